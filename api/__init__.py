@@ -1,0 +1,1 @@
+"""gradalog: automatic differentiation of compiled code, decided by Datalog rules."""
