@@ -1,0 +1,85 @@
+"""Check that every variable of a clause gets its values from somewhere."""
+
+from collections.abc import Sequence
+
+from .errors import Problems
+from .syntax import (
+    Aggregate,
+    Atom,
+    Clause,
+    Comparison,
+    Literal,
+    Node,
+    Term,
+    Variable,
+    Wildcard,
+    children,
+    variable_names,
+    walk,
+    without_casts,
+)
+
+
+def check_bindings(clause: Clause, problems: Problems) -> None:
+    everything = (clause.head, *clause.body)
+    outer = variable_names(everything, into_aggregates=False)
+    bound = _bound(clause.body, set(), outer)
+    _report_unbound(everything, bound, problems)
+    for node in walk(everything, into_aggregates=False):
+        if isinstance(node, Aggregate):
+            _check_aggregate(node, outer, problems)
+    for node in (clause.head, *walk((*clause.head.arguments, *clause.body))):
+        if node is clause.head or not isinstance(node, Atom):
+            for child in children(node):
+                if isinstance(child, Wildcard):
+                    problems.add(child.location, "`_` has no value here; use a bound variable")
+
+
+def _bound(body: Sequence[Literal], given: set[str], outer: set[str]) -> set[str]:
+    """The variables bound by positive atoms, and then by equations."""
+    bound = set(given)
+    equations: list[tuple[Term, Term]] = []
+    for literal in body:
+        if isinstance(literal, Comparison):
+            if literal.operator == "=":
+                equations += [(literal.left, literal.right), (literal.right, literal.left)]
+        elif not literal.negated:
+            terms = map(without_casts, literal.arguments)
+            bound.update(term.name for term in terms if isinstance(term, Variable))
+    size = -1
+    while size != len(bound):
+        size = len(bound)
+        for side, value in equations:
+            target = without_casts(side)
+            if isinstance(target, Variable) and variable_names([value]) & outer <= bound:
+                bound.add(target.name)
+    return bound
+
+
+def _report_unbound(nodes: Sequence[Node], bound: set[str], problems: Problems) -> None:
+    reported = set(bound)
+    for node in walk(nodes, into_aggregates=False):
+        if isinstance(node, Variable) and node.name not in reported:
+            reported.add(node.name)
+            problems.add(
+                node.location,
+                f"variable `{node.name}` is unbound; bind it by a positive atom "
+                f"or by `{node.name} = ...`, outside any aggregate that it is passed to",
+            )
+
+
+def _check_aggregate(aggregate: Aggregate, outer: set[str], problems: Problems) -> None:
+    inside = children(aggregate)
+    _report_unbound(inside, _bound(aggregate.body, outer, variable_names(inside)), problems)
+    for node in walk(inside):
+        if isinstance(node, Aggregate):
+            message = "nested aggregates are unsupported; give this one a relation of its own"
+            problems.add(node.location, message)
+    # Soufflé silently takes such a variable for a new one.
+    for node in walk([aggregate.target] if aggregate.target else []):
+        if isinstance(node, Variable) and node.name in outer:
+            problems.add(
+                node.location,
+                f"`{node.name}` is aggregated over, and is also used outside the aggregate; "
+                "rename one of the two",
+            )

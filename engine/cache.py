@@ -1,0 +1,68 @@
+"""A disk cache of picklable results. It can only save time: no fault in it is an error."""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar, cast
+
+T = TypeVar("T")
+
+ENTRIES_PER_KIND = 512
+_DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+def cache_directory() -> Path:
+    """Where gradalog keeps what it can rebuild. The folder need not exist yet."""
+    if chosen := os.environ.get("GRADALOG_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gradalog"
+
+
+def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
+    """The result of `build()`, from the folder `kind` if it was stored under `key` before.
+
+    The key must cover all that the result depends on, including the code that builds it.
+    """
+    name = hashlib.sha256(f"{sys.implementation.cache_tag}\0".encode() + key).hexdigest()
+    entry = cache_directory() / kind / name
+    # Unpickling an entry from another release can raise anything.
+    with contextlib.suppress(Exception):
+        return cast(T, _load(entry))
+    value = build()
+    with contextlib.suppress(OSError):
+        _store(entry, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        _evict(entry.parent)
+    return value
+
+
+def _load(entry: Path) -> object:
+    stored = entry.read_bytes()
+    digest, payload = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+    if hashlib.sha256(payload).digest() != digest:
+        raise ValueError(f"{entry} is damaged")
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+    return pickle.loads(payload)
+
+
+def _store(entry: Path, payload: bytes) -> None:
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    unfinished = entry.with_suffix("." + os.urandom(8).hex())
+    try:
+        unfinished.write_bytes(hashlib.sha256(payload).digest() + payload)
+        unfinished.replace(entry)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _evict(folder: Path) -> None:
+    """Drop the entries that were used longest ago."""
+    entries = [path for path in folder.iterdir() if len(path.stem) == 2 * _DIGEST_SIZE]
+    if len(entries) > ENTRIES_PER_KIND:
+        entries.sort(key=lambda path: path.stat().st_mtime_ns)
+        for path in entries[:-ENTRIES_PER_KIND]:
+            path.unlink(missing_ok=True)

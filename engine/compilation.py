@@ -1,0 +1,58 @@
+"""From the text of rule files to a program: parse, check, translate."""
+
+import pickle
+from collections.abc import Iterable
+
+from .checks import check
+from .errors import DatalogError
+from .flatten import flatten
+from .joins import split
+from .parser import parse
+from .program import ClingoRules, Program
+from .sources import Source
+from .strata import direct_dependencies
+from .syntax import Clause, Constant, Database, Statements
+
+
+def compile_program(sources: Iterable[Source]) -> Program:
+    try:
+        return _compile(parse(sources))
+    except RecursionError:
+        raise DatalogError("a rule is nested too deeply; split its expressions") from None
+
+
+def _compile(statements: Statements) -> Program:
+    declarations = check(statements)
+    facts: Database = {}
+    rules: list[Clause] = []
+    for clause in statements.clauses:
+        row = tuple(term.value for term in clause.head.arguments if isinstance(term, Constant))
+        if clause.body or len(row) < len(clause.head.arguments):
+            rules.append(clause)
+        else:
+            facts.setdefault(clause.head.relation, []).append(row)
+    return Program(
+        declarations,
+        _directed(statements, "input"),
+        _directed(statements, "output"),
+        direct_dependencies(rules),
+        facts,
+        _translate(rules, declarations),
+        pickled_statements=pickle.dumps(statements, pickle.HIGHEST_PROTOCOL),
+    )
+
+
+def _directed(statements: Statements, kind: str) -> tuple[str, ...]:
+    names = (directive.relation for directive in statements.directives if directive.kind == kind)
+    return tuple(dict.fromkeys(names))
+
+
+def _translate(rules: Iterable[Clause], relations: Iterable[str]) -> ClingoRules:
+    predicates = {name: f"r{index}" for index, name in enumerate(relations)}
+    symbols: dict[str, int] = {}
+    links: dict[str, str] = {}
+    by_relation: dict[str, list[str]] = {}
+    for rule in rules:
+        translated = split(flatten(rule, predicates, symbols), links)
+        by_relation.setdefault(rule.head.relation, []).extend(translated)
+    return ClingoRules(predicates, by_relation, list(symbols))

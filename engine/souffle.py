@@ -1,0 +1,71 @@
+"""Evaluate a program on Soufflé's interpreter."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from .child import Limits, run_in_child
+from .errors import DatalogError
+from .program import Program
+from .relation_files import read_rows, write_relations
+from .souffle_text import clause_text, declaration_text, type_text
+from .syntax import Database, Row
+
+
+def souffle_path() -> Path | None:
+    """The program that GRADALOG_SOUFFLE names, or else `souffle` on the PATH."""
+    found = shutil.which(os.environ.get("GRADALOG_SOUFFLE") or "souffle")
+    return Path(found) if found else None
+
+
+def run_souffle(
+    program: Program,
+    facts: Mapping[str, Sequence[Row]],
+    needed: Collection[str],
+    outputs: Sequence[str],
+    limits: Limits,
+) -> Database:
+    souffle = _require_souffle()
+    with tempfile.TemporaryDirectory(prefix="gradalog-") as name:
+        folder = Path(name)
+        write_relations(folder, facts, ".facts")
+        text = _program_text(program, needed, facts, outputs)
+        (folder / "program.dl").write_text(text, encoding="utf-8")
+
+        def work() -> bytes:
+            os.chdir(folder)
+            os.execv(souffle, [souffle, "--no-preprocessor", "--no-warn", "program.dl"])
+
+        run_in_child("Soufflé", work, limits)
+        return {
+            name: read_rows(folder / f"{name}.csv", program.declarations[name], exact=True)
+            for name in outputs
+        }
+
+
+def _require_souffle() -> Path:
+    if found := souffle_path():
+        return found.absolute()
+    chosen = os.environ.get("GRADALOG_SOUFFLE")
+    cause = "Soufflé is not on the PATH"
+    if chosen:
+        cause = f"GRADALOG_SOUFFLE is {chosen!r}, which is not a program"
+    raise DatalogError(
+        f"{cause}; install Soufflé 2.4 or later (https://souffle-lang.github.io/install) and put "
+        "it on the PATH or in GRADALOG_SOUFFLE, or use the built-in engine, clingo"
+    )
+
+
+def _program_text(
+    program: Program, needed: Collection[str], inputs: Iterable[str], outputs: Iterable[str]
+) -> str:
+    lines = [
+        *map(type_text, program.statements.types),
+        *(declaration_text(program.declarations[name]) for name in needed),
+        *(f".input {name}" for name in inputs),
+        *(f".output {name}" for name in outputs),
+        *(clause_text(clause) for clause in program.clauses if clause.head.relation in needed),
+    ]
+    return "\n".join(lines) + "\n"
