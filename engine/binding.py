@@ -75,6 +75,8 @@ def _check_aggregate(aggregate: Aggregate, outer: set[str], problems: Problems) 
         if isinstance(node, Aggregate):
             message = "nested aggregates are unsupported; give this one a relation of its own"
             problems.add(node.location, message)
+    if aggregate.function in ("count", "sum") and _is_join(aggregate.body):
+        _report_merged_wildcards(aggregate, problems)
     # Soufflé silently takes such a variable for a new one.
     for node in walk([aggregate.target] if aggregate.target else []):
         if isinstance(node, Variable) and node.name in outer:
@@ -83,3 +85,31 @@ def _check_aggregate(aggregate: Aggregate, outer: set[str], problems: Problems) 
                 f"`{node.name}` is aggregated over, and is also used outside the aggregate; "
                 "rename one of the two",
             )
+
+
+def _report_merged_wildcards(aggregate: Aggregate, problems: Problems) -> None:
+    for atom in aggregate.body:
+        if not isinstance(atom, Atom):
+            continue
+        if atom.negated:
+            cause, remedy = "rejects this `_`", "negate a relation without that column"
+        else:
+            cause, remedy = "merges rows that differ at this `_`", "give the column a variable"
+        for term in atom.arguments:
+            if isinstance(term, Wildcard):
+                message = f"in a `{aggregate.function}` over a join, Soufflé {cause}; {remedy}"
+                problems.add(term.location, message)
+
+
+def _is_join(body: Sequence[Literal]) -> bool:
+    """Whether Soufflé may copy an aggregate's body to a relation over its named variables."""
+    atoms = [literal for literal in body if isinstance(literal, Atom)]
+    names = [node.name for node in walk(atoms) if isinstance(node, Variable)]
+    equates = any(
+        isinstance(literal, Comparison)
+        and literal.operator == "="
+        and variable_names([literal.left])
+        and variable_names([literal.right])
+        for literal in body
+    )
+    return len(atoms) > 1 or len(set(names)) < len(names) or equates

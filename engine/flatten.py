@@ -190,9 +190,9 @@ class _Scope:
         element = ",".join([weight, *dict.fromkeys(_LOCAL.findall(condition))])
         result = self._fresh()
         text = f"{result}=#{aggregate.function}{{{element}:{condition}}}"
-        if nothing := {"min": "#sup", "max": "#inf"}.get(aggregate.function):
-            text += f",{result}!={nothing}"
         self.goals.append(Goal(Kind.AGGREGATE, text, result))
+        if of_nothing := {"min": "#sup", "max": "#inf"}.get(aggregate.function):
+            self.goals.append(Goal(Kind.TEST, f"{result}!={of_nothing}"))
         return result
 
 

@@ -15,6 +15,8 @@ from .child import Limits, run_in_child
 from .program import Program
 from .syntax import Database, Declaration, Row
 
+_never_freed: list[clingo.Control] = []
+
 
 def run_clingo(
     program: Program,
@@ -80,9 +82,6 @@ def _ground(text: str) -> str:
     # Freeing the grounder's tables takes long, and the process is about to exit anyway.
     _never_freed.append(control)
     return atoms
-
-
-_never_freed: list[clingo.Control] = []
 
 
 def _parse_atoms(text: bytes) -> dict[str, list[list[int]]]:

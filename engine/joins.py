@@ -38,13 +38,13 @@ class _Chain:
 
     def take_next_goal(self) -> None:
         goal = self._choose()
-        relations = [goal for goal in self._body if goal.kind is Kind.ATOM and goal.variables]
-        aggregated = any(goal.kind is Kind.AGGREGATE for goal in self._body)
+        relations = [taken for taken in self._body if taken.kind is Kind.ATOM and taken.variables]
+        aggregated = any(taken.kind is Kind.AGGREGATE for taken in self._body)
         if goal.kind is Kind.AGGREGATE:
             must_close = bool(self._body)
         else:
             # A computed key has to be stored, or a new row of `goal` could not look it up.
-            computed = any(earlier.result in goal.variables for earlier in self._body)
+            computed = any(taken.result in goal.variables for taken in self._body)
             must_close = len(relations) > 1 or aggregated or computed
         if must_close:
             self._close_link()
@@ -63,7 +63,7 @@ class _Chain:
         for goal in self.pending:
             if goal.kind is Kind.ATOM and (not self._bound or goal.variables & self._bound):
                 return goal
-            if goal.kind is Kind.AGGREGATE and goal.inputs - {goal.result} <= self._bound:
+            if goal.kind is Kind.AGGREGATE and goal.inputs <= self._bound:
                 return goal
         return next(goal for goal in self.pending if goal.kind is Kind.ATOM)
 

@@ -101,7 +101,8 @@ def _describe_token(error: UnexpectedToken, source: Source) -> str:
         for word in (token, *re.findall(r"(\w+)\s*$", before[-16:])):
             if word in _KEYWORDS:
                 return f"unexpected {found}; note that `{word}` is a keyword and cannot be a name"
-    expected = [text for name, text in _TERMINALS.items() if name in error.expected]
+    accepted = error.accepts or error.expected
+    expected = [text for name, text in _TERMINALS.items() if name in accepted]
     return f"unexpected {found}; expected {' or '.join(expected) or 'an operator'}"
 
 
@@ -189,7 +190,8 @@ class _Builder(Transformer[Token, None]):
         return [(atom,)]
 
     def negation(self, operand: Alternatives) -> Alternatives:
-        return self.conjunction(*([(_negate(literal),) for literal in body] for body in operand))
+        parts: list[Alternatives] = [[(_negate(literal),) for literal in body] for body in operand]
+        return self.conjunction(*parts)
 
     def comparison(self, left: Term, operator: Token, right: Term) -> Alternatives:
         return [(Comparison(str(operator), left, right, self._at(operator)),)]

@@ -36,7 +36,7 @@ def run_souffle(
 
         def work() -> bytes:
             os.chdir(folder)
-            os.execv(souffle, [souffle, "--no-preprocessor", "--no-warn", "program.dl"])
+            os.execv(souffle, [str(souffle), "--no-preprocessor", "--wno=all", "program.dl"])
 
         run_in_child("Soufflé", work, limits)
         return {

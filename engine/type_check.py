@@ -6,7 +6,7 @@ head must accept all that is left. Constants and computed numbers fit every type
 
 from collections.abc import Mapping
 
-from .errors import Problems
+from .errors import Location, Problems
 from .syntax import (
     Aggregate,
     Atom,
@@ -19,9 +19,13 @@ from .syntax import (
     Operation,
     Term,
     Variable,
+    variable_names,
     walk,
 )
 from .type_lattice import TypeLattice
+
+# A variable's name, and the place of the aggregate that it is local to.
+_Key = tuple[str, Location | None]
 
 
 class ClauseTypes:
@@ -33,12 +37,16 @@ class ClauseTypes:
         self._declarations = declarations
         self._lattice = lattice
         self._problems = problems
-        self._possible: dict[str, frozenset[str]] = {}
+        self._scopes: dict[Variable, Location] = {}
+        self._possible: dict[_Key, frozenset[str]] = {}
         # The variables that some column or cast has given a type, rather than just a kind.
-        self._typed: set[str] = set()
+        self._typed: set[_Key] = set()
 
     def check(self, clause: Clause) -> None:
         nodes = list(walk((*clause.body, *clause.head.arguments)))
+        for node in nodes:
+            if isinstance(node, Aggregate):
+                self._note_locals(node, clause)
         for node in nodes:
             if isinstance(node, Atom) and not node.negated:
                 for term, column in self._columns(node):
@@ -60,6 +68,15 @@ class ClauseTypes:
         for term, column in self._columns(clause.head):
             self._require_subtype(term, column.type, _describe(clause.head, column))
 
+    def _note_locals(self, aggregate: Aggregate, clause: Clause) -> None:
+        outer = variable_names((clause.head, *clause.body), into_aggregates=False)
+        for node in walk([aggregate]):
+            if isinstance(node, Variable) and node.name not in outer:
+                self._scopes[node] = aggregate.location
+
+    def _key(self, variable: Variable) -> _Key:
+        return variable.name, self._scopes.get(variable)
+
     def _columns(self, atom: Atom) -> list[tuple[Term, Column]]:
         declaration = self._declarations.get(atom.relation)
         if declaration is None or len(declaration.columns) != len(atom.arguments):
@@ -68,9 +85,9 @@ class ClauseTypes:
         return [(term, column) for term, column in pairs if self._lattice.primitive(column.type)]
 
     def _types(self, term: Term) -> frozenset[str] | None:
-        match term:
+        match term := _source(term):
             case Variable():
-                return self._possible.get(term.name)
+                return self._possible.get(self._key(term))
             case Cast() if self._lattice.primitive(term.type):
                 return self._lattice.subtypes(term.type)
             case Constant(value=str()):
@@ -80,15 +97,19 @@ class ClauseTypes:
         return None
 
     def _is_typed(self, term: Term) -> bool:
-        return isinstance(term, Cast) or (isinstance(term, Variable) and term.name in self._typed)
+        term = _source(term)
+        if isinstance(term, Variable):
+            return self._key(term) in self._typed
+        return isinstance(term, Cast)
 
     def _narrow(self, term: Term, wanted: str, user: str) -> None:
+        term = _source(term)
         types, allowed = self._types(term), self._lattice.subtypes(wanted)
         if types is not None and not types & allowed:
             self._mismatch(term, types, wanted, user)
         elif isinstance(term, Variable):
-            self._possible[term.name] = allowed if types is None else types & allowed
-            self._typed.add(term.name)
+            self._possible[self._key(term)] = allowed if types is None else types & allowed
+            self._typed.add(self._key(term))
         else:
             self._require_subtype(term, wanted, user)
 
@@ -101,7 +122,7 @@ class ClauseTypes:
                 self._unify(comparison)
 
     def _unify(self, comparison: Comparison) -> None:
-        sides = (comparison.left, comparison.right)
+        sides = (_source(comparison.left), _source(comparison.right))
         known = [types for side in sides if (types := self._types(side)) is not None]
         if not known:
             return
@@ -116,9 +137,9 @@ class ClauseTypes:
             return
         for side in sides:
             if isinstance(side, Variable):
-                self._possible[side.name] = common
+                self._possible[self._key(side)] = common
                 if any(map(self._is_typed, sides)):
-                    self._typed.add(side.name)
+                    self._typed.add(self._key(side))
 
     def _require_kind(self, term: Term, wanted: str, user: str) -> None:
         types, kind = self._types(term), self._lattice.primitive(wanted)
@@ -145,6 +166,11 @@ class ClauseTypes:
         if self._lattice.primitive(found) != self._lattice.primitive(wanted):
             return "symbols and numbers do not mix"
         return f"if that is meant, cast it with `as(..., {wanted})`"
+
+
+def _source(term: Term) -> Term:
+    """The term that gives `term` its type: a `sum`, `min` or `max` has that of its target."""
+    return term.target if isinstance(term, Aggregate) and term.target is not None else term
 
 
 def _describe(atom: Atom, column: Column) -> str:
