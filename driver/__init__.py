@@ -1,0 +1,1 @@
+"""The pipeline, native code and the command line."""

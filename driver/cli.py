@@ -1,0 +1,146 @@
+"""The `gradalog` command."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from gradalog.engine import ENGINES, DatalogError, cache_directory
+
+_INPUTS = "INPUT is a .c, .ll or .bc file. Compiler flags such as -I, -D and -march pass through."
+_CC_USAGE = """\
+usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] INPUT... -o PROGRAM
+
+A C compiler that resolves calls of __enzyme_autodiff, __enzyme_fwddiff, __enzyme_augmentfwd and
+__enzyme_reverse. INPUT is a .c, .ll or .bc file, or a file for the linker."""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gradalog", description="Differentiates compiled code.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("cc", help="compile a program that calls __enzyme_autodiff and its kin")
+
+    def command(
+        name: str, summary: str, inputs: str, request: bool = True
+    ) -> argparse.ArgumentParser:
+        usage = f"gradalog {name} {inputs} [options]"
+        added = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            usage=usage,
+            epilog=_INPUTS * request,
+            allow_abbrev=False,
+        )
+        added.add_argument("--rules", action="append", type=Path, metavar="FILE", help="more rules")
+        added.add_argument(
+            "--engine", choices=ENGINES, default="clingo", help="what runs the rules"
+        )
+        if request:
+            added.add_argument("--function", metavar="F", help="the function to differentiate")
+            added.add_argument(
+                "--wrt",
+                action="append",
+                metavar="X,Y",
+                help="its active parameters (default: all floats)",
+            )
+        return added
+
+    grad = command(
+        "grad", "print a function's value and gradient", "INPUT... --function F --at X=1,2"
+    )
+    grad.add_argument(
+        "--at", action="extend", nargs="+", default=[], metavar="X=1,2", help="an argument"
+    )
+    grad.add_argument("--check", action="store_true", help="compare with finite differences")
+    grad.set_defaults(mode="reverse")
+    facts = command("facts", "write a snapshot", "INPUT... --function F -o DIR")
+    command("derive", "add the derived relations to a snapshot", "DIR", request=False)
+    emit = command(
+        "emit",
+        "write the derivative as .ll, .bc, .o or .so",
+        "(DIR | INPUT... --function F) -o OUT",
+    )
+    emit.add_argument("--header", type=Path, metavar="OUT.h", help="also write a C header")
+    emit.add_argument("--name", help="the derivative's name in C")
+    for each in (facts, emit):
+        each.add_argument(
+            "--mode", choices=("reverse", "forward", "split"), help="default: reverse"
+        )
+        each.add_argument("-o", dest="output", type=Path, required=True, metavar="OUT")
+    return parser
+
+
+def _keep_parser_tables() -> None:
+    from gradalog.ir import parser
+
+    folder = cache_directory() / "grammars"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return
+    parser.table_cache = folder / "llvm"
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if arguments[:1] == ["cc"]:
+        if arguments[1:] in ([], ["--help"], ["-h"]):
+            print(_CC_USAGE)
+            return 0 if arguments[1:] else 2
+        from gradalog.driver.cc import compile_command
+
+        _keep_parser_tables()
+        return compile_command(arguments[1:])
+    options, rest = _parser().parse_known_args(arguments)
+    from gradalog.driver.flags import CommandLine
+    from gradalog.extract.errors import InputError
+
+    _keep_parser_tables()
+    if options.command == "grad":  # `--at x=1 model.c`: what assigns nothing is an input
+        rest += [word for word in options.at if "=" not in word and Path(word).exists()]
+        options.at = [word for word in options.at if word not in rest]
+    if unknown := [
+        word
+        for word in rest
+        if word.startswith("--") and not word.startswith(("--sysroot", "--target"))
+    ]:
+        raise InputError(f"`gradalog {options.command}` has no option {unknown[0]}; see --help")
+    line = CommandLine.parse(rest)
+    line.rules, line.engine = options.rules or [], options.engine
+    module = import_module(f"gradalog.driver.{'grad' if options.command == 'grad' else 'stages'}")
+    status: int = getattr(module, options.command)(options, line)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Gives the exit status. GRADALOG_TRACEBACK=1 lets a fault of our own show its traceback."""
+    from gradalog.extract.errors import InputError
+    from gradalog.ir.code import IRError
+
+    # A value is recomputed by recursion over its operands, which may form a long chain.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 100_000))
+    gc.set_threshold(100_000)
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except (InputError, DatalogError, IRError) as error:
+        message = str(error).rstrip()
+    except OSError as error:
+        message = f"{error.filename or 'a file'}: {error.strerror}"
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("GRADALOG_TRACEBACK"):
+            raise
+        message = (
+            f"this is a fault of gradalog, not of your program: {type(error).__name__}: {error}\n"
+            "Run again with GRADALOG_TRACEBACK=1, and report what that prints."
+        )
+    print(f"gradalog: error: {message}", file=sys.stderr)
+    return 1

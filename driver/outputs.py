@@ -1,0 +1,66 @@
+"""Writes files whole or not at all, and runs the linker."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from gradalog.extract.errors import InputError
+from gradalog.extract.toolchain import diagnostics, toolchain
+
+_PATIENCE = 5
+"""Seconds after which a silent wait for ziglang is explained."""
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A place to write that becomes `path` only if all goes well."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    is_device = path.exists() and not path.is_file()
+    final = path if is_device else path.resolve()
+    try:
+        holder = tempfile.TemporaryDirectory(
+            prefix=".gradalog-", dir=None if is_device else final.parent
+        )
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    with holder as folder:
+        draft = Path(folder, final.name)
+        yield draft
+        if is_device:
+            final.write_bytes(draft.read_bytes())
+        else:
+            os.replace(draft, final)
+
+
+def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    seen = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in seen:
+            raise InputError(f"{path} is already an input or an output; choose another name")
+        seen.add(path.resolve())
+
+
+def run_linker(arguments: Sequence[str], output: Path) -> None:
+    process = toolchain().start([*arguments, "-o", str(output)])
+    try:
+        said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)[1]
+    except subprocess.TimeoutExpired:
+        print("gradalog: ziglang is building its C runtime, which it does once", file=sys.stderr)
+        said = process.communicate()[1]
+    if process.returncode != 0:
+        raise InputError(f"linking failed; mend what the linker reports:\n{diagnostics(said)}")
+    sys.stderr.write(diagnostics(said))
+
+
+def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "derivative.o")
+        path.write_bytes(code)
+        run_linker(["-shared", str(path), *flags, "-lm"], output)

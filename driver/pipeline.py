@@ -1,0 +1,81 @@
+"""The stages between a prepared request and a module that holds its derivative."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+
+from gradalog.driver.refusals import Wording
+from gradalog.emit import runtime
+from gradalog.emit.derivative import add_derivative
+from gradalog.emit.entries import Entry
+from gradalog.engine import Database
+from gradalog.extract.errors import InputError
+from gradalog.extract.facts import extract_facts
+from gradalog.extract.prepare import Prepared
+from gradalog.extract.request import Request
+from gradalog.extract.tables import Rules
+from gradalog.ir.code import IRError
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module
+
+
+class InternalError(Exception):
+    """A fault of gradalog itself, caught before it could give a wrong derivative."""
+
+
+@dataclass
+class Analysis:
+    """All that a snapshot holds."""
+
+    prepared: Prepared
+    request: Request
+    place: str
+    """Where the request was made, for messages."""
+    facts: Database
+    derived: Database | None = None
+
+    @classmethod
+    def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Analysis:
+        facts = extract_facts(
+            Module(prepared.text), prepared.root, prepared.origins, request, rules
+        )
+        return cls(prepared, request, place, facts)
+
+    def derive(self, rules: Rules) -> Analysis:
+        self.derived = rules.derive(self.facts)
+        return self
+
+    def check(self) -> Database:
+        """Raises the refusals, prints the warnings, and gives all relations."""
+        assert self.derived is not None
+        wording = Wording(self.prepared, self.request, self.place)
+        if refusals := wording.messages(self.derived, "refusal"):
+            raise InputError("\n".join(refusals))
+        for name, rows in self.derived.items():
+            if name.startswith("violation_") and rows:
+                raise InternalError(
+                    f"{self.place}: the rules' invariant `{name}` fails for {rows[0]}"
+                )
+        for warning in wording.messages(self.derived, "warning"):
+            print(f"gradalog: warning: {warning}", file=sys.stderr)
+        return self.facts | self.derived
+
+    def emit(self, name: str) -> tuple[Module, list[Entry]]:
+        module = Module(self.prepared.text)
+        return module, add_derivative(module, self.check(), name)
+
+
+def verified(module: Module, beside: Native | None = None) -> Native:
+    try:
+        return Native(str(module), beside)
+    except IRError as error:
+        raise InternalError(f"the IR that was written does not verify: {error}") from None
+
+
+def with_runtime(module: Module) -> Native:
+    """To be called once no request is left."""
+    runtime.define_products(module)
+    native = verified(module)
+    native.link(Native(runtime.tape_source(), native))
+    return native

@@ -1,0 +1,142 @@
+"""A linked program whose requests are resolved, innermost first."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from gradalog.driver.pipeline import Analysis, verified, with_runtime
+from gradalog.driver.sites import rewrite_sites
+from gradalog.emit.entries import Entry
+from gradalog.extract.errors import InputError
+from gradalog.extract.markers import (
+    Site,
+    read_sites,
+    requesting_functions,
+    unsupported_registrations,
+)
+from gradalog.extract.prepare import CloneCache
+from gradalog.extract.request import Request
+from gradalog.extract.tables import Rules
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module
+from gradalog.ir.stripping import drop_places, strip_debug_info
+from gradalog.ir.values import affixed, spell
+
+
+class Program:
+    def __init__(self, module: Module, rules: Rules) -> None:
+        self.module, self.rules = module, rules
+        self.clones = CloneCache(rules)
+        self._own_functions = [name for name in module.functions if module.has_body(name)]
+        self._entries: dict[Request, list[Entry]] = {}
+        self._unlinked: list[tuple[Module, frozenset[str]]] = []
+        if found := unsupported_registrations(module):
+            raise InputError(
+                "\n".join(
+                    f"`{name}` is not supported; say the same in a --rules file" for name in found
+                )
+            )
+
+    def analyse(self, request: Request, place: str) -> Analysis:
+        """The facts of a request. Those inside its function must have been resolved."""
+        module, waiting = self.module, set(requesting_functions(self.module))
+        excluded = [n for n in module.functions if waiting and waiting & set(module.reachable([n]))]
+        prepared = self.clones.get(module, request.function, request.mode, excluded)
+        return Analysis.extract(prepared, request, place, self.rules)
+
+    def differentiate(self, request: Request, place: str) -> list[Entry]:
+        """The entries exist in the program after the next `link`."""
+        if request not in self._entries:
+            analysis = self.analyse(request, place).derive(self.rules)
+            name = affixed(spell(request.function), f".{request.mode}.{len(self._entries)}")
+            module, entries = analysis.emit(name)
+            for shared in analysis.prepared.shared:
+                module.declare(shared)
+            module.keep_only(module.reachable(entry.name for entry in entries))
+            self._unlinked.append((module, analysis.prepared.shared))
+            self._entries[request] = entries
+        return self._entries[request]
+
+    def link(self) -> None:
+        shared = {name for _, names in self._unlinked for name in names}
+        statics = [name for name in sorted(shared) if self.module.is_static(name)]
+        for name in statics:
+            self.module.set_linkage(name, "")
+        native = verified(self.module)
+        for module, _ in self._unlinked:
+            native.link(verified(module, native))
+        self._unlinked.clear()
+        self.module = Module(str(native.run(["instruction_namer"])))
+        for name in statics:
+            self.module.set_linkage(name, "internal")
+
+    def resolve(self, below: str | None = None) -> None:
+        """Resolves all requests, or just those that the function `below` reaches."""
+        self._define_markers()
+        while callers := self._callers(below):
+            faults, ready = [], defaultdict(list)
+            sites = [site for caller in callers for site in read_sites(self.module, caller)]
+            reached = {
+                site.request.function: set(self.module.reachable([spell(site.request.function)]))
+                for site in sites
+                if isinstance(site, Site)
+            }
+            for site in sites:
+                if isinstance(site, InputError):
+                    faults.append(str(site))
+                elif reached[site.request.function].isdisjoint(callers):
+                    nested = below is not None or any(
+                        site.caller in each for each in reached.values()
+                    )
+                    try:
+                        entries = self.differentiate(
+                            replace(site.request, nested=nested), str(site.place)
+                        )
+                        ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
+                    except InputError as error:
+                        faults += str(error).splitlines()
+            if not (ready or faults):
+                place = next(site.place for site in sites if isinstance(site, Site))
+                faults.append(f"{place}: a function asks for its own derivative; break the cycle")
+            if faults:
+                raise InputError("\n".join(dict.fromkeys(faults)))
+            for caller, resolved in ready.items():
+                rewrite_sites(self.module, caller, resolved)
+            self.link()
+        for entries in self._entries.values():
+            for entry in entries:
+                self.module.set_linkage(entry.name, "internal")
+
+    def _callers(self, below: str | None) -> list[str]:
+        callers = requesting_functions(self.module)
+        reached = set(self.module.reachable([below])) if below else set(callers)
+        return [name for name in callers if name in reached]
+
+    def _define_markers(self) -> None:
+        """A marker is often only declared, so no reference to one may reach the linker."""
+        for name in self.module.variables:
+            if (
+                name.startswith("enzyme_")
+                and not (variable := self.module.variable(name)).is_defined
+            ):
+                self.module.variables[name] = (
+                    f"@{name} = internal global {variable.type} zeroinitializer"
+                )
+
+    def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
+        """Optimises the program at `level`, and its derivatives at level 2 or above."""
+        module = self.module
+        drop_places(module)
+        if not keep_debug_info:
+            strip_debug_info(module)
+        for name in filter(module.has_body, self._own_functions) if level == 0 else ():
+            header, newline, body = module.text(name).partition("\n")
+            attributes = module.attributes(header)
+            if not {"alwaysinline", "optsize", "minsize"} & set(attributes):
+                group = module.attribute_group(dict.fromkeys([*attributes, "noinline", "optnone"]))
+                module.set_text(
+                    name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body
+                )
+        return with_runtime(module).optimise(max(level, 2), cpu)

@@ -1,0 +1,84 @@
+"""Words the rules' refusals and warnings."""
+
+from __future__ import annotations
+
+from gradalog.engine import Database, unescape_symbol
+from gradalog.extract.prepare import Prepared
+from gradalog.extract.request import Request
+from gradalog.ir.metadata import PLACE, Place
+from gradalog.ir.module import Module
+from gradalog.ir.names import Names
+from gradalog.ir.values import symbol
+
+_TEXTS = {
+    "no_rule": "a derivative flows through `{0}`, which has no body and no rule; add the file that "
+    'defines it, or give --rules a file with partial("{0}", ...) or inactive_function("{0}")',
+    "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "
+    "function around it a `partial` rule",
+    "unknown_callee": "a derivative flows through a pointer to a function that is not among the "
+    "inputs; add the file that defines it, or call it by name",
+    "unsupported": "{0} is not supported in differentiated code; move it out of the function",
+    "missing_partial": "an argument of `{0}` has a derivative but no `partial` row; add one for "
+    'each float argument, with "0" if the result does not depend on it',
+    "partial_with_memory": "`{0}` is described by `partial` rows, which cannot follow the "
+    "derivatives behind its pointer argument; pass the values, or supply its body and no rule",
+    "partial_does_not_fit": "the partials of `{0}` do not fit this call; they need one float "
+    "result, and each x0, x1... and each index must be a numeric argument",
+    "input_over_active": "`{0}` may write over floats that have derivatives; read into a separate "
+    "variable and assign from that",
+    "type_conflict": "the same bytes may be a float with a derivative and also a {0}; keep the two "
+    "in separate variables, or copy them as the type that they are",
+    "copy_conflict": "some bytes of this copy may be a {0} or something else; copy the members one "
+    "by one, as the types that they are",
+    "untyped_bytes": "nothing shows which of these bytes of the caller's memory are floats; use "
+    "typed pointers, and compile IR with -g or with alias tags (-O1 and up)",
+    "scrambled_bits": "the bits of a float with a derivative go through an integer `{0}` and come "
+    "back as a float; use float arithmetic or memcpy, or give the function a `partial` rule",
+    "unowned_memory": "a value with a derivative is kept in memory that was set up outside the "
+    "request and has no shadow; pass that memory as an argument with a shadow, allocate it "
+    "inside, or name its allocator in an `allocator` rule",
+    "constant_memory": "a value with a derivative is written to the memory of `{0}`, which is "
+    "constant and is read too, so the derivative is dropped there; use enzyme_dup to keep it",
+    "pointer_in_constant_memory": "a pointer to values with derivatives is kept in memory without "
+    "a shadow ({0}) and read back; give that memory a shadow, or keep the pointer in a local",
+    "argument_is_global": "the argument with a shadow is the global `{0}`, which is also used by "
+    "name; use it only through the argument",
+    "undefined_global": "`{0}` holds values with derivatives but its size is unknown; add the file "
+    "that defines it",
+    "two_addresses": "two addresses are combined as integers; add an offset to one pointer instead",
+    "never_returns": "the function never returns, so it has no derivative",
+}
+
+
+class Wording:
+    def __init__(self, prepared: Prepared, request: Request, fallback: str) -> None:
+        """`fallback` is the place to name where the IR has none."""
+        self.prepared, self.request, self.fallback = prepared, request, fallback
+
+    def _places(self) -> tuple[dict[str, Place], dict[str, str]]:
+        module, places, plain = Module(self.prepared.text), {}, {}
+        for clone, origin in self.prepared.origins.items():
+            function = module.function(clone)
+            names = Names(function)
+            for block in function.blocks:
+                for name, instruction in names.instructions(block):
+                    place = module.metadata.place(instruction.attached(PLACE))
+                    places[name] = place or Place(self.fallback, 0, symbol(origin))
+        root = module.function(self.prepared.root)
+        for parameter, argument in zip(root.parameters, self.request.arguments, strict=True):
+            plain[Names(root).value(parameter.value)] = argument.source.name
+        return places, plain
+
+    def messages(self, derived: Database, relation: str) -> list[str]:
+        """One line for each distinct row of `refusal` or `warning`."""
+        if not derived[relation]:
+            return []
+        places, plain = self._places()
+        lines = []
+        for row in derived[relation]:
+            where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
+            place = places.get(where, Place(self.fallback, 0, self.request.function))
+            text = _TEXTS.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
+            shown = text.format(plain.get(detail, detail.removeprefix("@")))
+            lines.append((place.file, place.line, f"{place}: in `{place.function}`: {shown}"))
+        return [line for _, _, line in sorted(set(lines))]

@@ -1,0 +1,134 @@
+"""Replaces a request's call with a call of its derivative, in Enzyme's convention."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradalog.emit.entries import Entry, Slot
+from gradalog.extract.errors import InputError
+from gradalog.extract.markers import Operand, Site, hidden_result
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.module import Module
+from gradalog.ir.types import I8, I64, VOID, Array, Float, Integer, Pointer, Type
+from gradalog.ir.values import Value, integer, spell, zero
+
+
+class _Rewrite:
+    def __init__(self, builder: Builder, site: Site, entry: Entry) -> None:
+        self.builder, self.site, self.entry, self.layout = builder, site, entry, builder.layout
+        self.header = builder.module.header(spell(site.request.function))
+        self.outputs: dict[str, list[tuple[Type, Value]]] = {"result": [], "derivative": []}
+
+    def _fitted(self, operand: Operand, type_: Type) -> Value:
+        builder, value = self.builder, operand.value
+        if operand.in_memory is not None:
+            return builder.load(type_, builder.offset(value, operand.in_memory), 1)
+        if isinstance(value.type, Pointer) != isinstance(type_, Pointer):
+            whole = builder.convert(value, I64) if isinstance(value.type, Integer) else value
+            return builder.reinterpret(whole, type_)
+        return builder.convert(value, type_)
+
+    def _output(self, role: str | None, type_: Type) -> Value:
+        place = self.builder.variable(type_, "output")
+        self.builder.store(zero(type_), place)
+        if role:
+            self.outputs[role].append((type_, place))
+        return place
+
+    def _hidden_result(self, slot: Slot, type_: Type) -> Value:
+        if slot.role == "value":
+            return self._output("result", type_)
+        seed = self.site.operands.get(("seed", slot.index))
+        shadow = self._output(None if seed else "derivative", type_)
+        if seed:
+            self.builder.copy_bytes(shadow, seed.value, integer(self.layout.size(type_)))
+        return shadow
+
+    def _seed(self, type_: Type) -> Value:
+        given = [
+            each
+            for (role, index), each in self.site.operands.items()
+            if role == "seed" and index < 0
+        ]
+        if not given:
+            return self.builder.real(1, type_)
+        if len(given) == 1:
+            return self._fitted(given[0], type_)
+        pairs = zip(self.layout.leaves(type_), given, strict=True)
+        return self.builder.assemble(type_, {x.offset: self._fitted(v, x.type) for x, v in pairs})
+
+    def _argument(self, slot: Slot) -> Value:
+        if slot.index >= 0 and (
+            type_ := hidden_result(self.header.parameters[slot.index].attributes)
+        ):
+            return self._hidden_result(slot, type_)
+        if slot.pointee is not None:
+            return self._output("result" if slot.role == "result" else "derivative", slot.pointee)
+        if slot.role == "seed":
+            return self._seed(slot.type)
+        return self._fitted(self.site.operands[slot.role, slot.index], slot.type)
+
+    def write(self) -> Value | bool:
+        builder, site, entry = self.builder, self.site, self.entry
+        returned = builder.call(entry.name, entry.result, *map(self._argument, entry.slots))
+        located = tuple(pair for pair in site.call.metadata if pair[0] == "dbg")
+        builder.block.instructions[-1] = replace(builder.block.instructions[-1], metadata=located)
+        results, derivatives = (
+            [builder.load(*output) for output in self.outputs[role]]
+            for role in ("result", "derivative")
+        )
+        if "noret" in site.flags and (entry.half == "forward" or site.request.mode == "forward"):
+            results = derivatives = []
+        if entry.half == "forward":
+            values = [returned, *results, *derivatives]
+        elif "primal_return" in site.flags:
+            values = [*[returned] * (entry.result != VOID), *results, *derivatives]
+        else:
+            values = derivatives
+        return self._deliver(values)
+
+    def _deliver(self, values: list[Value]) -> Value | bool:
+        """Fits the values to what the call was declared to return."""
+        builder, layout, site = self.builder, self.layout, self.site
+        declared = site.result_place[1] if site.result_place else site.call.type
+        if declared == VOID:
+            return True
+        if not values:
+            return site.result_place is not None or zero(declared)
+        whole = builder.pack(values)
+        have, want = ([leaf.type for leaf in layout.leaves(t)] for t in (whole.type, declared))
+        if (
+            len(want) == 1
+            and (have[0] == want[0] or all(isinstance(t, Float) for t in (have[0], want[0])))
+            and (layout.size(whole.type) != layout.size(declared) or len(have) == 1)
+        ):
+            first = builder.convert(builder.piece(whole, 0, have[0]), want[0])
+            fitted = builder.assemble(declared, {0: first})
+        else:
+            sizes = layout.size(whole.type), layout.size(declared)
+            if have[: len(want)] != want[: len(have)] and -(-sizes[0] // 8) != -(-sizes[1] // 8):
+                return self._misfit(declared)
+            memory = self._output(None, Array(max(sizes), I8))
+            builder.store(whole, memory, 1)
+            fitted = builder.load(declared, memory, 1)
+        if site.result_place:
+            builder.store(fitted, site.result_place[0])
+        return fitted if site.result_place is None else True
+
+    def _misfit(self, declared: Type) -> bool:
+        raise InputError(
+            f"{self.site.place}: the derivative of `{self.site.request.function}` does not give what "
+            f"this call is declared to return ({declared}); change the entry point's prototype"
+        )
+
+
+def rewrite_sites(program: Module, caller: str, entries: list[tuple[Site, Entry]]) -> None:
+    function = program.function(caller)
+    builder = Builder(program, function)
+    by_call = {id(site.call): (site, entry) for site, entry in entries}
+
+    def visit(instruction: Instruction) -> Value | bool:
+        return id(instruction) in by_call and _Rewrite(builder, *by_call[id(instruction)]).write()
+
+    builder.rewrite(visit)

@@ -1,0 +1,1 @@
+"""Writes derivative IR. Every decision is read from the derived relations."""

@@ -1,0 +1,136 @@
+"""What all the functions of one derivative share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gradalog.emit.aliasing import AliasScopes
+from gradalog.emit.decisions import Decisions
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.module import Module
+from gradalog.ir.names import Names, global_name
+from gradalog.ir.types import I8, PTR, VOID, Float, Integer, Struct, Type
+from gradalog.ir.values import Expression, Global, Value, affixed, integer, spell
+
+Piece = tuple[int, Type]
+"""A float inside a register: its byte offset and its type."""
+
+
+class Context:
+    def __init__(self, module: Module, decisions: Decisions) -> None:
+        self.module, self.decisions = module, decisions
+        self.root = module.function(spell(decisions.one("root")))
+        self.mode: str = decisions.one("mode")
+        self.scopes = AliasScopes(module.metadata, decisions)
+        # A derivative keeps its target. Promises about memory and effects may no longer hold.
+        kept = [a for a in module.attributes(self.root.suffix) if a.startswith(('"', "uwtable"))]
+        self.attributes = [attribute for attribute in kept if "alloc" not in attribute]
+        self._names: dict[tuple[str, str], str] = {}
+        self.shadow_globals = {
+            name: self._add_shadow_global(name)
+            for name in list(module.variables)
+            if decisions.holds("shadow_global", global_name(name))
+        }
+
+    def _add_shadow_global(self, name: str) -> str:
+        variable, shadow = (
+            self.module.variable(name),
+            self.module.fresh_name(affixed(name, ".shadow")),
+        )
+        alignment = variable.alignment or self.module.layout.alignment(variable.type)
+        self.module.variables[shadow] = (
+            f"@{shadow} = internal {variable.placement}global {variable.type} zeroinitializer, "
+            f"align {alignment}"
+        )
+        return shadow
+
+    def shadow_address(self, name: str, offset: int) -> Value:
+        base = Global(PTR, self.shadow_globals[name])
+        return Expression(PTR, "getelementptr", (), (base, integer(offset)), I8) if offset else base
+
+    def constant_shadow(self, constant: Value, part: int) -> Value:
+        _, name, offset = next(a for a in self.module.layout.addresses(constant) if a[0] == part)
+        return self.shadow_address(name, offset)
+
+    def pieces(self, name: str) -> list[Piece]:
+        return [(offset, Float(kind)) for offset, kind in self.decisions.rows("active", name)]
+
+    def cleared(self, name: str, store: Instruction) -> list[Piece]:
+        """Where a store writes something without a derivative over what may have had one."""
+        pieces: list[Piece] = []
+        for offset, size in self.decisions.rows("clearing_store", name):
+            leaf = self.module.layout.leaf_at(store.operands[0].type, offset)
+            pieces.append(
+                (offset, leaf.type if isinstance(leaf.type, Float) else Integer(8 * size))
+            )
+        return pieces
+
+    def name_of(self, origin: str, role: str) -> str:
+        """The name of one of a function's derivatives, such as its "reverse" half."""
+        if (origin, role) not in self._names:
+            self._names[origin, role] = self.module.fresh_name(affixed(origin, f".{role}"))
+        return self._names[origin, role]
+
+    def helper(self, stem: str, result: Type, types: Sequence[Type]) -> tuple[Builder, list[Value]]:
+        name = self.module.fresh_name(f"gradalog.{stem}")
+        return Builder.define(self.module, name, result, types, " ".join(self.attributes))
+
+    def derive(
+        self, origin: Function, role: str, results: Sequence[Type], extra: Sequence[Type], own: bool
+    ) -> tuple[Builder, list[Value]]:
+        """Starts a derivative of `origin` that returns a struct. It takes the origin's `own`
+        parameters if asked, and then the `extra` ones, which this gives."""
+        parameters = [replace(p, attributes=()) for p in origin.parameters] if own else []
+        attributes = self.attributes + ["noinline"] * (origin is self.root and self.scopes.in_use)
+        function = Function(
+            self.name_of(origin.name, role),
+            Struct(tuple(results)),
+            parameters,
+            prefix=("internal",),
+            suffix=" ".join(attributes),
+        )
+        self.module.add(function)
+        builder = Builder(self.module, function, taken=origin)
+        added = [Parameter(type_, builder.fresh("given")) for type_ in extra]
+        parameters += added
+        return builder, [parameter.value for parameter in added]
+
+
+class Interface:
+    """What a function's derivatives take and give, besides its own arguments and result."""
+
+    def __init__(self, context: Context, function: Function) -> None:
+        decisions, names = context.decisions, Names(function)
+        parameters = list(enumerate(names.value(p.value) for p in function.parameters))
+
+        def parts(relation: str) -> list[tuple[int, int]]:
+            return [
+                (i, part) for i, name in parameters for part in decisions.column(relation, name)
+            ]
+
+        self.function = function
+        self.shadows = parts("has_shadow")
+        """Each as the index of the parameter and the pointer's offset in it."""
+        self.actives = [(i, *piece) for i, name in parameters for piece in context.pieces(name)]
+        self.result_shadows: list[int] = decisions.column("has_shadow", names.result)
+        self.result_actives = context.pieces(names.result)
+        self.passed_back = [i for i, name in parameters if decisions.holds("at_hand", name)]
+        """The arguments that the reverse half is given again."""
+        self.shadows_passed_back = parts("shadow_at_hand")
+        self.framed = decisions.holds("framed", names.function)
+
+    @property
+    def active_types(self) -> list[Type]:
+        return [type_ for _, _, type_ in self.actives]
+
+    @property
+    def result_active_types(self) -> list[Type]:
+        return [type_ for _, type_ in self.result_actives]
+
+    @property
+    def primal_results(self) -> list[Type]:
+        """The result, if there is one, and its shadow pointers."""
+        own = [self.function.result] if self.function.result != VOID else []
+        return [*own, *[PTR] * len(self.result_shadows)]

@@ -1,0 +1,78 @@
+"""The arithmetic of loops: trip counts, and induction variables from the iteration number."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from gradalog.emit.decisions import Decisions
+from gradalog.emit.products import Primal
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.names import Names
+from gradalog.ir.types import I64, PTR
+from gradalog.ir.values import Value, integer
+
+
+@dataclass(frozen=True)
+class Induction:
+    start: Value
+    next: Instruction
+    step: Value
+
+    def at(self, builder: Builder, start: Value, step: Value, iteration: Value) -> Value:
+        """The variable in an iteration, or its shadow if `start` is the start's shadow."""
+        if start.type == PTR:
+            distance = builder.binary("mul", iteration, builder.convert(step, I64))
+            return builder.add(
+                replace(self.next, name="", operands=(start, distance), flags=(), metadata=())
+            )
+        distance = builder.binary("mul", builder.convert(iteration, step.type, signed=False), step)
+        return builder.binary(self.next.opcode, start, distance)
+
+
+class Counting:
+    def __init__(self, decisions: Decisions, origin: Function) -> None:
+        self.decisions, self.names = decisions, Names(origin)
+        self.blocks = {self.names.block(block.name): block for block in origin.blocks}
+        self.instructions = {
+            name: each for block in origin.blocks for name, each in self.names.instructions(block)
+        }
+
+    def operand(self, instruction: Instruction, name: str) -> Value:
+        return next(value for value in instruction.operands if self.names.value(value) == name)
+
+    def induction(self, phi: str) -> Induction:
+        start, following, step = self.decisions.rows("induction", phi)[0]
+        advance = self.instructions[following]
+        return Induction(
+            self.operand(self.instructions[phi], start), advance, self.operand(advance, step)
+        )
+
+    def last_iteration(self, builder: Builder, header: str, primal: Primal) -> Value:
+        """The number, from 0, of a counted loop's last iteration."""
+        phi, ahead, predicate, bound_name, constant = self.decisions.rows("counted", header)[0]
+        induction = self.induction(phi)
+        _, latch = self.decisions.rows("loop", header)[0]
+        test = self.instructions[self.names.value(self.blocks[latch].terminator.operands[0])]
+        bound, first = primal(self.operand(test, bound_name)), primal(induction.start)
+        if bound.type == PTR:
+            bound, first = builder.reinterpret(bound, I64), builder.reinterpret(first, I64)
+        first = builder.convert(first, bound.type)
+        step = integer(constant, bound.type) if constant else primal(induction.step)
+        if ahead:
+            first = builder.binary("add", first, step)
+        one = integer(1, bound.type)
+        if constant:
+            stride: Value = integer(abs(constant), bound.type)
+        else:
+            stride = builder.select(builder.compare("sgt", step, 0), step, one)
+        distance = builder.binary("sub", *((first, bound) if constant < 0 else (bound, first)))
+        if predicate == "ne":
+            return builder.convert(builder.binary("udiv", distance, stride), I64, signed=False)
+        if predicate.endswith("t"):
+            distance = builder.binary("sub", distance, one)
+        last = builder.binary("add", builder.binary("udiv", distance, stride), one)
+        last = builder.select(
+            builder.compare(predicate, first, bound), last, integer(0, bound.type)
+        )
+        return builder.convert(last, I64, signed=False)

@@ -1,0 +1,28 @@
+"""From a prepared module and its relations to a module with the derivative in it."""
+
+from __future__ import annotations
+
+from gradalog.emit.context import Context
+from gradalog.emit.decisions import Decisions
+from gradalog.emit.entries import Entry, EntryWriter, entries
+from gradalog.emit.forward import write_tangent
+from gradalog.emit.reverse import write_reverse
+from gradalog.engine import Database
+from gradalog.ir.code import IRError
+from gradalog.ir.module import Module
+from gradalog.ir.values import spell
+
+
+def add_derivative(module: Module, relations: Database, name: str) -> list[Entry]:
+    """`relations` has the facts and the derived rows, and no refusal. The entries are named after
+    `name`. The runtime is only declared."""
+    context = Context(module, Decisions(relations))
+    write = write_tangent if context.mode == "forward" else write_reverse
+    for function in context.decisions.column("differentiated"):
+        write(context, module.function(spell(function)))
+    written = entries(context, name)
+    for entry in written:
+        if entry.name in module:
+            raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")
+        EntryWriter(context, entry).write()
+    return written

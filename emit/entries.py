@@ -1,0 +1,202 @@
+"""The functions that a derivative is called by. docs/commands.md gives their signatures in C."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gradalog.emit import runtime
+from gradalog.emit.blocks import BlockWriter, Side
+from gradalog.emit.context import Context, Interface
+from gradalog.emit.products import add
+from gradalog.ir.builder import Builder
+from gradalog.ir.names import Names, global_name
+from gradalog.ir.types import I1, PTR, VOID, Struct, Type
+from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A parameter of an entry."""
+
+    role: str
+    """For an argument: its "value", its "shadow" (a pointer or a tangent), or where its "adjoint"
+    is added. For the result: its "seed", where the "result" or the "result_shadow" is stored. Or
+    the "tape"."""
+    type: Type
+    index: int = -1
+    """Of the argument that it belongs to."""
+    pointee: Type | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    half: str
+    """One of "whole", and in split mode "forward" and "reverse"."""
+    slots: tuple[Slot, ...]
+    result: Type
+
+    @property
+    def symbol(self) -> str:
+        return symbol(self.name)
+
+
+def _entry(context: Context, name: str, half: str) -> Entry:
+    decisions, root, names = context.decisions, context.root, Names(context.root)
+    slots = []
+    for index, parameter in enumerate(root.parameters):
+        own = names.value(parameter.value)
+        activity = decisions.one("argument_activity", own)
+        slots.append(Slot("value", parameter.type, index))
+        if activity == "dup" or decisions.holds("shadow_argument", own):
+            slots.append(Slot("shadow", parameter.type, index))
+        elif activity == "out" and half != "forward":
+            slots.append(Slot("adjoint", PTR, index, parameter.type))
+    activity = decisions.one("result_activity")
+    if half == "forward" and root.result != VOID:
+        slots.append(Slot("result", PTR, pointee=root.result))
+    if (activity != "const" and context.mode == "forward") or (
+        activity == "dup" and half == "forward"
+    ):
+        slots.append(Slot("result_shadow", PTR, pointee=root.result))
+    if activity == "out" and context.mode != "forward" and half != "forward":
+        slots.append(Slot("seed", root.result))
+    if half == "reverse":
+        slots.append(Slot("tape", PTR))
+    return Entry(name, half, tuple(slots), {"forward": PTR, "reverse": VOID}.get(half, root.result))
+
+
+def entries(context: Context, name: str) -> list[Entry]:
+    if context.mode != "split":
+        return [_entry(context, name, "whole")]
+    return [_entry(context, affixed(name, f"_{half}"), half) for half in ("forward", "reverse")]
+
+
+class EntryWriter:
+    _HANDLE = Struct((PTR, PTR))
+    """What split mode hands to the caller points to this: the tape, and the root's frame."""
+
+    def __init__(self, context: Context, entry: Entry) -> None:
+        self.context, self.entry, self.own = context, entry, Interface(context, context.root)
+        types = [slot.type for slot in entry.slots]
+        suffix = " ".join(context.attributes)
+        self.builder, values = Builder.define(
+            context.module, entry.name, entry.result, types, suffix
+        )
+        self.given = {(s.role, s.index): v for s, v in zip(entry.slots, values, strict=True)}
+        self.arguments = [self.given["value", i] for i in range(len(context.root.parameters))]
+        function = self.builder.function
+        extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
+        function.prefix = extension if entry.half == "whole" else ()
+
+    def _shadows(self, parts: list[tuple[int, int]]) -> list[Value]:
+        return [
+            self.builder.piece(self.given.get(("shadow", index), self.arguments[index]), part, PTR)
+            for index, part in parts
+        ]
+
+    def _seeds(self) -> list[Value]:
+        seed = self.given.get(("seed", -1))
+        return [
+            self.builder.piece(seed, offset, type_) if seed else self.builder.real(0, type_)
+            for offset, type_ in self.own.result_actives
+        ]
+
+    def _call(self, role: str, results: list[Type], arguments: list[Value]) -> list[Value]:
+        name = self.context.name_of(self.context.root.name, role)
+        return self.builder.unpack(self.builder.call(name, Struct(tuple(results)), *arguments))
+
+    def _reset_globals(self) -> None:
+        """A global's shadow carries nothing from one call to the next."""
+        builder, context = self.builder, self.context
+        spelt = {global_name(name): name for name in context.shadow_globals}
+        for own, name in spelt.items():
+            primal, shadow = Global(PTR, name), context.shadow_address(name, 0)
+            size = integer(builder.layout.size(context.module.variable(name).type))
+            writer = BlockWriter(context, own)
+            with writer.called_by(builder, Side(shadow, integer(1, I1)), Side.absent(primal), size):
+                writer.tangent(is_copy=True)
+            for at, target, offset in context.decisions.rows("shadow_initial_pointer", own):
+                pointer = builder.load(PTR, builder.offset(primal, at), 1)
+                initial = builder.compare(
+                    "eq", pointer, builder.offset(Global(PTR, spelt[target]), offset)
+                )
+                mirrored = builder.select(
+                    initial, context.shadow_address(spelt[target], offset), pointer
+                )
+                builder.store(mirrored, builder.offset(shadow, at), 1)
+
+    def _take_result(self, values: list[Value], tangents: list[Value]) -> Value | None:
+        """Takes the result and its shadows off `values`, and stores what the caller asks for."""
+        builder, type_ = self.builder, self.context.root.result
+        result = values.pop(0) if type_ != VOID else None
+        pieces = {part: values.pop(0) for part in self.own.result_shadows}
+        pieces |= dict(
+            zip((offset for offset, _ in self.own.result_actives), tangents, strict=False)
+        )
+        if result and (place := self.given.get(("result", -1))):
+            builder.store(result, place)
+        if result and (place := self.given.get(("result_shadow", -1))):
+            unshadowed = type_ == PTR and not pieces
+            builder.store(result if unshadowed else builder.assemble(type_, pieces), place)
+        return result
+
+    def _add_adjoints(self, adjoints: list[Value]) -> None:
+        builder = self.builder
+        for (index, offset, type_), adjoint in zip(self.own.actives, adjoints, strict=True):
+            if ("adjoint", index) in self.given:
+                place = builder.offset(self.given["adjoint", index], offset)
+                builder.store(add(builder, builder.load(type_, place, 1), adjoint), place, 1)
+
+    def write(self) -> None:
+        self._reset_globals()
+        if self.context.mode == "forward":
+            self._tangent()
+        else:
+            {"whole": self._gradient, "forward": self._record, "reverse": self._reverse}[
+                self.entry.half
+            ]()
+
+    def _tangent(self) -> None:
+        own = self.own
+        given = [
+            self.builder.piece(self.given["shadow", i], at, type_) for i, at, type_ in own.actives
+        ]
+        arguments = [*self.arguments, *self._shadows(own.shadows), *given]
+        values = self._call("tangent", [*own.primal_results, *own.result_active_types], arguments)
+        self.builder.ret(self._take_result(values, values[len(own.primal_results) :]))
+
+    def _gradient(self) -> None:
+        builder, own = self.builder, self.own
+        uses_tape = self.context.decisions.holds("uses_tape")
+        tape = runtime.create_tape(builder) if uses_tape else NULL
+        arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
+        values = self._call("gradient", [*own.primal_results, *own.active_types], arguments)
+        result = self._take_result(values, [])
+        self._add_adjoints(values)
+        if uses_tape:
+            runtime.release_tape(builder, tape)
+        builder.ret(result)
+
+    def _record(self) -> None:
+        builder, own = self.builder, self.own
+        tape = runtime.create_tape(builder)
+        arguments = [*self.arguments, *self._shadows(own.shadows), tape]
+        values = self._call("record", [*own.primal_results, *[PTR] * own.framed], arguments)
+        self._take_result(values, [])
+        handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
+        builder.store(builder.pack([tape, *(values or [NULL])]), handle)
+        builder.ret(handle)
+
+    def _reverse(self) -> None:
+        builder, own = self.builder, self.own
+        tape, frame = builder.unpack(builder.load(self._HANDLE, self.given["tape", -1]))
+        arguments = [
+            *[frame] * own.framed,
+            *(self.arguments[index] for index in own.passed_back),
+            *self._shadows(own.shadows_passed_back),
+            *self._seeds(),
+        ]
+        self._add_adjoints(self._call("reverse", own.active_types, arguments))
+        runtime.release_tape(builder, tape)
+        builder.ret()

@@ -1,0 +1,101 @@
+"""Forward mode: each instruction is followed by its tangent."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from gradalog.emit.context import Context, Interface
+from gradalog.emit.primal import Primal, alignment_at
+from gradalog.emit.products import add, lane_condition, signed_like, terms
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.types import PTR, Type
+from gradalog.ir.values import Local, Value, zero
+
+
+class _Tangents:
+    def __init__(self, context: Context, origin: Function) -> None:
+        self.context, self.decisions = context, context.decisions
+        self.interface = own = Interface(context, origin)
+        results = [*own.primal_results, *own.result_active_types]
+        extra = [*[PTR] * len(own.shadows), *own.active_types]
+        self.builder, given = context.derive(origin, "tangent", results, extra, own=True)
+        self.primal = Primal(context, origin, self.builder, tape=None)
+        self.names = self.primal.names
+        self.primal.take_shadows(given[: len(own.shadows)])
+        self.tangents: dict[tuple[str, int], Value] = {
+            (self.names.value(origin.parameters[index].value), offset): value
+            for (index, offset, _), value in zip(
+                own.actives, given[len(own.shadows) :], strict=True
+            )
+        }
+
+    def tangent(self, value: Value, offset: int, type_: Type) -> Value:
+        return self.tangents.get((self.names.value(value), offset)) or zero(type_)
+
+    def write(self) -> None:
+        for block in self.primal.blocks():
+            for name, instruction in self.names.instructions(block):
+                if instruction.opcode == "ret":
+                    pieces = self.interface.result_actives
+                    tangents = [self.tangent(instruction.operands[0], *piece) for piece in pieces]
+                    self.builder.ret(
+                        self.builder.pack([*self.primal.results(instruction), *tangents])
+                    )
+                elif callee := self.primal.differentiated_callee(name):
+                    self._call(name, instruction, callee)
+                elif instruction.opcode == "store":
+                    self.primal.run(name, instruction)
+                    self._store(name, instruction)
+                else:
+                    self.primal.run(name, instruction)
+                    self._compute(name, instruction)
+
+    def _call(self, name: str, call: Instruction, callee: Interface) -> None:
+        given = [self.tangent(call.operands[index], *piece) for index, *piece in callee.actives]
+        values = self.primal.call(name, call, callee, "tangent", given, callee.result_active_types)
+        for (offset, _), value in zip(callee.result_actives, values, strict=True):
+            self.tangents[name, offset] = value
+
+    def _store(self, name: str, store: Instruction) -> None:
+        if self.decisions.holds("has_shadow", self.names.value(store.operands[1]), 0):
+            for offset, type_ in self.context.pieces(name):
+                self.primal.write_shadow(
+                    store, offset, self.tangent(store.operands[0], offset, type_)
+                )
+            for offset, type_ in self.context.cleared(name, store):
+                self.primal.write_shadow(store, offset, zero(type_))
+
+    def _load(self, load: Instruction, offset: int, type_: Type) -> Value:
+        builder, address = self.builder, load.operands[0]
+        side, name = self.primal.side(address), self.names.value(address)
+        place, alignment = builder.offset(side.shadow, offset), alignment_at(load, offset)
+        if isinstance(side.present, Local):
+            return builder.select(side.present, builder.load(type_, place, alignment), zero(type_))
+        return builder.load(type_, place, alignment, self.context.scopes.shadow(name))
+
+    def _compute(self, name: str, instruction: Instruction) -> None:
+        builder, decisions, operands = self.builder, self.decisions, instruction.operands
+        by_name = {self.names.value(value): value for value in operands}
+        for offset, type_ in self.context.pieces(name):
+            of = partial(self.tangent, offset=offset, type_=type_)
+            if instruction.opcode == "phi":
+                self.tangents[name, offset] = self.primal.twin_phi(instruction, type_, of)
+            elif instruction.opcode == "select":
+                condition = lane_condition(builder, operands[0], instruction.type, offset)
+                self.tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
+            elif instruction.opcode == "load":
+                self.tangents[name, offset] = self._load(instruction, offset, type_)
+            for source, at in decisions.rows("passes", name, offset):
+                self.tangents[name, offset] = self.tangent(by_name[source], at, type_)
+            for source in decisions.column("passes_signed", name, offset):
+                sides = by_name[source], instruction.value
+                self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
+        for term in terms(name, instruction, decisions, builder.layout):
+            tangent = self.tangent(term.operand, term.input.offset, term.input.type)
+            product = term.times(builder, decisions, tangent, lambda value: value)
+            key = name, term.output.offset
+            self.tangents[key] = add(builder, self.tangents.get(key), product)
+
+
+def write_tangent(context: Context, origin: Function) -> None:
+    _Tangents(context, origin).write()

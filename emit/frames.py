@@ -1,0 +1,156 @@
+"""Where taped values are: the layout of each frame, and the variables that find the current ones.
+
+A frame holds the taped values of one call or one iteration, and pointers to the frames of the calls
+and loops inside it. A counted loop reserves its frames at once; any other links each to the last.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from gradalog.emit import runtime
+from gradalog.emit.context import Context
+from gradalog.ir.builder import Attachments, Builder
+from gradalog.ir.code import Function
+from gradalog.ir.flow import Flow
+from gradalog.ir.layout import round_up
+from gradalog.ir.names import Names
+from gradalog.ir.types import I8, I32, I64, PTR, Array, Type
+from gradalog.ir.values import Value, integer
+
+Key = tuple[str, str, int]
+"""What is kept ("value", "shadow", "edge", "trips", "frame" or "previous"), whose, and which part."""
+
+_SCOPED_COLUMNS = 24
+
+
+@dataclass
+class Frame:
+    types: dict[Key, Type] = field(default_factory=dict)
+    offsets: dict[Key, int] = field(default_factory=dict)
+    scopes: dict[Key, str] = field(default_factory=dict)
+    size: int = 0
+
+
+class FrameLayout:
+    """The frames of one function, by the names of the function and of its loops' headers."""
+
+    def __init__(self, context: Context, origin: Function) -> None:
+        self.context, self.names, self.flow = context, Names(origin), Flow(origin)
+        self.frames: dict[str, Frame] = defaultdict(Frame)
+        self.home: dict[Key, str] = {}
+        decisions, names = context.decisions, self.names
+        blocks = {block.name: block for block in origin.blocks}
+        for label in self.flow.order:
+            block, frame = names.block(label), self.frame_of(label)
+            if decisions.holds("taped_edge", block):
+                self._add(
+                    frame,
+                    ("edge", block, 0),
+                    I8 if len(self.flow.predecessors[label]) < 128 else I32,
+                )
+            for name, instruction in names.instructions(blocks[label]):
+                if decisions.holds("taped", name) or decisions.holds("at_hand", name):
+                    self._add(frame, ("value", name, 0), instruction.type)
+                for part in decisions.column("taped_shadow", name) + decisions.column(
+                    "shadow_at_hand", name
+                ):
+                    self._add(frame, ("shadow", name, part), PTR)
+                if (callee := decisions.one("direct_call", name)) and decisions.holds(
+                    "framed", callee
+                ):
+                    self._add(frame, ("frame", name, 0), PTR)
+        for loop in self.flow.loops:
+            header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
+            if decisions.holds("taped_trips", header):
+                self._add(outer, ("trips", header, 0), I64)
+            if decisions.holds("framed", header):
+                self._add(outer, ("frame", header, 0), PTR)
+                if not decisions.holds("counted", header):
+                    self._add(header, ("previous", header, 0), PTR)
+        for name, each in self.frames.items():
+            self._arrange(each, decisions.holds("tape_in_columns", name))
+
+    def frame_of(self, label: str) -> str:
+        loop = self.flow.loop_of[label]
+        return self.names.block(loop.header) if loop else self.names.function
+
+    def _add(self, frame: str, key: Key, type_: Type) -> None:
+        self.frames[frame].types[key] = type_
+        self.home[key] = frame
+
+    def alignment(self, type_: Type) -> int:
+        return min(self.context.module.layout.alignment(type_), 8)
+
+    def _arrange(self, frame: Frame, in_columns: bool) -> None:
+        keys = sorted(frame.types, key=lambda key: -self.alignment(frame.types[key]))
+        for key in keys:
+            frame.offsets[key] = frame.size
+            frame.size += self.context.module.layout.size(frame.types[key])
+        if not in_columns:
+            frame.size = round_up(frame.size, self.alignment(frame.types[keys[0]]))
+        elif len(keys) <= _SCOPED_COLUMNS:
+            frame.scopes = dict(zip(keys, self.context.scopes.new_domain(len(keys)), strict=True))
+
+
+class Frames:
+    """The current frames while one function of the derivative runs."""
+
+    def __init__(self, layout: FrameLayout, builder: Builder) -> None:
+        self.layout, self.builder, self.decisions = layout, builder, layout.context.decisions
+        self._variables: dict[tuple[str, object], Value] = {}
+
+    def _variable(self, role: str, owner: object, type_: Type) -> Value:
+        if (role, owner) not in self._variables:
+            self._variables[role, owner] = self.builder.variable(type_, role)
+        return self._variables[role, owner]
+
+    def set(self, role: str, frame: str, value: Value) -> None:
+        """The roles are the "frame" pointer, the "iteration" number and the trip "count"."""
+        self.builder.store(value, self._variable(role, frame, value.type))
+
+    def get(self, role: str, frame: str) -> Value:
+        type_ = PTR if role == "frame" else I64
+        return self.builder.load(type_, self._variable(role, frame, type_))
+
+    def _place(self, key: Key) -> tuple[Type, Value, int, Attachments]:
+        builder, name = self.builder, self.layout.home[key]
+        frame = self.layout.frames[name]
+        type_ = frame.types[key]
+        if self.decisions.holds("both_sweeps", name):
+            return type_, self._variable("kept", key, type_), 0, ()
+        address, offset = self.get("frame", name), frame.offsets[key]
+        if self.decisions.holds("tape_in_columns", name):
+            address = builder.offset(
+                address, builder.binary("mul", self.get("count", name), offset)
+            )
+            address = builder.offset(address, self.get("iteration", name), type_, inbounds=True)
+        else:
+            if self.decisions.holds("counted", name):
+                record = Array(frame.size, I8)
+                address = builder.offset(
+                    address, self.get("iteration", name), record, inbounds=True
+                )
+            address = builder.offset(address, offset, inbounds=True)
+        scopes = self.layout.context.scopes.tape(frame.scopes.get(key), list(frame.scopes.values()))
+        return type_, address, self.layout.alignment(type_), scopes
+
+    def has(self, key: Key) -> bool:
+        return key in self.layout.home
+
+    def save(self, key: Key, value: Value) -> None:
+        self.builder.store(value, *self._place(key)[1:])
+
+    def fetch(self, key: Key) -> Value:
+        return self.builder.load(*self._place(key))
+
+    def reserve(self, name: str, tape: Value, count: Value | None = None) -> Value:
+        """Makes room on the tape for one frame, or for `count` of them, and makes it current."""
+        size: Value = integer(self.layout.frames[name].size)
+        if count is not None:
+            self.set("count", name, count)
+            size = self.builder.binary("mul", count, size)
+        frame = runtime.allocate(self.builder, tape, size)
+        self.set("frame", name, frame)
+        return frame

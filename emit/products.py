@@ -1,0 +1,88 @@
+"""The arithmetic of derivatives: sums, and the products that the relation `term` lists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from gradalog.emit import runtime
+from gradalog.emit.decisions import Decisions
+from gradalog.emit.formulas import FormulaWriter
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.formula import Number, Variable, parse_formula
+from gradalog.ir.lanes import Lane, lanes
+from gradalog.ir.layout import Layout, Leaf
+from gradalog.ir.types import Integer, Type
+from gradalog.ir.values import Value
+
+Primal = Callable[[Value], Value]
+"""Gives a value of the original function at the current place in the derivative."""
+
+
+def add(builder: Builder, total: Value | None, value: Value) -> Value:
+    return value if total is None else builder.binary("fadd", total, value, *runtime.FLAGS)
+
+
+@dataclass(frozen=True)
+class Term:
+    instruction: Instruction
+    lane: Lane
+    output: Leaf
+    operand: Value
+    input: Leaf
+    formula: str
+    part: str
+    guard: str | None
+
+    def times(
+        self, builder: Builder, decisions: Decisions, derivative: Value, primal: Primal
+    ) -> Value:
+        """The derivative times the partial, in the result's type."""
+
+        def lookup(variable: Variable) -> Value:
+            if variable.side == "x":
+                whole, leaf = self.lane.inputs[variable.index]
+            else:
+                whole, leaf = self.instruction.value, self.lane.outputs[variable.index]
+            return builder.extract(primal(whole), *leaf.path)
+
+        type_, formula = self.output.type, parse_formula(self.formula)
+        derivative = builder.convert(derivative, type_)
+        if formula == Number(1):
+            return derivative
+        if formula == Number(-1):
+            return builder.emit("fneg", type_, derivative, flags=runtime.FLAGS)
+        partial = FormulaWriter(builder, decisions, type_).part(self.formula, self.part, lookup)
+        return runtime.multiply(builder, derivative, partial, self.guard)
+
+
+def terms(
+    name: str, instruction: Instruction, decisions: Decisions, layout: Layout
+) -> Iterator[Term]:
+    rows = decisions.rows("term", name)
+    shape = lanes(instruction, layout) if rows else []
+    for number, output, index, formula, part in rows:
+        lane, guard = shape[number], decisions.one("guard", name, index)
+        yield Term(
+            instruction, lane, lane.outputs[output], *lane.inputs[index], formula, part, guard
+        )
+
+
+def signed_like(
+    builder: Builder, derivative: Value, offset: int, one: Value, other: Value
+) -> Value:
+    """The derivative, negated if the floats at `offset` of two integer registers differ in sign."""
+    bits: Type = Integer(8 * builder.layout.stored_size(derivative.type))
+    signs = builder.binary(
+        "xor", builder.piece(one, offset, bits), builder.piece(other, offset, bits)
+    )
+    negated = builder.emit("fneg", derivative.type, derivative)
+    return builder.select(builder.compare("slt", signs, 0), negated, derivative)
+
+
+def lane_condition(builder: Builder, condition: Value, type_: Type, offset: int) -> Value:
+    """The part of a select's condition that governs the scalar at `offset`."""
+    if isinstance(condition.type, Integer):
+        return condition
+    return builder.extract(condition, *builder.layout.leaf_at(type_, offset).path)

@@ -1,0 +1,89 @@
+"""Gets a value of the forward sweep for the reverse sweep, from where the rules say it is."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradalog.emit.blocks import Side
+from gradalog.emit.context import Context
+from gradalog.emit.counting import Counting
+from gradalog.emit.frames import Frames
+from gradalog.emit.primal import alignment_at, repeat_on_shadow
+from gradalog.ir.types import I1, PTR
+from gradalog.ir.values import NULL, Local, Value, integer
+
+
+class Recall:
+    def __init__(self, context: Context, frames: Frames, counting: Counting) -> None:
+        self.context, self.decisions = context, context.decisions
+        self.frames, self.counting = frames, counting
+        self.builder, self.names = frames.builder, counting.names
+        self.given: dict[tuple[str, int | None], Value] = {}
+        """Parameters, under the part None, and their shadows."""
+        self._known: dict[tuple[str, int | None], Value] = {}
+
+    def forget(self) -> None:
+        """What was got so far may not be defined in the block that is written next."""
+        self._known = dict(self.given)
+
+    def value(self, value: Value) -> Value:
+        if not isinstance(value, Local):
+            return value
+        name = self.names.value(value)
+        if (name, None) not in self._known:
+            self._known[name, None] = self._value(name)
+        return self._known[name, None]
+
+    def _iteration(self, phi: str) -> Value:
+        return self.frames.get("iteration", self.decisions.one("located", phi))
+
+    def _value(self, name: str) -> Value:
+        if self.frames.has(("value", name, 0)):
+            return self.frames.fetch(("value", name, 0))
+        instruction = self.counting.instructions[name]
+        if self.decisions.holds("reread", name):
+            address, scopes = self.value(instruction.operands[0]), self.context.scopes.primal()
+            return self.builder.load(instruction.type, address, instruction.alignment, scopes)
+        assert self.decisions.holds("recomputed", name), f"no source for {name}"
+        if instruction.opcode == "phi":
+            induction = self.counting.induction(name)
+            start, step = self.value(induction.start), self.value(induction.step)
+            return induction.at(self.builder, start, step, self._iteration(name))
+        return self.builder.add(replace(instruction.mapped(self.value), name="", metadata=()))
+
+    def shadow(self, value: Value, part: int = 0) -> Value:
+        name = self.names.value(value)
+        if not self.decisions.holds("has_shadow", name, part):
+            return self.builder.piece(self.value(value), part, PTR)
+        if not isinstance(value, Local):
+            return self.context.constant_shadow(value, part)
+        if (name, part) not in self._known:
+            self._known[name, part] = self._shadow(name, part)
+        return self._known[name, part]
+
+    def _shadow(self, name: str, part: int) -> Value:
+        if self.frames.has(("shadow", name, part)):
+            return self.frames.fetch(("shadow", name, part))
+        builder, instruction = self.builder, self.counting.instructions[name]
+        operands = instruction.operands
+        if instruction.opcode == "phi":
+            induction = self.counting.induction(name)
+            start, step = self.shadow(induction.start), self.value(induction.step)
+            return induction.at(builder, start, step, self._iteration(name))
+        if instruction.opcode == "load":
+            place = builder.offset(self.shadow(operands[0]), part)
+            return builder.load(PTR, place, alignment_at(instruction, part))
+        if self.decisions.holds("shadow_repeats", name):
+            indices = tuple(map(self.value, operands[1:]))
+            return repeat_on_shadow(builder, instruction, self.shadow(operands[0]), indices)
+        source, source_part = self.decisions.rows("shadow_passes", name, part)[0]
+        return self.shadow(self.counting.operand(instruction, source), source_part)
+
+    def side(self, address: Value) -> Side:
+        name = self.names.value(address)
+        if not self.decisions.holds("has_shadow", name, 0):
+            return Side.absent(NULL)
+        shadow = self.shadow(address)
+        if not self.decisions.holds("checked", name):
+            return Side(shadow, integer(1, I1))
+        return Side(shadow, self.builder.compare("ne", shadow, self.value(address)))

@@ -1,0 +1,181 @@
+"""Reverse mode: the forward sweep, then the control-flow graph backwards."""
+
+from __future__ import annotations
+
+from gradalog.emit.adjoints import Adjoints
+from gradalog.emit.context import Context, Interface
+from gradalog.emit.counting import Counting
+from gradalog.emit.frames import FrameLayout, Frames
+from gradalog.emit.primal import Primal
+from gradalog.emit.recall import Recall
+from gradalog.emit.record import Recorder
+from gradalog.emit.undo import Undo
+from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.types import PTR, Type
+from gradalog.ir.values import Value, zero
+
+Merged = list[tuple[Instruction, dict[int, Value]]]
+"""A block's phis, each with its adjoints."""
+
+
+class _Sweep:
+    def __init__(
+        self, context: Context, own: Interface, frames: Frames, counting: Counting
+    ) -> None:
+        self.decisions, self.own, self.frames, self.counting = (
+            context.decisions,
+            own,
+            frames,
+            counting,
+        )
+        self.builder, self.names, self.flow = frames.builder, counting.names, frames.layout.flow
+        self.recall = Recall(context, frames, counting)
+        self.adjoints = Adjoints(context, own.function, self.builder)
+        self.undo = Undo(context, self.recall, self.adjoints)
+        self.labels = {self.names.block(label): label for label in self.flow.order}
+        self.blocks = {
+            label: self.builder.new_block(f"back.{label}")
+            for name, label in reversed(self.labels.items())
+            if self.decisions.holds("retraced", name)
+        }
+
+    def write(self, seeds: list[Value]) -> list[Value]:
+        """Goes on from the current block, and gives the adjoints of the parameters."""
+        builder, originals = self.builder, self.counting.blocks
+        last = next(
+            b for b in self.blocks if originals[self.names.block(b)].terminator.opcode == "ret"
+        )
+        builder.jump(self.blocks[last].name)
+        for label, builder.block in self.blocks.items():
+            block = originals[self.names.block(label)]
+            self.recall.forget()
+            if label == last:
+                for (offset, _), seed in zip(self.own.result_actives, seeds, strict=True):
+                    self.adjoints.add(block.terminator.operands[0], offset, seed)
+            self._block(block)
+        parameters = self.own.function.parameters
+        return [
+            self.adjoints.take(self.names.value(parameters[index].value), offset, type_)
+            or zero(type_)
+            for index, offset, type_ in self.own.actives
+        ]
+
+    def _block(self, block: Block) -> None:
+        merged: Merged = []
+        for name, instruction in reversed(list(self.names.instructions(block))):
+            if not self.decisions.holds("reverse_work", name):
+                continue
+            if instruction.opcode == "phi":
+                merged.append((instruction, self.undo.take(name)))
+            else:
+                self.undo.instruction(name, instruction)
+        self.adjoints.flush()
+        if block.name != self.flow.entry:
+            self._leave(block, merged)
+
+    def _leave(self, block: Block, merged: Merged) -> None:
+        builder, decisions, name = self.builder, self.decisions, self.names.block(block.name)
+        ways = self.flow.predecessors[block.name]
+        if earlier := decisions.one("skips_to", name):
+            builder.jump(self.blocks[self.labels[earlier]].name)
+        elif decisions.holds("loop", name):
+            preheader, latch = (self.labels[each] for each in decisions.rows("loop", name)[0])
+            first = builder.compare("eq", self.frames.get("iteration", name), 0)
+            builder.branch(first, *(self._edge(block, way, merged) for way in (preheader, latch)))
+        elif rows := decisions.rows("entered_if", name):
+            taken = self.labels[rows[0][1]]
+            fork = self.counting.blocks[decisions.one("immediate_dominator", name)]
+            condition = self.recall.value(fork.terminator.operands[0])
+            ordered = sorted(ways, key=lambda way: way != taken)
+            builder.branch(condition, *(self._edge(block, way, merged) for way in ordered))
+        elif len(ways) > 1:
+            index = self.frames.fetch(("edge", name, 0))
+            builder.switch(index, [self._edge(block, way, merged) for way in ways])
+        else:
+            builder.jump(self._edge(block, ways[0], merged))
+
+    def _edge(self, block: Block, source: str, merged: Merged) -> str:
+        """Writes the way back from a block to one predecessor, and gives its label."""
+        builder, frames, flow = self.builder, self.frames, self.flow
+        fork, edge = builder.block, builder.new_block("edge")
+        builder.block = edge
+        self.recall.forget()
+        for phi, adjoints in merged:
+            for offset, adjoint in adjoints.items():
+                self.adjoints.add(phi.operands[phi.labels.index(source)], offset, adjoint)
+        self.adjoints.flush()
+        left, loop = [], flow.loop_of[source]
+        while loop and block.name not in loop.blocks:
+            left.append(self.names.block(loop.header))
+            loop = loop.parent
+        for header in reversed(left):
+            self._enter_last_iteration(header)
+        if loop and loop.header == block.name:
+            header = self.names.block(block.name)
+            frames.set(
+                "iteration",
+                header,
+                builder.binary("add", frames.get("iteration", header), -1, "nsw"),
+            )
+            if frames.has(("previous", header, 0)):
+                frames.set("frame", header, frames.fetch(("previous", header, 0)))
+        builder.jump(self.blocks[source].name)
+        builder.block = fork
+        return edge.name
+
+    def _enter_last_iteration(self, header: str) -> None:
+        frames = self.frames
+        if frames.has(("trips", header, 0)):
+            last = frames.fetch(("trips", header, 0))
+        else:
+            last = self.counting.last_iteration(self.builder, header, self.recall.value)
+            frames.set("count", header, self.builder.binary("add", last, 1))
+        frames.set("iteration", header, last)
+        if frames.has(("frame", header, 0)):
+            frames.set("frame", header, frames.fetch(("frame", header, 0)))
+
+
+def _write_reverse_half(
+    context: Context, own: Interface, layout: FrameLayout, counting: Counting
+) -> None:
+    parameters, names = own.function.parameters, counting.names
+    keys: list[tuple[int, int | None]] = [
+        *((i, None) for i in own.passed_back),
+        *own.shadows_passed_back,
+    ]
+    types: list[Type] = [parameters[i].type if part is None else PTR for i, part in keys]
+    extra = [*[PTR] * own.framed, *types, *own.result_active_types]
+    builder, given = context.derive(own.function, "reverse", own.active_types, extra, own=False)
+    frames = Frames(layout, builder)
+    if own.framed:
+        frames.set("frame", names.function, given.pop(0))
+    sweep = _Sweep(context, own, frames, counting)
+    for index, part in keys:
+        sweep.recall.given[names.value(parameters[index].value), part] = given.pop(0)
+    builder.ret(builder.pack(sweep.write(given)))
+
+
+def write_reverse(context: Context, origin: Function) -> None:
+    """A "record" half and a "reverse" half, or one "gradient" with both sweeps."""
+    decisions, own = context.decisions, Interface(context, origin)
+    layout, counting = FrameLayout(context, origin), Counting(decisions, origin)
+    names = counting.names
+    whole = decisions.holds("both_sweeps", names.function)
+    results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
+    extra = [*[PTR] * (len(own.shadows) + 1), *(own.result_active_types if whole else [])]
+    builder, given = context.derive(
+        origin, "gradient" if whole else "record", results, extra, own=True
+    )
+    shadows, (tape, *seeds) = given[: len(own.shadows)], given[len(own.shadows) :]
+    primal, frames = Primal(context, origin, builder, tape), Frames(layout, builder)
+    primal.take_shadows(shadows)
+    arguments = dict(primal.shadows)
+    builder.block, values = Recorder(primal, frames, counting).write()
+    if whole:
+        sweep = _Sweep(context, own, frames, counting)
+        sweep.recall.given = {(names.value(p.value), None): p.value for p in origin.parameters}
+        sweep.recall.given.update(arguments.items())
+        values += sweep.write(seeds)
+    builder.ret(builder.pack(values))
+    if not whole and decisions.holds("reversed", names.function):
+        _write_reverse_half(context, own, layout, counting)

@@ -1,0 +1,67 @@
+"""Calls into the runtime, and its bodies. They stay calls until no request is left, so that a
+further derivative sees what they mean and not how they work."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gradalog.emit.formulas import PURE
+from gradalog.ir.builder import Builder
+from gradalog.ir.module import Module
+from gradalog.ir.types import I64, PTR, VOID, mangled
+from gradalog.ir.values import Value, integer
+
+FLAGS = ("reassoc", "nsz", "contract")
+"""Derivatives may be reassociated and contracted, but may well be infinite or NaN."""
+
+_GUARDED = {"derivative": "gradalog.scale", "either": "gradalog.product"}
+
+
+def multiply(builder: Builder, derivative: Value, partial: Value, guard: str | None) -> Value:
+    if guard is None:
+        return builder.binary("fmul", derivative, partial, *FLAGS)
+    type_ = derivative.type
+    name = f"{_GUARDED[guard]}.{mangled(type_)}"
+    builder.declare(name, type_, [type_, type_], f"{PURE} speculatable")
+    return builder.call(name, type_, derivative, partial)
+
+
+def create_tape(builder: Builder) -> Value:
+    return builder.call("gradalog.tape.create", PTR)
+
+
+def release_tape(builder: Builder, tape: Value) -> None:
+    builder.call("gradalog.tape.release", VOID, tape)
+
+
+def allocate(builder: Builder, tape: Value, size: Value, alignment: Value | None = None) -> Value:
+    wanted = builder.convert(alignment or integer(8), I64, signed=False)
+    return builder.call("gradalog.tape.allocate", PTR, tape, size, wanted)
+
+
+def defer(builder: Builder, block: Value, tape: Value, action: Value, detail: Value) -> None:
+    """Has `action(block, detail)` called when the tape is released, unless `block` is null."""
+    builder.call("gradalog.defer", VOID, block, tape, action, detail)
+
+
+def stop_if(builder: Builder, condition: Value, message: str) -> None:
+    builder.call("gradalog.stop_if", VOID, condition, builder.string(f"gradalog: {message}\n"))
+
+
+def define_products(module: Module) -> None:
+    for name in list(module.functions):
+        stem = name.rpartition(".")[0]
+        if stem not in _GUARDED.values() or module.has_body(name):
+            continue
+        type_ = module.header(name).result
+        builder, (left, right) = Builder.define(module, name, type_, [type_] * 2, "alwaysinline")
+        nothing = builder.real(0, type_)
+        vanishes = builder.compare("oeq", left, nothing)
+        if stem == _GUARDED["either"]:
+            vanishes = builder.binary("or", vanishes, builder.compare("oeq", right, nothing))
+        builder.ret(builder.select(vanishes, nothing, builder.binary("fmul", left, right, *FLAGS)))
+
+
+def tape_source() -> str:
+    """The rest of the runtime, as a module to link with."""
+    return Path(__file__).with_name("tape.ll").read_text()

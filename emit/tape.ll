@@ -1,0 +1,246 @@
+; The tape: an arena that hands out memory by bumping a pointer and takes it all back at once.
+;
+; A tape has chunks in use and spare chunks, in the order in which it last used them. A released
+; tape goes to a pool with its chunks, so the next call finds its pages mapped. Threads share the
+; pool through atomics. It holds at most 4 tapes of at most 512 MiB each.
+
+%gradalog.tape = type {
+  ptr, ; the next free byte
+  ptr, ; the end of the current chunk
+  ptr, ; the chunks in use, the newest first
+  ptr, ; the spare chunks
+  ptr, ; the first deferred call
+  ptr  ; where the next deferred call is linked in
+}
+%gradalog.chunk = type { ptr, i64 }                ; the next chunk, and this one's whole size
+%gradalog.deferred = type { ptr, ptr, ptr, ptr }   ; the next one, the action, its two arguments
+
+@gradalog.pool = linkonce_odr hidden global [4 x ptr] zeroinitializer
+@gradalog.exhausted = private constant [38 x i8] c"gradalog: out of memory for the tape\0A\00"
+
+define linkonce_odr hidden void @gradalog.stop_if(i1 %condition, ptr %message) alwaysinline nounwind {
+  br i1 %condition, label %stop, label %done
+stop:
+  %length = call i64 @strlen(ptr %message)
+  %written = call i64 @write(i32 2, ptr %message, i64 %length)
+  call void @abort()
+  unreachable
+done:
+  ret void
+}
+
+define linkonce_odr hidden ptr @gradalog.tape.create() noinline nounwind {
+start:
+  br label %look
+look:
+  %index = phi i64 [ 0, %start ], [ %following, %empty ]
+  %place = getelementptr ptr, ptr @gradalog.pool, i64 %index
+  %pooled = atomicrmw xchg ptr %place, ptr null acquire, align 8
+  %none = icmp eq ptr %pooled, null
+  br i1 %none, label %empty, label %ready
+empty:
+  %following = add i64 %index, 1
+  %more = icmp ult i64 %following, 4
+  br i1 %more, label %look, label %make
+make:
+  %made = call ptr @calloc(i64 1, i64 48)
+  %failed = icmp eq ptr %made, null
+  call void @gradalog.stop_if(i1 %failed, ptr @gradalog.exhausted)
+  br label %ready
+ready:
+  %tape = phi ptr [ %pooled, %look ], [ %made, %make ]
+  %first = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 4
+  %last = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 5
+  store ptr null, ptr %first
+  store ptr %first, ptr %last
+  ret ptr %tape
+}
+
+; The next free byte is always a multiple of 8. `alignment` is a power of two.
+define linkonce_odr hidden ptr @gradalog.tape.allocate(ptr %tape, i64 %size, i64 %alignment) alwaysinline nounwind {
+start:
+  %end.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 1
+  %padded = call i64 @llvm.uadd.sat.i64(i64 %size, i64 7)
+  %whole = and i64 %padded, -8
+  %beyond = call i64 @llvm.usub.sat.i64(i64 %alignment, i64 8)
+  %needed = call i64 @llvm.uadd.sat.i64(i64 %whole, i64 %beyond)
+  %next = load ptr, ptr %tape
+  %end = load ptr, ptr %end.field
+  %next.number = ptrtoint ptr %next to i64
+  %end.number = ptrtoint ptr %end to i64
+  %room = sub i64 %end.number, %next.number
+  %fits = icmp ult i64 %needed, %room
+  br i1 %fits, label %take, label %grow, !prof !{!"branch_weights", i32 2000, i32 1}
+grow:
+  %fresh = call ptr @gradalog.tape.grow(ptr %tape, i64 %needed)
+  br label %take
+take:
+  %free = phi ptr [ %next, %start ], [ %fresh, %grow ]
+  %free.number = ptrtoint ptr %free to i64
+  %negated = sub i64 0, %free.number
+  %gap = and i64 %negated, %beyond
+  %block = getelementptr i8, ptr %free, i64 %gap
+  %after = getelementptr i8, ptr %block, i64 %whole
+  store ptr %after, ptr %tape
+  ret ptr %block
+}
+
+; Moves on to the first spare chunk that is large enough, and frees those before it. A new chunk
+; is twice as large as the last, from 64 KiB up to 16 MiB, or as large as it must be.
+define linkonce_odr hidden ptr @gradalog.tape.grow(ptr %tape, i64 %needed) noinline cold nounwind {
+start:
+  %end.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 1
+  %used.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 2
+  %spare.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 3
+  %least = call i64 @llvm.uadd.sat.i64(i64 %needed, i64 24)
+  %newest = load ptr, ptr %used.field
+  br label %look
+look:
+  %spare = load ptr, ptr %spare.field
+  %none = icmp eq ptr %spare, null
+  br i1 %none, label %choose, label %measure
+measure:
+  %rest = load ptr, ptr %spare
+  store ptr %rest, ptr %spare.field
+  %spare.size.field = getelementptr %gradalog.chunk, ptr %spare, i32 0, i32 1
+  %spare.size = load i64, ptr %spare.size.field
+  %enough = icmp uge i64 %spare.size, %least
+  br i1 %enough, label %use, label %drop
+drop:
+  call void @free(ptr %spare)
+  br label %look
+choose:
+  %first = icmp eq ptr %newest, null
+  br i1 %first, label %make, label %double
+double:
+  %newest.size.field = getelementptr %gradalog.chunk, ptr %newest, i32 0, i32 1
+  %newest.size = load i64, ptr %newest.size.field
+  %doubled = shl i64 %newest.size, 1
+  %capped = call i64 @llvm.umin.i64(i64 %doubled, i64 16777216)
+  br label %make
+make:
+  %usual = phi i64 [ 65536, %choose ], [ %capped, %double ]
+  %made.size = call i64 @llvm.umax.i64(i64 %usual, i64 %least)
+  %made = call ptr @malloc(i64 %made.size)
+  %failed = icmp eq ptr %made, null
+  call void @gradalog.stop_if(i1 %failed, ptr @gradalog.exhausted)
+  %made.size.field = getelementptr %gradalog.chunk, ptr %made, i32 0, i32 1
+  store i64 %made.size, ptr %made.size.field
+  br label %use
+use:
+  %chunk = phi ptr [ %spare, %measure ], [ %made, %make ]
+  %size = phi i64 [ %spare.size, %measure ], [ %made.size, %make ]
+  store ptr %newest, ptr %chunk
+  store ptr %chunk, ptr %used.field
+  %end = getelementptr i8, ptr %chunk, i64 %size
+  store ptr %end, ptr %end.field
+  %free = getelementptr %gradalog.chunk, ptr %chunk, i64 1
+  ret ptr %free
+}
+
+define linkonce_odr hidden void @gradalog.defer(ptr %block, ptr %tape, ptr %action, ptr %detail) nounwind {
+start:
+  %none = icmp eq ptr %block, null
+  br i1 %none, label %done, label %note
+note:
+  %call = call ptr @gradalog.tape.allocate(ptr %tape, i64 32, i64 8)
+  %0 = insertvalue %gradalog.deferred zeroinitializer, ptr %action, 1
+  %1 = insertvalue %gradalog.deferred %0, ptr %block, 2
+  %2 = insertvalue %gradalog.deferred %1, ptr %detail, 3
+  store %gradalog.deferred %2, ptr %call
+  %last.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 5
+  %last = load ptr, ptr %last.field
+  store ptr %call, ptr %last
+  store ptr %call, ptr %last.field
+  br label %done
+done:
+  ret void
+}
+
+; Makes the deferred calls in their order, and gives the tape to the pool.
+define linkonce_odr hidden void @gradalog.tape.release(ptr %tape) noinline nounwind {
+start:
+  %end.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 1
+  %used.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 2
+  %spare.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 3
+  %first.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 4
+  br label %calls
+calls:
+  %link = phi ptr [ %first.field, %start ], [ %pending, %call ]
+  %pending = load ptr, ptr %link
+  %called = icmp eq ptr %pending, null
+  br i1 %called, label %chunks, label %call
+call:
+  %deferred = load %gradalog.deferred, ptr %pending
+  %action = extractvalue %gradalog.deferred %deferred, 1
+  %block = extractvalue %gradalog.deferred %deferred, 2
+  %detail = extractvalue %gradalog.deferred %deferred, 3
+  call void %action(ptr %block, ptr %detail)
+  br label %calls
+chunks:
+  %used = load ptr, ptr %used.field
+  %returned = icmp eq ptr %used, null
+  br i1 %returned, label %reset, label %return
+return:
+  %older = load ptr, ptr %used
+  store ptr %older, ptr %used.field
+  %spare = load ptr, ptr %spare.field
+  store ptr %spare, ptr %used
+  store ptr %used, ptr %spare.field
+  br label %chunks
+reset:
+  store ptr null, ptr %tape
+  store ptr null, ptr %end.field
+  call void @gradalog.tape.trim(ptr %spare.field, i64 536870912)
+  br label %offer
+offer:
+  %index = phi i64 [ 0, %reset ], [ %following, %full ]
+  %place = getelementptr ptr, ptr @gradalog.pool, i64 %index
+  %exchange = cmpxchg ptr %place, ptr null, ptr %tape release monotonic, align 8
+  %taken = extractvalue { ptr, i1 } %exchange, 1
+  br i1 %taken, label %done, label %full
+full:
+  %following = add i64 %index, 1
+  %more = icmp ult i64 %following, 4
+  br i1 %more, label %offer, label %discard
+discard:
+  call void @gradalog.tape.trim(ptr %spare.field, i64 0)
+  call void @free(ptr %tape)
+  br label %done
+done:
+  ret void
+}
+
+; Frees the chunks of a list that do not fit within `budget` bytes.
+define linkonce_odr hidden void @gradalog.tape.trim(ptr %list, i64 %budget) noinline nounwind {
+start:
+  br label %look
+look:
+  %link = phi ptr [ %list, %start ], [ %chunk, %keep ], [ %link, %drop ]
+  %left = phi i64 [ %budget, %start ], [ %less, %keep ], [ %left, %drop ]
+  %chunk = load ptr, ptr %link
+  %none = icmp eq ptr %chunk, null
+  br i1 %none, label %done, label %measure
+measure:
+  %size.field = getelementptr %gradalog.chunk, ptr %chunk, i32 0, i32 1
+  %size = load i64, ptr %size.field
+  %fits = icmp ule i64 %size, %left
+  br i1 %fits, label %keep, label %drop
+keep:
+  %less = sub i64 %left, %size
+  br label %look
+drop:
+  %rest = load ptr, ptr %chunk
+  store ptr %rest, ptr %link
+  call void @free(ptr %chunk)
+  br label %look
+done:
+  ret void
+}
+
+declare ptr @malloc(i64)
+declare ptr @calloc(i64, i64)
+declare void @free(ptr)
+declare i64 @strlen(ptr)
+declare i64 @write(i32, ptr, i64)
+declare void @abort()

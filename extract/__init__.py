@@ -1,0 +1,1 @@
+"""From source files to facts: front ends, requests, preparation and extraction."""

@@ -1,0 +1,160 @@
+"""Gives each call site a callee of its own, which is all the context that the rules get."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Block, Function, Instruction, Parameter, attribute_argument
+from gradalog.ir.layout import POINTER_BYTES, round_up
+from gradalog.ir.module import Module, without_linkage
+from gradalog.ir.parser import parse_type
+from gradalog.ir.types import I8, I32, PTR, Array
+from gradalog.ir.values import Global, Value, integer
+
+SPARE_INSTRUCTIONS = 1500
+"""Second and later clones may add this many instructions, or half as many as the first have."""
+
+_IN_MEMORY = ("byval(", "sret(")
+
+
+def _plain(attributes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word for word in attributes if not word.startswith(_IN_MEMORY))
+
+
+def _copy_by_value_parameters(builder: Builder) -> None:
+    """A clone takes a plain pointer and makes its own copy, so that the rules see the copy."""
+    function = builder.function
+    body, builder.block.instructions = builder.block.instructions, []
+    for index, parameter in enumerate(function.parameters):
+        if held := attribute_argument(parameter.attributes, "byval"):
+            type_ = parse_type(held)
+            given = function.parameters[index] = Parameter(PTR, builder.fresh(parameter.name))
+            builder.add(
+                Instruction("alloca", PTR, name=parameter.name, element=type_, suffix=", align 64")
+            )
+            builder.copy_bytes(parameter.value, given.value, integer(builder.layout.size(type_)))
+        else:
+            function.parameters[index] = replace(parameter, attributes=_plain(parameter.attributes))
+    builder.block.instructions += body
+
+
+def _take_variadic_area(builder: Builder) -> None:
+    """A variadic clone gets its extra arguments in memory, as if the registers had run out."""
+    area = Parameter(PTR, builder.fresh("area"))
+    builder.function.parameters.append(area)
+    builder.function.variadic = False
+
+    def visit(instruction: Instruction) -> bool:
+        callee = instruction.callee_name or ""
+        if callee.startswith("llvm.va_start"):
+            fields = {0: integer(48, I32), 4: integer(176, I32), 8: area.value, 16: area.value}
+            for offset, value in fields.items():
+                builder.store(value, builder.offset(instruction.operands[0], offset))
+        elif callee.startswith("llvm.va_copy"):
+            builder.copy_bytes(instruction.operands[0], instruction.operands[1], integer(24))
+        return callee.startswith(("llvm.va_start", "llvm.va_copy"))
+
+    builder.rewrite(visit)
+
+
+def _variadic_area(builder: Builder, call: Instruction, fixed: int) -> Value:
+    layout, size, slots = builder.layout, 0, []
+    for value, attributes in zip(call.operands[fixed:], call.attributes[fixed:], strict=True):
+        held = attribute_argument(attributes, "byval")
+        type_ = parse_type(held) if held else value.type
+        size = round_up(size, max(POINTER_BYTES, layout.alignment(type_)))
+        slots.append((size, value, layout.size(type_) if held else None))
+        size += layout.size(type_)
+    area = builder.variable(Array(round_up(size, POINTER_BYTES), I8), "area", alignment=64)
+    for offset, value, copied in slots:
+        if copied is None:
+            builder.store(value, builder.offset(area, offset))
+        else:
+            builder.copy_bytes(builder.offset(area, offset), value, integer(copied))
+    return area
+
+
+class Cloner:
+    def __init__(self, module: Module, analysed: Callable[[str], bool], size: int) -> None:
+        """`size` counts the instructions of the functions that are `analysed`."""
+        self.module, self._analysed = module, analysed
+        self.origins: dict[str, str] = {}
+        self._first: dict[str, Function] = {}
+        self._budget = max(SPARE_INSTRUCTIONS, size // 2)
+        self._pending: deque[tuple[Function, dict[str, Function]]] = deque()
+        self._knows_va_list = any(
+            re.search(r'triple = "x86_64(?!.*windows)', x) for x in module.preamble
+        )
+
+    def clone_from(self, root: str) -> str:
+        """Clones `root` and, breadth first, what it calls. Nothing calls the root's clone."""
+        clone = self._clone(root)
+        self._pending.append((clone, {}))
+        while self._pending:
+            self._redirect_calls(*self._pending.popleft())
+        return clone.name
+
+    def _clone(self, name: str) -> Function:
+        origin = self.module.function(name)
+        clone = replace(
+            origin,
+            name=self.module.fresh_name(name),
+            parameters=list(origin.parameters),
+            prefix=("internal", *without_linkage(origin.prefix)),
+            blocks=[Block(block.name, list(block.instructions)) for block in origin.blocks],
+        )
+        self.module.add(clone)
+        self.origins[clone.name] = name
+        builder = Builder(self.module, clone)
+        _copy_by_value_parameters(builder)
+        if clone.variadic:
+            _take_variadic_area(builder)
+        return clone
+
+    def _callee_for(self, name: str, callers: dict[str, Function]) -> Function:
+        if name in callers:
+            return callers[name]
+        if name in self._first:
+            size = sum(len(block.instructions) for block in self._first[name].blocks)
+            if size > self._budget:
+                return self._first[name]
+            self._budget -= size
+        clone = self._clone(name)
+        self._first.setdefault(name, clone)
+        self._pending.append((clone, callers | {name: clone}))
+        return clone
+
+    def _redirect_calls(self, function: Function, callers: dict[str, Function]) -> None:
+        builder = Builder(self.module, function)
+
+        def visit(call: Instruction) -> bool:
+            name = call.callee_name
+            if name is None or not self._analysed(name):
+                return False
+            origin = self.module.function(name)
+            fixed = len(origin.parameters)
+            passed = [operand.type for operand in call.operands]
+            fits = passed[: fixed if origin.variadic else None] == list(origin.signature.parameters)
+            if (
+                not fits
+                or call.type != origin.result
+                or (origin.variadic and not self._knows_va_list)
+            ):
+                return False
+            operands, attributes = (
+                call.operands[:fixed],
+                tuple(map(_plain, call.attributes[:fixed])),
+            )
+            if origin.variadic:
+                operands, attributes = (*operands, _variadic_area(builder, call, fixed)), ()
+            callee = Global(PTR, self._callee_for(name, callers).name)
+            builder.add(
+                replace(call, callee=callee, operands=operands, attributes=attributes, element=None)
+            )
+            return True
+
+        builder.rewrite(visit)

@@ -1,0 +1,160 @@
+"""Rewrites instructions that the rules have no word for into ones that they have."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradalog.extract.tables import REGISTER_FORM, Rules, stem_of
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction, attribute_argument
+from gradalog.ir.metadata import PLACE, Place
+from gradalog.ir.module import Module
+from gradalog.ir.parser import parse_type
+from gradalog.ir.types import Float, Vector, mangled
+from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
+
+_REDUCTIONS = {
+    "llvm.vector.reduce.fadd": "fadd",
+    "llvm.vector.reduce.fmul": "fmul",
+    "llvm.vector.reduce.fmax": "llvm.maxnum",
+    "llvm.vector.reduce.fmin": "llvm.minnum",
+    "llvm.vector.reduce.fmaximum": "llvm.maximum",
+    "llvm.vector.reduce.fminimum": "llvm.minimum",
+}
+
+
+def keep_places(module: Module, function: Function) -> None:
+    """Replaces each instruction's metadata with its alias tags and its source line."""
+    metadata = module.metadata
+    places: dict[str | None, Place | None] = {}
+    last = None
+    for block in function.blocks:
+        for index, instruction in enumerate(block.instructions):
+            node = instruction.attached(PLACE) or instruction.attached("dbg")
+            if node not in places:
+                places[node] = metadata.place(node)
+            if (place := places[node]) and place.line:
+                last = metadata.add_place(place)
+            kept = [pair for pair in instruction.metadata if pair[0] in ("tbaa", "tbaa.struct")]
+            kept += [(PLACE, last)] if last else []
+            block.instructions[index] = replace(instruction, metadata=tuple(kept))
+
+
+class _Lowering:
+    def __init__(self, module: Module, function: Function, rules: Rules) -> None:
+        self.module, self.rules = module, rules
+        self.builder = Builder(module, function)
+
+    def visit(self, instruction: Instruction) -> Value | bool:
+        operands = instruction.operands
+        callee = instruction.callee_name
+        stem = stem_of(symbol(callee)) if callee else instruction.opcode
+        match stem:
+            case _ if stem in self.rules.hints:
+                return True
+            case "extractelement" | "insertelement" if integer_of(operands[-1]) is None:
+                return self._at_run_time_lane(instruction)
+            case "getelementptr" if isinstance(instruction.type, Vector):
+                return self._lane_by_lane(instruction, instruction.type)
+            case "llvm.masked.load" | "llvm.masked.gather":
+                return self._masked_load(operands[0], operands[-2], operands[-1])
+            case "llvm.masked.store" | "llvm.masked.scatter":
+                return self._masked_store(operands[0], operands[1], operands[-1])
+            case _ if stem in _REDUCTIONS:
+                return self._reduce(instruction, _REDUCTIONS[stem])
+            case _ if callee and stem in self.rules.formulas and stem not in self.rules.shielded:
+                return self._in_registers(instruction, callee)
+        return False
+
+    def _lanes(self, value: Value) -> list[Value]:
+        assert isinstance(value.type, Vector)
+        known = elements_of(value)
+        return list(known or (self.builder.extract(value, i) for i in range(value.type.count)))
+
+    def _vector(self, lanes: list[Value]) -> Value:
+        whole: Value = poison(Vector(len(lanes), lanes[0].type))
+        for index, lane in enumerate(lanes):
+            whole = self.builder.insert(whole, lane, index)
+        return whole
+
+    def _at_run_time_lane(self, instruction: Instruction) -> Value:
+        builder, index = self.builder, instruction.operands[-1]
+        lanes = self._lanes(instruction.operands[0])
+        chosen = [builder.compare("eq", index, number) for number in range(len(lanes))]
+        if instruction.opcode == "insertelement":
+            new = instruction.operands[1]
+            return self._vector(
+                [builder.select(c, new, x) for c, x in zip(chosen, lanes, strict=True)]
+            )
+        result = lanes[0]
+        for condition, lane in zip(chosen[1:], lanes[1:], strict=True):
+            result = builder.select(condition, lane, result)
+        return result
+
+    def _lane_by_lane(self, instruction: Instruction, type_: Vector) -> Value:
+        columns = [
+            self._lanes(value) if isinstance(value.type, Vector) else [value] * type_.count
+            for value in instruction.operands
+        ]
+        scalar = replace(instruction, type=type_.element, name="")
+        rows = zip(*columns, strict=True)
+        return self._vector([self.builder.add(replace(scalar, operands=row)) for row in rows])
+
+    def _masked_addresses(self, address: Value, mask: Value, data: Value) -> list[Value]:
+        """A lane that is off goes to a scratch slot."""
+        assert isinstance(data.type, Vector)
+        builder, element = self.builder, data.type.element
+        if isinstance(address.type, Vector):
+            addresses = self._lanes(address)
+        else:
+            addresses = [builder.offset(address, i, element) for i in range(data.type.count)]
+        scratch = builder.variable(element, "masked")
+        pairs = zip(self._lanes(mask), addresses, strict=True)
+        return [builder.select(on, lane, scratch) for on, lane in pairs]
+
+    def _masked_load(self, address: Value, mask: Value, otherwise: Value) -> Value:
+        addresses = self._masked_addresses(address, mask, otherwise)
+        rows = zip(self._lanes(mask), addresses, self._lanes(otherwise), strict=True)
+        builder = self.builder
+        return self._vector(
+            [builder.select(on, builder.load(x.type, at, 1), x) for on, at, x in rows]
+        )
+
+    def _masked_store(self, data: Value, address: Value, mask: Value) -> bool:
+        addresses = self._masked_addresses(address, mask, data)
+        for lane, at in zip(self._lanes(data), addresses, strict=True):
+            self.builder.store(lane, at, 1)
+        return True
+
+    def _reduce(self, call: Instruction, operation: str) -> Value:
+        result, *lanes = *call.operands[:-1], *self._lanes(call.operands[-1])
+        for lane in lanes:
+            if operation.startswith("llvm."):
+                name = f"{operation}.{mangled(lane.type)}"
+                result = self.builder.call(name, lane.type, result, lane)
+            else:
+                result = self.builder.binary(operation, result, lane, *call.flags)
+        return result
+
+    def _in_registers(self, call: Instruction, callee: str) -> Value | bool:
+        """A long double complex is passed in memory, where a formula cannot name its parts."""
+        copied = [attribute_argument(words, "byval") for words in call.attributes]
+        if not copied or self.module.has_body(callee) or not all(copied):
+            return False
+        types = [parse_type(text or "") for text in copied]
+        if not all(isinstance(x.type, Float) for t in types for x in self.module.layout.leaves(t)):
+            return False
+        name = spell(REGISTER_FORM + symbol(callee))
+        if name not in self.module:
+            wrapper, parameters = Builder.define(self.module, name, call.type, types)
+            slots = [wrapper.variable(type_) for type_ in types]
+            for parameter, slot in zip(parameters, slots, strict=True):
+                wrapper.store(parameter, slot)
+            wrapper.ret(wrapper.add(replace(call, operands=tuple(slots), name="", metadata=())))
+        values = [self.builder.load(t, at) for t, at in zip(types, call.operands, strict=True)]
+        return self.builder.call(name, call.type, *values)
+
+
+def lower(module: Module, function: Function, rules: Rules) -> None:
+    lowering = _Lowering(module, function, rules)
+    lowering.builder.rewrite(lowering.visit)

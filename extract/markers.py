@@ -1,0 +1,303 @@
+"""Reads the requests that a program makes by calling `__enzyme_autodiff` and its kin."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from gradalog.extract.declared import source_parameters
+from gradalog.extract.errors import InputError
+from gradalog.extract.request import Argument, Request, has_floats
+from gradalog.ir.code import CASTS, Function, Instruction, Parameter, attribute_argument
+from gradalog.ir.metadata import Place
+from gradalog.ir.module import Module, references
+from gradalog.ir.parser import parse_type
+from gradalog.ir.types import VOID, Float, Integer, Pointer, Type
+from gradalog.ir.values import Global, Literal, Local, Value, integer_of, symbol
+
+ENTRY_POINTS = {
+    "__enzyme_autodiff": ("reverse", "whole"),
+    "__enzyme_fwddiff": ("forward", "whole"),
+    "__enzyme_augmentfwd": ("split", "forward"),
+    "__enzyme_reverse": ("split", "reverse"),
+}
+_ACTIVITIES = {"const": "const", "dup": "dup", "dupnoneed": "dup", "out": "out"}
+_RESULT_MARKERS = {"const_return": "const", "active_return": "out", "dup_return": "dup"}
+_FLAGS = {"primal_return", "strong_zero", "noret", *_RESULT_MARKERS}
+_NOT_BUILT = {
+    "width", "dupv", "dupnoneedv", "allocated", "tape", "runtime_activity", "scalar", "vector",
+    "buffer",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Operand:
+    value: Value
+    in_memory: int | None = None
+    """Where in `value`'s memory it is, if `...` passed a struct there and not in registers."""
+    by_value: bool = False
+
+
+@dataclass
+class Site:
+    """One call that asks for a derivative."""
+
+    caller: str
+    call: Instruction
+    half: str
+    place: Place
+    request: Request
+    operands: dict[tuple[str, int], Operand] = field(default_factory=dict)
+    """By role ("value", "shadow", "seed" or "tape") and the index of the parameter, or -1."""
+    flags: set[str] = field(default_factory=set)
+    result_place: tuple[Value, Type] | None = None
+    """The hidden pointer through which the call returns a large result, and that result's type."""
+
+
+def entry_point(name: str | None) -> tuple[str, str] | None:
+    """The mode and the half that a call of this function asks for."""
+    return next((what for key, what in ENTRY_POINTS.items() if name and key in name), None)
+
+
+def hidden_result(attributes: tuple[str, ...]) -> Type | None:
+    text = attribute_argument(attributes, "sret")
+    return parse_type(text) if text else None
+
+
+class _Reader:
+    def __init__(self, program: Module, caller: Function, call: Instruction) -> None:
+        self.program, self.caller, self.call = program, caller, call
+        self.definitions = {each.name: each for each in caller.instructions()}
+        self.pending = list(zip(call.operands, call.attributes, strict=True))
+        self.flags: set[str] = set()
+        self._spilled: list[Operand] = []
+
+    def origin(self, value: Value) -> Value:
+        """Looks through casts, aliases and loads of constant function pointers."""
+        source = self.definitions.get(value.name) if isinstance(value, Local) else None
+        if source and source.opcode in CASTS:
+            return self.origin(source.operands[0])
+        held = source.operands[0] if source and source.opcode == "load" else value
+        if isinstance(held, Global) and held.name in self.program.variables:
+            variable = self.program.variable(held.name)
+            through = variable.keyword == ("alias" if held is value else "constant")
+            if through and len(named := references(variable.rest)) == 1 and variable.is_defined:
+                return self.origin(Global(value.type, named[0]))
+        return value
+
+    def marker(self, value: Value) -> str | None:
+        value = self.origin(value)
+        source = self.definitions.get(value.name) if isinstance(value, Local) else None
+        if source and source.opcode in ("phi", "select"):
+            loads = (self.definitions.get(each.text[1:]) for each in source.operands)
+            if any(x and x.opcode == "load" and self.marker(x.value) for x in loads):
+                raise InputError("a marker is chosen at run time; make one call for each choice")
+        if source and source.opcode == "load":
+            value = source.operands[0]
+        name = symbol(value.name) if isinstance(value, Global) else ""
+        if isinstance(value, Literal) and value.text.startswith('!"'):
+            name = value.text[2:-1]
+        is_marker = name.startswith("enzyme_") and name not in self.program.functions
+        return name.removeprefix("enzyme_") if is_marker else None
+
+    def markers(self) -> str | None:
+        """Reads the markers before an argument, and gives the activity that they set."""
+        activity = None
+        while self.pending and not self._spilled and (marker := self.marker(self.pending[0][0])):
+            del self.pending[0]
+            if marker in _NOT_BUILT:
+                raise InputError(f"the marker `enzyme_{marker}` is not supported; leave it out")
+            if marker in _FLAGS:
+                self.flags.add(marker)
+            elif marker not in _ACTIVITIES:
+                known = ", ".join(f"enzyme_{name}" for name in _ACTIVITIES)
+                raise InputError(f"`enzyme_{marker}` is not a marker; use one of {known}")
+            elif activity:
+                raise InputError(f"`enzyme_{marker}` follows another marker; give an argument one")
+            else:
+                activity = _ACTIVITIES[marker]
+        return activity
+
+    def operand(self, wanted: Parameter, what: str) -> Operand:
+        if self._spilled:
+            return self._spilled.pop(0)
+        if not self.pending or self.marker(self.pending[0][0]):
+            raise InputError(f"{what} is missing; add it to the call")
+        value, attributes = self.pending.pop(0)
+        held = attribute_argument(attributes, "byval")
+        if held and attribute_argument(wanted.attributes, "byval") is None:
+            words = range(0, self.program.layout.size(parse_type(held)), 8)
+            self._spilled = [Operand(value, offset) for offset in words]
+            return self._spilled.pop(0)
+        if not self._fits(value, wanted.type):
+            raise InputError(f"{what} must be of type {wanted.type}, not {value.type}; convert it")
+        return Operand(value, by_value=held is not None)
+
+    def _fits(self, value: Value, type_: Type) -> bool:
+        match value.type, type_:
+            case (Float(), Float()) | (Integer(), Integer()) | (Pointer(), Integer(64)):
+                return True
+            case Integer(bits), Pointer():
+                return bits == 64 or integer_of(value) == 0
+        return value.type == type_
+
+    def base(self, operand: Operand) -> Value | None:
+        """The variable or the fresh allocation that a pointer leads into."""
+        value = operand.value
+        while isinstance(value, Local) and (source := self.definitions.get(value.name)):
+            if source.opcode == "alloca" or (source.callee and "noalias" in source.flags):
+                return value
+            if source.opcode != "getelementptr":
+                return None
+            value = source.operands[0]
+        named = [name for _, name, _ in self.program.layout.addresses(value)]
+        return (
+            Global(value.type, named[0]) if named and named[0] in self.program.variables else None
+        )
+
+    def function(self) -> Function:
+        target = self.origin(self.pending.pop(0)[0]) if self.pending else None
+        if not isinstance(target, Global) or target.name not in self.program.functions:
+            raise InputError(
+                "the function to differentiate is not known when compiling; "
+                "name it as the first argument"
+            )
+        header = self.program.header(target.name)
+        if header.variadic:
+            raise InputError(
+                f"`{symbol(header.name)}` is variadic; call it from a function that is not"
+            )
+        return header
+
+    def activity(self, parameter: Parameter, mode: str, what: str) -> str:
+        marked, type_ = self.markers(), parameter.type
+        floats = has_floats(type_, self.program.layout)
+        if marked == "out" and (mode == "forward" or isinstance(type_, Pointer)):
+            raise InputError(f"{what} cannot be `enzyme_out` here; use `enzyme_dup` and a shadow")
+        if marked == "dup" and mode != "forward" and floats:
+            raise InputError(f"{what} is passed by value, so it has no shadow; use `enzyme_out`")
+        if isinstance(type_, Pointer) or (floats and mode == "forward"):
+            return marked or "dup"
+        return marked or ("out" if floats else "const")
+
+    def read(self, mode: str, half: str, place: Place) -> Site:
+        returned = hidden_result(self.pending[0][1]) if self.pending else None
+        result_place = (self.pending.pop(0)[0], returned) if returned else None
+        header = self.function()
+        function = symbol(header.name)
+        sources, layouts = source_parameters(self.program, header.name)
+        operands: dict[tuple[str, int], Operand] = {}
+        arguments = []
+        for index, (parameter, source) in enumerate(zip(header.parameters, sources, strict=True)):
+            what = f"the argument `{source.name}` of `{function}`"
+            if hidden_result(parameter.attributes):
+                if mode == "split":
+                    raise InputError(f"`{function}` returns a large struct; return it by a pointer")
+                if mode == "reverse":
+                    seed = f"the pointer to the seed of the result of `{function}`"
+                    operands["seed", index] = self.operand(Parameter(parameter.type), seed)
+                arguments.append(Argument(source, "dup", apart=True))
+                continue
+            activity = self.activity(parameter, mode, what)
+            operands["value", index] = self.operand(parameter, what)
+            if activity == "dup":
+                shadow = operands["shadow", index] = self.operand(
+                    parameter, f"the shadow of {what}"
+                )
+                if shadow.by_value and mode != "forward":
+                    raise InputError(f"the shadow of {what} is a copy; pass its address")
+            arguments.append(Argument(source, activity))
+        self._tell_apart(arguments, operands)
+        result = self._result(header, mode, half, operands)
+        if self.markers() or self.pending or self._spilled:
+            count = len(header.parameters)
+            raise InputError(
+                f"the call has too many arguments for `{function}`, which takes {count}"
+            )
+        request = Request(function, mode, tuple(arguments), result, layouts)
+        return Site(
+            self.caller.name, self.call, half, place, request, operands, self.flags, result_place
+        )
+
+    def _tell_apart(
+        self, arguments: list[Argument], operands: dict[tuple[str, int], Operand]
+    ) -> None:
+        bases = {
+            index: self.base(each) for (role, index), each in operands.items() if role == "value"
+        }
+        uses = Counter(bases.values())
+        for index, base in bases.items():
+            if isinstance(base, Global):
+                arguments[index] = replace(arguments[index], global_name=symbol(base.name))
+            elif base and uses[base] == 1:
+                arguments[index] = replace(arguments[index], apart=True)
+
+    def _result(
+        self, header: Function, mode: str, half: str, operands: dict[tuple[str, int], Operand]
+    ) -> str:
+        if self.markers():
+            raise InputError(
+                f"a marker is left over after the arguments of `{symbol(header.name)}`"
+            )
+        type_, floats = header.result, has_floats(header.result, self.program.layout)
+        activity = "out" if floats or (mode == "forward" and type_ != VOID) else "const"
+        if isinstance(type_, Pointer):
+            activity = "const" if mode == "reverse" else "dup"
+        for marker in sorted(self.flags & set(_RESULT_MARKERS)) if type_ != VOID else ():
+            activity = _RESULT_MARKERS[marker]
+        seeded = half == "reverse" or (mode == "reverse" and not isinstance(type_, Float))
+        if activity == "out" and seeded:
+            what = f"the seed of the result of `{symbol(header.name)}`"
+            leaves = self.program.layout.leaves(type_)
+            whole = not self.pending or self.pending[0][0].type == type_
+            for index, each in enumerate([type_] if whole else [leaf.type for leaf in leaves]):
+                operands["seed", -1 - index] = self.operand(Parameter(each), what)
+        if half == "reverse":
+            operands["tape", -1] = self.operand(Parameter(Pointer()), "the tape")
+        return activity
+
+
+def requesting_functions(program: Module) -> list[str]:
+    if not any(map(entry_point, program.functions)):
+        return []
+    return [
+        name
+        for name in program.functions
+        if program.has_body(name) and any(map(entry_point, references(program.text(name))[1:]))
+    ]
+
+
+def read_sites(program: Module, name: str) -> list[Site | InputError]:
+    """The requests in one function. One that cannot be read is an error with its place."""
+    caller, sites = program.function(name), list[Site | InputError]()
+    for call in caller.instructions():
+        what = entry_point(call.callee_name)
+        passed = any(isinstance(v, Global) and entry_point(v.name) for v in call.operands)
+        if not (what or passed):
+            continue
+        place = program.metadata.place(call.attached("dbg")) or Place(symbol(name), 0, symbol(name))
+        try:
+            if not what:
+                raise InputError("the address of an entry point is taken; call it directly")
+            if call.opcode != "call":
+                raise InputError("a request that may unwind is not supported; declare it noexcept")
+            sites.append(_Reader(program, caller, call).read(*what, place))
+        except InputError as error:
+            sites.append(InputError(f"{place}: {error}"))
+    return sites
+
+
+def unsupported_registrations(program: Module) -> list[str]:
+    """Enzyme's other conventions. To pass over one would silently change a derivative."""
+    found = [
+        symbol(name)
+        for name in (*program.variables, *program.functions)
+        if "__enzyme_" in name and not entry_point(name)
+    ]
+    annotations = (
+        re.search(r'c"(enzyme_[^"\\]*)', text)
+        for text in program.variables.values()
+        if '"llvm.metadata"' in text
+    )
+    return found + [match[1] for match in annotations if match]

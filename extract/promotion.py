@@ -1,0 +1,60 @@
+"""Turns a call through a pointer into comparisons and direct calls."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from gradalog.extract.jumps import split_after
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.module import Module
+from gradalog.ir.names import Names
+from gradalog.ir.types import PTR, VOID
+from gradalog.ir.values import Global, Value
+
+FALLBACK = '"gradalog.fallback"'
+"""The attribute of the indirect call that is left for targets that nobody foresaw."""
+
+
+def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool) -> None:
+    call, after = split_after(builder, index)
+    assert call.callee is not None
+    results: list[tuple[Value, str]] = []
+
+    def finish(variant: Instruction) -> None:
+        results.append((builder.add(replace(variant, name="")), builder.block.name))
+        builder.jump(after)
+
+    for target in targets:
+        if builder.module.header(target).signature == call.signature:
+            direct, other = builder.new_block("direct"), builder.new_block("other")
+            builder.branch(
+                builder.compare("eq", call.callee, Global(PTR, target)), direct.name, other.name
+            )
+            builder.block = direct
+            finish(replace(call, callee=Global(PTR, target)))
+            builder.block = other
+    if not results:
+        finish(call)
+    elif is_open:
+        finish(replace(call, suffix=f"{call.suffix} {FALLBACK}"))
+    else:
+        builder.call("llvm.trap", VOID)
+        builder.emit("unreachable", VOID)
+    if call.name:
+        values, labels = zip(*results, strict=True)
+        tail = next(block for block in builder.function.blocks if block.name == after)
+        tail.instructions.insert(0, Instruction("phi", call.type, values, call.name, labels=labels))
+
+
+def promote_calls(
+    module: Module, function: Function, targets: Mapping[str, Sequence[str]], open_: Collection[str]
+) -> None:
+    """`targets` and `open_` are by the calls' names in the facts."""
+    builder, names = Builder(module, function), Names(function)
+    for block in list(function.blocks):
+        for index, (name, _) in reversed(list(enumerate(names.instructions(block)))):
+            if name in targets:
+                builder.block = block
+                _promote(builder, index, targets[name], name in open_)

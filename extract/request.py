@@ -1,0 +1,106 @@
+"""What is asked for: a function, a mode, and which of its arguments have derivatives."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
+from gradalog.extract.errors import InputError
+from gradalog.ir.code import attribute_argument
+from gradalog.ir.layout import Layout
+from gradalog.ir.module import Module
+from gradalog.ir.types import FLOAT_BITS, Float, Pointer, Type
+from gradalog.ir.values import spell, symbol
+
+MODES = ("reverse", "forward", "split")
+
+
+@dataclass(frozen=True)
+class Argument:
+    source: Source
+    activity: str
+    """As in the relation `argument_activity`."""
+    apart: bool = False
+    """The caller's code shows that no other argument points into its memory."""
+    global_name: str | None = None
+    """The global whose address the caller passes."""
+
+
+@dataclass(frozen=True)
+class Request:
+    function: str
+    mode: str
+    arguments: tuple[Argument, ...]
+    result: str
+    """As in the relation `result_activity`."""
+    layouts: dict[str, DeclaredLayout] = field(default_factory=dict, compare=False)
+    nested: bool = False
+
+
+def has_floats(type_: Type, layout: Layout) -> bool:
+    return any(isinstance(leaf.type, Float) for leaf in layout.leaves(type_))
+
+
+def _suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"did you mean `{close[0]}`?" if close else otherwise
+
+
+def find_function(program: Module, function: str, inputs: str) -> str:
+    name = spell(function)
+    if program.has_body(name):
+        return name
+    defined = [symbol(each) for each in program.functions if program.has_body(each)]
+    if name in program.functions:
+        raise InputError(f"{inputs}: `{function}` is only declared; add the file that defines it")
+    remedy = _suggestion(function, defined, "the compiler drops a `static` function that is unused")
+    raise InputError(f"{inputs}: there is no function `{function}`; {remedy}")
+
+
+def unknown_parameter(name: str, function: str, known: Sequence[str]) -> InputError:
+    remedy = _suggestion(name, known, f"it has {', '.join(known) or 'none'}")
+    return InputError(f"`{function}` has no parameter `{name}`; {remedy}")
+
+
+def named_request(
+    program: Module, function: str, mode: str, wrt: Sequence[str] | None, inputs: str
+) -> Request:
+    """By default, every float and every pointer that may lead to floats has a derivative."""
+    name = find_function(program, function, inputs)
+    header = program.header(name)
+    sources, layouts = source_parameters(program, name)
+    for chosen in wrt or ():
+        if chosen not in (known := [source.name for source in sources]):
+            raise unknown_parameter(chosen, function, known)
+    arguments = []
+    for parameter, source in zip(header.parameters, sources, strict=True):
+        if isinstance(parameter.type, Pointer):
+            possible, activity, otherwise = _leads_to_floats(source.layout, layouts), "dup", "auto"
+        else:
+            possible = has_floats(parameter.type, program.layout)
+            activity, otherwise = "dup" if mode == "forward" else "out", "const"
+        if wrt is not None and source.name in wrt and not possible:
+            raise InputError(
+                f"the parameter `{source.name}` of `{function}` holds no floats, "
+                "so it has no derivative; leave it out of --wrt"
+            )
+        is_result = attribute_argument(parameter.attributes, "sret") is not None
+        wanted = possible and (wrt is None or source.name in wrt or is_result)
+        arguments.append(Argument(source, activity if wanted else otherwise))
+    result = "out" if has_floats(header.result, program.layout) else "const"
+    if isinstance(header.result, Pointer) and mode != "reverse":
+        result = "dup"
+    return Request(function, mode, tuple(arguments), result, layouts)
+
+
+def _leads_to_floats(start: str | None, layouts: dict[str, DeclaredLayout]) -> bool:
+    if start is None:
+        return True
+    pending = [start]
+    for name in pending:
+        if any(kind in FLOAT_BITS for _, _, kind, _ in layouts[name].fields):
+            return True
+        pending += [pointee for _, _, pointee in layouts[name].pointers if pointee not in pending]
+    return False

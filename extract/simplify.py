@@ -1,0 +1,138 @@
+"""Lets LLVM optimise what a request reaches, in ways that change no derivative."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from gradalog.extract.tables import RULES_FOLDER, Rules
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module, addresses_taken, references, renamed
+from gradalog.ir.parser import parse_instruction
+from gradalog.ir.printer import instruction_text
+from gradalog.ir.stripping import without_records
+from gradalog.ir.types import mangled
+from gradalog.ir.values import NAME, affixed, spell
+
+_EQUALITY = re.compile(rf"(?m)^  (%{NAME} = fcmp (?:[a-z]+ )*?[ou](?:eq|ne) .*)")
+_HIDDEN = re.compile(rf"(?m)^  (%{NAME} = (?:tail )?call .* @gradalog\.compare\..*)")
+_INDIRECT_CALL = re.compile(rf"\b(?:call|invoke) [^@\n]* %{NAME}\(")
+_SHIELDED_BODY = ".shielded"
+
+
+def _hide_equalities(module: Module) -> None:
+    """Where `x == 1` holds, the optimiser would put 1 for x, and with that lose its slope."""
+
+    def hide(line: re.Match[str]) -> str:
+        comparison = parse_instruction(line[1])
+        left, right = comparison.operands
+        name = f"gradalog.compare.{comparison.flags[-1]}.{mangled(left.type)}"
+        module.functions[name] = (
+            f"declare {comparison.type} @{name}({left.type}, {left.type}) "
+            "memory(none) nounwind willreturn speculatable"
+        )
+        metadata = "".join(f", !{kind} {node}" for kind, node in comparison.metadata)
+        return f"  %{comparison.name} = call {comparison.type} @{name}({left}, {right}){metadata}"
+
+    for name in list(module.functions):
+        module.set_text(name, _EQUALITY.sub(hide, module.text(name)))
+
+
+def _reveal_equalities(text: str) -> str:
+    def reveal(line: re.Match[str]) -> str:
+        call = parse_instruction(line[1])
+        predicate = (call.callee_name or "").split(".")[2]
+        comparison = replace(call, opcode="fcmp", flags=(predicate,), callee=None, suffix="")
+        return f"  {instruction_text(comparison)}"
+
+    return _HIDDEN.sub(reveal, text)
+
+
+def _resolve_aliases(module: Module) -> None:
+    aliases = {}
+    for name in module.variables:
+        variable = module.variable(name)
+        if variable.keyword == "alias" and re.search(rf"ptr @{NAME}$", variable.rest):
+            aliases[name] = references(variable.rest)[-1]
+    for name in [*module.variables, *module.functions] if aliases else ():
+        if name not in aliases:
+            module.set_text(name, renamed(module.text(name), aliases))
+
+
+def taken_functions(module: Module) -> list[str]:
+    """The functions whose address is used."""
+    texts = (module.text(name) for name in [*module.variables, *module.functions])
+    taken = dict.fromkeys(name for text in texts for name in addresses_taken(text))
+    return [name for name in taken if name in module.functions]
+
+
+def reached_part(program: Module, root: str, excluded: Collection[str]) -> tuple[Module, list[str]]:
+    """A copy of what `root` may run, and the functions in it whose address the program takes.
+    A call through a pointer may run any of those but the `excluded`."""
+    module = program.copy()
+    _resolve_aliases(module)
+    reached = module.reachable([root])
+    taken = taken_functions(module)
+    if any(_INDIRECT_CALL.search(module.text(name)) for name in reached):
+        reached = module.reachable([root, *(name for name in taken if name not in excluded)])
+    module.keep_only(reached)
+    module.preamble = [line for line in module.preamble if line.startswith("target ")]
+    module.metadata.named = {
+        name: nodes
+        for name, nodes in module.metadata.named.items()
+        if name in ("!llvm.dbg.cu", "!llvm.module.flags")
+    }
+    return module, [name for name in taken if name in module]
+
+
+def _redirect_calls(module: Module, targets: dict[str, str]) -> None:
+    for name in filter(module.has_body, list(module.functions)) if targets else ():
+        header, _, body = module.text(name).partition("\n")
+        body = re.sub(rf"@({NAME})\(", lambda m: f"@{targets.get(m[1], m[1])}(", body)
+        module.set_text(name, f"{header}\n{body}")
+
+
+def _substitute(module: Module, rules: Rules) -> bool:
+    """Says whether any call now needs a body from substitutes.ll."""
+    targets = {
+        name: rules.substitutes[name]
+        for name in module.functions
+        if name in rules.substitutes and name not in rules.shielded and not module.has_body(name)
+    }
+    _redirect_calls(module, targets)
+    for name, body in targets.items():
+        module.add(replace(module.header(name), name=body, suffix=""))
+    return bool(targets)
+
+
+def _shield(module: Module, names: Iterable[str]) -> dict[str, str]:
+    """Moves bodies aside. With `noinline` alone, `x * stop(x)` would still become `x * x`."""
+    moved = {}
+    for name in names:
+        aside = affixed(name, _SHIELDED_BODY)
+        header, _, body = module.text(name).partition("\n")
+        module.declare(name)
+        module.functions[aside] = f"{renamed(header, {name: aside})}\n{body}"
+        moved[aside] = name
+    return moved
+
+
+def simplify(module: Module, exported: Collection[str], rules: Rules, unroll: bool) -> Module:
+    """Uses up `module`. Its variables and the `exported` functions keep their names and meaning."""
+    for name in [*module.variables, *module.functions]:
+        if module.is_defined(name):
+            module.set_text(name, without_records(module.text(name)))
+            shared = name in exported or name in module.variables
+            module.set_linkage(name, "" if shared else "internal")
+    moved = _shield(module, filter(module.has_body, map(spell, sorted(rules.shielded))))
+    substituted = _substitute(module, rules)
+    _hide_equalities(module)
+    native = Native(str(module))
+    if substituted:
+        native.link(Native((RULES_FOLDER / "library" / "substitutes.ll").read_text(), native))
+    result = Module(_reveal_equalities(str(native.simplify(unroll).run(["instruction_namer"]))))
+    for aside, name in moved.items():
+        result.functions[name] = renamed(result.text(aside), moved)
+        del result.functions[aside]
+    return result

@@ -1,0 +1,94 @@
+"""A module's metadata nodes, read on demand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gradalog.ir.values import escape, unescape
+
+_FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
+_ITEM = re.compile(r'!"[^"]*"|[^,{} ][^,{}]*')
+
+PLACE = "gradalog.at"
+"""The attachment that keeps an instruction's source line once debug info is gone."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of source, and the function that it stands in."""
+
+    file: str
+    line: int
+    function: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Metadata:
+    def __init__(self) -> None:
+        self.nodes: dict[str, str] = {}
+        self.named: dict[str, str] = {}
+        self._added: dict[str, str] = {}
+        self._next = 0
+
+    def read(self, line: str) -> None:
+        name, _, text = line.partition(" = ")
+        if name[1:].isdigit():
+            self.nodes[name] = text
+            self._next = max(self._next, int(name[1:]) + 1)
+        else:
+            self.named[name] = text
+
+    def copy(self) -> Metadata:
+        other = Metadata()
+        other.nodes, other.named, other._next = dict(self.nodes), dict(self.named), self._next
+        return other
+
+    def lines(self) -> Iterator[str]:
+        return (f"{name} = {text}" for name, text in (self.named | self.nodes).items())
+
+    def add(self, *items: str) -> str:
+        """The tuple of these items."""
+        text = "!{" + ", ".join(items) + "}"
+        if text not in self._added:
+            self._added[text] = self.add_distinct()
+            self.nodes[self._added[text]] = text
+        return self._added[text]
+
+    def add_distinct(self, *items: str) -> str:
+        """A new tuple that starts with itself, as alias scopes and domains do."""
+        name = f"!{self._next}"
+        self._next += 1
+        self.nodes[name] = "distinct !{" + ", ".join((name, *items)) + "}"
+        return name
+
+    def items(self, node: str) -> list[str]:
+        """The members of a tuple, as written."""
+        return _ITEM.findall(self.nodes.get(node, "").partition("{")[2])
+
+    def fields(self, node: str) -> dict[str, str]:
+        """The fields of a debug-info node, with its class under the key `class`."""
+        head, _, body = self.nodes.get(node, "").partition("(")
+        fields = {k: unescape(v[1:-1]) if v[0] == '"' else v for k, v in _FIELD.findall(body)}
+        return fields | {"class": head.rpartition("!")[2]}
+
+    def add_place(self, place: Place) -> str:
+        file, function = (f'!"{escape(text.encode())}"' for text in (place.file, place.function))
+        return self.add(file, f"i32 {place.line}", function)
+
+    def place(self, node: str | None) -> Place | None:
+        """Where a debug location, or a node from `add_place`, stands."""
+        if node is None:
+            return None
+        if self.nodes[node].startswith("!{"):
+            file, line, function = self.items(node)
+            return Place(unescape(file[2:-1]), int(line.split()[1]), unescape(function[2:-1]))
+        location = self.fields(node)
+        scope = self.fields(location.get("scope", ""))
+        file = self.fields(scope.get("file", "")).get("filename", "")
+        while scope["class"] != "DISubprogram" and "scope" in scope:
+            scope = self.fields(scope["scope"])
+        return Place(file, int(location.get("line", 0)), scope.get("name", ""))

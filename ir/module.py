@@ -1,0 +1,250 @@
+"""A module as its top-level entities. Each stays text until somebody asks for its structure."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from gradalog.ir.code import Function
+from gradalog.ir.layout import Layout
+from gradalog.ir.metadata import Metadata
+from gradalog.ir.parser import parse_function, parse_header, parse_type, parse_value
+from gradalog.ir.printer import function_text
+from gradalog.ir.types import Type
+from gradalog.ir.values import NAME, Value, affixed
+
+# Strings come first in the alternation, so that an `@` inside one is passed over.
+_REFERENCE = re.compile(rf'@({NAME})|"[^"]*"')
+_ENTITY = re.compile(r"^define .*?^}$|^[^;\n][^\n]*", re.MULTILINE | re.DOTALL)
+_VARIABLE = re.compile(rf"@{NAME} = (.*?)\b(global|constant|alias|ifunc) (.*)")
+_ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|[\w=]+(?:\([^)]*\))?')
+_LINKAGE = re.compile(
+    r"(?:(?:private|internal|available_externally|linkonce(?:_odr)?|weak(?:_odr)?|common"
+    r"|extern_weak|external|dso_local|hidden|protected) )*"
+)
+
+
+def references(text: str) -> list[str]:
+    """The globals and functions that a piece of IR names."""
+    return [name for name in _REFERENCE.findall(text) if name]
+
+
+def addresses_taken(text: str) -> list[str]:
+    """The references that are not calls."""
+    return [m[1] for m in _REFERENCE.finditer(text) if m[1] and text[m.end() : m.end() + 1] != "("]
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    return _REFERENCE.sub(lambda m: f"@{names[m[1]]}" if m[1] in names else m[0], text)
+
+
+def without_linkage(prefix: Iterable[str]) -> tuple[str, ...]:
+    return tuple(word for word in prefix if not _LINKAGE.fullmatch(f"{word} "))
+
+
+def _end_of_item(text: str, stop: str) -> int:
+    """The index of the first `stop` outside brackets and strings."""
+    depth = 0
+    for match in re.finditer(rf'"[^"]*"|[][<>{{}}()]|{stop}', text):
+        if match[0] in "[<{(":
+            depth += 1
+        elif match[0] in "]>})":
+            depth -= 1
+        elif depth == 0 and match[0][0] != '"':
+            return match.start()
+    return len(text)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A global variable or an alias."""
+
+    name: str
+    qualifiers: tuple[str, ...]
+    keyword: str
+    rest: str
+
+    @property
+    def is_defined(self) -> bool:
+        return not {"external", "extern_weak"} & set(self.qualifiers)
+
+    @property
+    def type(self) -> Type:
+        return parse_type(self.rest[: _end_of_item(self.rest, "[ ,]")])
+
+    @property
+    def initializer(self) -> Value:
+        return parse_value(self.rest[: _end_of_item(self.rest, ",")])
+
+    @property
+    def alignment(self) -> int | None:
+        written = re.search(r', align (\d+)[^"]*$', self.rest)
+        return int(written[1]) if written else None
+
+    @property
+    def placement(self) -> str:
+        """The qualifiers that say where it lives: its thread mode and address space."""
+        return "".join(f"{q} " for q in self.qualifiers if q.startswith(("thread_", "addrspace")))
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        """`text` is as LLVM prints it."""
+        self.preamble: list[str] = []
+        self.types: dict[str, str] = {}
+        self.variables: dict[str, str] = {}
+        self.functions: dict[str, str | Function] = {}
+        self.attribute_groups: dict[str, str] = {}
+        self.metadata = Metadata()
+        for entity in _ENTITY.findall(text):
+            if entity.startswith("!"):
+                self.metadata.read(entity)
+            elif entity.startswith(("define ", "declare ")):
+                self.functions[references(entity.partition("\n")[0])[0]] = entity
+            elif entity.startswith("@"):
+                self.variables[references(entity)[0]] = entity
+            elif named := re.fullmatch(rf"%({NAME}) = type (.*)", entity):
+                self.types[named[1]] = named[2]
+            elif group := re.fullmatch(r"attributes (#\d+) = \{(.*)\}", entity):
+                self.attribute_groups[group[1]] = group[2].strip()
+            else:
+                self.preamble.append(entity)
+        description = re.search(r'^target datalayout = "(.*)"', text, re.MULTILINE)
+        self.layout = Layout(description[1] if description else "", self.types)
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [
+                *self.preamble,
+                *(f"%{name} = type {body}" for name, body in self.types.items()),
+                *self.variables.values(),
+                *map(self.text, self.functions),
+                *(f"attributes {n} = {{ {a} }}" for n, a in self.attribute_groups.items()),
+                *self.metadata.lines(),
+                "",
+            ]
+        )
+
+    def copy(self) -> Module:
+        other = copy.copy(self)
+        other.preamble = list(self.preamble)
+        other.variables = dict(self.variables)
+        other.functions = {name: self.text(name) for name in self.functions}
+        other.attribute_groups = dict(self.attribute_groups)
+        other.metadata = self.metadata.copy()
+        return other
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.functions or name in self.variables
+
+    def text(self, name: str) -> str:
+        entity = self.variables.get(name) or self.functions[name]
+        return entity if isinstance(entity, str) else function_text(entity)
+
+    def set_text(self, name: str, text: str) -> None:
+        if text.startswith("@"):
+            self.variables[name] = text
+        else:
+            self.functions[name] = text
+
+    def has_body(self, name: str) -> bool:
+        entity = self.functions.get(name, "")
+        return entity.startswith("define") if isinstance(entity, str) else bool(entity.blocks)
+
+    def is_defined(self, name: str) -> bool:
+        return self.variable(name).is_defined if name in self.variables else self.has_body(name)
+
+    def function(self, name: str) -> Function:
+        """The parsed function. Changes to it are changes to the module."""
+        entity = self.functions[name]
+        if isinstance(entity, str):
+            entity = parse_function(entity, lambda type_, path: self.layout.member(type_, path)[1])
+            self.functions[name] = entity
+        return entity
+
+    def header(self, name: str) -> Function:
+        """A function to read the signature of, at no cost for its body."""
+        entity = self.functions[name]
+        return parse_header(entity) if isinstance(entity, str) else entity
+
+    def variable(self, name: str) -> Variable:
+        parts = _VARIABLE.fullmatch(self.variables[name])
+        assert parts is not None
+        return Variable(name, tuple(parts[1].split()), parts[2], parts[3])
+
+    def add(self, function: Function) -> None:
+        self.functions[function.name] = function
+
+    def fresh_name(self, stem: str) -> str:
+        """An unused global name: `stem`, or that with a number."""
+        name, number = stem, 0
+        while name in self:
+            number += 1
+            name = affixed(stem, f".{number}")
+        return name
+
+    def attributes(self, suffix: str) -> list[str]:
+        """The attributes of the groups that a function's or a call's suffix names."""
+        groups = (self.attribute_groups[n] for n in re.findall(r"(?<!\S)#\d+", suffix))
+        return [attribute for group in groups for attribute in _ATTRIBUTE.findall(group)]
+
+    def attribute_group(self, attributes: Iterable[str]) -> str:
+        """The name of a group of these attributes, or nothing for none."""
+        text = " ".join(attributes)
+        known = next((name for name, held in self.attribute_groups.items() if held == text), None)
+        if known or not text:
+            return known or ""
+        name = f"#{max((int(name[1:]) for name in self.attribute_groups), default=0) + 1}"
+        self.attribute_groups[name] = text
+        return name
+
+    def _split_linkage(self, name: str) -> tuple[str, str, str]:
+        text = self.text(name)
+        start = len(f"@{name} = ") if name in self.variables else text.index(" ") + 1
+        linkage = _LINKAGE.match(text, start)
+        assert linkage is not None
+        return text[:start], linkage[0], text[linkage.end() :]
+
+    def linkage(self, name: str) -> list[str]:
+        """The words for linkage and visibility."""
+        return self._split_linkage(name)[1].split()
+
+    def is_static(self, name: str) -> bool:
+        return bool({"internal", "private"} & set(self.linkage(name)))
+
+    def set_linkage(self, name: str, words: str) -> None:
+        """Replaces a definition's linkage and visibility, and takes it out of its comdat."""
+        start, _, rest = self._split_linkage(name)
+        first, newline, body = rest.partition("\n")
+        first = re.sub(rf',? comdat(?:\(\${NAME}\))?(?=[^"]*$)', "", first)
+        self.set_text(name, f"{start}{words}{' ' * bool(words)}{first}{newline}{body}")
+
+    def declare(self, name: str) -> None:
+        """Turns a definition into a declaration."""
+        if name in self.variables:
+            variable = self.variable(name)
+            self.variables[name] = f"@{name} = external {variable.placement}global {variable.type}"
+            return
+        header = self.header(name)
+        prefix = without_linkage(header.prefix)
+        self.add(Function(name, header.result, header.parameters, header.variadic, prefix))
+
+    def reachable(
+        self, roots: Iterable[str], enter: Callable[[str], bool] = lambda name: True
+    ) -> list[str]:
+        """The roots and all that they name, directly or not, looking inside where `enter` says."""
+        found = list(dict.fromkeys(roots))
+        seen = set(found)
+        for name in found:
+            for other in references(self.text(name)) if enter(name) else ():
+                if other not in seen and other in self:
+                    seen.add(other)
+                    found.append(other)
+        return found
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        kept = set(names)
+        self.variables = {name: text for name, text in self.variables.items() if name in kept}
+        self.functions = {name: body for name, body in self.functions.items() if name in kept}
