@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
@@ -18,7 +19,7 @@ from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.errors import InputError
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.request import MODES, Argument, Request
-from gradalog.extract.tables import Rules
+from gradalog.extract.tables import RULES_FOLDER, Rules
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
@@ -50,6 +51,18 @@ def _self_contained(path: Path, seen: set[Path]) -> str:
     return _INCLUDE.sub(included, text)
 
 
+def _rules_digest() -> str:
+    """Stored rows are good only for the rules that they were made for."""
+    digest = hashlib.sha256()
+    for path in sorted(RULES_FOLDER.rglob("*.dl")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _is_current(folder: Path) -> bool:
+    return _manifest(folder).get("built_in_rules") == _rules_digest()
+
+
 def _fill(folder: Path, analysis: Analysis, rules: Rules) -> None:
     prepared, seen = analysis.prepared, set[Path]()
     stored = [
@@ -60,6 +73,7 @@ def _fill(folder: Path, analysis: Analysis, rules: Rules) -> None:
         (folder / name).write_text(_self_contained(path, seen), encoding="utf-8")
     manifest = {
         "gradalog_format": FORMAT,
+        "built_in_rules": _rules_digest(),
         "request": asdict(analysis.request),
         "place": analysis.place,
         "rule_files": stored,
@@ -148,7 +162,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tuple[Analysis, Rules]:
-    """With more rules, the facts are extracted again. Derived rows are not read."""
+    """Facts are extracted again if they are absent or were made for other rules."""
     manifest = _manifest(folder)
     try:
         text = str(Native((folder / "module.ll").read_text(encoding="utf-8-sig")))
@@ -173,7 +187,7 @@ def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tupl
             f"{folder}: `{late[0]}` was already optimised into its callers, so a rule for it comes "
             "too late; run `gradalog facts` again with --rules"
         )
-    if added:
+    if added or not (_is_current(folder) and (folder / "facts").is_dir()):
         return Analysis.extract(prepared, request, place, rules), rules
     facts = read_relations(folder / "facts", rules.program, rules.program.inputs, ".facts")
     return Analysis(prepared, request, place, facts), rules
@@ -189,6 +203,9 @@ def _text_or_none(path: Path) -> str | None:
 def read_derived(folder: Path, analysis: Analysis, rules: Rules) -> None:
     if not (folder / "derived").is_dir():
         raise InputError(f"{folder} has no derived relations; run `gradalog derive` on it first")
+    if not _is_current(folder):
+        analysis.derive(rules)
+        return
     analysis.derived = read_relations(
         folder / "derived", rules.program, rules.program.outputs, ".csv"
     )

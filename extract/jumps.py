@@ -54,14 +54,12 @@ def make_reducible(module: Module, function: Function) -> None:
         chosen = builder.variable(I32, "entry")
         header = builder.block = builder.new_block("dispatch")
         builder.switch(builder.load(I32, chosen), entries)
-        detours = {}
-        for index, entry in enumerate(entries):
-            builder.block = builder.new_block("enter")
-            builder.store(integer(index, I32), chosen)
-            builder.jump(header.name)
-            detours[entry] = builder.block.name
         for block in blocks:
-            block.instructions[-1] = block.terminator.retargeted(detours)
+            for entry in [each for each in entries if each in block.successors]:
+                builder.block = builder.new_block("enter")
+                builder.store(integer(entries.index(entry), I32), chosen)
+                builder.jump(header.name)
+                block.instructions[-1] = block.terminator.retargeted({entry: builder.block.name})
 
 
 def split_after(builder: Builder, index: int) -> tuple[Instruction, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -88,7 +89,10 @@ class Metadata:
             return Place(unescape(file[2:-1]), int(line.split()[1]), unescape(function[2:-1]))
         location = self.fields(node)
         scope = self.fields(location.get("scope", ""))
-        file = self.fields(scope.get("file", "")).get("filename", "")
+        source = self.fields(scope.get("file", ""))
+        file, folder = source.get("filename", ""), source.get("directory", ".")
+        if folder not in (".", os.getcwd()):
+            file = os.path.join(folder, file)
         while scope["class"] != "DISubprogram" and "scope" in scope:
             scope = self.fields(scope["scope"])
         return Place(file, int(location.get("line", 0)), scope.get("name", ""))
