@@ -1,0 +1,110 @@
+"""The manual's commands run and print what it shows, and its links lead somewhere."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
+NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+RUNNABLE = ("gradalog ", "make demo", "./")
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return [text for kind, text in FENCED.findall(read(page)) if kind == language]
+
+
+def transcript(page):
+    """Each command of the page's console blocks, with the output shown below it."""
+    steps = [s for text in blocks(page, "console") for s in re.split(r"(?m)^\$ ", text)[1:]]
+    return [step.split("\n", 1) for step in steps if step.startswith(RUNNABLE)]
+
+
+def words(output):
+    return [float(word) if NUMBER.fullmatch(word) else word for word in output.split()]
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a command in a stand-in for a checkout whose .venv is filled."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(ROOT / "Makefile", tmp_path)
+    command = tmp_path / ".venv" / "bin" / "gradalog"
+    command.parent.mkdir(parents=True)
+    command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m gradalog.driver "$@"\n')
+    command.chmod(0o755)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}
+    environment["PATH"] = f"{command.parent}{os.pathsep}{environment['PATH']}"
+
+    def run(line):
+        if line.startswith("make "):
+            if not shutil.which("make"):
+                pytest.skip("make is not installed")
+            line += " --assume-old=venv"
+        done = subprocess.run(
+            line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("page", list(filter(transcript, PAGES)), ids=lambda page: page.name)
+def test_commands_print_what_the_page_shows(page, shell, tmp_path):
+    for name in re.findall(r"With that as `(\w+\.c)`", read(page)):
+        (tmp_path / name).write_text(blocks(page, "c")[0])
+    for command, shown in transcript(page):
+        expected = [pytest.approx(w) if isinstance(w, float) else w for w in words(shown)]
+        assert words(shell(command)) == expected, command
+
+
+@pytest.mark.parametrize("mode", ["reverse", "forward", "split"])
+def test_the_header_has_the_documented_signatures(mode, shell, tmp_path):
+    source = "double f(const double *x, double a, int n) { return a * x[n]; }"
+    (tmp_path / "f.c").write_text(source)
+    shell(f"gradalog emit f.c --function f --mode {mode} -o f.ll --header f.h")
+
+    def prototypes(text):
+        found = re.findall(r"(?m)^\w+ \*?f_\w+\([^)]*\)", re.sub(r"/\*.*?\*/", "", text))
+        return {"".join(each.split()) for each in found}
+
+    written = prototypes(read(tmp_path / "f.h"))
+    assert written
+    assert written <= prototypes(read(ROOT / "docs" / "commands.md"))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", FENCED.sub("", read(page)))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", read(page)))
+    for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in read(PAGES[0])] == []
+
+
+def test_the_manual_lists_every_rule_file():
+    manual = read(ROOT / "docs" / "rules.md")
+    names = [path.name for path in (ROOT / "rules").rglob("*.dl")]
+    assert [name for name in names if not re.search(rf"[`/]{re.escape(name)}", manual)] == []
