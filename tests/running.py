@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from gradalog.extract.toolchain import toolchain
 
@@ -48,3 +49,21 @@ def gradalog_process(*arguments):
 
 def plain_cc(*arguments):
     return run(*toolchain().arguments([str(each) for each in arguments])).succeeded()
+
+
+def write(name, text):
+    """Byte for byte, so that line ends stay as they are."""
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def printed_gradient(outcome):
+    """What `gradalog grad` printed, by the name of each input."""
+    rows = re.findall(r"(?m)^d/d(\S+) +(\S+)", outcome.succeeded().out)
+    return {name: float(slope) for name, slope in rows}
+
+
+def printed_numbers(program):
+    return [float(word) for word in run(program).succeeded().out.split()]

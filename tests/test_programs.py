@@ -7,7 +7,7 @@ A case is one of:
 - A program with its own `main`, which must exit with 0.
 - A program with `// refuse: REGEX` lines, whose build must fail with a message that matches each.
 
-Other header lines are `// flags:`, `// step:`, `// tolerance:`, `// modes: a,b` and `// skip: MODE`.
+A header may also set `flags:`, `step:`, `tolerance:`, `modes: a,b` and `skip: MODE`.
 """
 
 import re
