@@ -10,7 +10,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from gradalog.driver.flags import CommandLine
 from gradalog.engine import ENGINES, DatalogError, cache_directory
+from gradalog.extract.errors import InputError
+from gradalog.ir.code import IRError
+from gradalog.ir.grammars import keep_tables_in
 
 _INPUTS = "INPUT is a .c, .ll or .bc file. Compiler flags such as -I, -D and -march pass through."
 _CC_USAGE = """\
@@ -78,31 +82,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _keep_parser_tables() -> None:
-    from gradalog.ir import parser
-
-    folder = cache_directory() / "grammars"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return
-    parser.table_cache = folder / "llvm"
-
-
 def _run(arguments: Sequence[str]) -> int:
+    keep_tables_in(cache_directory() / "grammars")
     if arguments[:1] == ["cc"]:
         if arguments[1:] in ([], ["--help"], ["-h"]):
             print(_CC_USAGE)
             return 0 if arguments[1:] else 2
         from gradalog.driver.cc import compile_command
 
-        _keep_parser_tables()
         return compile_command(arguments[1:])
     options, rest = _parser().parse_known_args(arguments)
-    from gradalog.driver.flags import CommandLine
-    from gradalog.extract.errors import InputError
 
-    _keep_parser_tables()
     if options.command == "grad":  # `--at x=1 model.c`: what assigns nothing is an input
         rest += [word for word in options.at if "=" not in word and Path(word).exists()]
         options.at = [word for word in options.at if word not in rest]
@@ -121,9 +111,6 @@ def _run(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Gives the exit status. GRADALOG_TRACEBACK=1 lets a fault of our own show its traceback."""
-    from gradalog.extract.errors import InputError
-    from gradalog.ir.code import IRError
-
     # A value is recomputed by recursion over its operands, which may form a long chain.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 100_000))
     gc.set_threshold(100_000)

@@ -139,10 +139,8 @@ def _build(program: Program, request: Request, place: str, line: CommandLine, pa
     module = program.module
     _add_caller(module, _VALUE, spell(request.function))
     _add_caller(module, _GRADIENT, entry.name)
-    module.keep_only(
-        module.reachable(
-            [_VALUE, _GRADIENT, *(n for n in module.variables if n.startswith("llvm.global_"))]
-        )
+    module.keep_reachable(
+        [_VALUE, _GRADIENT, *(n for n in module.variables if n.startswith("llvm.global_"))]
     )
     for name in [*module.variables, *module.functions]:
         # Else a function named as one in libc, `step` or `y1` say, would be bound to that.

@@ -54,7 +54,7 @@ class Program:
             module, entries = analysis.emit(name)
             for shared in analysis.prepared.shared:
                 module.declare(shared)
-            module.keep_only(module.reachable(entry.name for entry in entries))
+            module.keep_reachable(entry.name for entry in entries)
             self._unlinked.append((module, analysis.prepared.shared))
             self._entries[request] = entries
         return self._entries[request]
@@ -76,7 +76,8 @@ class Program:
         """Resolves all requests, or just those that the function `below` reaches."""
         self._define_markers()
         while callers := self._callers(below):
-            faults, ready = [], defaultdict(list)
+            faults: list[str] = []
+            ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
             sites = [site for caller in callers for site in read_sites(self.module, caller)]
             reached = {
                 site.request.function: set(self.module.reachable([spell(site.request.function)]))

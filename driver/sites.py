@@ -9,6 +9,7 @@ from gradalog.extract.errors import InputError
 from gradalog.extract.markers import Operand, Site, hidden_result
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
+from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
 from gradalog.ir.types import I8, I64, VOID, Array, Float, Integer, Pointer, Type
 from gradalog.ir.values import Value, integer, spell, zero
@@ -89,38 +90,34 @@ class _Rewrite:
         return self._deliver(values)
 
     def _deliver(self, values: list[Value]) -> Value | bool:
-        """Fits the values to what the call was declared to return."""
-        builder, layout, site = self.builder, self.layout, self.site
+        site = self.site
         declared = site.result_place[1] if site.result_place else site.call.type
         if declared == VOID:
             return True
-        if not values:
-            return site.result_place is not None or zero(declared)
-        whole = builder.pack(values)
-        have, want = ([leaf.type for leaf in layout.leaves(t)] for t in (whole.type, declared))
-        if (
-            len(want) == 1
-            and (have[0] == want[0] or all(isinstance(t, Float) for t in (have[0], want[0])))
-            and (layout.size(whole.type) != layout.size(declared) or len(have) == 1)
-        ):
-            first = builder.convert(builder.piece(whole, 0, have[0]), want[0])
-            fitted = builder.assemble(declared, {0: first})
-        else:
-            sizes = layout.size(whole.type), layout.size(declared)
-            if have[: len(want)] != want[: len(have)] and -(-sizes[0] // 8) != -(-sizes[1] // 8):
-                return self._misfit(declared)
-            memory = self._output(None, Array(max(sizes), I8))
-            builder.store(whole, memory, 1)
-            fitted = builder.load(declared, memory, 1)
-        if site.result_place:
-            builder.store(fitted, site.result_place[0])
-        return fitted if site.result_place is None else True
+        fitted = self._fit(self.builder.pack(values), declared) if values else zero(declared)
+        if site.result_place is None:
+            return fitted
+        self.builder.store(fitted, site.result_place[0])
+        return True
 
-    def _misfit(self, declared: Type) -> bool:
-        raise InputError(
-            f"{self.site.place}: the derivative of `{self.site.request.function}` does not give what "
-            f"this call is declared to return ({declared}); change the entry point's prototype"
-        )
+    def _fit(self, whole: Value, declared: Type) -> Value:
+        """As the same scalars, or the first few of them, or the same bytes in other registers."""
+        builder, layout = self.builder, self.layout
+        have, want = ([leaf.type for leaf in layout.leaves(t)] for t in (whole.type, declared))
+        sizes = layout.size(whole.type), layout.size(declared)
+        if len(want) == 1 and isinstance(want[0], Float) and isinstance(have[0], Float):
+            return builder.assemble(
+                declared, {0: builder.convert(builder.piece(whole, 0, have[0]), want[0])}
+            )
+        same_start = have[: len(want)] == want[: len(have)]
+        if not same_start and round_up(sizes[0], 8) != round_up(sizes[1], 8):
+            raise InputError(
+                f"{self.site.place}: the derivative of `{self.site.request.function}` gives "
+                f"{whole.type}, but the call is declared to return {declared}; change its prototype"
+            )
+        memory = self._output(None, Array(max(sizes), I8))
+        builder.store(whole, memory, 1)
+        return builder.load(declared, memory, 1)
 
 
 def rewrite_sites(program: Module, caller: str, entries: list[tuple[Site, Entry]]) -> None:

@@ -141,7 +141,9 @@ def _request(stored: dict[str, Any]) -> Request:
         name: DeclaredLayout([*map(tuple, each["fields"])], [*map(tuple, each["pointers"])])
         for name, each in stored["layouts"].items()
     }
-    return Request(**stored | {"arguments": arguments, "layouts": layouts})
+    return Request(
+        stored["function"], stored["mode"], arguments, stored["result"], layouts, stored["nested"]
+    )
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def emit(options: Namespace, line: CommandLine) -> int:
     request, shared = analysis.request, analysis.prepared.shared
     name = c_identifier(options.name or request.function + _ENTRY_SUFFIXES[request.mode])
     module, entries = analysis.emit(spell(name))
-    module.keep_only(module.reachable(entry.name for entry in entries))
+    module.keep_reachable(entry.name for entry in entries)
     # What the user's own objects may also define must not clash with them, and must stay one.
     for each in sorted(shared):
         if each in module and not module.is_static(each):

@@ -42,7 +42,8 @@ class BlockWriter:
         self.target, self.has_target, self.source, self.has_source, self.length = parameters
         self.overlaps = decisions.holds("may_overlap", operation)
         rows = decisions.rows("run", operation)
-        kind = decisions.one("uniform_block", operation)
+        self.blind = decisions.holds("blind_block", operation)
+        kind = decisions.one("blind_block" if self.blind else "uniform_block", operation)
         self.uniform = kind is not None
         self.runs = [self._run(*row) for row in ([(0, 1, kind, 0)] if kind else rows)]
         self.pointers = [run for run in self.runs if run.type == PTR]
@@ -167,6 +168,8 @@ class BlockWriter:
 
     def record(self, is_copy: bool, retyping: bool) -> None:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
+        if self.blind:
+            return self.tangent(is_copy)
         if is_copy:
             self._copy_pointers()
         else:

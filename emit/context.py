@@ -5,14 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gradalog.emit import runtime
 from gradalog.emit.aliasing import AliasScopes
 from gradalog.emit.decisions import Decisions
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import I8, PTR, VOID, Float, Integer, Struct, Type
-from gradalog.ir.values import Expression, Global, Value, affixed, integer, spell
+from gradalog.ir.values import Expression, Global, Value, affixed, integer, spell, symbol, zero
+
+_STOPS = {
+    "no_shadow": "a derivative is lost in memory that was set up outside and has no shadow",
+    "unknown_callee": "a value with a derivative reaches a function that was not compiled with it",
+    "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",
+}
 
 Piece = tuple[int, Type]
 """A float inside a register: its byte offset and its type."""
@@ -66,6 +74,14 @@ class Context:
                 (offset, leaf.type if isinstance(leaf.type, Float) else Integer(8 * size))
             )
         return pieces
+
+    def stop_if(self, builder: Builder, at: Instruction, condition: Value, why: str) -> None:
+        place = self.module.metadata.place(at.attached(PLACE)) or symbol(self.root.name)
+        runtime.stop_if(builder, condition, f"{place}: {_STOPS[why]}")
+
+    def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
+        nonzero = builder.compare("une", derivative, zero(derivative.type))
+        self.stop_if(builder, at, nonzero, "scrambled_bits")
 
     def name_of(self, origin: str, role: str) -> str:
         """The name of one of a function's derivatives, such as its "reverse" half."""

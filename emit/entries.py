@@ -63,7 +63,8 @@ def _entry(context: Context, name: str, half: str) -> Entry:
         slots.append(Slot("seed", root.result))
     if half == "reverse":
         slots.append(Slot("tape", PTR))
-    return Entry(name, half, tuple(slots), {"forward": PTR, "reverse": VOID}.get(half, root.result))
+    results: dict[str, Type] = {"whole": root.result, "forward": PTR, "reverse": VOID}
+    return Entry(name, half, tuple(slots), results[half])
 
 
 def entries(context: Context, name: str) -> list[Entry]:

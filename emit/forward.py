@@ -8,6 +8,7 @@ from gradalog.emit.context import Context, Interface
 from gradalog.emit.primal import Primal, alignment_at
 from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
+from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import PTR, Type
 from gradalog.ir.values import Local, Value, zero
 
@@ -30,7 +31,15 @@ class _Tangents:
         }
 
     def tangent(self, value: Value, offset: int, type_: Type) -> Value:
-        return self.tangents.get((self.names.value(value), offset)) or zero(type_)
+        key = self.names.value(value), offset
+        if key in self.tangents:
+            return self.tangents[key]
+        if (
+            self.decisions.holds("has_shadow", *key)
+            and self.builder.layout.size(type_) == POINTER_BYTES
+        ):
+            return self.builder.reinterpret(self.primal.shadow(value, offset), type_)
+        return zero(type_)
 
     def write(self) -> None:
         for block in self.primal.blocks():
@@ -51,7 +60,7 @@ class _Tangents:
                     self._compute(name, instruction)
 
     def _call(self, name: str, call: Instruction, callee: Interface) -> None:
-        given = [self.tangent(call.operands[index], *piece) for index, *piece in callee.actives]
+        given = [self.tangent(call.operands[i], at, type_) for i, at, type_ in callee.actives]
         values = self.primal.call(name, call, callee, "tangent", given, callee.result_active_types)
         for (offset, _), value in zip(callee.result_actives, values, strict=True):
             self.tangents[name, offset] = value
@@ -76,6 +85,9 @@ class _Tangents:
     def _compute(self, name: str, instruction: Instruction) -> None:
         builder, decisions, operands = self.builder, self.decisions, instruction.operands
         by_name = {self.names.value(value): value for value in operands}
+        for source, offset in decisions.rows("expects_no_derivative", name):
+            if tangent := self.tangents.get((source, offset)):
+                self.context.expect_zero(builder, instruction, tangent)
         for offset, type_ in self.context.pieces(name):
             of = partial(self.tangent, offset=offset, type_=type_)
             if instruction.opcode == "phi":

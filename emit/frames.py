@@ -20,7 +20,7 @@ from gradalog.ir.types import I8, I32, I64, PTR, Array, Type
 from gradalog.ir.values import Value, integer
 
 Key = tuple[str, str, int]
-"""What is kept ("value", "shadow", "edge", "trips", "frame" or "previous"), whose, and which part."""
+"""What is kept ("value", "shadow", "edge", "trips", "frame", "previous"), whose, which part."""
 
 _SCOPED_COLUMNS = 24
 

@@ -14,15 +14,9 @@ from gradalog.emit.products import lane_condition
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
-from gradalog.ir.metadata import PLACE
 from gradalog.ir.names import Names
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct, Type
 from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
-
-_STOPS = {
-    "no_shadow": "a value with a derivative is written to memory that has no shadow",
-    "unknown_callee": "a value with a derivative reaches a function that was not compiled with it",
-}
 
 
 def alignment_at(access: Instruction, offset: int) -> int:
@@ -83,7 +77,7 @@ class Primal:
         return self._edges[label]
 
     def twin_phi(self, phi: Instruction, type_: Type, incoming: Callable[[Value], Value]) -> Value:
-        """A phi beside `phi`, of what `incoming` makes of each input once all blocks are written."""
+        """A phi beside `phi`, of what `incoming` makes of each input once all is written."""
         block = self.builder.block
         self._unfinished.append((block, len(block.instructions), incoming))
         return self.builder.add(replace(phi, name="", type=type_, flags=(), metadata=()))
@@ -92,11 +86,13 @@ class Primal:
 
     def shadow(self, value: Value, part: int = 0) -> Value:
         name = self.names.value(value)
-        if not self.decisions.holds("has_shadow", name, part):
-            return self.builder.piece(value, part, PTR)
-        if not isinstance(value, Local):
+        if self.decisions.holds("has_shadow", name, part) and not isinstance(value, Local):
             return self.context.constant_shadow(value, part)
-        return self.shadows.get((name, part)) or self.builder.piece(value, part, PTR)
+        if (name, part) in self.shadows:
+            return self.shadows[name, part]
+        if self.decisions.holds("shadow_is_null", name, part):
+            return NULL
+        return self.builder.piece(value, part, PTR)
 
     def side(self, address: Value) -> Side:
         name = self.names.value(address)
@@ -223,8 +219,7 @@ class Primal:
         if why == "no_shadow":
             address = instruction.operands[instruction.opcode == "store"]
             condition = self.builder.compare("eq", self.shadow(address), address)
-        place = self.context.module.metadata.place(instruction.attached(PLACE))
-        runtime.stop_if(self.builder, condition, f"{place or self.names.function}: {_STOPS[why]}")
+        self.context.stop_if(self.builder, instruction, condition, why)
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""

@@ -64,9 +64,8 @@ def terms(
     shape = lanes(instruction, layout) if rows else []
     for number, output, index, formula, part in rows:
         lane, guard = shape[number], decisions.one("guard", name, index)
-        yield Term(
-            instruction, lane, lane.outputs[output], *lane.inputs[index], formula, part, guard
-        )
+        operand, leaf = lane.inputs[index]
+        yield Term(instruction, lane, lane.outputs[output], operand, leaf, formula, part, guard)
 
 
 def signed_like(

@@ -60,7 +60,8 @@ class Recorder:
         ):
             context = self.primal.context
             for offset, type_ in context.pieces(name) + context.cleared(name, instruction):
-                self.primal.write_shadow(instruction, offset, zero(type_))
+                if not self.decisions.holds("pointer_store", name, offset):
+                    self.primal.write_shadow(instruction, offset, zero(type_))
 
     def _save(self, name: str, instruction: Instruction) -> None:
         if self.frames.has(("value", name, 0)):

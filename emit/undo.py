@@ -110,6 +110,8 @@ class Undo:
         builder, decisions, recall = self.builder, self.decisions, self.recall
         operands = instruction.operands
         for offset, adjoint in taken.items():
+            if decisions.holds("expects_no_derivative", name, name, offset):
+                self.context.expect_zero(builder, instruction, adjoint)
             if instruction.opcode == "select":
                 condition = lane_condition(
                     builder, recall.value(operands[0]), instruction.type, offset

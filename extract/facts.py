@@ -21,9 +21,18 @@ from gradalog.ir.lanes import lanes
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import VOID, Pointer, Type
-from gradalog.ir.values import Literal, Local, Value, integer_of, is_finite_literal, spell, symbol
+from gradalog.ir.values import (
+    Literal,
+    Local,
+    Value,
+    integer_of,
+    is_finite_literal,
+    looks_like_integer,
+    spell,
+    symbol,
+)
 
-_FLAGS = {"nsw", "nuw", "inbounds", "volatile", "atomic"}
+_FLAGS = {"nsw", "nuw", "inbounds", "disjoint", "volatile", "atomic"}
 _PROMISES = {
     "memory(none)": "no_memory",
     "memory(errnomem: write)": "no_memory",
@@ -71,6 +80,8 @@ class _Extraction:
             rows.add("integer_constant", name, number)
         if is_finite_literal(value):
             rows.add("finite_constant", name)
+        if looks_like_integer(value):
+            rows.add("integer_in_disguise", name)
         for offset, pattern in byte_facts.constant_words(value, self.layout):
             rows.add("known_word", name, offset, pattern)
         for part, target, offset in self.layout.addresses(value):
@@ -138,6 +149,13 @@ class _Extraction:
         if max(abs(offset), stride) >= LARGEST_OFFSET:
             offset, stride = 0, math.gcd(offset, stride, 8)
         self.rows.add("displaces", name, names.value(base), offset, stride)
+        if (
+            stride
+            and len(indices) == 1
+            and (layout := ir_layout(instruction.element, self.layout, False))
+        ):
+            self.rows.add("indexes_layout", name, str(instruction.element), stride)
+            self.rows.add_layout(str(instruction.element), layout)
 
     def lanes(self, name: str, instruction: Instruction, names: Names) -> None:
         for number, lane in enumerate(lanes(instruction, self.layout)):
@@ -178,10 +196,10 @@ class _Extraction:
             if FALLBACK in self.module.attributes(call.suffix):
                 rows.add("fallback_call", name)
 
-    def globals(self) -> None:
+    def globals(self, also_taken: Collection[str]) -> None:
         """Those that the analysed code names, and those that their initialisers name."""
         module = self.module
-        taken = taken_functions(module)
+        taken = list(dict.fromkeys([*taken_functions(module), *also_taken]))
         roots = [*sorted(self.mentioned), *taken]
         for name in module.reachable(roots, enter=lambda name: name in module.variables):
             if name in module.variables:
@@ -237,12 +255,18 @@ class _Extraction:
 
 
 def extract_facts(
-    module: Module, root: str, analysed: Collection[str], request: Request, rules: Rules
+    module: Module,
+    root: str,
+    analysed: Collection[str],
+    request: Request,
+    rules: Rules,
+    taken: Collection[str] = (),
 ) -> Database:
+    """`taken` names functions whose address is used in parts of the program that are left out."""
     extraction = _Extraction(module, analysed, rules)
     for name in analysed:
         extraction.function(module.function(name))
-    extraction.globals()
+    extraction.globals(taken)
     extraction.request(root, request)
     facts = extraction.rows.database(rules.program.inputs)
     return facts | formula_facts(facts, rules)

@@ -20,7 +20,8 @@ def lower_computed_gotos(module: Module) -> None:
     numbers: dict[tuple[str, str], int] = {}
 
     def number(address: re.Match[str]) -> str:
-        return f"inttoptr (i64 {numbers.setdefault((address[1], address[2]), len(numbers) + 1)} to ptr)"
+        label = numbers.setdefault((address[1], address[2]), len(numbers) + 1)
+        return f"inttoptr (i64 {label} to ptr)"
 
     for name in [*module.variables, *module.functions]:
         if "blockaddress(" in (text := module.text(name)):

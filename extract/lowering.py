@@ -10,7 +10,7 @@ from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.metadata import PLACE, Place
 from gradalog.ir.module import Module
 from gradalog.ir.parser import parse_type
-from gradalog.ir.types import Float, Vector, mangled
+from gradalog.ir.types import Float, Type, Vector, mangled
 from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
 
 _REDUCTIONS = {
@@ -38,6 +38,11 @@ def keep_places(module: Module, function: Function) -> None:
             kept = [pair for pair in instruction.metadata if pair[0] in ("tbaa", "tbaa.struct")]
             kept += [(PLACE, last)] if last else []
             block.instructions[index] = replace(instruction, metadata=tuple(kept))
+
+
+def _in_memory(attributes: tuple[str, ...]) -> Type | None:
+    text = attribute_argument(attributes, "byval") or attribute_argument(attributes, "sret")
+    return parse_type(text) if text else None
 
 
 class _Lowering:
@@ -137,22 +142,33 @@ class _Lowering:
         return result
 
     def _in_registers(self, call: Instruction, callee: str) -> Value | bool:
-        """A long double complex is passed in memory, where a formula cannot name its parts."""
-        copied = [attribute_argument(words, "byval") for words in call.attributes]
-        if not copied or self.module.has_body(callee) or not all(copied):
+        """Wide complex numbers travel in memory, where a formula cannot name their parts."""
+        held = [_in_memory(words) for words in call.attributes]
+        leaves = [leaf for type_ in held if type_ for leaf in self.module.layout.leaves(type_)]
+        if (
+            not leaves
+            or self.module.has_body(callee)
+            or not all(isinstance(x.type, Float) for x in leaves)
+        ):
             return False
-        types = [parse_type(text or "") for text in copied]
-        if not all(isinstance(x.type, Float) for t in types for x in self.module.layout.leaves(t)):
-            return False
-        name = spell(REGISTER_FORM + symbol(callee))
+        hidden = held[0] if attribute_argument(call.attributes[0], "sret") else None
+        first = int(hidden is not None)
+        pairs = list(zip(held, call.operands, strict=True))[first:]
+        values = [self.builder.load(type_, value) if type_ else value for type_, value in pairs]
+        name, result = spell(REGISTER_FORM + symbol(callee)), hidden or call.type
         if name not in self.module:
-            wrapper, parameters = Builder.define(self.module, name, call.type, types)
-            slots = [wrapper.variable(type_) for type_ in types]
-            for parameter, slot in zip(parameters, slots, strict=True):
-                wrapper.store(parameter, slot)
-            wrapper.ret(wrapper.add(replace(call, operands=tuple(slots), name="", metadata=())))
-        values = [self.builder.load(t, at) for t, at in zip(types, call.operands, strict=True)]
-        return self.builder.call(name, call.type, *values)
+            wrapper, given = Builder.define(self.module, name, result, [v.type for v in values])
+            operands: list[Value] = [wrapper.variable(hidden)] if hidden else []
+            for (type_, _), parameter in zip(pairs, given, strict=True):
+                operands.append(wrapper.variable(type_) if type_ else parameter)
+                if type_:
+                    wrapper.store(parameter, operands[-1])
+            returned = wrapper.add(replace(call, operands=tuple(operands), name="", metadata=()))
+            wrapper.ret(wrapper.load(hidden, operands[0]) if hidden else returned)
+        value = self.builder.call(name, result, *values)
+        if hidden:
+            self.builder.store(value, call.operands[0])
+        return hidden is not None or value
 
 
 def lower(module: Module, function: Function, rules: Rules) -> None:

@@ -49,6 +49,11 @@ class _Preparation:
         self.module, self.root, self.taken, self.rules = module, root, taken, rules
         shielded = [name for name in map(spell, sorted(rules.shielded)) if name in module]
         self.exported = {root, *taken, *shielded}
+        self._declared = {
+            name: replace(module.header(name), suffix="")
+            for name in taken
+            if not module.has_body(name)
+        }
 
     def analysable(self, name: str) -> bool:
         hidden = symbol(name) in self.rules.shielded or symbol(name).startswith(REGISTER_FORM)
@@ -90,10 +95,12 @@ class _Preparation:
     def promote(self) -> None:
         """Asks the rules where each pointer may lead, and calls those functions directly."""
         names = self.canonicalise([self.root, *self.taken])
+        for name, header in self._declared.items():  # the optimiser drops those that are unused
+            self.module.functions.setdefault(name, header)
         parameters = self.module.function(self.root).parameters
         arguments = tuple(Argument(Source(p.name), "const") for p in parameters)
         request = Request(symbol(self.root), "forward", arguments, "const")
-        facts = extract_facts(self.module, self.root, names, request, self.rules)
+        facts = extract_facts(self.module, self.root, names, request, self.rules, self.taken)
         derived = self.rules.derive(facts, ["call_target", "open_call"])
         targets = defaultdict(list)
         for call, callee in derived["call_target"]:
@@ -140,7 +147,7 @@ def prepare(
     cloner = Cloner(module, work.analysable, size)
     clone = cloner.clone_from(root)
 
-    module.keep_only(module.reachable([clone]))
+    module.keep_reachable([clone])
     shared = [name for name in shared if name in module]
     for name in shared:
         module.set_linkage(name, "internal" if program.is_static(name) else "")

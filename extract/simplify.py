@@ -76,7 +76,7 @@ def reached_part(program: Module, root: str, excluded: Collection[str]) -> tuple
     taken = taken_functions(module)
     if any(_INDIRECT_CALL.search(module.text(name)) for name in reached):
         reached = module.reachable([root, *(name for name in taken if name not in excluded)])
-    module.keep_only(reached)
+    module.keep_reachable(reached)
     module.preamble = [line for line in module.preamble if line.startswith("target ")]
     module.metadata.named = {
         name: nodes

@@ -40,7 +40,7 @@ class Rules:
         }
         self.shielded = frozenset(name for (name,) in tables["shielded"])
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
-        self.substitutes = {stem: body for stem, body in tables["substitute"]}
+        self.substitutes = {row[0]: row[1] for row in tables["substitute"]}
         self.formulas: dict[str, list[str]] = defaultdict(list)
         for stem, formula in tables["formula_of"]:
             self.formulas[stem].append(formula)

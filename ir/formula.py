@@ -9,23 +9,7 @@ from functools import cache
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
-_GRAMMAR = r"""
-?choice: sum | sum COMPARISON sum "?" choice ":" choice -> choose
-?sum: product | sum (PLUS | MINUS) product -> binary
-?product: unary | product TIMES unary -> binary
-?unary: atom | MINUS unary -> negate
-?atom: NUMBER -> number
-     | NAME -> variable
-     | NAME "(" choice ("," choice)* ")" -> call
-     | "(" choice ")"
-COMPARISON: "==" | "!=" | "<=" | ">=" | "<" | ">"
-PLUS: "+"
-MINUS: "-"
-TIMES: "*" | "/"
-NUMBER: /(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?/
-NAME: /[A-Za-z_]\w*/
-%ignore " "
-"""
+from gradalog.ir.grammars import build_parser
 
 
 class FormulaError(Exception):
@@ -98,7 +82,7 @@ class _Build(Transformer[Token, Formula]):
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", start="choice", transformer=_Build())
+    return build_parser("formula", ["choice"], _Build())
 
 
 @cache

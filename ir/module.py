@@ -244,7 +244,8 @@ class Module:
                     found.append(other)
         return found
 
-    def keep_only(self, names: Iterable[str]) -> None:
-        kept = set(names)
+    def keep_reachable(self, roots: Iterable[str]) -> None:
+        self.functions = {name: self.text(name) for name in self.functions}  # printed just once
+        kept = set(self.reachable(roots))
         self.variables = {name: text for name, text in self.variables.items() if name in kept}
         self.functions = {name: body for name, body in self.functions.items() if name in kept}

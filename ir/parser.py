@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
 from lark import Lark, LarkError, Token, Transformer, v_args
 
 from gradalog.ir import types
 from gradalog.ir.code import Block, Function, Instruction, IRError, Parameter
+from gradalog.ir.grammars import build_parser
 from gradalog.ir.types import I1, PTR, VOID, Signature, Struct, Type, Vector
 from gradalog.ir.values import NAME, Aggregate, Expression, Global, Literal, Local, Value
 
@@ -26,9 +26,6 @@ _LINE = re.compile(
 )
 _LABEL = re.compile(rf"({NAME}):")
 _TARGET = re.compile(rf"label %({NAME})")
-
-table_cache: Path | None = None
-"""A file that keeps the parser's tables between runs. Set it before the first parse."""
 
 
 def _element(type_: Type) -> Type:
@@ -227,10 +224,7 @@ class _Build(Transformer[Token, Any]):
 
 @cache
 def _parser() -> Lark:
-    grammar = Path(__file__).with_name("llvm.lark").read_text()
-    starts = ["instruction", "header", "type", "typed"]
-    kept = str(table_cache) if table_cache else False
-    return Lark(grammar, parser="lalr", start=starts, transformer=_Build(), cache=kept)
+    return build_parser("llvm", ["instruction", "header", "type", "typed"], _Build())
 
 
 def _parse(text: str, start: str) -> Any:
@@ -257,6 +251,7 @@ def _parse_body(text: str) -> Instruction:
     return instruction
 
 
+@lru_cache(maxsize=1 << 17)
 def parse_instruction(line: str) -> Instruction:
     parts = _LINE.fullmatch(line)
     assert parts is not None

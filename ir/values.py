@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from gradalog.ir.types import I64, PTR, Array, Float, Integer, Struct, Type, Vector
+from gradalog.ir.types import DOUBLE, I64, PTR, Array, Float, Integer, Struct, Type, Vector
 
 NAME = r'(?:[-\w$.]+|"[^"]*")'
 _BARE_NAME = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
@@ -144,6 +144,12 @@ def is_finite_literal(value: Value) -> bool:
         and isinstance(value.type, Float)
         and re.fullmatch(r"-?\d\.\d+e[-+]\d+|0x(?![7F]FF)[0-9A-F]+", value.text) is not None
     )
+
+
+def looks_like_integer(value: Value) -> bool:
+    """Whether a double literal has the bits of a small integer: a subnormal or a negative NaN."""
+    small = re.fullmatch(r"0x(FFFF[0-9A-F]{12}|[0-9A-F]{1,12})|\d\.\d+e-3[12]\d", value.text)
+    return value.type == DOUBLE and small is not None
 
 
 def elements_of(value: Value) -> tuple[Value, ...] | None:
