@@ -31,7 +31,7 @@ from gradalog.ir.values import (
     escape,
     integer,
     integer_of,
-    symbol,
+    spell,
     zero,
 )
 
@@ -61,7 +61,7 @@ class Builder:
         return cls(module, function), [parameter.value for parameter in named]
 
     def fresh(self, hint: str = "t") -> str:
-        hint = hint if hint.isascii() and symbol(hint) == hint else "t"
+        hint = hint if spell(hint) == hint else "t"
         while True:
             self._count += 1
             if (name := f"{hint}.{self._count}") not in self._names:
