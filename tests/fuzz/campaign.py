@@ -1,0 +1,73 @@
+"""Run many trials, and write a program for each failure."""
+
+from __future__ import annotations
+
+import argparse
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fuzz.functions import generate
+from fuzz.shrink import shrink
+from fuzz.trial import MODES, Failure, Trial, run
+
+FLAGS = (("-O0",), ("-O2",), ("-O3", "-march=native", "-fno-math-errno"))
+BATCH = 8
+
+
+def trials(seed: int, count: int) -> Iterator[Trial]:
+    """The cases numbered from `seed`. A batch's settings follow from its first number."""
+    for first in range(seed, seed + count, BATCH):
+        dice = random.Random(f"batch {first}")
+        cases = tuple(map(generate, range(first, min(first + BATCH, seed + count))))
+        flags, overlap = FLAGS[first // BATCH % len(FLAGS)], dice.random() < 0.25
+        yield Trial(cases, flags, MODES[: 3 if dice.random() < 0.4 else 2], overlap)
+        if dice.random() < 0.4:
+            yield Trial(cases[-2:], flags, (dice.choice(MODES[3:]),), overlap)
+
+
+def _write(trial: Trial, failure: Failure, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"fuzz_{(failure.case or trial.cases[0]).seed}_{trial.modes[-1]}.c"
+    summary = f"{' '.join(trial.flags)}; {', '.join(trial.modes)}; {failure.symptom}"
+    path.write_text(f"// {summary}\n{trial.source()}")
+    return path
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="fuzz", description=__doc__)
+    parser.add_argument("--count", type=int, default=200, help="how many functions")
+    parser.add_argument("--seed", type=int, default=1, help="the number of the first function")
+    parser.add_argument("--shrink", type=int, default=60, help="builds spent on each failure")
+    parser.add_argument("--rules", help="a rule file for every build")
+    parser.add_argument("--output", type=Path, default=Path("fuzz-failures"))
+    options = parser.parse_args(arguments)
+    if options.seed < 0 or options.count < 1:
+        parser.error("--seed must be at least 0, and --count at least 1")
+    totals: Counter[str] = Counter()
+    refusals: set[str] = set()  # each is shrunk only the first time
+    for trial in trials(options.seed, options.count):
+        if options.rules:
+            trial = replace(trial, flags=(*trial.flags, "--rules", options.rules))
+        outcome = run(trial)
+        totals.update(compared=outcome.compared, skipped=outcome.skipped)
+        if "forward" in trial.modes and all(failure.case for failure in outcome.failures):
+            totals["ran"] += len(trial.cases)
+        for found in outcome.failures:
+            small, failure = shrink(
+                trial, found, 0 if found.symptom in refusals else options.shrink
+            )
+            if not found.case:
+                refusals.add(found.symptom)
+            totals["failures"] += 1
+            print(f"{_write(small, failure, options.output)}: {failure.symptom}")
+            print(failure.detail[-1500:].rstrip(), flush=True)
+        print(
+            f"up to {trial.cases[-1].seed}: {totals['ran']} functions ran, "
+            f"{totals['failures']} failures; finite differences checked {totals['compared']} "
+            f"columns and skipped {totals['skipped']}",
+            flush=True,
+        )
+    return int(totals["failures"] > 0)
