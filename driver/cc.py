@@ -10,6 +10,7 @@ from pathlib import Path
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.outputs import refuse_overwriting, run_linker, staged
 from gradalog.driver.program import Program
+from gradalog.driver.runtimes import needed_symbols
 from gradalog.engine import ENGINES
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, open_program
@@ -58,6 +59,5 @@ def compile_command(arguments: Sequence[str]) -> int:
     with staged(program) as draft, tempfile.TemporaryDirectory() as folder:
         code = Path(folder, "program.o")
         code.write_bytes(_compile(line.sources, line))
-        # A derivative may call libm where its function does not.
-        run_linker([str(code), *line.linker_flags, "-lm"], draft)
+        run_linker([str(code), *line.linker_flags], draft, needed_symbols(code.read_bytes()))
     return 0

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gradalog.extract.compilers import optimisation_level
 from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import optimisation_level
 
 _WITH_VALUE = {
     "-o", "--rules", "--engine", "-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem",

@@ -6,12 +6,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from gradalog.driver.runtimes import needed_symbols, needs_cxx, runtime_flags
+from gradalog.extract.compilers import clang_flags
 from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import diagnostics, toolchain
+from gradalog.extract.toolchain import diagnostics, start, toolchain
 
 _PATIENCE = 5
 """Seconds after which a silent wait for ziglang is explained."""
@@ -47,13 +49,20 @@ def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
         seen.add(path.resolve())
 
 
-def run_linker(arguments: Sequence[str], output: Path) -> None:
-    process = toolchain().start([*arguments, "-o", str(output)])
-    try:
-        said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)[1]
-    except subprocess.TimeoutExpired:
-        print("gradalog: ziglang is building its C runtime, which it does once", file=sys.stderr)
-        said = process.communicate()[1]
+def run_linker(
+    arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False
+) -> None:
+    """Adds the runtime libraries that define the symbols `needed`."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = [*clang_flags(arguments), *runtime_flags(needed, arguments, Path(folder))]
+        process = start(
+            toolchain().arguments([*flags, "-o", str(output)], cxx or needs_cxx(needed))
+        )
+        try:
+            said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)[1]
+        except subprocess.TimeoutExpired:
+            print("gradalog: ziglang is building its runtime, which it does once", file=sys.stderr)
+            said = process.communicate()[1]
     if process.returncode != 0:
         raise InputError(f"linking failed; mend what the linker reports:\n{diagnostics(said)}")
     sys.stderr.write(diagnostics(said))
@@ -63,4 +72,4 @@ def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "derivative.o")
         path.write_bytes(code)
-        run_linker(["-shared", str(path), *flags, "-lm"], output)
+        run_linker(["-shared", str(path), *flags], output, needed_symbols(code))

@@ -1,4 +1,4 @@
-"""The C compiler that serves as front end and linker: a clang on the PATH, or else ziglang's."""
+"""Finds the compilers: clang or else ziglang, which also links, and rustc and flang."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from gradalog.extract.errors import InputError
 from gradalog.ir.llvm import VERSION
 
 OLDEST_CLANG = 16
+OLDEST_FLANG = 20
 
 
 @dataclass(frozen=True)
@@ -25,24 +26,25 @@ class Toolchain:
     command: tuple[str, ...]
     is_zig: bool
 
-    def arguments(self, flags: Sequence[str]) -> list[str]:
-        """The command with `flags`, made to behave as clang does."""
+    def arguments(self, flags: Sequence[str], cxx: bool = False) -> list[str]:
+        """The command with `flags`, made to behave as clang does, or as clang++."""
         defaults = ["-Wno-unused-command-line-argument"]
-        if self.is_zig:
-            defaults += ["-UNDEBUG", "-fno-sanitize=undefined", "-fomit-frame-pointer"]
-            if not any(flag.startswith(("-march=", "-mcpu=")) for flag in flags):
-                defaults.append("-mcpu=baseline")
-        return [*self.command, *defaults, *flags]
+        if not self.is_zig:
+            return [*self.command, *["--driver-mode=g++"] * cxx, *defaults, *flags]
+        defaults += ["-UNDEBUG", "-fno-sanitize=undefined", "-fomit-frame-pointer"]
+        if not any(flag.startswith(("-march=", "-mcpu=")) for flag in flags):
+            defaults.append("-mcpu=baseline")
+        return [self.command[0], "c++" if cxx else "cc", *defaults, *flags]
 
-    def start(self, flags: Sequence[str]) -> subprocess.Popen[bytes]:
-        try:
-            return subprocess.Popen(
-                self.arguments(flags), stdout=subprocess.PIPE, stderr=subprocess.PIPE
-            )
-        except OSError as error:
-            raise InputError(
-                f"cannot run {self.command[0]}: {error.strerror}; set GRADALOG_CLANG to a clang"
-            ) from None
+
+def start(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    except OSError as error:
+        raise InputError(
+            f"cannot run {command[0]}: {error.strerror}; "
+            "check GRADALOG_CLANG, GRADALOG_RUSTC or GRADALOG_FLANG, whichever names it"
+        ) from None
 
 
 def diagnostics(output: bytes) -> str:
@@ -53,7 +55,7 @@ def diagnostics(output: bytes) -> str:
 def _major_version(path: str) -> int:
     def ask() -> int:
         output = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
-        found = re.search(r"clang version (\d+)", output)
+        found = re.search(r"[cf]lang(?:-new)? version (\d+)", output)
         return int(found[1]) if found else 0
 
     binary = Path(path).resolve()
@@ -76,3 +78,45 @@ def toolchain() -> Toolchain:
         if (path := shutil.which(name)) and OLDEST_CLANG <= _major_version(path) <= VERSION:
             return Toolchain((path,), is_zig=False)
     return _zig()
+
+
+def _llvm_version(command: Sequence[str], pattern: str) -> int:
+    found = re.search(pattern, start(command).communicate()[0].decode(errors="replace"))
+    return int(found[1]) if found else 0
+
+
+def _too_new(name: str, version: int, variable: str) -> InputError:
+    return InputError(
+        f"{name} is built on LLVM {version}, and gradalog reads IR of LLVM {VERSION} or older; "
+        f"set {variable} to an older one"
+    )
+
+
+@cache
+def rustc() -> tuple[str, ...]:
+    """GRADALOG_RUSTC names one."""
+    command = tuple(shlex.split(os.environ.get("GRADALOG_RUSTC", ""))) or ("rustc",)
+    if not shutil.which(command[0]):
+        raise InputError(
+            f"Rust needs rustc, and `{command[0]}` was not found; install it, or set GRADALOG_RUSTC"
+        )
+    if (version := _llvm_version([*command, "-vV"], r"LLVM version: (\d+)")) > VERSION:
+        raise _too_new(command[0], version, "GRADALOG_RUSTC")
+    return command
+
+
+@cache
+def flang() -> tuple[str, ...]:
+    """GRADALOG_FLANG names one. One that is newer than our LLVM is passed over for an older."""
+    chosen = tuple(shlex.split(os.environ.get("GRADALOG_FLANG", "")))
+    names = ("flang", *(f"flang-{n}" for n in range(VERSION, OLDEST_FLANG - 1, -1)), "flang-new")
+    newer = None
+    for name, *rest in [chosen] if chosen else [(name,) for name in names]:
+        if path := shutil.which(name):
+            if (version := _major_version(path)) <= VERSION:
+                return (path, *rest)
+            newer = _too_new(name, version, "GRADALOG_FLANG")
+    raise newer or InputError(
+        f"Fortran needs flang, and `{(chosen or names)[0]}` was not found; "
+        f"install flang {OLDEST_FLANG} to {VERSION}, or set GRADALOG_FLANG"
+    )

@@ -1,0 +1,81 @@
+"""The libraries of C++, Rust and Fortran that object code needs, told by its symbols."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from gradalog.engine import cache_directory
+from gradalog.extract.compilers import run_compiler
+from gradalog.extract.elf import Elf
+from gradalog.extract.errors import InputError
+from gradalog.extract.toolchain import flang, rustc, start, toolchain
+
+_RUST = re.compile(r"_R[NIC]|_ZN.*17h[0-9a-f]{16}E|rust_eh_personality$|__rust_")
+_FORTRAN = re.compile(r"_Fortran|CFI_")
+_CXX = re.compile(r"_Z(?!GV[a-z])|__gxx_|__dynamic_cast$|__cxa_(?!atexit|finalize)")
+
+
+def needed_symbols(code: bytes) -> frozenset[str]:
+    try:
+        return Elf(code).symbols().needed
+    except ValueError:  # Mach-O, whose names begin with one more underscore
+        return frozenset(name.decode() for name in re.findall(rb"\0_([\w$.]+)(?=\0)", code))
+
+
+def _rust_library(scratch: Path) -> Path:
+    """Rust's standard library and allocator: a static library made from an empty crate."""
+    version = start([*rustc(), "-vV"]).communicate()[0]
+    kept = cache_directory() / "rust" / f"libstd-{hashlib.sha256(version).hexdigest()[:16]}.a"
+    if kept.exists():
+        return kept
+    source, built = scratch / "gradalog_runtime.rs", scratch / kept.name
+    source.touch()
+    options = ["--crate-type=staticlib", "-Cpanic=abort", "-Copt-level=2"]
+    run_compiler([*rustc(), *options, str(source), "-o", str(built)], source)
+    try:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+            Path(folder, kept.name).write_bytes(built.read_bytes())
+            os.replace(Path(folder, kept.name), kept)
+    except OSError:
+        return built
+    return kept
+
+
+def _fortran_libraries(scratch: Path) -> list[str]:
+    """Those that flang itself would give to the linker."""
+    (probe := scratch / "probe.o").touch()
+    said = start([*flang(), "-###", str(probe)]).communicate()[1].decode(errors="replace")
+    words = shlex.split(said.strip().rpartition("\n")[2])
+    folders = [Path(word[2:]) for word in words if word.startswith("-L")]
+    names = [f"lib{word[2:]}.a" for word in words if word.startswith(("-lflang_rt", "-lFortran"))]
+    found = [next((f / name for f in folders if (f / name).exists()), None) for name in names]
+    if not found or None in found:
+        raise InputError(f"the runtime library of {flang()[0]} was not found; install it")
+    return [str(path) for path in found]
+
+
+def needs_cxx(symbols: Collection[str]) -> bool:
+    return any(_CXX.match(name) and not _RUST.match(name) for name in symbols)
+
+
+def runtime_flags(symbols: Collection[str], flags: Sequence[str], scratch: Path) -> list[str]:
+    """What to put last on the linker's command line. It may name files in `scratch`."""
+    added = []
+    if any(map(_RUST.match, symbols)):
+        added += [str(_rust_library(scratch)), "-lpthread", "-ldl", "-Wl,--gc-sections"]
+        added += ["-lunwind"] if toolchain().is_zig else []
+    if any(map(_FORTRAN.match, symbols)):
+        added += _fortran_libraries(scratch)
+    # IR from elsewhere comes without the flag that chose its library.
+    chosen = toolchain().is_zig or any(flag.startswith("-stdlib=") for flag in flags)
+    if not chosen and any(re.match(r"_Z\w*?St3__1", name) for name in symbols):
+        added.append("-stdlib=libc++")
+    # A derivative may call libm where its function does not.
+    return [*added, "-lm"]

@@ -1,0 +1,135 @@
+"""Asks the compiler of each source language for IR on which no LLVM pass has run."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradalog.extract.errors import InputError
+from gradalog.extract.toolchain import diagnostics, flang, rustc, start, toolchain
+
+LANGUAGES = {
+    ".c": "c",
+    ".i": "c",
+    **dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C", ".ii"), "c++"),
+    ".rs": "rust",
+    **dict.fromkeys((".f90", ".f95", ".f03", ".f08", ".f", ".F90", ".F"), "fortran"),
+}
+_FORTRAN_FLAGS = (
+    "-I", "-D", "-U", "-J", "-module-dir", "-cpp", "-nocpp", "-march=", "-mcpu=", "-mtune=",
+    "-fdefault-", "-ffixed-", "-ffree-form", "-fimplicit-none", "-ffast-math", "-ffp-contract=",
+    "-fbackslash", "-fconvert=", "-fno-underscoring", "-fstack-arrays", "-fopenmp", "-std=f",
+)  # fmt: skip
+_RUST_FLAGS = ("--edition=", "--cfg=")
+_NOT_FOR_CLANG = (
+    *_RUST_FLAGS, "-J", "-module-dir", "-cpp", "-nocpp", "-fdefault-real", "-fdefault-integer",
+    "-fdefault-double", "-ffixed-form", "-ffixed-line", "-ffree-form", "-fimplicit-none",
+    "-fbackslash", "-fconvert=", "-fno-underscoring", "-fstack-arrays", "-std=f",
+)  # fmt: skip
+
+
+def optimisation_level(flags: Sequence[str], default: int) -> int:
+    levels = {"-O0": 0, "-O": 1, "-O1": 1, "-Og": 1, "-O3": 3, "-O4": 3, "-Ofast": 3}
+    chosen = [flag for flag in flags if flag.startswith("-O")]
+    return levels.get(chosen[-1], 2) if chosen else default
+
+
+def language_of(path: Path, flags: Sequence[str] = ()) -> str | None:
+    """By the last `-x` among `flags`, or else by the file's name."""
+    chosen = [flags[i + 1] for i, flag in enumerate(flags[:-1]) if flag == "-x"]
+    if chosen and chosen[-1] != "none":
+        return "c++" if "c++" in chosen[-1] else "c"
+    return LANGUAGES.get(path.suffix)
+
+
+def _joined(flags: Sequence[str]) -> list[str]:
+    """With `-I dir` as the one word `-Idir`, so that a flag can be told by its start."""
+    words: list[str] = []
+    for flag in flags:
+        if words and words[-1] in ("-I", "-D", "-U", "-J", "-module-dir"):
+            words[-1] += flag
+        else:
+            words.append(flag)
+    return words
+
+
+def clang_flags(flags: Sequence[str], language: str | None = None) -> list[str]:
+    """Less the flags of other languages, so that one command can compile a mixture."""
+
+    def fits(flag: str) -> bool:
+        if flag.startswith("-std=") and language is not None:
+            return not flag.startswith("-std=f") and ("++" in flag) == (language == "c++")
+        return not flag.startswith(_NOT_FOR_CLANG)
+
+    return list(filter(fits, _joined(flags)))
+
+
+def _clang(flags: Sequence[str], language: str) -> list[str]:
+    extra = ["-g", "-fno-discard-value-names", "-Xclang", "-disable-llvm-passes"]
+    if optimisation_level(flags, default=0) == 0:
+        # Code that is built without optimisation need not keep to the aliasing rules.
+        extra += ["-O1", "-fno-strict-aliasing"]
+    if not {"-fPIC", "-fpic", "-fPIE", "-fpie"} & set(flags):
+        extra.append("-fPIC")
+    own = [*clang_flags(flags, language), *extra, "-S", "-emit-llvm"]
+    return toolchain().arguments(own, cxx=language == "c++")
+
+
+def _rustc(path: Path, flags: Sequence[str]) -> list[str]:
+    is_program = re.search(rb"(?m)^(?:pub )?fn main\(", path.read_bytes())
+    options = ["panic=abort", "codegen-units=1", "opt-level=2", "no-prepopulate-passes"]
+    options += ["debuginfo=2", f"metadata={path}"]
+    options += [f"target-cpu={f[7:]}" for f in flags if f.startswith("-march=")][-1:]
+    own = [flag for flag in flags if flag.startswith(_RUST_FLAGS)]
+    if not any(flag.startswith("--edition=") for flag in own):
+        own.append("--edition=2021")
+    return [
+        *rustc(),
+        f"--crate-type={'bin' if is_program else 'staticlib'}",
+        f"--crate-name={re.sub(r'[^A-Za-z0-9]', '_', path.stem)}",
+        *(f"-C{option}" for option in options),
+        *own,
+        "--emit=llvm-ir",
+    ]
+
+
+def _flang(flags: Sequence[str], folder: Path) -> list[str]:
+    own = [flag for flag in _joined(flags) if flag.startswith(_FORTRAN_FLAGS)]
+    if not any(flag.startswith(("-J", "-module-dir")) for flag in own):
+        own.append(f"-J{folder}")
+    # At -O2 flang writes most array intrinsics as loops. It has no switch for LLVM's passes,
+    # but a bisection that ends before the first of them skips them all.
+    no_passes = ["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]
+    fixed = ["-O2", "-g", "-fPIC", "-fno-version-loops-for-stride", *no_passes]
+    return [*flang(), *own, *fixed, "-S", "-emit-llvm"]
+
+
+def operand(path: Path) -> str:
+    """A spelling that no compiler takes for a flag or a response file."""
+    return f"./{path}" if str(path).startswith(("-", "@")) else str(path)
+
+
+def run_compiler(command: Sequence[str], path: Path) -> str:
+    """Gives the warnings."""
+    process: subprocess.Popen[bytes] = start(command)
+    said = diagnostics(process.communicate()[1])
+    if process.returncode != 0:
+        raise InputError(f"{path} does not compile; mend what the compiler reports:\n{said}")
+    return said
+
+
+def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """With alias tags, names and debug info. Fortran's module files are left in `folder`."""
+    match language:
+        case "rust":
+            command = _rustc(path, flags)
+        case "fortran":
+            command = _flang(flags, folder)
+        case _:
+            command = _clang(flags, language)
+    output = folder / "out.ll"
+    sys.stderr.write(run_compiler([*command, operand(path), "-o", str(output)], path))
+    return output.read_bytes()
