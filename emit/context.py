@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,13 +15,24 @@ from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import I8, PTR, VOID, Float, Integer, Struct, Type
-from gradalog.ir.values import Expression, Global, Value, affixed, integer, spell, symbol, zero
+from gradalog.ir.values import (
+    NAME,
+    Expression,
+    Global,
+    Value,
+    affixed,
+    integer,
+    spell,
+    symbol,
+    zero,
+)
 
 _STOPS = {
     "no_shadow": "a derivative is lost in memory that was set up outside and has no shadow",
     "unknown_callee": "a value with a derivative reaches a function that was not compiled with it",
     "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",
 }
+_PERSONALITY = re.compile(rf"personality ptr @{NAME}")
 
 Piece = tuple[int, Type]
 """A float inside a register: its byte offset and its type."""
@@ -35,6 +47,9 @@ class Context:
         # A derivative keeps its target. Promises about memory and effects may no longer hold.
         kept = [a for a in module.attributes(self.root.suffix) if a.startswith(('"', "uwtable"))]
         self.attributes = [attribute for attribute in kept if "alloc" not in attribute]
+        self.may_unwind = "nounwind" not in module.attributes(self.root.suffix)
+        known = _PERSONALITY.findall(self.root.suffix)
+        self.personality: str | None = known[0] if known else None
         self._names: dict[tuple[str, str], str] = {}
         self.shadow_globals = {
             name: self._add_shadow_global(name)
@@ -105,7 +120,7 @@ class Context:
             Struct(tuple(results)),
             parameters,
             prefix=("internal",),
-            suffix=" ".join(attributes),
+            suffix=" ".join([*attributes, *_PERSONALITY.findall(origin.suffix)]),
         )
         self.module.add(function)
         builder = Builder(self.module, function, taken=origin)

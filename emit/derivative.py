@@ -10,6 +10,7 @@ from gradalog.emit.reverse import write_reverse
 from gradalog.engine import Database
 from gradalog.ir.code import IRError
 from gradalog.ir.module import Module
+from gradalog.ir.unwinding import as_calls
 from gradalog.ir.values import spell
 
 
@@ -19,7 +20,7 @@ def add_derivative(module: Module, relations: Database, name: str) -> list[Entry
     context = Context(module, Decisions(relations))
     write = write_tangent if context.mode == "forward" else write_reverse
     for function in context.decisions.column("differentiated"):
-        write(context, module.function(spell(function)))
+        write(context, as_calls(module.function(spell(function))))
     written = entries(context, name)
     for entry in written:
         if entry.name in module:

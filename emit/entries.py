@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gradalog.emit import runtime
 from gradalog.emit.blocks import BlockWriter, Side
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.products import add
 from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names, global_name
-from gradalog.ir.types import I1, PTR, VOID, Struct, Type
+from gradalog.ir.types import I1, I32, PTR, VOID, Struct, Type
+from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol
+
+_PLAIN_PERSONALITY = "__gcc_personality_v0"
+"""It runs clean-ups for an exception of any language."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,28 @@ class EntryWriter:
         name = self.context.name_of(self.context.root.name, role)
         return self.builder.unpack(self.builder.call(name, Struct(tuple(results)), *arguments))
 
+    def _call_with_tape(
+        self, role: str, results: list[Type], arguments: list[Value], tape: Value
+    ) -> list[Value]:
+        """An exception that leaves the call releases the tape on its way."""
+        builder, context = self.builder, self.context
+        if tape == NULL or not context.may_unwind:
+            return self._call(role, results, arguments)
+        start, index = builder.block, len(builder.block.instructions)
+        values = self._call(role, results, arguments)
+        builder.block = pad = builder.new_block("unwinding")
+        exception = builder.add(Instruction("landingpad", Struct((PTR, I32)), suffix=" cleanup"))
+        runtime.release_tape(builder, tape)
+        builder.emit("resume", VOID, exception)
+        start.instructions[index] = replace(start.instructions[index], labels=(pad.name,))
+        if context.personality is None:
+            builder.declare(_PLAIN_PERSONALITY, I32, [])
+        builder.function.suffix += (
+            f" {context.personality or f'personality ptr @{_PLAIN_PERSONALITY}'}"
+        )
+        builder.block = start
+        return values
+
     def _reset_globals(self) -> None:
         """A global's shadow carries nothing from one call to the next."""
         builder, context = self.builder, self.context
@@ -157,6 +184,7 @@ class EntryWriter:
             {"whole": self._gradient, "forward": self._record, "reverse": self._reverse}[
                 self.entry.half
             ]()
+        restore_invokes(self.builder)
 
     def _tangent(self) -> None:
         own = self.own
@@ -172,7 +200,9 @@ class EntryWriter:
         uses_tape = self.context.decisions.holds("uses_tape")
         tape = runtime.create_tape(builder) if uses_tape else NULL
         arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
-        values = self._call("gradient", [*own.primal_results, *own.active_types], arguments)
+        values = self._call_with_tape(
+            "gradient", [*own.primal_results, *own.active_types], arguments, tape
+        )
         result = self._take_result(values, [])
         self._add_adjoints(values)
         if uses_tape:
@@ -183,7 +213,9 @@ class EntryWriter:
         builder, own = self.builder, self.own
         tape = runtime.create_tape(builder)
         arguments = [*self.arguments, *self._shadows(own.shadows), tape]
-        values = self._call("record", [*own.primal_results, *[PTR] * own.framed], arguments)
+        values = self._call_with_tape(
+            "record", [*own.primal_results, *[PTR] * own.framed], arguments, tape
+        )
         self._take_result(values, [])
         handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
         builder.store(builder.pack([tape, *(values or [NULL])]), handle)

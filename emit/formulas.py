@@ -95,7 +95,10 @@ class FormulaWriter:
         else:
             precision = _PRECISIONS.get(type_.name, "long")
             callee = self.decisions.one("formula_callee", name, precision)
-            type_ = Float("float") if precision == "float" else type_
+            if precision == "float":
+                type_ = Float("float")
+            elif precision == "long" and builder.module.triple.startswith("x86"):
+                type_ = Float("x86_fp80")
         whole = self.decisions.column("integer_argument", name)
         values = tuple(
             builder.convert(x, I32 if i in whole else type_) for i, x in enumerate(arguments)

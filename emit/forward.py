@@ -10,6 +10,7 @@ from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import PTR, Type
+from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import Local, Value, zero
 
 
@@ -110,4 +111,6 @@ class _Tangents:
 
 
 def write_tangent(context: Context, origin: Function) -> None:
-    _Tangents(context, origin).write()
+    tangents = _Tangents(context, origin)
+    tangents.write()
+    restore_invokes(tangents.builder)

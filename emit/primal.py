@@ -132,7 +132,8 @@ class Primal:
             return repeat_on_shadow(builder, instruction, self.shadow(operands[0]), operands[1:])
         if source := decisions.one("shadow_shifts", name):
             start, end = (builder.reinterpret(v, I64) for v in (by_name[source], instruction.value))
-            return builder.offset(self.shadow(by_name[source]), builder.binary("sub", end, start))
+            moved = builder.offset(self.shadow(by_name[source]), builder.binary("sub", end, start))
+            return builder.select(builder.compare("eq", end, 0), NULL, moved)
         for source, source_part in decisions.rows("shadow_passes", name, part):
             return self.shadow(by_name[source], source_part)
         return None
@@ -265,6 +266,7 @@ class Primal:
         target = self.context.name_of(callee.function.name, role)
         result = Struct((*callee.primal_results, *more))
         whole = builder.call(target, result, *call.operands, *shadows, *extra)
+        builder.block.instructions[-1] = replace(builder.block.instructions[-1], labels=call.labels)
         values = builder.unpack(whole)
         if call.type != VOID:
             builder.add(Instruction("extractvalue", call.type, (whole,), call.name, indices=(0,)))

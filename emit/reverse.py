@@ -12,6 +12,7 @@ from gradalog.emit.record import Recorder
 from gradalog.emit.undo import Undo
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.types import PTR, Type
+from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import Value, zero
 
 Merged = list[tuple[Instruction, dict[int, Value]]]
@@ -177,5 +178,6 @@ def write_reverse(context: Context, origin: Function) -> None:
         sweep.recall.given.update(arguments.items())
         values += sweep.write(seeds)
     builder.ret(builder.pack(values))
+    restore_invokes(builder)
     if not whole and decisions.holds("reversed", names.function):
         _write_reverse_half(context, own, layout, counting)

@@ -29,6 +29,10 @@ done:
   ret void
 }
 
+define linkonce_odr hidden ptr @gradalog.foreign(ptr %pointer) alwaysinline nounwind {
+  ret ptr %pointer
+}
+
 define linkonce_odr hidden ptr @gradalog.tape.create() noinline nounwind {
 start:
   br label %look

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -86,9 +85,7 @@ class Cloner:
         self._first: dict[str, Function] = {}
         self._budget = max(SPARE_INSTRUCTIONS, size // 2)
         self._pending: deque[tuple[Function, dict[str, Function]]] = deque()
-        self._knows_va_list = any(
-            re.search(r'triple = "x86_64(?!.*windows)', x) for x in module.preamble
-        )
+        self._knows_va_list = module.triple.startswith("x86_64") and "windows" not in module.triple
 
     def clone_from(self, root: str) -> str:
         """Clones `root` and, breadth first, what it calls. Nothing calls the root's clone."""

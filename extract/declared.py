@@ -124,7 +124,7 @@ def copy_layout(metadata: Metadata, node: str) -> DeclaredLayout:
 class _DebugTypes:
     def __init__(self, module: Module) -> None:
         self._metadata = module.metadata
-        self._x86 = any("x86_64" in line for line in module.preamble if "triple" in line)
+        self._x86 = module.triple.startswith("x86")
         self._names: dict[str, str] = {}
         self.layouts: dict[str, DeclaredLayout] = {}
 

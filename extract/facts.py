@@ -14,7 +14,7 @@ from gradalog.extract.promotion import FALLBACK
 from gradalog.extract.request import Request
 from gradalog.extract.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.simplify import taken_functions
-from gradalog.extract.tables import REGISTER_FORM, Rules, stem_of
+from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import components
 from gradalog.ir.lanes import lanes
@@ -32,7 +32,7 @@ from gradalog.ir.values import (
     symbol,
 )
 
-_FLAGS = {"nsw", "nuw", "inbounds", "disjoint", "volatile", "atomic"}
+_FLAGS = {"nsw", "nuw", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
 _PROMISES = {
     "memory(none)": "no_memory",
     "memory(errnomem: write)": "no_memory",
@@ -116,7 +116,7 @@ class _Extraction:
 
     def instruction(self, name: str, instruction: Instruction, names: Names) -> None:
         rows, opcode, operands = self.rows, instruction.opcode, instruction.operands
-        rows.add("opcode", name, opcode)
+        rows.add("opcode", name, "call" if opcode == "invoke" else opcode)
         self.typed(name, operands[0].type if opcode == "store" else instruction.type)
         for index, value in enumerate(operands):
             if not isinstance(value, Local):
@@ -184,7 +184,10 @@ class _Extraction:
             rows.add("direct_call", name, symbol(callee))
             if self._cycle.get(callee) == self._cycle[caller.name]:
                 rows.add("recursive_call", name)
-            if stem_of(symbol(callee)) in self.rules.formulas and callee not in self.analysed:
+            if (
+                self.rules.stem(symbol(callee)) in self.rules.formulas
+                and callee not in self.analysed
+            ):
                 self.lanes(name, call, names)
             if node := call.attached("tbaa.struct"):
                 rows.add("declared_layout", name, f"of {name}")
@@ -207,7 +210,7 @@ class _Extraction:
                 continue
             header, function = module.header(name), symbol(name)
             if not module.has_body(name) or function.startswith(REGISTER_FORM):
-                self.rows.add("external", function, stem_of(function))
+                self.rows.add("external", function, self.rules.stem(function))
             for attribute in module.attributes(header.suffix):
                 if attribute in _PROMISES and name not in self.analysed:
                     self.rows.add("function_promise", function, _PROMISES[attribute])

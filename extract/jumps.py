@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction
+from gradalog.ir.code import Function
 from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
 from gradalog.ir.types import I32, I64
@@ -61,17 +61,3 @@ def make_reducible(module: Module, function: Function) -> None:
                 builder.store(integer(entries.index(entry), I32), chosen)
                 builder.jump(header.name)
                 block.instructions[-1] = block.terminator.retargeted({entry: builder.block.name})
-
-
-def split_after(builder: Builder, index: int) -> tuple[Instruction, str]:
-    """Cuts the current block at an instruction, which is taken out. Gives it, and the new block."""
-    head, tail = builder.block, builder.new_block("after")
-    instruction = head.instructions[index]
-    head.instructions, tail.instructions = head.instructions[:index], head.instructions[index + 1 :]
-    for block in builder.function.blocks:
-        if block.name in tail.successors:
-            block.instructions = [
-                each.retargeted({head.name: tail.name}) if each.opcode == "phi" else each
-                for each in block.instructions
-            ]
-    return instruction, tail.name

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gradalog.extract.tables import REGISTER_FORM, Rules, stem_of
+from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.metadata import PLACE, Place
 from gradalog.ir.module import Module
 from gradalog.ir.parser import parse_type
-from gradalog.ir.types import Float, Type, Vector, mangled
+from gradalog.ir.types import PTR, Float, Type, Vector, mangled
 from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
 
 _REDUCTIONS = {
@@ -53,7 +53,7 @@ class _Lowering:
     def visit(self, instruction: Instruction) -> Value | bool:
         operands = instruction.operands
         callee = instruction.callee_name
-        stem = stem_of(symbol(callee)) if callee else instruction.opcode
+        stem = self.rules.stem(symbol(callee)) if callee else instruction.opcode
         match stem:
             case _ if stem in self.rules.hints:
                 return True
@@ -65,11 +65,23 @@ class _Lowering:
                 return self._masked_load(operands[0], operands[-2], operands[-1])
             case "llvm.masked.store" | "llvm.masked.scatter":
                 return self._masked_store(operands[0], operands[1], operands[-1])
+            case _ if (
+                callee and stem in self.rules.replaced_pointers and not self.module.has_body(callee)
+            ):
+                return self._own_pointer(instruction, *self.rules.replaced_pointers[stem])
             case _ if stem in _REDUCTIONS:
                 return self._reduce(instruction, _REDUCTIONS[stem])
             case _ if callee and stem in self.rules.formulas and stem not in self.rules.shielded:
                 return self._in_registers(instruction, callee)
         return False
+
+    def _own_pointer(self, call: Instruction, index: int, offset: int) -> bool:
+        """Stores again the pointer that a library left, so that the rules and the shadow see it."""
+        builder = self.builder
+        builder.add(call)
+        place = builder.offset(call.operands[index], offset)
+        builder.store(builder.call("gradalog.foreign", PTR, builder.load(PTR, place)), place)
+        return True
 
     def _lanes(self, value: Value) -> list[Value]:
         assert isinstance(value.type, Vector)
@@ -171,6 +183,7 @@ class _Lowering:
         return hidden is not None or value
 
 
-def lower(module: Module, function: Function, rules: Rules) -> None:
+def lower(module: Module, function: Function, rules: Rules) -> Builder:
     lowering = _Lowering(module, function, rules)
     lowering.builder.rewrite(lowering.visit)
+    return lowering.builder

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from gradalog.engine import unescape_symbol
 from gradalog.extract.cloning import Cloner
 from gradalog.extract.declared import Source
+from gradalog.extract.exceptions import cut_handlers, separate_returns
 from gradalog.extract.facts import extract_facts
 from gradalog.extract.jumps import is_reducible, make_reducible
 from gradalog.extract.lowering import keep_places, lower
@@ -22,6 +23,7 @@ from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import strip_debug_info
 from gradalog.ir.types import PTR
+from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Global, Local, spell, symbol
 
 _CANONICAL = ["unify_function_exit_nodes", "loop_simplify", "lcssa", "instruction_namer"]
@@ -69,15 +71,19 @@ class _Preparation:
                     found.append(callee)
         return found
 
-    def optimise(self, unroll: bool) -> None:
-        self.module = simplify(self.module, self.exported, self.rules, unroll)
+    def optimise(self, program: Module, unroll: bool) -> None:
+        self.module = simplify(self.module, program, self.exported, self.rules, unroll)
 
     def canonicalise(self, roots: list[str]) -> list[str]:
         """Gives the functions that the roots call, now with one return and natural loops."""
         names = self.called_from(roots)
         for name in names:
-            keep_places(self.module, self.module.function(name))
-            lower(self.module, self.module.function(name), self.rules)
+            function = self.module.function(name)
+            keep_places(self.module, function)
+            cut_handlers(self.module, function, self.rules)
+            separate_returns(self.module, function)
+            self.module.add(function := as_calls(function))
+            restore_invokes(lower(self.module, function, self.rules))
         strip_debug_info(self.module)
         passes = _CANONICAL
         if tangled := [name for name in names if not is_reducible(self.module.function(name))]:
@@ -137,10 +143,10 @@ def prepare(
     ]
 
     # Short loops are unrolled for reverse mode alone, where each loop costs tape.
-    work.optimise(unroll=mode != "forward")
+    work.optimise(program, unroll=mode != "forward")
     if work.has_indirect_calls():
         work.promote()
-        work.optimise(unroll=mode != "forward")
+        work.optimise(program, unroll=mode != "forward")
     names = work.canonicalise([root])
     module = work.module
     size = sum(len(block.instructions) for name in names for block in module.function(name).blocks)

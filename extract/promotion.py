@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from gradalog.extract.jumps import split_after
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.types import PTR, VOID
+from gradalog.ir.unwinding import rename_predecessor
 from gradalog.ir.values import Global, Value
 
 FALLBACK = '"gradalog.fallback"'
@@ -18,13 +18,21 @@ FALLBACK = '"gradalog.fallback"'
 
 
 def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool) -> None:
-    call, after = split_after(builder, index)
+    head, tail = builder.block, builder.new_block("after")
+    call, blocks = head.instructions[index], {b.name: b for b in builder.function.blocks}
     assert call.callee is not None
+    head.instructions, tail.instructions = head.instructions[:index], head.instructions[index + 1 :]
+    if call.opcode == "invoke":
+        tail.instructions = [Instruction("br", labels=call.labels[:1])]
+        call = replace(call, labels=(tail.name, call.labels[1]))
+    for name in tail.successors:
+        rename_predecessor(blocks[name], head.name, tail.name)
     results: list[tuple[Value, str]] = []
 
     def finish(variant: Instruction) -> None:
         results.append((builder.add(replace(variant, name="")), builder.block.name))
-        builder.jump(after)
+        if variant.opcode == "call":
+            builder.jump(tail.name)
 
     for target in targets:
         if builder.module.header(target).signature == call.signature:
@@ -42,10 +50,18 @@ def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool
     else:
         builder.call("llvm.trap", VOID)
         builder.emit("unreachable", VOID)
+    values, labels = zip(*results, strict=True)
     if call.name:
-        values, labels = zip(*results, strict=True)
-        tail = next(block for block in builder.function.blocks if block.name == after)
         tail.instructions.insert(0, Instruction("phi", call.type, values, call.name, labels=labels))
+    for pad in (blocks[name] for name in call.labels[1:]):
+        for place, phi in enumerate(pad.phis):
+            pairs = [
+                (value, new)
+                for value, label in zip(phi.operands, phi.labels, strict=True)
+                for new in (labels if label == head.name else [label])
+            ]
+            operands, sources = zip(*pairs, strict=True)
+            pad.instructions[place] = replace(phi, operands=operands, labels=sources)
 
 
 def promote_calls(

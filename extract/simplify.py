@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from gradalog.extract.tables import RULES_FOLDER, Rules
-from gradalog.ir.llvm import Native
+from gradalog.extract.substitutes import with_substitutes
+from gradalog.extract.tables import Rules
 from gradalog.ir.module import Module, addresses_taken, references, renamed
 from gradalog.ir.parser import parse_instruction
 from gradalog.ir.printer import instruction_text
@@ -86,26 +86,6 @@ def reached_part(program: Module, root: str, excluded: Collection[str]) -> tuple
     return module, [name for name in taken if name in module]
 
 
-def _redirect_calls(module: Module, targets: dict[str, str]) -> None:
-    for name in filter(module.has_body, list(module.functions)) if targets else ():
-        header, _, body = module.text(name).partition("\n")
-        body = re.sub(rf"@({NAME})\(", lambda m: f"@{targets.get(m[1], m[1])}(", body)
-        module.set_text(name, f"{header}\n{body}")
-
-
-def _substitute(module: Module, rules: Rules) -> bool:
-    """Says whether any call now needs a body from substitutes.ll."""
-    targets = {
-        name: rules.substitutes[name]
-        for name in module.functions
-        if name in rules.substitutes and name not in rules.shielded and not module.has_body(name)
-    }
-    _redirect_calls(module, targets)
-    for name, body in targets.items():
-        module.add(replace(module.header(name), name=body, suffix=""))
-    return bool(targets)
-
-
 def _shield(module: Module, names: Iterable[str]) -> dict[str, str]:
     """Moves bodies aside. With `noinline` alone, `x * stop(x)` would still become `x * x`."""
     moved = {}
@@ -118,19 +98,18 @@ def _shield(module: Module, names: Iterable[str]) -> dict[str, str]:
     return moved
 
 
-def simplify(module: Module, exported: Collection[str], rules: Rules, unroll: bool) -> Module:
-    """Uses up `module`. Its variables and the `exported` functions keep their names and meaning."""
+def simplify(
+    module: Module, program: Module, exported: Collection[str], rules: Rules, unroll: bool
+) -> Module:
+    """Uses up `module`, a part of `program`. Variables and `exported` functions keep names."""
     for name in [*module.variables, *module.functions]:
         if module.is_defined(name):
             module.set_text(name, without_records(module.text(name)))
             shared = name in exported or name in module.variables
             module.set_linkage(name, "" if shared else "internal")
     moved = _shield(module, filter(module.has_body, map(spell, sorted(rules.shielded))))
-    substituted = _substitute(module, rules)
     _hide_equalities(module)
-    native = Native(str(module))
-    if substituted:
-        native.link(Native((RULES_FOLDER / "library" / "substitutes.ll").read_text(), native))
+    native = with_substitutes(module, program, rules)
     result = Module(_reveal_equalities(str(native.simplify(unroll).run(["instruction_namer"]))))
     for aside, name in moved.items():
         result.functions[name] = renamed(result.text(aside), moved)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import gradalog.rules
@@ -16,16 +17,20 @@ RULES_FOLDER = Path(gradalog.rules.__file__).parent
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
 
-_TABLES = ("shielded", "formula_of", "formula_arity", "substitute", "mere_hint", "partial")
+_TABLES: tuple[str, ...] = (
+    "shielded",
+    "formula_of",
+    "formula_arity",
+    "substitute",
+    "mere_hint",
+    "partial",
+)
+_TABLES += ("stem_pattern", "begins_catch", "replaces_pointer")
 
 
-def stem_of(symbol: str) -> str:
-    """A function's name less the suffix by which an intrinsic, or one of ours, names its types."""
-    if symbol.startswith(REGISTER_FORM):
-        return symbol.removeprefix(REGISTER_FORM)
-    if symbol.startswith(("llvm.", "gradalog.")):
-        return re.sub(r"(\.(v\d+)?(i|f|bf|ppcf|p)\d+)+$", "", symbol)
-    return symbol
+def _matches(symbol: str, pattern: str) -> bool:
+    longest = max(re.split(r"\[[^]]*\]|[*?]", pattern), key=len)  # spares compiling most patterns
+    return longest in symbol and fnmatchcase(symbol, pattern)
 
 
 class Rules:
@@ -40,11 +45,26 @@ class Rules:
         }
         self.shielded = frozenset(name for (name,) in tables["shielded"])
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
-        self.substitutes = {row[0]: row[1] for row in tables["substitute"]}
+        self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
+        self.catchers = frozenset(name for (name,) in tables["begins_catch"])
+        self.replaced_pointers = {s: (int(i), int(at)) for s, i, at in tables["replaces_pointer"]}
+        self._patterns = sorted(tables["stem_pattern"], key=lambda row: -len(row[1]))
+        self._stems: dict[str, str] = {}
         self.formulas: dict[str, list[str]] = defaultdict(list)
         for stem, formula in tables["formula_of"]:
             self.formulas[stem].append(formula)
         self._check_formulas(tables["partial"], {n: int(k) for n, k in tables["formula_arity"]})
+
+    def stem(self, symbol: str) -> str:
+        """The name under which the tables know a function."""
+        if symbol.startswith(REGISTER_FORM):
+            return symbol.removeprefix(REGISTER_FORM)
+        if symbol.startswith(("llvm.", "gradalog.")):
+            return re.sub(r"(\.(v\d+)?(i|f|bf|ppcf|p)\d+)+$", "", symbol)
+        if symbol not in self._stems:
+            matching = (stem for stem, pattern in self._patterns if _matches(symbol, pattern))
+            self._stems[symbol] = next(matching, symbol)
+        return self._stems[symbol]
 
     def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
         return evaluate(self.program, facts, self.engine, outputs)

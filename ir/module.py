@@ -127,6 +127,12 @@ class Module:
             ]
         )
 
+    @property
+    def triple(self) -> str:
+        return next(
+            (line.split('"')[1] for line in self.preamble if line.startswith("target triple")), ""
+        )
+
     def copy(self) -> Module:
         other = copy.copy(self)
         other.preamble = list(self.preamble)

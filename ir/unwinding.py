@@ -1,0 +1,61 @@
+"""Lets code treat an invoke as a call that remembers where it unwinds to, and turns it back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Block, Function, Instruction
+
+
+def as_calls(function: Function) -> Function:
+    """A copy in which each invoke is a call that keeps the unwind label, and then a branch."""
+    blocks = []
+    for block in function.blocks:
+        instructions, last = list(block.instructions), block.terminator
+        if last.opcode == "invoke":
+            call = replace(last, opcode="call", labels=last.labels[1:])
+            instructions[-1:] = [call, Instruction("br", labels=last.labels[:1])]
+        blocks.append(Block(block.name, instructions))
+    return replace(function, blocks=blocks)
+
+
+def restore_invokes(builder: Builder) -> None:
+    """The first call of a block that has an unwind label becomes an invoke again."""
+    blocks = {block.name: block for block in builder.function.blocks}
+    for block in list(blocks.values()):
+        labelled = (
+            i for i, each in enumerate(block.instructions) if each.opcode == "call" and each.labels
+        )
+        if (index := next(labelled, None)) is None:
+            continue
+        call, rest = block.instructions[index], builder.new_block("returned")
+        rest.instructions = block.instructions[index + 1 :]
+        block.instructions[index:] = [
+            replace(call, opcode="invoke", labels=(rest.name, *call.labels))
+        ]
+        for name in rest.successors:
+            rename_predecessor(blocks[name], block.name, rest.name)
+    prune_phis(builder.function)
+
+
+def rename_predecessor(block: Block, old: str, new: str) -> None:
+    block.instructions = [
+        each.retargeted({old: new}) if each.opcode == "phi" else each for each in block.instructions
+    ]
+
+
+def prune_phis(function: Function) -> None:
+    """Drops the inputs of edges that no longer exist."""
+    edges = Counter((b.name, label) for b in function.blocks for label in b.terminator.labels)
+    for block in function.blocks:
+        for index, phi in enumerate(block.phis):
+            kept = [
+                pair
+                for pair in zip(phi.operands, phi.labels, strict=True)
+                if edges[pair[1], block.name]
+            ]
+            if len(kept) < len(phi.labels):
+                operands, labels = tuple(v for v, _ in kept), tuple(label for _, label in kept)
+                block.instructions[index] = replace(phi, operands=operands, labels=labels)
