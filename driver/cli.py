@@ -17,6 +17,7 @@ from gradalog.ir.code import IRError
 from gradalog.ir.grammars import keep_tables_in
 
 _INPUTS = "INPUT is a .c, .ll or .bc file. Compiler flags such as -I, -D and -march pass through."
+_MODULES = {"grad": "grad", "types": "type_command"}
 _CC_USAGE = """\
 usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] INPUT... -o PROGRAM
 
@@ -79,7 +80,27 @@ def _parser() -> argparse.ArgumentParser:
             "--mode", choices=("reverse", "forward", "split"), help="default: reverse"
         )
         each.add_argument("-o", dest="output", type=Path, required=True, metavar="OUT")
+    _add_type_options(
+        command("types", "print the types of a function's values", "(DIR | INPUT... --function F)")
+    )
     return parser
+
+
+def _add_type_options(types: argparse.ArgumentParser) -> None:
+    types.add_argument("--mode", choices=("reverse", "forward", "split"), help="default: reverse")
+    for option, metavar, summary in (
+        ("--value", "[F:]NAME", "all answers about one value (default: a dump of everything)"),
+        ("--signature", "F", "the arguments and the result of a function"),
+        ("--call", "[F:]NAME", "the arguments and the result of one call"),
+    ):
+        types.add_argument(option, action="append", default=[], metavar=metavar, help=summary)
+    for option, summary in (
+        ("--pointer-int-same", "count pointer and integer as one"),
+        ("--anything-is-float", "count zero and undefined bytes as float"),
+        ("--json", "print JSON"),
+    ):
+        types.add_argument(option, action="store_true", help=summary)
+    types.add_argument("--depth", type=int, metavar="N", help="how many pointers deep a tree goes")
 
 
 def _run(arguments: Sequence[str]) -> int:
@@ -104,7 +125,7 @@ def _run(arguments: Sequence[str]) -> int:
         raise InputError(f"`gradalog {options.command}` has no option {unknown[0]}; see --help")
     line = CommandLine.parse(rest)
     line.rules, line.engine = options.rules or [], options.engine
-    module = import_module(f"gradalog.driver.{'grad' if options.command == 'grad' else 'stages'}")
+    module = import_module(f"gradalog.driver.{_MODULES.get(options.command, 'stages')}")
     status: int = getattr(module, options.command)(options, line)
     return status
 
