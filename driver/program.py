@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.driver.pipeline import Analysis, verified, with_runtime
@@ -12,11 +13,12 @@ from gradalog.emit.entries import Entry
 from gradalog.extract.errors import InputError
 from gradalog.extract.markers import (
     Site,
+    UnknownFunction,
     read_sites,
     requesting_functions,
-    unsupported_registrations,
 )
 from gradalog.extract.prepare import CloneCache
+from gradalog.extract.registrations import define_helpers, registered_rules, remove_conventions
 from gradalog.extract.request import Request
 from gradalog.extract.tables import Rules
 from gradalog.ir.llvm import Native
@@ -24,20 +26,18 @@ from gradalog.ir.module import Module
 from gradalog.ir.stripping import drop_places, strip_debug_info
 from gradalog.ir.values import affixed, spell
 
+_WRAPPER_DEPTH = 4
+"""Through this many functions may the function of a request be handed down."""
+
 
 class Program:
     def __init__(self, module: Module, rules: Rules) -> None:
-        self.module, self.rules = module, rules
-        self.clones = CloneCache(rules)
+        self.module, self.rules = module, rules.with_text(registered_rules(module))
+        self.clones = CloneCache(self.rules)
+        define_helpers(module)
         self._own_functions = [name for name in module.functions if module.has_body(name)]
         self._entries: dict[Request, list[Entry]] = {}
         self._unlinked: list[tuple[Module, frozenset[str]]] = []
-        if found := unsupported_registrations(module):
-            raise InputError(
-                "\n".join(
-                    f"`{name}` is not supported; say the same in a --rules file" for name in found
-                )
-            )
 
     def analyse(self, request: Request, place: str) -> Analysis:
         """The facts of a request. Those inside its function must have been resolved."""
@@ -75,40 +75,61 @@ class Program:
     def resolve(self, below: str | None = None) -> None:
         """Resolves all requests, or just those that the function `below` reaches."""
         self._define_markers()
+        inlinings = 0
         while callers := self._callers(below):
-            faults: list[str] = []
-            ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
-            sites = [site for caller in callers for site in read_sites(self.module, caller)]
-            reached = {
-                site.request.function: set(self.module.reachable([spell(site.request.function)]))
-                for site in sites
-                if isinstance(site, Site)
-            }
-            for site in sites:
-                if isinstance(site, InputError):
-                    faults.append(str(site))
-                elif reached[site.request.function].isdisjoint(callers):
-                    nested = below is not None or any(
-                        site.caller in each for each in reached.values()
-                    )
-                    try:
-                        entries = self.differentiate(
-                            replace(site.request, nested=nested), str(site.place)
-                        )
-                        ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
-                    except InputError as error:
-                        faults += str(error).splitlines()
-            if not (ready or faults):
-                place = next(site.place for site in sites if isinstance(site, Site))
-                faults.append(f"{place}: a function asks for its own derivative; break the cycle")
-            if faults:
-                raise InputError("\n".join(dict.fromkeys(faults)))
-            for caller, resolved in ready.items():
-                rewrite_sites(self.module, caller, resolved)
-            self.link()
+            found = {caller: read_sites(self.module, caller) for caller in callers}
+            vague = [c for c in callers if any(isinstance(s, UnknownFunction) for s in found[c])]
+            if vague and inlinings < _WRAPPER_DEPTH:
+                inlinings += 1
+                self._inline(vague)
+            else:
+                self._resolve_innermost(
+                    [s for each in found.values() for s in each], callers, below
+                )
         for entries in self._entries.values():
-            for entry in entries:
+            for entry in filter(lambda entry: entry.name in self.module, entries):
                 self.module.set_linkage(entry.name, "internal")
+
+    def _resolve_innermost(
+        self, found: list[Site | InputError], callers: list[str], below: str | None
+    ) -> None:
+        sites = [site for site in found if isinstance(site, Site)]
+        faults = [str(error) for error in found if isinstance(error, InputError)]
+        functions = {site.request.function for site in sites}
+        reached = {name: set(self.module.reachable([spell(name)])) for name in functions}
+        ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
+        for site in sites:
+            if reached[site.request.function].isdisjoint(callers):
+                nested = below is not None or any(site.caller in each for each in reached.values())
+                try:
+                    entries = self.differentiate(
+                        replace(site.request, nested=nested), str(site.place)
+                    )
+                    ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
+                except InputError as error:
+                    faults += str(error).splitlines()
+        if not (ready or faults):
+            faults.append(
+                f"{sites[0].place}: a function asks for its own derivative; break the cycle"
+            )
+        if faults:
+            raise InputError("\n".join(dict.fromkeys(faults)))
+        for caller, resolved in ready.items():
+            rewrite_sites(self.module, caller, resolved)
+        self.link()
+
+    def _inline(self, wrappers: list[str]) -> None:
+        """Into their callers, which may name the function that a wrapper is given."""
+        for name in wrappers:
+            self._change_attributes(name, add=["alwaysinline"], drop=["noinline", "optnone"])
+        passes = ["always_inliner", "sroa", "instruction_namer"]
+        self.module = Module(str(verified(self.module).run(passes)))
+
+    def _change_attributes(self, name: str, add: list[str], drop: Collection[str] = ()) -> None:
+        header, newline, body = self.module.text(name).partition("\n")
+        kept = [word for word in self.module.attributes(header) if word not in drop]
+        group = self.module.attribute_group(dict.fromkeys([*kept, *add]))
+        self.module.set_text(name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body)
 
     def _callers(self, below: str | None) -> list[str]:
         callers = requesting_functions(self.module)
@@ -129,15 +150,12 @@ class Program:
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
         """Optimises the program at `level`, and its derivatives at level 2 or above."""
         module = self.module
+        remove_conventions(module)
         drop_places(module)
         if not keep_debug_info:
             strip_debug_info(module)
         for name in filter(module.has_body, self._own_functions) if level == 0 else ():
-            header, newline, body = module.text(name).partition("\n")
-            attributes = module.attributes(header)
+            attributes = module.attributes(module.text(name).partition("\n")[0])
             if not {"alwaysinline", "optsize", "minsize"} & set(attributes):
-                group = module.attribute_group(dict.fromkeys([*attributes, "noinline", "optnone"]))
-                module.set_text(
-                    name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body
-                )
+                self._change_attributes(name, add=["noinline", "optnone"])
         return with_runtime(module).optimise(max(level, 2), cpu)

@@ -46,6 +46,12 @@ _TEXTS = {
     "undefined_global": "`{0}` holds values with derivatives but its size is unknown; add the file "
     "that defines it",
     "two_addresses": "two addresses are combined as integers; add an offset to one pointer instead",
+    "parallel": "`{0}` hands values with derivatives to other threads or processes, which is not "
+    "supported; differentiate the work of one thread, and call that in parallel",
+    "custom_pointer": "`{0}` has a custom rule and returns a pointer to floats, whose shadow is "
+    "not known; have it fill memory that it is given",
+    "two_erasers": "this call may free blocks whose shadows are erased in different ways; free "
+    "each allocator's blocks in a call of its own",
     "never_returns": "the function never returns, so it has no derivative",
 }
 
@@ -54,16 +60,24 @@ class Wording:
     def __init__(self, prepared: Prepared, request: Request, fallback: str) -> None:
         """`fallback` is the place to name where the IR has none."""
         self.prepared, self.request, self.fallback = prepared, request, fallback
+        self._owners: dict[str, str] = {}
+        self._call_sites: dict[str, tuple[str, Place]] = {}
 
     def _places(self) -> tuple[dict[str, Place], dict[str, str]]:
         module, places, plain = Module(self.prepared.text), {}, {}
+        later = set(self.prepared.origins)
         for clone, origin in self.prepared.origins.items():
+            later.discard(clone)
             function = module.function(clone)
             names = Names(function)
             for block in function.blocks:
                 for name, instruction in names.instructions(block):
                     place = module.metadata.place(instruction.attached(PLACE))
                     places[name] = place or Place(self.fallback, 0, symbol(origin))
+                    self._owners[name] = clone
+                    # Clones are listed callers first, so these sites form a tree.
+                    if (callee := instruction.callee_name or "") in later:
+                        self._call_sites.setdefault(callee, (clone, places[name]))
         root = module.function(self.prepared.root)
         for parameter, argument in zip(root.parameters, self.request.arguments, strict=True):
             plain[Names(root).value(parameter.value)] = argument.source.name
@@ -74,11 +88,20 @@ class Wording:
         if not derived[relation]:
             return []
         places, plain = self._places()
-        lines = []
+        lines: dict[tuple[str, int, str], str] = {}
         for row in derived[relation]:
             where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
             place = places.get(where, Place(self.fallback, 0, self.request.function))
             text = _TEXTS.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
             shown = text.format(plain.get(detail, detail.removeprefix("@")))
-            lines.append((place.file, place.line, f"{place}: in `{place.function}`: {shown}"))
-        return [line for _, _, line in sorted(set(lines))]
+            line = f"{place}: in `{place.function}`: {shown}"
+            lines.setdefault((place.file, place.line, line), self._chain(where, place))
+        return [line + chain for (_, _, line), chain in sorted(lines.items())]
+
+    def _chain(self, where: str, place: Place) -> str:
+        """The calls that lead from the request's function to an instruction."""
+        steps, owner = list(place.callers), self._owners.get(where)
+        while owner in self._call_sites:
+            owner, call = self._call_sites[owner]
+            steps += [call, *call.callers]
+        return "".join(f"; called from `{step.function}` at {step}" for step in steps)

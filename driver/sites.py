@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from gradalog.emit.entries import Entry, Slot
 from gradalog.extract.errors import InputError
-from gradalog.extract.markers import Operand, Site, hidden_result
+from gradalog.extract.markers import Operand, Site
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
+from gradalog.ir.parser import hidden_result
 from gradalog.ir.types import I8, I64, VOID, Array, Float, Integer, Pointer, Type
+from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Value, integer, spell, zero
 
 
@@ -19,6 +21,7 @@ class _Rewrite:
     def __init__(self, builder: Builder, site: Site, entry: Entry) -> None:
         self.builder, self.site, self.entry, self.layout = builder, site, entry, builder.layout
         self.header = builder.module.header(spell(site.request.function))
+        self.labels = site.call.labels[1:]
         self.outputs: dict[str, list[tuple[Type, Value]]] = {"result": [], "derivative": []}
 
     def _fitted(self, operand: Operand, type_: Type) -> Value:
@@ -60,8 +63,12 @@ class _Rewrite:
         return self.builder.assemble(type_, {x.offset: self._fitted(v, x.type) for x, v in pairs})
 
     def _argument(self, slot: Slot) -> Value:
-        if slot.index >= 0 and (
-            type_ := hidden_result(self.header.parameters[slot.index].attributes)
+        if slot.role == "tape" and (buffer := self.site.operands.get(("buffer", -1))):
+            return self.builder.load(slot.type, buffer.value, 1)
+        if (
+            slot.index >= 0
+            and self.site.request.mode != "split"
+            and (type_ := hidden_result(self.header.parameters[slot.index].attributes))
         ):
             return self._hidden_result(slot, type_)
         if slot.pointee is not None:
@@ -74,7 +81,9 @@ class _Rewrite:
         builder, site, entry = self.builder, self.site, self.entry
         returned = builder.call(entry.name, entry.result, *map(self._argument, entry.slots))
         located = tuple(pair for pair in site.call.metadata if pair[0] == "dbg")
-        builder.block.instructions[-1] = replace(builder.block.instructions[-1], metadata=located)
+        builder.block.instructions[-1] = replace(
+            builder.block.instructions[-1], metadata=located, labels=self.labels
+        )
         results, derivatives = (
             [builder.load(*output) for output in self.outputs[role]]
             for role in ("result", "derivative")
@@ -82,7 +91,10 @@ class _Rewrite:
         if "noret" in site.flags and (entry.half == "forward" or site.request.mode == "forward"):
             results = derivatives = []
         if entry.half == "forward":
-            values = [returned, *results, *derivatives]
+            buffer = site.operands.get(("buffer", -1))
+            if buffer:
+                builder.store(returned, buffer.value, 1)
+            values = [*[returned] * (buffer is None), *results, *derivatives]
         elif "primal_return" in site.flags:
             values = [*[returned] * (entry.result != VOID), *results, *derivatives]
         else:
@@ -122,10 +134,16 @@ class _Rewrite:
 
 def rewrite_sites(program: Module, caller: str, entries: list[tuple[Site, Entry]]) -> None:
     function = program.function(caller)
-    builder = Builder(program, function)
+    invokes = {block.name: id(block.terminator) for block in function.blocks}
+    program.add(function := as_calls(function))
     by_call = {id(site.call): (site, entry) for site, entry in entries}
+    for block in function.blocks:
+        if invokes[block.name] in by_call:
+            by_call[id(block.instructions[-2])] = by_call[invokes[block.name]]
+    builder = Builder(program, function)
 
     def visit(instruction: Instruction) -> Value | bool:
         return id(instruction) in by_call and _Rewrite(builder, *by_call[id(instruction)]).write()
 
     builder.rewrite(visit)
+    restore_invokes(builder)

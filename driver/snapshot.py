@@ -142,7 +142,13 @@ def _request(stored: dict[str, Any]) -> Request:
         for name, each in stored["layouts"].items()
     }
     return Request(
-        stored["function"], stored["mode"], arguments, stored["result"], layouts, stored["nested"]
+        stored["function"],
+        stored["mode"],
+        arguments,
+        stored["result"],
+        layouts,
+        stored["nested"],
+        stored.get("runtime_activity", False),
     )
 
 
@@ -184,7 +190,7 @@ def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tupl
     known = {_self_contained(path, set()) for path in stored if path.is_file()}
     added = [path for path in more_rules if not path.is_file() or _text_or_none(path) not in known]
     rules = Rules([*stored, *added], engine)
-    if late := sorted(rules.shielded & seen_through):
+    if late := sorted(rules.in_mode(request.mode).shielded & seen_through):
         raise InputError(
             f"{folder}: `{late[0]}` was already optimised into its callers, so a rule for it comes "
             "too late; run `gradalog facts` again with --rules"

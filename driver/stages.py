@@ -14,6 +14,7 @@ from gradalog.driver.program import Program
 from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, open_program
+from gradalog.extract.registrations import remove_conventions
 from gradalog.extract.request import Request, find_function, named_request
 from gradalog.extract.tables import Rules
 from gradalog.ir.stripping import drop_places
@@ -94,6 +95,7 @@ def emit(options: Namespace, line: CommandLine) -> int:
     for each in sorted(shared):
         if each in module and not module.is_static(each):
             module.set_linkage(each, "weak" if each in module.variables else "weak_odr")
+    remove_conventions(module)
     drop_places(module)
     parameters = [
         CParameter(a.source.name, a.source.scalar, a.source.read_only) for a in request.arguments

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from gradalog.emit.context import Context, Interface
+from gradalog.emit.custom import CustomCall
 from gradalog.emit.primal import Primal, alignment_at
 from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
@@ -53,6 +54,12 @@ class _Tangents:
                     )
                 elif callee := self.primal.differentiated_callee(name):
                     self._call(name, instruction, callee)
+                elif self.decisions.holds("custom_call", name):
+                    custom = CustomCall(self.context, name, instruction)
+                    for offset, tangent in custom.tangent(
+                        self.builder, self.primal.side, self.tangent
+                    ).items():
+                        self.tangents[name, offset] = tangent
                 elif instruction.opcode == "store":
                     self.primal.run(name, instruction)
                     self._store(name, instruction)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
+from gradalog.emit.custom import CustomCall
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function
 from gradalog.ir.flow import Flow
@@ -61,6 +62,10 @@ class FrameLayout:
                     "framed", callee
                 ):
                     self._add(frame, ("frame", name, 0), PTR)
+                if decisions.holds("custom_call", name):
+                    self._add(
+                        frame, ("frame", name, 0), CustomCall(context, name, instruction).tape_type
+                    )
         for loop in self.flow.loops:
             header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
             if decisions.holds("taped_trips", header):

@@ -16,7 +16,7 @@ from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
 from gradalog.ir.names import Names
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct, Type
-from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
+from gradalog.ir.values import NULL, Global, Local, Value, integer, spell, zero
 
 
 def alignment_at(access: Instruction, offset: int) -> int:
@@ -138,7 +138,8 @@ class Primal:
             return self.shadow(by_name[source], source_part)
         return None
 
-    def _allocate_shadow(self, name: str, allocation: Instruction, home: str) -> Value:
+    def _extent(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
+        """An allocation's size and alignment."""
         builder, operands = self.builder, allocation.operands
         if allocation.opcode == "alloca":
             assert allocation.element is not None
@@ -150,6 +151,13 @@ class Primal:
             operands = tuple(operands[i] for i in self.decisions.column("size_argument", name))
         for factor in operands:
             size = builder.binary("mul", size, builder.convert(factor, I64, signed=False))
+        return size, alignment
+
+    def _allocate_shadow(self, name: str, allocation: Instruction, home: str) -> Value:
+        builder = self.builder
+        if maker := self.decisions.one("shadow_maker", name):
+            return builder.call(spell(maker), PTR, *allocation.operands)
+        size, alignment = self._extent(name, allocation)
         if allocation.callee is not None:
             size = builder.select(builder.compare("eq", allocation.value, NULL), integer(0), size)
         if home == "tape":
@@ -195,12 +203,20 @@ class Primal:
     def _free(self, name: str, call: Instruction) -> None:
         builder, index = self.builder, self.decisions.one("frees", name) or 0
         if self.decisions.holds("shadow_freed", name):
-            side = self.side(call.operands[index])
+            side, eraser = (
+                self.side(call.operands[index]),
+                self.decisions.one("shadow_eraser", name),
+            )
+            erase = (
+                replace(call, callee=Global(PTR, spell(eraser)), flags=(), suffix="")
+                if eraser
+                else call
+            )
             if self.tape is None:
-                free_now(self.context, builder, call, index, side.shadow, side.present)
+                free_now(self.context, builder, erase, index, side.shadow, side.present)
             else:
                 block = builder.select(side.present, side.shadow, NULL)
-                free_later(self.context, builder, call, index, block, self.tape)
+                free_later(self.context, builder, erase, index, block, self.tape)
         if self.tape is not None and self.decisions.holds("deferred", name):
             free_later(self.context, builder, call, index, call.operands[index], self.tape)
             if call.name:
@@ -237,6 +253,9 @@ class Primal:
             )
         if decisions.holds("shadow_freed", name) or decisions.holds("deferred", name):
             self._free(name, instruction)
+        elif self.tape and decisions.holds("lives_on_tape", name):
+            place = runtime.allocate(self.builder, self.tape, *self._extent(name, instruction))
+            self.builder.add(Instruction("freeze", PTR, (place,), instruction.name))
         elif decisions.holds("shadow_measured", name):
             self._measure(instruction)
         else:

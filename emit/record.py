@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gradalog.emit.counting import Counting
+from gradalog.emit.custom import CustomCall
 from gradalog.emit.frames import Frames
 from gradalog.emit.primal import Primal
 from gradalog.ir.code import Block, Instruction
@@ -53,6 +54,10 @@ class Recorder:
             )
             for frame in more:
                 self.frames.save(("frame", name, 0), frame)
+            return
+        if self.decisions.holds("custom_call", name):
+            custom = CustomCall(self.primal.context, name, instruction)
+            self.frames.save(("frame", name, 0), custom.record(self.builder, self.primal.side))
             return
         self.primal.run(name, instruction)
         if instruction.opcode == "store" and self.decisions.holds(

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from gradalog.emit.adjoints import Adjoints
 from gradalog.emit.blocks import BlockWriter, Side
 from gradalog.emit.context import Context, Interface, Piece
+from gradalog.emit.custom import CustomCall
 from gradalog.emit.primal import alignment_at
 from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.emit.recall import Recall
@@ -30,6 +31,13 @@ class Undo:
         callee = self.decisions.one("direct_call", name)
         if callee is not None and self.decisions.holds("reversed", callee):
             self._call(name, instruction, spell(callee))
+        elif self.decisions.holds("custom_call", name):
+            custom, recall = CustomCall(self.context, name, instruction), self.recall
+            adjoint, tape = self.take(name).get(0), recall.frames.fetch(("frame", name, 0))
+            for value, each in custom.reverse(
+                self.builder, recall.value, recall.side, adjoint, tape
+            ):
+                self.adjoints.add(value, 0, each)
         elif self.decisions.holds("shadow_block", name):
             self._block_operation(name, instruction)
         elif instruction.opcode == "store":

@@ -244,6 +244,8 @@ class _Extraction:
         rows.add("result_activity", request.result)
         if request.nested:
             rows.add("nested")
+        if request.runtime_activity:
+            rows.add("runtime_activity")
         for name, layout in request.layouts.items():
             rows.add_layout(name, layout)
         for parameter, argument in zip(function.parameters, request.arguments, strict=True):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
-from gradalog.ir.metadata import PLACE, Place
+from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.parser import parse_type
 from gradalog.ir.types import PTR, Float, Type, Vector, mangled
@@ -26,15 +26,14 @@ _REDUCTIONS = {
 def keep_places(module: Module, function: Function) -> None:
     """Replaces each instruction's metadata with its alias tags and its source line."""
     metadata = module.metadata
-    places: dict[str | None, Place | None] = {}
-    last = None
+    kept_nodes: dict[str | None, str] = {}
+    last: str | None = None
     for block in function.blocks:
         for index, instruction in enumerate(block.instructions):
             node = instruction.attached(PLACE) or instruction.attached("dbg")
-            if node not in places:
-                places[node] = metadata.place(node)
-            if (place := places[node]) and place.line:
-                last = metadata.add_place(place)
+            if node not in kept_nodes and (place := metadata.place(node)) and place.line:
+                kept_nodes[node] = metadata.add_place(place)
+            last = kept_nodes.get(node, last)
             kept = [pair for pair in instruction.metadata if pair[0] in ("tbaa", "tbaa.struct")]
             kept += [(PLACE, last)] if last else []
             block.instructions[index] = replace(instruction, metadata=tuple(kept))

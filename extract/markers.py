@@ -12,8 +12,8 @@ from gradalog.extract.request import Argument, Request, has_floats
 from gradalog.ir.code import CASTS, Function, Instruction, Parameter, attribute_argument
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references
-from gradalog.ir.parser import parse_type
-from gradalog.ir.types import VOID, Float, Integer, Pointer, Type
+from gradalog.ir.parser import hidden_result, parse_type
+from gradalog.ir.types import I64, PTR, VOID, Float, Integer, Pointer, Type
 from gradalog.ir.values import Global, Literal, Local, Value, integer_of, symbol
 
 ENTRY_POINTS = {
@@ -24,11 +24,13 @@ ENTRY_POINTS = {
 }
 _ACTIVITIES = {"const": "const", "dup": "dup", "dupnoneed": "dup", "out": "out"}
 _RESULT_MARKERS = {"const_return": "const", "active_return": "out", "dup_return": "dup"}
-_FLAGS = {"primal_return", "strong_zero", "noret", *_RESULT_MARKERS}
-_NOT_BUILT = {
-    "width", "dupv", "dupnoneedv", "allocated", "tape", "runtime_activity", "scalar", "vector",
-    "buffer",
-}  # fmt: skip
+_FLAGS = {"primal_return", "strong_zero", "runtime_activity", "noret", *_RESULT_MARKERS}
+_WITH_OPERAND = {"allocated": I64, "tape": PTR}
+_NOT_BUILT = {"width", "dupv", "dupnoneedv", "scalar", "vector", "buffer", "nofree"}
+
+
+class UnknownFunction(InputError):
+    """The function of a request may become known once its caller is inlined."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Site:
     place: Place
     request: Request
     operands: dict[tuple[str, int], Operand] = field(default_factory=dict)
-    """By role ("value", "shadow", "seed" or "tape") and the index of the parameter, or -1."""
+    """By role ("value", "shadow", "seed", "tape", "buffer") and the parameter's index, or -1."""
     flags: set[str] = field(default_factory=set)
     result_place: tuple[Value, Type] | None = None
     """The hidden pointer through which the call returns a large result, and that result's type."""
@@ -60,17 +62,13 @@ def entry_point(name: str | None) -> tuple[str, str] | None:
     return next((what for key, what in ENTRY_POINTS.items() if name and key in name), None)
 
 
-def hidden_result(attributes: tuple[str, ...]) -> Type | None:
-    text = attribute_argument(attributes, "sret")
-    return parse_type(text) if text else None
-
-
 class _Reader:
     def __init__(self, program: Module, caller: Function, call: Instruction) -> None:
         self.program, self.caller, self.call = program, caller, call
         self.definitions = {each.name: each for each in caller.instructions()}
         self.pending = list(zip(call.operands, call.attributes, strict=True))
         self.flags: set[str] = set()
+        self.operands: dict[tuple[str, int], Operand] = {}
         self._spilled: list[Operand] = []
 
     def origin(self, value: Value) -> Value:
@@ -78,6 +76,10 @@ class _Reader:
         source = self.definitions.get(value.name) if isinstance(value, Local) else None
         if source and source.opcode in CASTS:
             return self.origin(source.operands[0])
+        if source and self.program.has_body(source.callee_name or ""):  # as in `+lambda`
+            returned = re.findall(r"\n  ret (.*)", self.program.text(source.callee_name or ""))
+            if len(returned) == 1 and returned[0].startswith("ptr @"):
+                return self.origin(Global(value.type, references(returned[0])[0]))
         held = source.operands[0] if source and source.opcode == "load" else value
         if isinstance(held, Global) and held.name in self.program.variables:
             variable = self.program.variable(held.name)
@@ -110,6 +112,9 @@ class _Reader:
                 raise InputError(f"the marker `enzyme_{marker}` is not supported; leave it out")
             if marker in _FLAGS:
                 self.flags.add(marker)
+            elif marker in _WITH_OPERAND:
+                wanted = Parameter(_WITH_OPERAND[marker])
+                self.operands[marker, -1] = self.operand(wanted, f"the value of `enzyme_{marker}`")
             elif marker not in _ACTIVITIES:
                 known = ", ".join(f"enzyme_{name}" for name in _ACTIVITIES)
                 raise InputError(f"`enzyme_{marker}` is not a marker; use one of {known}")
@@ -159,7 +164,7 @@ class _Reader:
     def function(self) -> Function:
         target = self.origin(self.pending.pop(0)[0]) if self.pending else None
         if not isinstance(target, Global) or target.name not in self.program.functions:
-            raise InputError(
+            raise UnknownFunction(
                 "the function to differentiate is not known when compiling; "
                 "name it as the first argument"
             )
@@ -187,13 +192,10 @@ class _Reader:
         header = self.function()
         function = symbol(header.name)
         sources, layouts = source_parameters(self.program, header.name)
-        operands: dict[tuple[str, int], Operand] = {}
-        arguments = []
+        operands, arguments = self.operands, []
         for index, (parameter, source) in enumerate(zip(header.parameters, sources, strict=True)):
             what = f"the argument `{source.name}` of `{function}`"
-            if hidden_result(parameter.attributes):
-                if mode == "split":
-                    raise InputError(f"`{function}` returns a large struct; return it by a pointer")
+            if hidden_result(parameter.attributes) and mode != "split":
                 if mode == "reverse":
                     seed = f"the pointer to the seed of the result of `{function}`"
                     operands["seed", index] = self.operand(Parameter(parameter.type), seed)
@@ -215,7 +217,14 @@ class _Reader:
             raise InputError(
                 f"the call has too many arguments for `{function}`, which takes {count}"
             )
-        request = Request(function, mode, tuple(arguments), result, layouts)
+        request = Request(
+            function,
+            mode,
+            tuple(arguments),
+            result,
+            layouts,
+            runtime_activity="runtime_activity" in self.flags,
+        )
         return Site(
             self.caller.name, self.call, half, place, request, operands, self.flags, result_place
         )
@@ -253,8 +262,11 @@ class _Reader:
             whole = not self.pending or self.pending[0][0].type == type_
             for index, each in enumerate([type_] if whole else [leaf.type for leaf in leaves]):
                 operands["seed", -1 - index] = self.operand(Parameter(each), what)
-        if half == "reverse":
-            operands["tape", -1] = self.operand(Parameter(Pointer()), "the tape")
+        self.markers()
+        if ("tape", -1) in operands:
+            operands["buffer", -1] = operands.pop(("tape", -1))
+        elif half == "reverse":
+            operands["tape", -1] = self.operand(Parameter(PTR), "the tape")
         return activity
 
 
@@ -280,24 +292,7 @@ def read_sites(program: Module, name: str) -> list[Site | InputError]:
         try:
             if not what:
                 raise InputError("the address of an entry point is taken; call it directly")
-            if call.opcode != "call":
-                raise InputError("a request that may unwind is not supported; declare it noexcept")
             sites.append(_Reader(program, caller, call).read(*what, place))
         except InputError as error:
-            sites.append(InputError(f"{place}: {error}"))
+            sites.append(type(error)(f"{place}: {error}"))
     return sites
-
-
-def unsupported_registrations(program: Module) -> list[str]:
-    """Enzyme's other conventions. To pass over one would silently change a derivative."""
-    found = [
-        symbol(name)
-        for name in (*program.variables, *program.functions)
-        if "__enzyme_" in name and not entry_point(name)
-    ]
-    annotations = (
-        re.search(r'c"(enzyme_[^"\\]*)', text)
-        for text in program.variables.values()
-        if '"llvm.metadata"' in text
-    )
-    return found + [match[1] for match in annotations if match]

@@ -15,7 +15,7 @@ from gradalog.extract.jumps import is_reducible, make_reducible
 from gradalog.extract.lowering import keep_places, lower
 from gradalog.extract.promotion import promote_calls
 from gradalog.extract.request import Argument, Request
-from gradalog.extract.simplify import reached_part, simplify
+from gradalog.extract.simplify import companions, reached_part, simplify
 from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -50,10 +50,11 @@ class _Preparation:
     def __init__(self, module: Module, root: str, taken: list[str], rules: Rules) -> None:
         self.module, self.root, self.taken, self.rules = module, root, taken, rules
         shielded = [name for name in map(spell, sorted(rules.shielded)) if name in module]
-        self.exported = {root, *taken, *shielded}
+        self.helpers = companions(module, shielded, rules)
+        self.exported = {root, *taken, *shielded, *self.helpers}
         self._declared = {
             name: replace(module.header(name), suffix="")
-            for name in taken
+            for name in (*taken, *self.helpers)
             if not module.has_body(name)
         }
 
@@ -73,6 +74,12 @@ class _Preparation:
 
     def optimise(self, program: Module, unroll: bool) -> None:
         self.module = simplify(self.module, program, self.exported, self.rules, unroll)
+        self._declare_again()
+
+    def _declare_again(self) -> None:
+        """The optimiser drops a declaration that nothing uses yet."""
+        for name, header in self._declared.items():
+            self.module.functions.setdefault(name, header)
 
     def canonicalise(self, roots: list[str]) -> list[str]:
         """Gives the functions that the roots call, now with one return and natural loops."""
@@ -98,14 +105,12 @@ class _Preparation:
         functions = map(self.module.function, self.called_from([self.root]))
         return any(isinstance(each.callee, Local) for f in functions for each in f.instructions())
 
-    def promote(self) -> None:
+    def promote(self, mode: str) -> None:
         """Asks the rules where each pointer may lead, and calls those functions directly."""
         names = self.canonicalise([self.root, *self.taken])
-        for name, header in self._declared.items():  # the optimiser drops those that are unused
-            self.module.functions.setdefault(name, header)
         parameters = self.module.function(self.root).parameters
         arguments = tuple(Argument(Source(p.name), "const") for p in parameters)
-        request = Request(symbol(self.root), "forward", arguments, "const")
+        request = Request(symbol(self.root), mode, arguments, "const")
         facts = extract_facts(self.module, self.root, names, request, self.rules, self.taken)
         derived = self.rules.derive(facts, ["call_target", "open_call"])
         targets = defaultdict(list)
@@ -132,8 +137,8 @@ def prepare(
     program: Module, function: str, mode: str, rules: Rules, excluded: Collection[str] = ()
 ) -> Prepared:
     """No call through a pointer is taken to lead to one of the `excluded` functions."""
-    root = spell(function)
-    module, taken = reached_part(program, root, excluded)
+    root, rules = spell(function), rules.in_mode(mode)
+    module, taken = reached_part(program, root, excluded, rules)
     bodies = {symbol(name) for name in module.functions if module.has_body(name)}
     if not module.has_body(root) or function in rules.shielded:
         root = _wrap(module, root)
@@ -145,7 +150,7 @@ def prepare(
     # Short loops are unrolled for reverse mode alone, where each loop costs tape.
     work.optimise(program, unroll=mode != "forward")
     if work.has_indirect_calls():
-        work.promote()
+        work.promote(mode)
         work.optimise(program, unroll=mode != "forward")
     names = work.canonicalise([root])
     module = work.module
@@ -153,7 +158,7 @@ def prepare(
     cloner = Cloner(module, work.analysable, size)
     clone = cloner.clone_from(root)
 
-    module.keep_reachable([clone])
+    module.keep_reachable([clone, *work.helpers])
     shared = [name for name in shared if name in module]
     for name in shared:
         module.set_linkage(name, "internal" if program.is_static(name) else "")

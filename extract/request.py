@@ -37,6 +37,7 @@ class Request:
     """As in the relation `result_activity`."""
     layouts: dict[str, DeclaredLayout] = field(default_factory=dict, compare=False)
     nested: bool = False
+    runtime_activity: bool = False
 
 
 def has_floats(type_: Type, layout: Layout) -> bool:

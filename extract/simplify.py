@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from gradalog.extract.errors import InputError
 from gradalog.extract.substitutes import with_substitutes
 from gradalog.extract.tables import Rules
 from gradalog.ir.module import Module, addresses_taken, references, renamed
@@ -67,7 +68,20 @@ def taken_functions(module: Module) -> list[str]:
     return [name for name in taken if name in module.functions]
 
 
-def reached_part(program: Module, root: str, excluded: Collection[str]) -> tuple[Module, list[str]]:
+def companions(module: Module, names: Collection[str], rules: Rules) -> list[str]:
+    """The user's functions that the derivatives of these may call."""
+    pairs = [(f, helper) for f, helper in rules.companions if spell(f) in names]
+    for function, helper in pairs:
+        if spell(helper) not in module.functions:
+            raise InputError(
+                f"a rule for `{function}` names `{helper}`, which is not among the inputs"
+            )
+    return [spell(helper) for _, helper in pairs]
+
+
+def reached_part(
+    program: Module, root: str, excluded: Collection[str], rules: Rules
+) -> tuple[Module, list[str]]:
     """A copy of what `root` may run, and the functions in it whose address the program takes.
     A call through a pointer may run any of those but the `excluded`."""
     module = program.copy()
@@ -76,7 +90,7 @@ def reached_part(program: Module, root: str, excluded: Collection[str]) -> tuple
     taken = taken_functions(module)
     if any(_INDIRECT_CALL.search(module.text(name)) for name in reached):
         reached = module.reachable([root, *(name for name in taken if name not in excluded)])
-    module.keep_reachable(reached)
+    module.keep_reachable([*reached, *companions(module, reached, rules)])
     module.preamble = [line for line in module.preamble if line.startswith("target ")]
     module.metadata.named = {
         name: nodes

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
+import copy
+import hashlib
+import os
 import re
+import shutil
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import gradalog.rules
-from gradalog.engine import Database, evaluate, load_program, unescape_symbol
+from gradalog.engine import Database, cache_directory, evaluate, load_program, unescape_symbol
 from gradalog.extract.errors import InputError
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 
@@ -25,7 +31,8 @@ _TABLES: tuple[str, ...] = (
     "mere_hint",
     "partial",
 )
-_TABLES += ("stem_pattern", "begins_catch", "replaces_pointer")
+_TABLES += ("stem_pattern", "begins_catch", "replaces_pointer", "custom_rule", "companion")
+_TABLES += ("unknown_likeness",)
 
 
 def _matches(symbol: str, pattern: str) -> bool:
@@ -54,6 +61,35 @@ class Rules:
         for stem, formula in tables["formula_of"]:
             self.formulas[stem].append(formula)
         self._check_formulas(tables["partial"], {n: int(k) for n, k in tables["formula_arity"]})
+        for function, name in tables["unknown_likeness"]:
+            raise InputError(
+                f"`{function}` is said to be like `{name}`, which is no real function of libm"
+            )
+        self._custom = [(function, mode) for function, mode, _, _ in tables["custom_rule"]]
+        self.companions = [(function, helper) for function, helper in tables["companion"]]
+
+    def in_mode(self, mode: str) -> Rules:
+        """The same, with the functions shielded that have a custom rule for this mode."""
+        rules, wanted = copy.copy(self), "forward" if mode == "forward" else "reverse"
+        rules.shielded = self.shielded | {name for name, own in self._custom if own == wanted}
+        return rules
+
+    def with_text(self, text: str) -> Rules:
+        """The same with one more rule file. It is kept by its content, so that caches find it."""
+        if not text:
+            return self
+        name = hashlib.sha256(text.encode()).hexdigest()[:16]
+        path = cache_directory() / "registered" / name / "registered.dl"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        except OSError:
+            path = Path(tempfile.mkdtemp(), path.name)
+            atexit.register(shutil.rmtree, path.parent)
+            path.write_text(text, encoding="utf-8")
+        return Rules([*self.files, path], self.engine)
 
     def stem(self, symbol: str) -> str:
         """The name under which the tables know a function."""

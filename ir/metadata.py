@@ -23,6 +23,12 @@ class Place:
     file: str
     line: int
     function: str
+    caller: Place | None = None
+    """The call at which that function was inlined."""
+
+    @property
+    def callers(self) -> list[Place]:
+        return [self.caller, *self.caller.callers] if self.caller else []
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
@@ -33,6 +39,7 @@ class Metadata:
         self.nodes: dict[str, str] = {}
         self.named: dict[str, str] = {}
         self._added: dict[str, str] = {}
+        self._places: dict[str, Place] = {}
         self._next = 0
 
     def read(self, line: str) -> None:
@@ -78,15 +85,22 @@ class Metadata:
 
     def add_place(self, place: Place) -> str:
         file, function = (f'!"{escape(text.encode())}"' for text in (place.file, place.function))
-        return self.add(file, f"i32 {place.line}", function)
+        caller = [self.add_place(place.caller)] if place.caller else []
+        return self.add(file, f"i32 {place.line}", function, *caller)
 
     def place(self, node: str | None) -> Place | None:
         """Where a debug location, or a node from `add_place`, stands."""
-        if node is None:
-            return None
+        if node is not None and node not in self._places:
+            self._places[node] = self._read_place(node)
+        return self._places.get(node or "")
+
+    def _read_place(self, node: str) -> Place:
         if self.nodes[node].startswith("!{"):
-            file, line, function = self.items(node)
-            return Place(unescape(file[2:-1]), int(line.split()[1]), unescape(function[2:-1]))
+            file, line, function, *outer = self.items(node)
+            caller = self.place(outer[0]) if outer else None
+            return Place(
+                unescape(file[2:-1]), int(line.split()[1]), unescape(function[2:-1]), caller
+            )
         location = self.fields(node)
         scope = self.fields(location.get("scope", ""))
         source = self.fields(scope.get("file", ""))
@@ -95,4 +109,9 @@ class Metadata:
             file = os.path.join(folder, file)
         while scope["class"] != "DISubprogram" and "scope" in scope:
             scope = self.fields(scope["scope"])
-        return Place(file, int(location.get("line", 0)), scope.get("name", ""))
+        return Place(
+            file,
+            int(location.get("line", 0)),
+            scope.get("name", ""),
+            self.place(location.get("inlinedAt")),
+        )

@@ -11,7 +11,7 @@ from typing import Any
 from lark import Lark, LarkError, Token, Transformer, v_args
 
 from gradalog.ir import types
-from gradalog.ir.code import Block, Function, Instruction, IRError, Parameter
+from gradalog.ir.code import Block, Function, Instruction, IRError, Parameter, attribute_argument
 from gradalog.ir.grammars import build_parser
 from gradalog.ir.types import I1, PTR, VOID, Signature, Struct, Type, Vector
 from gradalog.ir.values import NAME, Aggregate, Expression, Global, Literal, Local, Value
@@ -238,6 +238,12 @@ def _parse(text: str, start: str) -> Any:
 def parse_type(text: str) -> Type:
     type_: Type = _parse(text, "type")
     return type_
+
+
+def hidden_result(attributes: tuple[str, ...]) -> Type | None:
+    """The type of the result that a parameter with these attributes points to."""
+    text = attribute_argument(attributes, "sret")
+    return parse_type(text) if text else None
 
 
 def parse_value(text: str) -> Value:

@@ -1,0 +1,63 @@
+"""Makes one program of several units, and resolves its requests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradalog.driver.flags import CommandLine
+from gradalog.driver.program import Program
+from gradalog.extract.elf import Symbols
+from gradalog.extract.frontend import link_ir, open_program
+from gradalog.extract.tables import Rules
+from gradalog.extract.units import Unit
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
+
+_UNOPTIMISED = '"gradalog-O0"'
+"""An attribute, since linking renames static functions."""
+
+
+def unit_symbols(unit: Unit) -> Symbols:
+    """Those that its object code would have."""
+    module = Module(unit.ir.decode(errors="replace"))
+    defined, needed = set[str](), set[str]()
+    for name in (*module.variables, *module.functions):
+        linkage = module.linkage(name)
+        if module.is_static(name) or "extern_weak" in linkage:
+            continue
+        is_here = module.is_defined(name) and "available_externally" not in linkage
+        (defined if is_here else needed).add(symbol(name))
+    return Symbols(frozenset(defined), frozenset(needed))
+
+
+def _tagged(ir: bytes) -> bytes:
+    return re.sub(rb"(?m)^(attributes #\d+ = \{.*)\}$", rb"\1%b }" % _UNOPTIMISED.encode(), ir)
+
+
+def _keep_unoptimised(module: Module, name: str) -> None:
+    header, newline, body = module.text(name).partition("\n")
+    attributes = module.attributes(header)
+    if _UNOPTIMISED in attributes and not {"alwaysinline", "optsize", "minsize"} & set(attributes):
+        group = module.attribute_group(dict.fromkeys([*attributes, "noinline", "optnone"]))
+        module.set_text(name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body)
+
+
+def code_level(units: Sequence[Unit]) -> int:
+    return max(2, *(unit.level for unit in units))
+
+
+def merge(units: Sequence[Unit], line: CommandLine) -> Native:
+    """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
+    level = max(unit.level for unit in units)
+    native = link_ir((u.name, _tagged(u.ir) if level and not u.level else u.ir) for u in units)
+    files = [*line.rules, *(Path(path) for unit in units for path in unit.rules)]
+    distinct = {path.resolve(): path for path in reversed(files)}
+    program = Program(open_program(native), Rules([*reversed(distinct.values())], line.engine))
+    own = list(program.module.functions) if any(u.level < min(level, 1) for u in units) else []
+    program.resolve()
+    for name in filter(program.module.has_body, own):
+        _keep_unoptimised(program.module, name)
+    return program.finish(level, line.cpu, any(unit.wants_debug_info for unit in units))

@@ -1,0 +1,142 @@
+"""Calls the user's own derivative functions, in Enzyme's convention."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from gradalog.emit.blocks import Side
+from gradalog.emit.context import Context
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction, IRError
+from gradalog.ir.metadata import PLACE
+from gradalog.ir.parser import hidden_result
+from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
+from gradalog.ir.values import NULL, Global, Value, spell, symbol, zero
+
+Sides = Callable[[Value], Side]
+
+
+def _visible(function: Function) -> list[Type]:
+    return [p.type for p in function.parameters if not hidden_result(p.attributes)]
+
+
+class CustomCall:
+    def __init__(self, context: Context, name: str, call: Instruction) -> None:
+        self.context, self.call, self.layout = context, call, context.module.layout
+        self.helpers = {
+            role: context.module.header(spell(helper))
+            for role, helper in context.decisions.rows("custom_call", name)
+        }
+        self.results = self.layout.leaves(call.type)
+
+    def _misfit(self, role: str, what: str) -> IRError:
+        place = self.context.module.metadata.place(self.call.attached(PLACE))
+        return IRError(
+            f"{place or 'a request'}: `{symbol(self.helpers[role].name)}` does not fit as the "
+            f"{role} rule of `{symbol(self.call.callee_name or '')}`; it must {what}"
+        )
+
+    def _run(self, builder: Builder, role: str, arguments: Sequence[Value]) -> list[Value]:
+        """Gives the scalars of the helper's result."""
+        helper = self.helpers[role]
+        if _visible(helper) != [value.type for value in arguments]:
+            raise self._misfit(role, f"take ({', '.join(str(v.type) for v in arguments)})")
+        hidden = hidden_result(helper.parameters[0].attributes) if helper.parameters else None
+        place = [builder.variable(hidden)] if hidden else []
+        call = Instruction(
+            "call", helper.result, (*place, *arguments), callee=Global(PTR, helper.name)
+        )
+        attributes = tuple(parameter.attributes for parameter in helper.parameters)
+        labels = self.call.labels if role != "reverse" else ()
+        whole: Value = builder.add(replace(call, attributes=attributes, labels=labels))
+        whole = builder.load(hidden, place[0]) if hidden else whole
+        return [builder.extract(whole, *leaf.path) for leaf in self.layout.leaves(whole.type)]
+
+    def _shadow(self, builder: Builder, value: Value, side: Sides) -> Value:
+        """Null where there is none, so that the rule cannot take the program's memory for one."""
+        found = side(value)
+        return builder.select(found.present, found.shadow, NULL)
+
+    def _set_result(self, builder: Builder, role: str, scalars: list[Value]) -> None:
+        if [value.type for value in scalars] != [leaf.type for leaf in self.results]:
+            raise self._misfit(role, f"return the function's own result, {self.call.type}")
+        if self.call.type != VOID:
+            pieces = {leaf.offset: v for leaf, v in zip(self.results, scalars, strict=True)}
+            whole = builder.assemble(self.call.type, pieces)
+            builder.add(Instruction("freeze", self.call.type, (whole,), self.call.name))
+
+    def tangent(
+        self, builder: Builder, side: Sides, tangent: Callable[[Value, int, Type], Value]
+    ) -> dict[int, Value]:
+        """Makes the call, and gives the result's tangents by offset."""
+        every = len(_visible(self.helpers["forward"])) == 2 * len(self.call.operands)
+        arguments = []
+        for value in self.call.operands:
+            floats = [x for x in self.layout.leaves(value.type) if isinstance(x.type, Float)]
+            arguments.append(value)
+            if isinstance(value.type, Pointer):
+                arguments.append(self._shadow(builder, value, side))
+            elif floats or every:
+                pieces = {x.offset: tangent(value, x.offset, x.type) for x in floats}
+                arguments.append(builder.assemble(value.type, pieces))
+        scalars, count = self._run(builder, "forward", arguments), len(self.results)
+        if len(scalars) < 2 * count:
+            raise self._misfit("forward", "return a struct of the result and its tangent")
+        self._set_result(builder, "forward", scalars[:count])
+        return {leaf.offset: v for leaf, v in zip(self.results, scalars[count:], strict=False)}
+
+    def _shadowed(self) -> list[bool]:
+        """Every argument that is no float has a shadow after it, or at least every pointer."""
+        others = [not isinstance(value.type, Float) for value in self.call.operands]
+        if len(_visible(self.helpers["augment"])) == len(others) + sum(others):
+            return others
+        return [isinstance(value.type, Pointer) for value in self.call.operands]
+
+    def _arguments(
+        self, builder: Builder, primal: Callable[[Value], Value], side: Sides
+    ) -> list[Value]:
+        arguments = []
+        for value, shadowed in zip(self.call.operands, self._shadowed(), strict=True):
+            arguments.append(primal(value))
+            if shadowed:
+                arguments.append(
+                    self._shadow(builder, value, side) if value.type == PTR else zero(value.type)
+                )
+        return arguments
+
+    @property
+    def tape_type(self) -> Struct:
+        """What the reverse function takes after the arguments and the result's adjoint."""
+        before = len(self.call.operands) + sum(self._shadowed()) + isinstance(self.call.type, Float)
+        return Struct(tuple(_visible(self.helpers["reverse"])[before:]))
+
+    def record(self, builder: Builder, side: Sides) -> Value:
+        """Makes the call, and gives its tape."""
+        scalars = self._run(builder, "augment", self._arguments(builder, lambda value: value, side))
+        taped, count = len(self.tape_type.fields), len(self.results)
+        if tuple(value.type for value in scalars[:taped]) != self.tape_type.fields:
+            raise self._misfit("augment", "return first the tape that the reverse function takes")
+        unused_tape = not taped and len(scalars) > count and scalars[0].type == PTR
+        start = taped + unused_tape
+        self._set_result(builder, "augment", scalars[start : start + count])
+        return builder.pack(scalars[:taped])
+
+    def reverse(
+        self,
+        builder: Builder,
+        primal: Callable[[Value], Value],
+        side: Sides,
+        adjoint: Value | None,
+        tape: Value,
+    ) -> list[tuple[Value, Value]]:
+        """Gives each float argument with its adjoint."""
+        if len(self.results) > 1:
+            raise self._misfit("reverse", "belong to a function that returns one scalar or nothing")
+        seed = [adjoint or zero(self.call.type)] if isinstance(self.call.type, Float) else []
+        arguments = [*self._arguments(builder, primal, side), *seed, *builder.unpack(tape)]
+        scalars = self._run(builder, "reverse", arguments)
+        floats = [value for value in self.call.operands if isinstance(value.type, Float)]
+        if [value.type for value in scalars] != [value.type for value in floats]:
+            raise self._misfit("reverse", "return the adjoints of the float parameters")
+        return list(zip(floats, scalars, strict=True))
