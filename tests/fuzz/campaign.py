@@ -6,7 +6,7 @@ import argparse
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fuzz.functions import generate
@@ -36,6 +36,31 @@ def _write(trial: Trial, failure: Failure, folder: Path) -> Path:
     return path
 
 
+@dataclass
+class Campaign:
+    output: Path
+    builds: int
+    totals: Counter[str] = field(default_factory=Counter)
+    refusals: set[str] = field(default_factory=set)  # each is shrunk only the first time
+
+    def attempt(self, trial: Trial) -> None:
+        outcome = run(trial)
+        self.totals.update(compared=outcome.compared, skipped=outcome.skipped)
+        self.totals["ran"] += len(trial.cases) * (outcome.built and "forward" in trial.modes)
+        for found in outcome.failures:
+            known = found.symptom in self.refusals
+            small, failure = shrink(trial, found, min(1, self.builds) if known else self.builds)
+            self.totals["failures"] += 1
+            print(f"{_write(small, failure, self.output)}: {failure.symptom}")
+            print(failure.detail[-1500:].rstrip(), flush=True)
+            if not outcome.built:
+                self.refusals.add(found.symptom)
+                # A failed build says nothing about the other cases.
+                blamed = {case.seed for case in ([found.case] if found.case else small.cases)}
+                if others := tuple(case for case in trial.cases if case.seed not in blamed):
+                    self.attempt(replace(trial, cases=others))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fuzz", description=__doc__)
     parser.add_argument("--count", type=int, default=200, help="how many functions")
@@ -46,28 +71,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.seed < 0 or options.count < 1:
         parser.error("--seed must be at least 0, and --count at least 1")
-    totals: Counter[str] = Counter()
-    refusals: set[str] = set()  # each is shrunk only the first time
+    campaign = Campaign(options.output, options.shrink)
     for trial in trials(options.seed, options.count):
-        if options.rules:
-            trial = replace(trial, flags=(*trial.flags, "--rules", options.rules))
-        outcome = run(trial)
-        totals.update(compared=outcome.compared, skipped=outcome.skipped)
-        if "forward" in trial.modes and all(failure.case for failure in outcome.failures):
-            totals["ran"] += len(trial.cases)
-        for found in outcome.failures:
-            small, failure = shrink(
-                trial, found, 0 if found.symptom in refusals else options.shrink
-            )
-            if not found.case:
-                refusals.add(found.symptom)
-            totals["failures"] += 1
-            print(f"{_write(small, failure, options.output)}: {failure.symptom}")
-            print(failure.detail[-1500:].rstrip(), flush=True)
+        rules = ("--rules", options.rules) if options.rules else ()
+        campaign.attempt(replace(trial, flags=(*trial.flags, *rules)))
+        totals = campaign.totals
         print(
             f"up to {trial.cases[-1].seed}: {totals['ran']} functions ran, "
             f"{totals['failures']} failures; finite differences checked {totals['compared']} "
             f"columns and skipped {totals['skipped']}",
             flush=True,
         )
-    return int(totals["failures"] > 0)
+    return int(campaign.totals["failures"] > 0)

@@ -40,12 +40,13 @@ class Trial:
 class Failure:
     symptom: str  # free of names and numbers, so that it survives shrinking
     detail: str
-    case: Case | None = None  # unknown if the build failed
+    case: Case | None = None  # of a failed build, the one that the message names, if any
 
 
 @dataclass
 class Outcome:
     failures: list[Failure] = field(default_factory=list)
+    built: bool = True
     compared: int = 0  # Jacobian columns held to finite differences
     skipped: int = 0
 
@@ -74,7 +75,8 @@ def run(trial: Trial) -> Outcome:
         compiler = [sys.executable, "-m", "gradalog.driver", "cc", "-w", *trial.flags]
         status, output = _execute([*compiler, str(source), "-o", program, "-lm"], BUILD_SECONDS)
         if status:
-            return Outcome([Failure(_build_symptom(output), output)])
+            named = (case for case in trial.cases if f"_{case.seed}`" in output)
+            return Outcome([Failure(_build_symptom(output), output, next(named, None))], False)
         outcome = Outcome()
         for position, case in enumerate(trial.cases):
             status, output = _execute([program, str(position)], RUN_SECONDS)
