@@ -1,63 +1,103 @@
-"""`gradalog cc`: a C compiler that resolves requests for derivatives."""
+"""`gradalog cc`: a compiler that resolves requests for derivatives."""
 
 from __future__ import annotations
 
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.outputs import refuse_overwriting, run_linker, staged
-from gradalog.driver.program import Program
-from gradalog.driver.runtimes import needed_symbols
+from gradalog.driver.linking import link
+from gradalog.driver.merging import code_level, merge
+from gradalog.driver.objects import Compilation
+from gradalog.driver.outputs import refuse_overwriting, staged
 from gradalog.engine import ENGINES
 from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import link_inputs, open_program
-from gradalog.extract.tables import Rules
 from gradalog.extract.toolchain import toolchain
+from gradalog.extract.units import Unit
+
+_STANDARD_INPUT = Path("-")
 
 
-def _compile(sources: Sequence[Path], line: CommandLine) -> bytes:
-    program = Program(
-        open_program(link_inputs(sources, line.compiler_flags)), Rules(line.rules, line.engine)
-    )
-    program.resolve()
-    native, level = program.finish(line.level, line.cpu, line.wants_debug_info), max(line.level, 2)
-    if "-emit-llvm" in line.stages:
-        return str(native).encode() if "-S" in line.stages else native.bitcode()
-    if "-S" in line.stages:
-        return native.assembly(level, line.cpu).encode()
-    return native.object_code(level, line.cpu)
+def _is_for_clang_alone(line: CommandLine) -> bool:
+    """Probes, preprocessing, headers and assembly: nothing that could hold a request."""
+    if line.stages - {"-c", "-S", "-emit-llvm"}:
+        return True
+    if line.sources:
+        return all(
+            language.endswith("-header") or language.startswith("assembler")
+            for language in line.languages.values()
+        )
+    has_inputs = line.linker_inputs or any(flag.startswith("-l") for flag in line.linker_flags)
+    return bool(line.stages) or not has_inputs
 
 
-def _compile_only(line: CommandLine) -> None:
+def _run_clang(arguments: Sequence[str], line: CommandLine) -> int:
+    command = toolchain().arguments(arguments, line.is_cxx)
+    return subprocess.run(command).returncode
+
+
+def _keep_standard_input(line: CommandLine, folder: Path) -> None:
+    """In a file, since a source is read more than once."""
+    if line.languages[_STANDARD_INPUT] == "none":
+        raise InputError("standard input has no suffix to tell its language by; add -x c or -x c++")
+    (kept := folder / "stdin").write_bytes(sys.stdin.buffer.read())
+    line.sources[line.sources.index(_STANDARD_INPUT)] = kept
+    line.languages[kept] = line.languages[_STANDARD_INPUT]
+    line.compiler_flags += ["-iquote", "."]
+
+
+def _listing(units: Sequence[Unit], line: CommandLine) -> bytes:
+    """What -S and -emit-llvm ask for."""
+    native = merge(units, line)
+    if "-emit-llvm" not in line.stages:
+        return native.assembly(code_level(units), line.cpu).encode()
+    return str(native).encode() if "-S" in line.stages else native.bitcode()
+
+
+def _build(line: CommandLine, sources: Sequence[Path], output: Path, folder: Path) -> None:
+    refuse_overwriting([output], [*line.sources, *line.linker_inputs, *line.rules])
+    with ExitStack() as stack:
+        draft = stack.enter_context(staged(Path("/dev/stdout") if str(output) == "-" else output))
+        compilation = Compilation(line, sources, folder, stack)
+        units = compilation.units(output)
+        if not line.stages:
+            link(line, compilation, units, folder, draft)
+        elif line.stages == {"-c"}:
+            draft.write_bytes(compilation.object_file(units))
+        else:
+            draft.write_bytes(_listing(units, line))
+
+
+def _jobs(line: CommandLine) -> list[tuple[Sequence[Path], Path]]:
+    """Each output, after its sources."""
+    if line.output or not line.stages:
+        return [(line.sources, line.output or Path("a.out"))]
     suffixes = (".ll", ".bc") if "-emit-llvm" in line.stages else (".s", ".o")
-    suffix = suffixes["-S" not in line.stages]
-    jobs = [([each], Path(each.stem + suffix)) for each in line.sources]
-    for sources, output in [(line.sources, line.output)] if line.output else jobs:
-        refuse_overwriting([output], line.sources)
-        with staged(Path("/dev/stdout") if str(output) == "-" else output) as draft:
-            draft.write_bytes(_compile(sources, line))
+    return [([each], Path(each.stem + suffixes["-S" not in line.stages])) for each in line.sources]
 
 
 def compile_command(arguments: Sequence[str]) -> int:
-    line = CommandLine.parse(arguments)
+    line = CommandLine.parse(arguments, open_objects=False)
     if line.engine not in ENGINES:
         raise InputError(f"there is no engine `{line.engine}`; use one of {', '.join(ENGINES)}")
-    if not line.sources or "-E" in line.stages:
-        output = ["-o", str(line.output)] if line.output else []
-        plain = [*sorted(line.stages), *map(str, line.sources), *line.linker_flags, *output]
-        return subprocess.run(toolchain().arguments(plain)).returncode
-    if line.stages & {"-c", "-S"}:
-        _compile_only(line)
-        return 0
-    if line.stages:
+    if _is_for_clang_alone(line):
+        return _run_clang(line.plain, line)
+    if line.stages == {"-emit-llvm"}:
         raise InputError("-emit-llvm gives no program; add -c or -S")
-    program = line.output or Path("a.out")
-    refuse_overwriting([program], [*line.sources, *line.linker_inputs, *line.rules])
-    with staged(program) as draft, tempfile.TemporaryDirectory() as folder:
-        code = Path(folder, "program.o")
-        code.write_bytes(_compile(line.sources, line))
-        run_linker([str(code), *line.linker_flags], draft, needed_symbols(code.read_bytes()))
+    if line.stages and line.linker_inputs:
+        if line.output:
+            raise InputError(
+                f"{line.linker_inputs[0]} cannot become part of {line.output}; drop it"
+            )
+        if status := _run_clang([*sorted(line.stages), *line.linker_flags], line):
+            return status
+    with tempfile.TemporaryDirectory() as folder:
+        if _STANDARD_INPUT in line.sources:
+            _keep_standard_input(line, Path(folder))
+        for sources, output in _jobs(line):
+            _build(line, sources, output, Path(folder))
     return 0

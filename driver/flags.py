@@ -2,48 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gradalog.extract.compilers import optimisation_level
+from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
+from gradalog.extract.units import carries_unit
 
 _WITH_VALUE = {
     "-o", "--rules", "--engine", "-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem",
     "-iquote", "-idirafter", "-isysroot", "--sysroot", "-target", "-Xclang", "-Xlinker",
     "-Xpreprocessor", "-Xassembler", "-mllvm", "-MF", "-MT", "-MQ", "-z", "-u", "-T", "-rpath",
-    "-x", "--param",
+    "-x", "--param", "-J", "-module-dir", "-e", "-B", "-include-pch", "-arch", "-framework",
+    "-install_name", "--edition", "--cfg",
 }  # fmt: skip
-_LINKER_FLAGS = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic", "-rpath", "-z")
-_LINKER_INPUTS = {".o", ".a", ".so", ".s", ".S"}
+_MAY_BE_JOINED = ("--rules=", "--engine=", "-o", "-x", "-MF", "-MT", "-MQ")
+_LINKER_FLAGS = (
+    "-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic", "-rpath", "-z", "-flto",
+)  # fmt: skip
+_LINKER_INPUTS = {".o", ".obj", ".lo", ".a", ".so", ".dylib", ".s", ".S"}
+_STAGES = ("-c", "-S", "-E", "-emit-llvm", "-M", "-MM", "-fsyntax-only", "-###")
+
+
+def _response(path: Path, within: Sequence[Path]) -> list[str]:
+    if path.resolve() in within:
+        raise InputError(f"the response file {path} names itself; break the cycle")
+    try:
+        return shlex.split(path.read_text(encoding="utf-8-sig", errors="surrogateescape"))
+    except OSError as error:
+        raise InputError(f"the response file {path}: {error.strerror}; check the path") from None
+    except ValueError:
+        raise InputError(f"the response file {path} ends inside a quotation; close it") from None
+
+
+def _expanded(arguments: Sequence[str], within: Sequence[Path] = ()) -> Iterator[str]:
+    for previous, word in zip(["", *arguments], arguments, strict=False):
+        if word.startswith("@") and previous not in _WITH_VALUE:
+            path = Path(word[1:])
+            yield from _expanded(_response(path, within), [*within, path.resolve()])
+        else:
+            yield word
+
+
+def _grouped(arguments: Sequence[str]) -> Iterator[list[str]]:
+    """Each flag together with its value."""
+    words = _expanded(arguments)
+    for word in words:
+        if word in _WITH_VALUE:
+            if (value := next(words, None)) is None:
+                raise InputError(f"{word} needs a value after it")
+            yield [f"{word}={value}"] if word in ("--edition", "--cfg") else [word, value]
+        elif flag := next(filter(word.startswith, _MAY_BE_JOINED), None):
+            yield [flag.rstrip("="), word.removeprefix(flag)]
+        elif word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
+            _, kind, path = word.split(",", 2)
+            yield from ([kind], ["-MF", path])
+        else:
+            yield [word]
+
+
+def _carries_ir(path: Path) -> bool:
+    try:
+        return path.suffix == ".o" and carries_unit(Elf(path.read_bytes()))
+    except (OSError, ValueError):
+        return False
 
 
 @dataclass
 class CommandLine:
     sources: list[Path] = field(default_factory=list)
     compiler_flags: list[str] = field(default_factory=list)
-    linker_flags: list[str] = field(default_factory=list)
-    """All flags, and the inputs that only the linker reads, in their order."""
+    linker_arguments: list[list[str]] = field(default_factory=list)
+    """All flags with their values, and the inputs that only the linker reads, in their order."""
     linker_inputs: list[Path] = field(default_factory=list)
     rules: list[Path] = field(default_factory=list)
     engine: str = "clingo"
     output: Path | None = None
     stages: set[str] = field(default_factory=set)
-    """Those of `-c`, `-S`, `-E` and `-emit-llvm` that were given."""
+    """The flags that stop before the link, such as `-c`, and `-emit-llvm`."""
+    dependency_flags: list[str] = field(default_factory=list)
+    dependency_file: Path | None = None
+    is_cxx: bool = False
+    """It is the command line of a C++ compiler."""
+    languages: dict[Path, str] = field(default_factory=dict)
+    """The `-x` in force at each source."""
+    plain: list[str] = field(default_factory=list)
+    """The whole line less what clang does not know."""
+    _language: str = "none"
 
     @classmethod
-    def parse(cls, arguments: Sequence[str]) -> CommandLine:
-        line, pending = cls(), list(arguments)
-        while pending:
-            words = [pending.pop(0)]
-            if words[0].startswith(("--rules=", "--engine=")):
-                words = words[0].split("=", 1)
-            elif words[0] in _WITH_VALUE:
-                if not pending:
-                    raise InputError(f"{words[0]} needs a value after it")
-                words.append(pending.pop(0))
-            line._take(words)
+    def parse(cls, arguments: Sequence[str], open_objects: bool = True) -> CommandLine:
+        """With `open_objects`, an object that carries its IR counts as a source."""
+        line = cls()
+        for words in _grouped(arguments):
+            if words[0] not in ("--rules", "--engine", "--driver-mode=g++"):
+                line.plain += words
+            if open_objects and _carries_ir(Path(words[0])):
+                line.sources.append(Path(words[0]))
+            else:
+                line._take(words)
         return line
 
     def _take(self, words: list[str]) -> None:
@@ -52,24 +112,41 @@ class CommandLine:
                 self.rules.append(Path(path))
             case ["--engine", engine]:
                 self.engine = engine
+            case ["--driver-mode=g++"]:
+                self.is_cxx = True
             case ["-o", path]:
                 self.output = Path(path)
-            case [flag] if flag.startswith("-o") and len(flag) > 2:
-                self.output = Path(flag[2:])
-            case ["-c" | "-S" | "-E" | "-emit-llvm" as stage]:
+            case [stage] if stage in _STAGES:
                 self.stages.add(stage)
-            case ["-x", _]:
+            case ["-MF", path]:
+                self.dependency_file = Path(path)
+            case ["-MD" | "-MMD" | "-MP" | "-MT" | "-MQ", *_]:
+                self.dependency_flags += words
+            case ["-x", language]:
+                self._language = language
                 self.compiler_flags += words
-            case [flag, *_] if flag.startswith("-"):
-                self.linker_flags += words
+            case [flag, *_] if flag.startswith("-") and flag != "-":
+                self.linker_arguments.append(words)
                 self.compiler_flags += [] if flag.startswith(_LINKER_FLAGS) else words
-            case [path] if (
-                _LINKER_INPUTS & set(Path(path).suffixes[-1:]) or ".so." in Path(path).name
-            ):
-                self.linker_flags.append(path)
+            case [path] if Path(path).suffix in _LINKER_INPUTS or ".so." in Path(path).name:
+                self.linker_arguments.append(words)
                 self.linker_inputs.append(Path(path))
             case [path]:
                 self.sources.append(Path(path))
+                self.languages[Path(path)] = self._language
+
+    def flags_for(self, source: Path) -> list[str]:
+        """The compiler's flags, with the `-x` that holds for this source."""
+        language = self.languages.get(source, "none")
+        if language == "none" and self.is_cxx and source.suffix == ".c":
+            language = "c++"
+        if language == "none" and "-x" not in self.compiler_flags:
+            return self.compiler_flags
+        return [*self.compiler_flags, "-x", language]
+
+    @property
+    def linker_flags(self) -> list[str]:
+        return [word for words in self.linker_arguments for word in words]
 
     @property
     def level(self) -> int:
@@ -82,5 +159,5 @@ class CommandLine:
 
     @property
     def wants_debug_info(self) -> bool:
-        chosen = [flag for flag in self.compiler_flags if flag.startswith("-g")]
+        chosen = [f for f in self.compiler_flags if f.startswith("-g") and f[:4] != "-gno"]
         return bool(chosen) and chosen[-1] != "-g0"

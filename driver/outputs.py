@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from gradalog.extract.toolchain import diagnostics, start, toolchain
 
 _PATIENCE = 5
 """Seconds after which a silent wait for ziglang is explained."""
+_LONGEST_COMMAND = 30_000
+"""Characters, past which the linker gets a response file."""
 
 
 @contextmanager
@@ -55,16 +58,21 @@ def run_linker(
     """Adds the runtime libraries that define the symbols `needed`."""
     with tempfile.TemporaryDirectory() as folder:
         flags = [*clang_flags(arguments), *runtime_flags(needed, arguments, Path(folder))]
+        if sum(map(len, flags)) > _LONGEST_COMMAND:
+            quoted = (re.sub(r"""[\s\\'"]""", r"\\\g<0>", flag) for flag in flags)
+            Path(folder, "arguments").write_bytes(os.fsencode("\n".join(quoted)))
+            flags = [f"@{folder}/arguments"]
         process = start(
             toolchain().arguments([*flags, "-o", str(output)], cxx or needs_cxx(needed))
         )
         try:
-            said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)[1]
+            shown, said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)
         except subprocess.TimeoutExpired:
             print("gradalog: ziglang is building its runtime, which it does once", file=sys.stderr)
-            said = process.communicate()[1]
+            shown, said = process.communicate()
     if process.returncode != 0:
         raise InputError(f"linking failed; mend what the linker reports:\n{diagnostics(said)}")
+    sys.stdout.write(diagnostics(shown))
     sys.stderr.write(diagnostics(said))
 
 

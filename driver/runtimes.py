@@ -16,7 +16,7 @@ from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
 from gradalog.extract.toolchain import flang, rustc, start, toolchain
 
-_RUST = re.compile(r"_R[NIC]|_ZN.*17h[0-9a-f]{16}E|rust_eh_personality$|__rust_")
+_RUST = re.compile(r"_R[NI]\w*?Cs|_ZN.*17h[0-9a-f]{16}E|rust_eh_personality$|__rust_")
 _FORTRAN = re.compile(r"_Fortran|CFI_")
 _CXX = re.compile(r"_Z(?!GV[a-z])|__gxx_|__dynamic_cast$|__cxa_(?!atexit|finalize)")
 
@@ -67,6 +67,8 @@ def needs_cxx(symbols: Collection[str]) -> bool:
 
 def runtime_flags(symbols: Collection[str], flags: Sequence[str], scratch: Path) -> list[str]:
     """What to put last on the linker's command line. It may name files in `scratch`."""
+    if {"-r", "-nostdlib", "-nodefaultlibs"} & set(flags):
+        return []
     added = []
     if any(map(_RUST.match, symbols)):
         added += [str(_rust_library(scratch)), "-lpthread", "-ldl", "-Wl,--gc-sections"]

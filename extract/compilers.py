@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +15,18 @@ LANGUAGES = {
     ".i": "c",
     **dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C", ".ii"), "c++"),
     ".rs": "rust",
+    ".ll": "ir",
+    ".bc": "ir",
     **dict.fromkeys((".f90", ".f95", ".f03", ".f08", ".f", ".F90", ".F"), "fortran"),
+}
+CLANG_LANGUAGES = ("c", "c++")
+_X_LANGUAGES = {
+    "c": "c",
+    "cpp-output": "c",
+    "c++": "c++",
+    "c++-cpp-output": "c++",
+    "rust": "rust",
+    "ir": "ir",
 }
 _FORTRAN_FLAGS = (
     "-I", "-D", "-U", "-J", "-module-dir", "-cpp", "-nocpp", "-march=", "-mcpu=", "-mtune=",
@@ -41,7 +51,7 @@ def language_of(path: Path, flags: Sequence[str] = ()) -> str | None:
     """By the last `-x` among `flags`, or else by the file's name."""
     chosen = [flags[i + 1] for i, flag in enumerate(flags[:-1]) if flag == "-x"]
     if chosen and chosen[-1] != "none":
-        return "c++" if "c++" in chosen[-1] else "c"
+        return _X_LANGUAGES.get(chosen[-1])
     return LANGUAGES.get(path.suffix)
 
 
@@ -96,10 +106,14 @@ def _rustc(path: Path, flags: Sequence[str]) -> list[str]:
     ]
 
 
+def with_module_folder(flags: Sequence[str], folder: Path) -> list[str]:
+    """Fortran's module files go to `folder`, unless the flags name another."""
+    is_named = any(flag.startswith(("-J", "-module-dir")) for flag in flags)
+    return [*flags] if is_named else [*flags, f"-J{folder}"]
+
+
 def _flang(flags: Sequence[str], folder: Path) -> list[str]:
-    own = [flag for flag in _joined(flags) if flag.startswith(_FORTRAN_FLAGS)]
-    if not any(flag.startswith(("-J", "-module-dir")) for flag in own):
-        own.append(f"-J{folder}")
+    own = [f for f in _joined(with_module_folder(flags, folder)) if f.startswith(_FORTRAN_FLAGS)]
     # At -O2 flang writes most array intrinsics as loops. It has no switch for LLVM's passes,
     # but a bisection that ends before the first of them skips them all.
     no_passes = ["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]
@@ -114,7 +128,7 @@ def operand(path: Path) -> str:
 
 def run_compiler(command: Sequence[str], path: Path) -> str:
     """Gives the warnings."""
-    process: subprocess.Popen[bytes] = start(command)
+    process = start(command)
     said = diagnostics(process.communicate()[1])
     if process.returncode != 0:
         raise InputError(f"{path} does not compile; mend what the compiler reports:\n{said}")
@@ -132,4 +146,13 @@ def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path)
             command = _clang(flags, language)
     output = folder / "out.ll"
     sys.stderr.write(run_compiler([*command, operand(path), "-o", str(output)], path))
+    return output.read_bytes()
+
+
+def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """For C and C++. It is silent, since `compile_to_ir` has shown the warnings."""
+    output = folder / "out.o"
+    # ziglang adds debug info unless told not to.
+    own = ["-g0", *clang_flags(flags, language), "-c", operand(path), "-o", str(output)]
+    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
     return output.read_bytes()

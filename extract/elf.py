@@ -1,4 +1,4 @@
-"""Reads the sections and symbols of 64-bit little-endian ELF objects."""
+"""Reads the sections and symbols of 64-bit little-endian ELF files, and adds a section."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 MAGIC = b"\x7fELF\x02\x01"
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
-_SYMBOL_TABLE, _LOCAL, _WEAK = 2, 0, 2
+_SHARED_OBJECT = b"\x03\x00"
+_PROGRAM_BITS, _SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 1, 2, 11
+_LOCAL, _WEAK = 0, 2
+_EXCLUDED_FROM_LINK = 0x8000_0000
+_TOO_MANY = 0xFF00
 
 
 class _Section(NamedTuple):
@@ -46,9 +50,14 @@ class Elf:
                 _Section(*_SECTION.unpack_from(data, table + index * _SECTION.size))
                 for index in range(count or first.size)
             ]
-            self._names = self._sections[first.link if names == 0xFFFF else names]
+            self._names_index = first.link if names >= _TOO_MANY else names
+            self._names = self._sections[self._names_index]
         except (struct.error, IndexError, OverflowError):
             raise ValueError("a damaged ELF object") from None
+
+    @property
+    def is_shared(self) -> bool:
+        return self._data[16:18] == _SHARED_OBJECT
 
     def _bytes(self, section: _Section) -> bytes:
         return self._data[section.offset : section.offset + section.size]
@@ -63,8 +72,9 @@ class Elf:
 
     def symbols(self) -> Symbols:
         defined, needed = set(), set()
+        kind = _DYNAMIC_SYMBOL_TABLE if self.is_shared else _SYMBOL_TABLE
         for table in self._sections:
-            if table.kind != _SYMBOL_TABLE or table.link >= len(self._sections):
+            if table.kind != kind or table.link >= len(self._sections):
                 continue
             rows = self._bytes(table)
             for name, info, _, place, *_ in _SYMBOL.iter_unpack(
@@ -75,3 +85,21 @@ class Elf:
                 elif info >> 4 not in (_LOCAL, _WEAK):
                     needed.add(self._string(self._sections[table.link], name))
         return Symbols(frozenset(defined), frozenset(needed))
+
+    def with_section(self, name: str, contents: bytes) -> bytes:
+        """The object with one more section, which a linker leaves out of its output."""
+        data, sections = bytearray(self._data), list(self._sections)
+        names = self._bytes(self._names) + name.encode() + b"\0"
+        sections[self._names_index] = self._names._replace(offset=len(data), size=len(names))
+        data += names
+        place = (0, len(data), len(contents))
+        sections.append(
+            _Section(self._names.size, _PROGRAM_BITS, _EXCLUDED_FROM_LINK, *place, 0, 0, 1, 0)
+        )
+        data += contents
+        data += bytes(-len(data) % 8)
+        count = len(sections) if len(sections) < _TOO_MANY else 0
+        sections[0] = sections[0]._replace(size=0 if count else len(sections))
+        struct.pack_into("<Q", data, 40, len(data))
+        struct.pack_into("<H", data, 60, count)
+        return bytes(data) + b"".join(_SECTION.pack(*each) for each in sections)

@@ -5,17 +5,19 @@ from __future__ import annotations
 import codecs
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gradalog.extract.compilers import compile_to_ir, language_of
+from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
 from gradalog.extract.jumps import lower_computed_gotos
+from gradalog.extract.units import carried_unit
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import VERSION, Native
 from gradalog.ir.module import Module
 
-IR_SUFFIXES = (".ll", ".bc")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -25,7 +27,7 @@ def _newer_producer(data: bytes, complaint: str) -> int | None:
     return int(found[1]) if found and int(found[1]) > VERSION else None
 
 
-def _parse(path: Path, data: bytes, beside: Native | None) -> Native:
+def _parse(path: str, data: bytes, beside: Native | None) -> Native:
     source: str | bytes = data
     if not data.startswith(_BITCODE_MAGIC):
         if b"\0" in data or not data.strip():
@@ -47,33 +49,50 @@ def _parse(path: Path, data: bytes, beside: Native | None) -> Native:
         raise InputError(f"{where}: {cause}; {remedy}") from None
 
 
-def _read(path: Path, flags: Sequence[str], folder: Path, beside: Native | None) -> Native:
+def _carried_ir(path: Path, data: bytes) -> bytes:
+    with suppress(ValueError):
+        if unit := carried_unit(str(path), Elf(data)):
+            return unit.ir
+    raise InputError(f"{path} does not carry the IR of its code; compile it with `gradalog cc -c`")
+
+
+def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
+    """An input's IR, as LLVM prints it. `folder` is scratch space for the inputs of one program."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
-    if language := language_of(path, flags):
-        data = compile_to_ir(path, language, flags, folder)
-    elif path.suffix not in IR_SUFFIXES:
+    if path.suffix == ".o":
+        return _carried_ir(path, data)
+    language = language_of(path, flags)
+    if language is None:
         raise InputError(
             f"{path}: this kind of file is not supported; "
             "give .c, .cpp, .rs, .f90, .ll or .bc files"
         )
-    return _parse(path, data, beside)
+    if language == "ir":
+        return str(_parse(str(path), data, None)).encode()
+    return compile_to_ir(path, language, flags, folder)
+
+
+def link_ir(inputs: Iterable[tuple[str, bytes]]) -> Native:
+    """Each input comes with its name, for messages."""
+    first, *others = inputs
+    program = _parse(*first, None)
+    for name, data in others:
+        try:
+            program.link(_parse(name, data, program))
+        except IRError as error:
+            raise InputError(
+                f"{name} cannot be linked with the files before it: {error}; "
+                "define each symbol once, and build all files for one target"
+            ) from None
+    return program
 
 
 def link_inputs(paths: Sequence[Path], flags: Sequence[str]) -> Native:
     with tempfile.TemporaryDirectory() as folder:
-        program = _read(paths[0], flags, Path(folder), None)
-        for path in paths[1:]:
-            try:
-                program.link(_read(path, flags, Path(folder), program))
-            except IRError as error:
-                raise InputError(
-                    f"{path} cannot be linked with the files before it: {error}; "
-                    "define each symbol once, and build all files for one target"
-                ) from None
-    return program
+        return link_ir((str(path), read_ir(path, flags, Path(folder))) for path in paths)
 
 
 def open_program(program: Native) -> Module:
