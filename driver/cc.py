@@ -62,8 +62,12 @@ def _build(line: CommandLine, sources: Sequence[Path], output: Path, folder: Pat
     refuse_overwriting([output], [*line.sources, *line.linker_inputs, *line.rules])
     with ExitStack() as stack:
         draft = stack.enter_context(staged(Path("/dev/stdout") if str(output) == "-" else output))
-        compilation = Compilation(line, sources, folder, stack)
-        units = compilation.units(output)
+        compilation = Compilation(line, sources, folder)
+        units = compilation.units()
+        if dependencies := compilation.dependencies(output):
+            path = line.dependency_file or output.with_suffix(".d")
+            refuse_overwriting([path], [output, *sources])
+            stack.enter_context(staged(path)).write_bytes(dependencies)
         if not line.stages:
             link(line, compilation, units, folder, draft)
         elif line.stages == {"-c"}:

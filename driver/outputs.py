@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gradalog.driver.runtimes import needed_symbols, needs_cxx, runtime_flags
 from gradalog.extract.compilers import clang_flags
+from gradalog.extract.elf import with_init_arrays
 from gradalog.extract.errors import InputError
 from gradalog.extract.toolchain import diagnostics, start, toolchain
 
@@ -79,5 +80,5 @@ def run_linker(
 def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "derivative.o")
-        path.write_bytes(code)
+        path.write_bytes(with_init_arrays(code))
         run_linker(["-shared", str(path), *flags], output, needed_symbols(code))

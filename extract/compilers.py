@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -152,7 +153,16 @@ def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path)
 def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """For C and C++. It is silent, since `compile_to_ir` has shown the warnings."""
     output = folder / "out.o"
-    # ziglang adds debug info unless told not to.
-    own = ["-g0", *clang_flags(flags, language), "-c", operand(path), "-o", str(output)]
+    own = [*clang_flags(flags, language), "-c", operand(path), "-o", str(output)]
+    if not any(flag.startswith("-g") for flag in flags):
+        own.append("-g0")  # ziglang adds debug info unless told not to.
     run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
     return output.read_bytes()
+
+
+def list_dependencies(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """A run of its own, since ziglang writes no IR when it is also given -MD."""
+    output = folder / "out.d"
+    own = [*clang_flags(flags, language), "-E", operand(path), "-o", os.devnull, "-MF", str(output)]
+    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
+    return output.read_bytes() if output.exists() else b""

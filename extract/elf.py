@@ -1,7 +1,8 @@
-"""Reads the sections and symbols of 64-bit little-endian ELF files, and adds a section."""
+"""Reads the symbols of 64-bit little-endian ELF files, and reads and edits their sections."""
 
 from __future__ import annotations
 
+import re
 import struct
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,8 @@ MAGIC = b"\x7fELF\x02\x01"
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 _SHARED_OBJECT = b"\x03\x00"
 _PROGRAM_BITS, _SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 1, 2, 11
+_RELOCATIONS, _RELOCATION_SIZE = 4, 24
+_ARRAYS = {"ctors": (".init_array", 14), "dtors": (".fini_array", 15)}
 _LOCAL, _WEAK = 0, 2
 _EXCLUDED_FROM_LINK = 0x8000_0000
 _TOO_MANY = 0xFF00
@@ -86,20 +89,42 @@ class Elf:
                     needed.add(self._string(self._sections[table.link], name))
         return Symbols(frozenset(defined), frozenset(needed))
 
-    def with_section(self, name: str, contents: bytes) -> bytes:
-        """The object with one more section, which a linker leaves out of its output."""
-        data, sections = bytearray(self._data), list(self._sections)
-        names = self._bytes(self._names) + name.encode() + b"\0"
+    def _rewritten(self, data: bytearray, sections: list[_Section], more_names: bytes) -> bytes:
+        """The new table of sections and their names go at the end, so that nothing else moves."""
+        names = self._bytes(self._names) + more_names
         sections[self._names_index] = self._names._replace(offset=len(data), size=len(names))
         data += names
-        place = (0, len(data), len(contents))
-        sections.append(
-            _Section(self._names.size, _PROGRAM_BITS, _EXCLUDED_FROM_LINK, *place, 0, 0, 1, 0)
-        )
-        data += contents
         data += bytes(-len(data) % 8)
         count = len(sections) if len(sections) < _TOO_MANY else 0
         sections[0] = sections[0]._replace(size=0 if count else len(sections))
         struct.pack_into("<Q", data, 40, len(data))
         struct.pack_into("<H", data, 60, count)
         return bytes(data) + b"".join(_SECTION.pack(*each) for each in sections)
+
+    def with_section(self, name: str, contents: bytes) -> bytes:
+        """The object with one more section, which a linker leaves out of its output."""
+        place = (0, len(self._data), len(contents))
+        added = _Section(self._names.size, _PROGRAM_BITS, _EXCLUDED_FROM_LINK, *place, 0, 0, 1, 0)
+        data = bytearray(self._data + contents)
+        return self._rewritten(data, [*self._sections, added], name.encode() + b"\0")
+
+    def with_init_arrays(self) -> bytes:
+        """Makes arrays of `.ctors` and `.dtors`. Their entries and priorities run the other way."""
+        data, sections, names = bytearray(self._data), list(self._sections), b""
+        for table in (each for each in self._sections if each.kind == _RELOCATIONS):
+            old = self._sections[table.info]
+            if found := re.fullmatch(
+                r"\.([cd]tors)(?:\.(\d+))?", self._string(self._names, old.name)
+            ):
+                name, kind = _ARRAYS[found[1]]
+                sections[table.info] = old._replace(name=self._names.size + len(names), kind=kind)
+                names += (f"{name}.{65535 - int(found[2])}\0" if found[2] else f"{name}\0").encode()
+                for row in range(table.offset, table.offset + table.size, _RELOCATION_SIZE):
+                    (offset,) = struct.unpack_from("<Q", data, row)
+                    struct.pack_into("<Q", data, row, old.size - 8 - offset)
+        return self._rewritten(data, sections, names) if names else self._data
+
+
+def with_init_arrays(code: bytes) -> bytes:
+    """llvmlite lists constructors in `.ctors`, which never runs in a program that lld links."""
+    return Elf(code).with_init_arrays() if code.startswith(MAGIC) else code

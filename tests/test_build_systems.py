@@ -99,6 +99,16 @@ class TestObjects:
         cc(f"start.c -L. -lslope -Wl,-rpath,{shlex.quote(str(Path.cwd()))} -o main").succeeded()
         assert printed_numbers("./main") == PRINTED
 
+    def test_constructors_and_destructors_run_in_order(self, cc):
+        kinds = ["constructor(200)", "constructor", "constructor", "destructor", "destructor(200)"]
+        lines = [
+            f'__attribute__(({kinds[n]})) static void f{n}(void) {{ printf(" {n} "); }}'
+            for n in (1, 4, 2, 0, 3)
+        ]
+        write("order.c", "\n".join(["#include <stdio.h>", *lines]))
+        cc("main.o curve.o square.o version.o order.c -o main").succeeded()
+        assert printed_numbers("./main") == [0, 1, 2, *PRINTED, 3, 4]
+
     def test_damaged_ir(self, cc):
         code = Path("curve.o").read_bytes()
         section = Elf(code).section(".gradalog")
