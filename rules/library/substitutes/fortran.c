@@ -121,7 +121,8 @@ HELPER bool is_contiguous(const Descriptor *d, int rank) {
 HELPER char *advance(char *at, Index steps, Index step, Index record) {
   if (!record || __builtin_constant_p(step)) return at + steps * step;
   SUPPORTED(step % record == 0, "this section of components that have a derived type");
-  return at + steps * (step / record) * record;
+  Index records = step / record; // without a bound, the optimiser would multiply this back
+  return at + steps * (records < (Index)1 << 48 ? records : (Index)1 << 48) * record;
 }
 
 /** Element `i` in array element order. A scalar stands for each element. */
@@ -680,6 +681,26 @@ INLINE void gradalog_reshape(Descriptor *result, const Descriptor *source, const
     copy_bytes(element(&permuted, rank, i), element(pad, pad->h.rank, (i - held) % padding), size);
 }
 
+HELPER void transfer(Descriptor *result, const Descriptor *source, const Descriptor *mold, int rank,
+                     Index extent) {
+  Index count = count_of(source, rank_of(source)), held = count * source->h.size;
+  SUPPORTED(source->h.code != STRUCT && mold->h.code != STRUCT, "TRANSFER of derived types");
+  EACH(rank, set_bounds(&result->dim[k], 1, extent));
+  Index bytes = set_steps(result, rank, result->h.size = mold->h.size);
+  result->h.base = fresh(bytes > held ? bytes : held);
+  gather(result->h.base, source->h.size, count, source, rank_of(source));
+}
+
+INLINE void gradalog_transfer(Descriptor *result, const Descriptor *source, const Descriptor *mold, PLACE) {
+  Index held = count_of(source, rank_of(source)) * source->h.size, size = mold->h.size;
+  transfer(result, source, mold, mold->h.rank > 0, size ? (held + size - 1) / size : 0);
+}
+
+INLINE void gradalog_transfer_size(Descriptor *result, const Descriptor *source, const Descriptor *mold,
+                                   PLACE, Index extent) {
+  transfer(result, source, mold, 1, extent);
+}
+
 HELPER double real_at(const Descriptor *d, int rank, Index i, Index size) {
   return size == 4 ? *(const float *)element(d, rank, i) : *(const double *)element(d, rank, i);
 }
@@ -758,19 +779,19 @@ SCALARS(float, 4, f)
 SCALARS(double, 8, )
 
 // Input. The real functions fill memory of our own, and the copy from there ends the derivatives
-// of what it overwrites. An item may be left as it was, which shows as a NaN that no text spells.
+// of what it overwrites. An item may be left as it was, which shows as a NaN of our own.
 
 bool _FortranAioInputDescriptor(void *, const Descriptor *);
 void _FortranARandomNumber(const Descriptor *, PLACE);
-enum { UNREAD = 0xff };
+#define UNREAD 0x7ff5a3c1u // a NaN as a float, and repeated as a double
 
 HELPER void describe(Descriptor *d, int code, Index size, Index count) {
   d->h = (Header){fresh(count * size), size, VERSION, 1, code};
   d->dim[0] = (Dimension){1, count, size};
 }
 
-HELPER bool was_read(char *item, Index size) {
-  return __builtin_memcmp(item, "\xff\xff\xff\xff\xff\xff\xff\xff", size < 8 ? size : 8);
+HELPER bool was_read(const unsigned *item, Index size) {
+  return item[0] != UNREAD || size > 4 && item[1] != UNREAD;
 }
 
 INLINE bool gradalog_input(void *statement, const Descriptor *d) {
@@ -780,10 +801,13 @@ INLINE bool gradalog_input(void *statement, const Descriptor *d) {
   Index count = count_of(d, rank), size = d->h.size;
   Descriptor items;
   describe(&items, code, size, count);
-  char *read = __builtin_memset(items.h.base, UNREAD, count * size);
+  SUPPORTED(size >= 4, "the input of 16-bit reals");
+  char *read = items.h.base;
+  unsigned *words = (unsigned *)foreign(read);
+  for (Index i = 0; i < count * size / 4; i++) words[i] = UNREAD;
   bool fine = _FortranAioInputDescriptor(statement, &items);
   for (Index i = 0; i < count; i++)
-    if (was_read(foreign(read) + i * size, size)) copy_bytes(element(d, rank, i), read + i * size, size);
+    if (was_read(words + i * size / 4, size)) copy_bytes(element(d, rank, i), read + i * size, size);
   free(read);
   return fine;
 }
