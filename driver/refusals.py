@@ -43,8 +43,8 @@ _TEXTS = {
     "a shadow ({0}) and read back; give that memory a shadow, or keep the pointer in a local",
     "argument_is_global": "the argument with a shadow is the global `{0}`, which is also used by "
     "name; use it only through the argument",
-    "undefined_global": "`{0}` holds values with derivatives but its size is unknown; add the file "
-    "that defines it",
+    "unknown_address": "a float is read through an address that was made from an integer of "
+    "unknown origin; keep the address in a pointer",
     "two_addresses": "two addresses are combined as integers; add an offset to one pointer instead",
     "parallel": "`{0}` hands values with derivatives to other threads or processes, which is not "
     "supported; differentiate the work of one thread, and call that in parallel",

@@ -42,6 +42,8 @@ class BlockWriter:
         self.target, self.has_target, self.source, self.has_source, self.length = parameters
         self.overlaps = decisions.holds("may_overlap", operation)
         rows = decisions.rows("run", operation)
+        self.wipes = decisions.holds("wipes", operation)
+        self.target_has_pointers = decisions.holds("covers_pointers", operation)
         self.blind = decisions.holds("blind_block", operation)
         kind = decisions.one("blind_block" if self.blind else "uniform_block", operation)
         self.uniform = kind is not None
@@ -154,7 +156,7 @@ class BlockWriter:
                 self._drain(scratch, self.source)
 
     def tangent(self, is_copy: bool) -> None:
-        """Forward mode. It also sets up a global's shadow, as a copy from the global."""
+        """Forward mode."""
 
         def fresh() -> None:
             self.builder.fill_zero(self.target, self.length)
@@ -170,12 +172,24 @@ class BlockWriter:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
         if self.blind:
             return self.tangent(is_copy)
+        if (
+            self.wipes
+            and (retyping or self.target_has_pointers)
+            and not (self.uniform and self.pointers)
+        ):
+            self.builder.fill_zero(self.target, self.length)
         if is_copy:
             self._copy_pointers()
         else:
             self._clear(self.pointers)
-        self._clear(self.floats if retyping else [])
+        self._clear(self.floats if retyping and not self.wipes else [])
 
     def reverse(self, retyping: bool) -> None:
-        self._clear(self.pointers if retyping else [])
-        self._either(self._pass_back, lambda: self._clear(self.floats))
+        if not self.wipes:
+            self._clear(self.pointers if retyping else [])
+            return self._either(self._pass_back, lambda: self._clear(self.floats))
+        with self.builder.when(self.has_source):
+            self._pass_back()
+        drained = self.has_source if self.uniform and self.floats else integer(0, I1)
+        with self.builder.when(self.builder.binary("xor", drained, 1)):
+            self.builder.fill_zero(self.target, self.length)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from gradalog.emit import runtime
-from gradalog.emit.blocks import BlockWriter, Side
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.products import add
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names, global_name
-from gradalog.ir.types import I1, I32, PTR, VOID, Struct, Type
+from gradalog.ir.types import I32, PTR, VOID, Struct, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol
 
@@ -141,16 +140,14 @@ class EntryWriter:
         for own, name in spelt.items():
             primal, shadow = Global(PTR, name), context.shadow_address(name, 0)
             size = integer(builder.layout.size(context.module.variable(name).type))
-            writer = BlockWriter(context, own)
-            with writer.called_by(builder, Side(shadow, integer(1, I1)), Side.absent(primal), size):
-                writer.tangent(is_copy=True)
+            builder.fill_zero(shadow, size)
             for at, target, offset in context.decisions.rows("shadow_initial_pointer", own):
                 pointer = builder.load(PTR, builder.offset(primal, at), 1)
                 initial = builder.compare(
                     "eq", pointer, builder.offset(Global(PTR, spelt[target]), offset)
                 )
                 mirrored = builder.select(
-                    initial, context.shadow_address(spelt[target], offset), pointer
+                    initial, context.shadow_address(spelt[target], offset), NULL
                 )
                 builder.store(mirrored, builder.offset(shadow, at), 1)
 

@@ -94,11 +94,18 @@ class Primal:
             return NULL
         return self.builder.piece(value, part, PTR)
 
+    def address(self, value: Value) -> Value:
+        """The shadow of a pointer that is about to be followed or moved."""
+        shadow = self.shadow(value)
+        if self.decisions.holds("null_means_none", self.names.value(value)):
+            return or_primal(self.builder, shadow, value)
+        return shadow
+
     def side(self, address: Value) -> Side:
         name = self.names.value(address)
         if not self.decisions.holds("has_shadow", name, 0):
             return Side.absent(address)
-        shadow = self.shadow(address)
+        shadow = self.address(address)
         checked = self.decisions.holds("checked", name)
         return Side(
             shadow, self.builder.compare("ne", shadow, address) if checked else integer(1, I1)
@@ -124,15 +131,15 @@ class Primal:
             condition = lane_condition(builder, operands[0], instruction.type, part)
             return builder.select(condition, *(self.shadow(value, part) for value in operands[1:]))
         if instruction.opcode == "load":
-            place = builder.offset(self.shadow(operands[0]), part)
+            place = builder.offset(self.address(operands[0]), part)
             return builder.load(PTR, place, alignment_at(instruction, part))
         if home := decisions.one("shadow_home", name):
             return self._allocate_shadow(name, instruction, home)
         if decisions.holds("shadow_repeats", name):
-            return repeat_on_shadow(builder, instruction, self.shadow(operands[0]), operands[1:])
+            return repeat_on_shadow(builder, instruction, self.address(operands[0]), operands[1:])
         if source := decisions.one("shadow_shifts", name):
             start, end = (builder.reinterpret(v, I64) for v in (by_name[source], instruction.value))
-            moved = builder.offset(self.shadow(by_name[source]), builder.binary("sub", end, start))
+            moved = builder.offset(self.address(by_name[source]), builder.binary("sub", end, start))
             return builder.select(builder.compare("eq", end, 0), NULL, moved)
         for source, source_part in decisions.rows("shadow_passes", name, part):
             return self.shadow(by_name[source], source_part)
@@ -185,7 +192,9 @@ class Primal:
         for at in self.decisions.column("mirrored_store", name):
             parts.append((at, builder.extract(value, *builder.layout.leaf_at(value.type, at).path)))
         for at, scalar in parts:
-            builder.store(scalar, builder.offset(self.shadow(address), at), alignment_at(store, at))
+            builder.store(
+                scalar, builder.offset(self.address(address), at), alignment_at(store, at)
+            )
 
     def _block_operation(self, name: str, call: Instruction) -> None:
         target, second, length = call.operands[:3]
@@ -227,7 +236,7 @@ class Primal:
     def _measure(self, call: Instruction) -> None:
         builder, unnamed = self.builder, replace(call, name="")
         own = builder.add(unnamed)
-        other = builder.add(replace(unnamed, operands=(self.shadow(call.operands[0]),)))
+        other = builder.add(replace(unnamed, operands=(self.address(call.operands[0]),)))
         operands = (builder.compare("ult", own, other), own, other)
         builder.add(Instruction("select", call.type, operands, call.name))
 
@@ -235,7 +244,7 @@ class Primal:
         condition: Value = integer(1, I1)
         if why == "no_shadow":
             address = instruction.operands[instruction.opcode == "store"]
-            condition = self.builder.compare("eq", self.shadow(address), address)
+            condition = self.builder.compare("eq", self.address(address), address)
         self.context.stop_if(self.builder, instruction, condition, why)
 
     def run(self, name: str, instruction: Instruction) -> None:
@@ -304,3 +313,9 @@ def repeat_on_shadow(
     builder: Builder, instruction: Instruction, base: Value, rest: tuple[Value, ...]
 ) -> Value:
     return builder.add(replace(instruction, name="", operands=(base, *rest), metadata=()))
+
+
+def or_primal(builder: Builder, shadow: Value, primal: Value) -> Value:
+    return builder.select(
+        builder.compare("eq", shadow, NULL), builder.reinterpret(primal, PTR), shadow
+    )

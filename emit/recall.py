@@ -8,7 +8,7 @@ from gradalog.emit.blocks import Side
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
 from gradalog.emit.frames import Frames
-from gradalog.emit.primal import alignment_at, repeat_on_shadow
+from gradalog.emit.primal import alignment_at, or_primal, repeat_on_shadow
 from gradalog.ir.types import I1, PTR
 from gradalog.ir.values import NULL, Local, Value, integer
 
@@ -68,22 +68,28 @@ class Recall:
         operands = instruction.operands
         if instruction.opcode == "phi":
             induction = self.counting.induction(name)
-            start, step = self.shadow(induction.start), self.value(induction.step)
+            start, step = self.address(induction.start), self.value(induction.step)
             return induction.at(builder, start, step, self._iteration(name))
         if instruction.opcode == "load":
-            place = builder.offset(self.shadow(operands[0]), part)
+            place = builder.offset(self.address(operands[0]), part)
             return builder.load(PTR, place, alignment_at(instruction, part))
         if self.decisions.holds("shadow_repeats", name):
             indices = tuple(map(self.value, operands[1:]))
-            return repeat_on_shadow(builder, instruction, self.shadow(operands[0]), indices)
+            return repeat_on_shadow(builder, instruction, self.address(operands[0]), indices)
         source, source_part = self.decisions.rows("shadow_passes", name, part)[0]
         return self.shadow(self.counting.operand(instruction, source), source_part)
+
+    def address(self, value: Value) -> Value:
+        shadow = self.shadow(value)
+        if self.decisions.holds("null_means_none", self.names.value(value)):
+            return or_primal(self.builder, shadow, self.value(value))
+        return shadow
 
     def side(self, address: Value) -> Side:
         name = self.names.value(address)
         if not self.decisions.holds("has_shadow", name, 0):
             return Side.absent(NULL)
-        shadow = self.shadow(address)
+        shadow = self.address(address)
         if not self.decisions.holds("checked", name):
             return Side(shadow, integer(1, I1))
         return Side(shadow, self.builder.compare("ne", shadow, self.value(address)))

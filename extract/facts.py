@@ -168,6 +168,8 @@ class _Extraction:
         assert instruction.element is not None
         if not in_entry or any(isinstance(count, Local) for count in instruction.operands):
             self.rows.add("dynamic_alloca", name)
+        if not instruction.operands and (size := self.layout.size(instruction.element)) < 1 << 30:
+            self.rows.add("alloca_size", name, size)
         self.declared(name, instruction.element, constant=False)
 
     def declared(self, name: str, type_: Type, constant: bool) -> None:
