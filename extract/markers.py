@@ -25,7 +25,7 @@ ENTRY_POINTS = {
 _ACTIVITIES = {"const": "const", "dup": "dup", "dupnoneed": "dup", "out": "out"}
 _RESULT_MARKERS = {"const_return": "const", "active_return": "out", "dup_return": "dup"}
 _FLAGS = {"primal_return", "strong_zero", "runtime_activity", "noret", *_RESULT_MARKERS}
-_WITH_OPERAND = {"allocated": I64, "tape": PTR}
+_WITH_OPERAND: dict[str, Type] = {"allocated": I64, "tape": PTR}
 _NOT_BUILT = {"width", "dupv", "dupnoneedv", "scalar", "vector", "buffer", "nofree"}
 
 

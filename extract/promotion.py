@@ -20,7 +20,8 @@ FALLBACK = '"gradalog.fallback"'
 def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool) -> None:
     head, tail = builder.block, builder.new_block("after")
     call, blocks = head.instructions[index], {b.name: b for b in builder.function.blocks}
-    assert call.callee is not None
+    pointer = call.callee
+    assert pointer is not None
     head.instructions, tail.instructions = head.instructions[:index], head.instructions[index + 1 :]
     if call.opcode == "invoke":
         tail.instructions = [Instruction("br", labels=call.labels[:1])]
@@ -38,7 +39,7 @@ def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool
         if builder.module.header(target).signature == call.signature:
             direct, other = builder.new_block("direct"), builder.new_block("other")
             builder.branch(
-                builder.compare("eq", call.callee, Global(PTR, target)), direct.name, other.name
+                builder.compare("eq", pointer, Global(PTR, target)), direct.name, other.name
             )
             builder.block = direct
             finish(replace(call, callee=Global(PTR, target)))
