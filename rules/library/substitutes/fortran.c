@@ -228,6 +228,15 @@ HELPER int code_in(const Component *c) {
   return type_in(c) ? STRUCT : -1;
 }
 
+/** A short copy would become a store of an integer, which tells the rules nothing of its type. */
+HELPER void set_initial(char *at, const Component *c, bool known) {
+  Index bytes = count_in(c) * size_in(c);
+  bool real = known && (c->category == REAL || c->category == COMPLEX);
+  if (real && c->kind == 8 && bytes == 8) *(double *)at = *(const double *)c->initial;
+  else if (real && c->kind == 4 && bytes == 4) *(float *)at = *(const float *)c->initial;
+  else copy_bytes(at, c->initial, bytes);
+}
+
 /** Makes a pointer or allocatable component null. */
 HELPER void establish(Descriptor *d, const Component *c) {
   d->h.base = 0, d->h.size = size_in(c), d->h.version = VERSION, d->h.rank = c->rank;
@@ -260,10 +269,10 @@ HELPER Index allocated_count(const Descriptor *d, const Component *c) {
 
 // Each walk covers `count` contiguous elements. `own` turns a copy of the bytes into a deep copy.
 #define WALK(name) void name(char *base, Index count, const Type *type)
-#define WALKS(linkage, level, next, pragma, view)                                                \
+#define WALKS(linkage, level, next, pragma, view, known)                                         \
   linkage WALK(initialise##level) {                                                              \
     EACH_COMPONENT(pragma,                                                                       \
-      if (c->genre == DATA && c->initial) copy_bytes(at, c->initial, count_in(c) * size_in(c));  \
+      if (c->genre == DATA && c->initial) set_initial(at, c, known);                             \
       else if (c->genre == DATA) initialise##next(at, count_in(c), type_in(c));                  \
       else if (c->genre == ALLOCATABLE_COMPONENT || !c->initial) establish(d, c);                \
       else copy_bytes(at, c->initial, (c->rank + 1) * 24 + (c->category == DERIVED) * 16);)      \
@@ -304,7 +313,7 @@ HELPER Index allocated_count(const Descriptor *d, const Component *c) {
   CHOICE(initialise, level, no_initialisation, known)                \
   CHOICE(own, level, no_destruction, known) CHOICE(release, level, no_destruction, known)
 #define LEVEL(level, next) \
-  WALKS(HELPER, _known##level, next, _Pragma("clang loop unroll(full)"), ) CHOICES(level, _known##level)
+  WALKS(HELPER, _known##level, next, _Pragma("clang loop unroll(full)"), , 1) CHOICES(level, _known##level)
 
 /** For reading integers, which the rules would take for the floats that may lie beside them. */
 HELPER const Descriptor *unseen(Descriptor *d) { return (const Descriptor *)foreign((char *)d); }
@@ -313,7 +322,7 @@ static WALK(initialise_any);
 static WALK(own_any);
 static WALK(release_any);
 CHOICES(5, _any)
-WALKS(static __attribute__((noinline)), _any, 5, , unseen)
+WALKS(static __attribute__((noinline)), _any, 5, , unseen, 0)
 LEVEL(4, 5) LEVEL(3, 4) LEVEL(2, 3) LEVEL(, 2)
 
 static WALK(expect_no_targets) {
