@@ -16,13 +16,16 @@ from gradalog.extract.errors import InputError
 from gradalog.ir.code import IRError
 from gradalog.ir.grammars import keep_tables_in
 
-_INPUTS = "INPUT is a .c, .ll or .bc file. Compiler flags such as -I, -D and -march pass through."
+_INPUTS = (
+    "INPUT is C, C++, Rust, Fortran, .ll, .bc, or an object from `gradalog cc -c`. "
+    "Compiler flags such as -I, -D and -march pass through."
+)
 _MODULES = {"grad": "grad", "types": "type_command"}
 _CC_USAGE = """\
 usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] INPUT... -o PROGRAM
 
-A C compiler that resolves calls of __enzyme_autodiff, __enzyme_fwddiff, __enzyme_augmentfwd and
-__enzyme_reverse. INPUT is a .c, .ll or .bc file, or a file for the linker."""
+A compiler that resolves calls of __enzyme_autodiff, __enzyme_fwddiff, __enzyme_augmentfwd and
+__enzyme_reverse. INPUT is C, C++, Rust, Fortran, .ll, .bc, or a file for the linker."""
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -71,6 +71,10 @@ class _Rewrite:
             and (type_ := hidden_result(self.header.parameters[slot.index].attributes))
         ):
             return self._hidden_result(slot, type_)
+        if slot.role == "seed" and slot.pointee is not None:
+            place = self.builder.variable(slot.pointee, "seed")
+            self.builder.store(self._seed(slot.pointee), place)
+            return place
         if slot.pointee is not None:
             return self._output("result" if slot.role == "result" else "derivative", slot.pointee)
         if slot.role == "seed":

@@ -29,7 +29,7 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
     if options.function is None:
         raise InputError("name the function to differentiate with --function")
     if not line.sources:
-        raise InputError("there is no input; name .c, .ll or .bc files")
+        raise InputError("there is no input; name source files, or .ll or .bc files")
     rules, place = Rules(line.rules, line.engine), ", ".join(map(str, line.sources))
     flags = ["-O2", *line.compiler_flags]
     program = Program(open_program(link_inputs(line.sources, flags)), rules)

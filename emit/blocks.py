@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from gradalog.emit.context import Context
 from gradalog.emit.products import add
 from gradalog.ir.builder import Builder
-from gradalog.ir.types import I1, I64, PTR, VOID, Float, Type
+from gradalog.ir.code import Instruction
+from gradalog.ir.types import I1, I8, I64, PTR, VOID, Float, Type
 from gradalog.ir.values import Value, integer, zero
 
 
@@ -183,6 +184,20 @@ class BlockWriter:
         else:
             self._clear(self.pointers)
         self._clear(self.floats if retyping and not self.wipes else [])
+
+    def check_alignment(self, call: Instruction, size: int) -> None:
+        builder = self.builder
+        starts = [builder.reinterpret(each, I64) for each in (self.target, self.source)]
+        for number in (*starts, self.length):
+            astray = builder.compare("ne", builder.binary("and", number, size - 1), 0)
+            with (
+                builder.when(builder.binary("and", astray, self.has_source)),
+                builder.repeat(self.length) as index,
+            ):
+                carries = builder.compare(
+                    "ne", builder.load(I8, builder.offset(self.target, index)), 0
+                )
+                self.context.stop_if(builder, call, carries, "unaligned_copy")
 
     def reverse(self, retyping: bool) -> None:
         if not self.wipes:

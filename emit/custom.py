@@ -119,7 +119,10 @@ class CustomCall:
             raise self._misfit("augment", "return first the tape that the reverse function takes")
         unused_tape = not taped and len(scalars) > count and scalars[0].type == PTR
         start = taped + unused_tape
-        self._set_result(builder, "augment", scalars[start : start + count])
+        if len(scalars) == taped and count and PTR not in self.call.signature.parameters:
+            builder.add(replace(self.call, labels=()))  # the rule leaves the result to the function
+        else:
+            self._set_result(builder, "augment", scalars[start : start + count])
         return builder.pack(scalars[:taped])
 
     def reverse(

@@ -10,7 +10,7 @@ from gradalog.emit.products import add
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names, global_name
-from gradalog.ir.types import I32, PTR, VOID, Struct, Type
+from gradalog.ir.types import I32, I64, PTR, VOID, Struct, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol
 
@@ -64,7 +64,11 @@ def _entry(context: Context, name: str, half: str) -> Entry:
     ):
         slots.append(Slot("result_shadow", PTR, pointee=root.result))
     if activity == "out" and context.mode != "forward" and half != "forward":
-        slots.append(Slot("seed", root.result))
+        # C passes a struct in registers or in memory as a whole, where LLVM would split it.
+        is_struct = isinstance(context.module.layout.resolve(root.result), Struct)
+        slots.append(
+            Slot("seed", PTR, pointee=root.result) if is_struct else Slot("seed", root.result)
+        )
     if half == "reverse":
         slots.append(Slot("tape", PTR))
     results: dict[str, Type] = {"whole": root.result, "forward": PTR, "reverse": VOID}
@@ -101,7 +105,8 @@ class EntryWriter:
         ]
 
     def _seeds(self) -> list[Value]:
-        seed = self.given.get(("seed", -1))
+        seed, type_ = self.given.get(("seed", -1)), self.context.root.result
+        seed = self.builder.load(type_, seed, 1) if seed and seed.type != type_ else seed
         return [
             self.builder.piece(seed, offset, type_) if seed else self.builder.real(0, type_)
             for offset, type_ in self.own.result_actives
@@ -141,15 +146,22 @@ class EntryWriter:
             primal, shadow = Global(PTR, name), context.shadow_address(name, 0)
             size = integer(builder.layout.size(context.module.variable(name).type))
             builder.fill_zero(shadow, size)
-            for at, target, offset in context.decisions.rows("shadow_initial_pointer", own):
-                pointer = builder.load(PTR, builder.offset(primal, at), 1)
-                initial = builder.compare(
-                    "eq", pointer, builder.offset(Global(PTR, spelt[target]), offset)
-                )
-                mirrored = builder.select(
-                    initial, context.shadow_address(spelt[target], offset), NULL
-                )
-                builder.store(mirrored, builder.offset(shadow, at), 1)
+            for at, target in context.decisions.rows("shadow_initial_pointer", own):
+                self._mirror(builder.offset(primal, at), builder.offset(shadow, at), spelt[target])
+
+    def _mirror(self, primal: Value, shadow: Value, target: str) -> None:
+        builder, context = self.builder, self.context
+        pointer, start = builder.load(I64, primal, 1), builder.reinterpret(Global(PTR, target), I64)
+        distance = builder.binary("sub", pointer, start)
+        size = builder.layout.size(context.module.variable(target).type)
+        earlier = builder.load(PTR, shadow, 1)
+        # The end of one global may be the start of another, and then it counts as that.
+        at_end = builder.binary(
+            "and", builder.compare("eq", distance, size), builder.compare("eq", earlier, NULL)
+        )
+        inside = builder.binary("or", builder.compare("ult", distance, size), at_end)
+        mirrored = builder.offset(context.shadow_address(target, 0), distance)
+        builder.store(builder.select(inside, mirrored, earlier), shadow, 1)
 
     def _take_result(self, values: list[Value], tangents: list[Value]) -> Value | None:
         """Takes the result and its shadows off `values`, and stores what the caller asks for."""

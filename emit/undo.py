@@ -73,6 +73,8 @@ class Undo:
         with writer.called_by(
             self.builder, self.recall.side(target), source, self.recall.value(length)
         ):
+            for size in self.decisions.column("checks_alignment", name):
+                writer.check_alignment(call, size)
             writer.reverse(self.decisions.holds("retyping_address", self.names.value(target)))
 
     def _load(self, load: Instruction, taken: dict[int, Value]) -> None:

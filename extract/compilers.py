@@ -80,6 +80,9 @@ def clang_flags(flags: Sequence[str], language: str | None = None) -> list[str]:
 
 def _clang(flags: Sequence[str], language: str) -> list[str]:
     extra = ["-g", "-fno-discard-value-names", "-Xclang", "-disable-llvm-passes"]
+    # Attributes that Enzyme's plugin adds to clang, which would pass over them with a warning.
+    extra.append('-Denzyme_inactive=annotate("enzyme_inactive")')
+    extra.append('-Denzyme_function_like(name)=annotate("enzyme_function_like=" name)')
     if optimisation_level(flags, default=0) == 0:
         # Code that is built without optimisation need not keep to the aliasing rules.
         extra += ["-O1", "-fno-strict-aliasing"]

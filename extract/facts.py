@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Collection
 
 from gradalog.engine import Database
@@ -18,6 +19,7 @@ from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import components
 from gradalog.ir.lanes import lanes
+from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import VOID, Pointer, Type
@@ -134,6 +136,12 @@ class _Extraction:
         if opcode == "getelementptr":
             self.displacement(name, instruction, names)
         elif opcode in ("load", "store"):
+            moved = operands[0].type if opcode == "store" else instruction.type
+            if any(
+                instruction.alignment < min(8, self.layout.size(x.type))
+                for x in self.layout.leaves(moved)
+            ):
+                rows.add("flag", name, "unaligned")
             if (tag := instruction.attached("tbaa")) and (
                 kind := tag_kind(self.module.metadata, tag)
             ):
@@ -191,6 +199,9 @@ class _Extraction:
                 and callee not in self.analysed
             ):
                 self.lanes(name, call, names)
+            place = self.module.metadata.place(call.attached(PLACE))
+            for each in (place, *place.callers) if place and callee.startswith("llvm.mem") else ():
+                rows.add("inlined_from", name, os.path.basename(each.file))
             if node := call.attached("tbaa.struct"):
                 rows.add("declared_layout", name, f"of {name}")
                 rows.add_layout(f"of {name}", copy_layout(self.module.metadata, node))
