@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import multiprocessing
 import signal
 import sys
@@ -84,6 +85,9 @@ class _Library:
         """A fourth-order central difference, and a bound on its error."""
         rounding = float(max(np.finfo(t).eps for t in (point[index].dtype, self._result, float)))
         centre = float(point[index][element])
+
+        if not math.isfinite(centre):
+            return math.nan, math.nan
 
         def difference(step: float) -> tuple[float, float]:
             values = []
@@ -181,8 +185,8 @@ def grad(options: Namespace, line: CommandLine) -> int:
         child.start()
         child.join()
     if child.exitcode is not None and child.exitcode < 0:
-        raise InputError(
-            f"`{request.function}` ended with {signal.Signals(-child.exitcode).name}; "
-            "check that each array in --at is as long as the function expects"
-        )
+        cause = signal.Signals(-child.exitcode)
+        remedy = "check that each array in --at is as long as the function expects"
+        remedy = "any message above says why" if cause == signal.SIGABRT else remedy
+        raise InputError(f"`{request.function}` ended with {cause.name}; {remedy}")
     return child.exitcode or 0

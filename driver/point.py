@@ -43,9 +43,10 @@ def _numbers(name: str, text: str, type_: np.dtype[Any]) -> Array:
 def _argument(argument: Argument, type_: Type, text: str | None) -> Array:
     source = argument.source
     is_structured = source.layout is not None and source.scalar is None
-    if is_structured or not isinstance(type_, Float | Integer | Pointer):
+    is_wide = isinstance(type_, Integer) and type_.bits > 64
+    if is_structured or is_wide or not isinstance(type_, Float | Integer | Pointer):
         raise InputError(
-            f"the parameter `{source.name}` is not a number or an array of numbers; "
+            f"the parameter `{source.name}` is not a plain number or an array of those; "
             "wrap the function in one that takes those, or use `gradalog cc`"
         )
     if text is None:

@@ -37,6 +37,8 @@ INLINE char *gradalog_strdup(const char *text) {
   return copy ? __builtin_strcpy(copy, text) : 0;
 }
 
+INLINE void gradalog_bzero(void *block, size_t size) { __builtin_memset(block, 0, size); }
+
 // A stable merge sort, from the bottom up.
 INLINE void gradalog_qsort(char *base, size_t count, size_t size,
                            int (*compare)(const void *, const void *)) {
