@@ -43,4 +43,5 @@ venv:
 	then set -- $(VENV_PYTHON) -m pip; \
 	else set -- $(PYTHON) -m pip --python .venv/bin/python; fi; \
 	"$$@" install --quiet --disable-pip-version-check --editable '.[test,lint]'; \
+	$(VENV_PYTHON) -m compileall -q api $(PACKAGES); \
 	echo "$$stamp" > .venv/stamp

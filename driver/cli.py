@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -138,6 +139,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A value is recomputed by recursion over its operands, which may form a long chain.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 100_000))
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # spares a last collection of all that was built
     try:
         return _run(list(sys.argv[1:] if arguments is None else arguments))
     except (InputError, DatalogError, IRError) as error:

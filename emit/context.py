@@ -91,6 +91,12 @@ class Context:
             )
         return pieces
 
+    def back_edge(self, branch: Instruction) -> Instruction:
+        """A derivative's loops are not unrolled at run time, which costs more than it gains."""
+        metadata = self.module.metadata
+        loop = metadata.add_distinct(metadata.add('!"llvm.loop.unroll.runtime.disable"'))
+        return replace(branch, metadata=(("llvm.loop", loop),))
+
     def stop_if(self, builder: Builder, at: Instruction, condition: Value, why: str) -> None:
         place = self.module.metadata.place(at.attached(PLACE)) or symbol(self.root.name)
         runtime.stop_if(builder, condition, f"{place}: {_STOPS[why]}")

@@ -17,6 +17,7 @@ class Recorder:
         self.primal, self.frames, self.counting, self.tape = primal, frames, counting, primal.tape
         self.builder, self.decisions, self.names = primal.builder, primal.decisions, primal.names
         flow = primal.flow
+        self._latches = set(map(flow.latch, flow.loops))
         self._entered_from = {
             flow.preheader(loop): self.names.block(loop.header) for loop in flow.loops
         }
@@ -44,7 +45,12 @@ class Recorder:
             if block.terminator.opcode == "ret":
                 end = builder.block, [*self.primal.results(block.terminator), *frame]
             else:
-                builder.add(block.terminator)
+                is_latch = block.name in self._latches
+                builder.add(
+                    self.primal.context.back_edge(block.terminator)
+                    if is_latch
+                    else block.terminator
+                )
         return end
 
     def _run(self, name: str, instruction: Instruction) -> None:

@@ -120,7 +120,10 @@ class _Sweep:
             )
             if frames.has(("previous", header, 0)):
                 frames.set("frame", header, frames.fetch(("previous", header, 0)))
-        builder.jump(self.blocks[source].name)
+        jump = Instruction("br", labels=(self.blocks[source].name,))
+        builder.add(
+            self.recall.context.back_edge(jump) if loop and loop.header == block.name else jump
+        )
         builder.block = fork
         return edge.name
 

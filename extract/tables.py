@@ -15,7 +15,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import gradalog.rules
-from gradalog.engine import Database, cache_directory, evaluate, load_program, unescape_symbol
+from gradalog.engine import (
+    Database,
+    cache_directory,
+    cached,
+    evaluate,
+    load_program,
+    unescape_symbol,
+)
 from gradalog.extract.errors import InputError
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 
@@ -23,16 +30,10 @@ RULES_FOLDER = Path(gradalog.rules.__file__).parent
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
 
-_TABLES: tuple[str, ...] = (
-    "shielded",
-    "formula_of",
-    "formula_arity",
-    "substitute",
-    "mere_hint",
-    "partial",
-)
-_TABLES += ("stem_pattern", "begins_catch", "replaces_pointer", "custom_rule", "companion")
-_TABLES += ("unknown_likeness",)
+_TABLES = (
+    "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
+    "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute", "unknown_likeness",
+)  # fmt: skip
 
 
 def _matches(symbol: str, pattern: str) -> bool:
@@ -46,9 +47,11 @@ class Rules:
     def __init__(self, files: Sequence[Path] = (), engine: str = "clingo") -> None:
         self.files, self.engine = tuple(files), engine
         self.program = load_program([RULES_FOLDER / "main.dl", *files])
+        key = repr(_TABLES).encode() + self.program.pickled_statements
+        stored = cached("tables", key, lambda: evaluate(self.program, {}, outputs=_TABLES))
         tables = {
             name: [tuple(unescape_symbol(str(cell)) for cell in row) for row in rows]
-            for name, rows in evaluate(self.program, {}, outputs=_TABLES).items()
+            for name, rows in stored.items()
         }
         self.shielded = frozenset(name for (name,) in tables["shielded"])
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
