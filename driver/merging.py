@@ -38,11 +38,9 @@ def _tagged(ir: bytes) -> bytes:
 
 
 def _keep_unoptimised(module: Module, name: str) -> None:
-    header, newline, body = module.text(name).partition("\n")
-    attributes = module.attributes(header)
+    attributes = module.attributes(module.text(name).partition("\n")[0])
     if _UNOPTIMISED in attributes and not {"alwaysinline", "optsize", "minsize"} & set(attributes):
-        group = module.attribute_group(dict.fromkeys([*attributes, "noinline", "optnone"]))
-        module.set_text(name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body)
+        module.change_attributes(name, add=["noinline", "optnone"])
 
 
 def code_level(units: Sequence[Unit]) -> int:
@@ -52,11 +50,11 @@ def code_level(units: Sequence[Unit]) -> int:
 def merge(units: Sequence[Unit], line: CommandLine) -> Native:
     """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
     level = max(unit.level for unit in units)
-    native = link_ir((u.name, _tagged(u.ir) if level and not u.level else u.ir) for u in units)
+    native = link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units)
     files = [*line.rules, *(Path(path) for unit in units for path in unit.rules)]
     distinct = {path.resolve(): path for path in reversed(files)}
     program = Program(open_program(native), Rules([*reversed(distinct.values())], line.engine))
-    own = list(program.module.functions) if any(u.level < min(level, 1) for u in units) else []
+    own = list(program.module.functions) if not all(unit.level for unit in units) else []
     program.resolve()
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)

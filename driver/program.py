@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.driver.pipeline import Analysis, verified, with_runtime
@@ -35,7 +33,6 @@ class Program:
         self.module, self.rules = module, rules.with_text(registered_rules(module))
         self.clones = CloneCache(self.rules)
         define_helpers(module)
-        self._own_functions = [name for name in module.functions if module.has_body(name)]
         self._entries: dict[Request, list[Entry]] = {}
         self._unlinked: list[tuple[Module, frozenset[str]]] = []
 
@@ -121,15 +118,9 @@ class Program:
     def _inline(self, wrappers: list[str]) -> None:
         """Into their callers, which may name the function that a wrapper is given."""
         for name in wrappers:
-            self._change_attributes(name, add=["alwaysinline"], drop=["noinline", "optnone"])
+            self.module.change_attributes(name, add=["alwaysinline"], drop=["noinline", "optnone"])
         passes = ["always_inliner", "sroa", "instruction_namer"]
         self.module = Module(str(verified(self.module).run(passes)))
-
-    def _change_attributes(self, name: str, add: list[str], drop: Collection[str] = ()) -> None:
-        header, newline, body = self.module.text(name).partition("\n")
-        kept = [word for word in self.module.attributes(header) if word not in drop]
-        group = self.module.attribute_group(dict.fromkeys([*kept, *add]))
-        self.module.set_text(name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body)
 
     def _callers(self, below: str | None) -> list[str]:
         callers = requesting_functions(self.module)
@@ -148,14 +139,10 @@ class Program:
                 )
 
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
-        """Optimises the program at `level`, and its derivatives at level 2 or above."""
+        """Optimises at level 2 or above, all but the functions that are marked `optnone`."""
         module = self.module
         remove_conventions(module)
         drop_places(module)
         if not keep_debug_info:
             strip_debug_info(module)
-        for name in filter(module.has_body, self._own_functions) if level == 0 else ():
-            attributes = module.attributes(module.text(name).partition("\n")[0])
-            if not {"alwaysinline", "optsize", "minsize"} & set(attributes):
-                self._change_attributes(name, add=["noinline", "optnone"])
         return with_runtime(module).optimise(max(level, 2), cpu)

@@ -30,8 +30,6 @@ _TEXTS = {
     "in separate variables, or copy them as the type that they are",
     "copy_conflict": "some bytes of this copy may be a {0} or something else; copy the members one "
     "by one, as the types that they are",
-    "unaligned_copy": "this copy moves floats whose places among its bytes are not known; copy "
-    "them one by one, or keep them aligned",
     "untyped_bytes": "nothing shows which of these bytes of the caller's memory are floats; use "
     "typed pointers, and compile IR with -g or with alias tags (-O1 and up)",
     "scrambled_bits": "the bits of a float with a derivative go through an integer `{0}` and come "

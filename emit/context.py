@@ -31,6 +31,7 @@ _STOPS = {
     "no_shadow": "a derivative is lost in memory that was set up outside and has no shadow",
     "unknown_callee": "a value with a derivative reaches a function that was not compiled with it",
     "unaligned_copy": "a copy splits a float with a derivative, or moves it out of alignment",
+    "unaligned_float": "a float with a derivative is stored unaligned in bytes that are copied",
     "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",
 }
 _PERSONALITY = re.compile(rf"personality ptr @{NAME}")

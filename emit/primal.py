@@ -252,6 +252,11 @@ class Primal:
         decisions = self.decisions
         for why in decisions.column("stops", name):
             self._stop(instruction, why)
+        for offset, size in decisions.rows("checks_store", name):
+            builder = self.builder
+            address = builder.reinterpret(builder.offset(instruction.operands[1], offset), I64)
+            astray = builder.compare("ne", builder.binary("and", address, size - 1), 0)
+            self.context.stop_if(builder, instruction, astray, "unaligned_float")
         if instruction.opcode == "store":
             self._store_pointers(name, instruction)
         elif decisions.holds("shadow_block", name):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from gradalog.engine import unescape_symbol
 from gradalog.extract.cloning import Cloner
 from gradalog.extract.declared import Source
+from gradalog.extract.errors import InputError
 from gradalog.extract.exceptions import cut_handlers, separate_returns
 from gradalog.extract.facts import extract_facts
 from gradalog.extract.jumps import is_reducible, make_reducible
@@ -25,6 +26,8 @@ from gradalog.ir.stripping import strip_debug_info
 from gradalog.ir.types import PTR
 from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Global, Local, spell, symbol
+
+MOST_INSTRUCTIONS = 250_000
 
 _CANONICAL = ["unify_function_exit_nodes", "loop_simplify", "lcssa", "instruction_namer"]
 
@@ -101,6 +104,16 @@ class _Preparation:
         self.module = _through(self.module, passes)
         return names
 
+    def refuse_if_too_large(self, function: str) -> None:
+        """Counts lines, so that the answer comes before any of them is parsed."""
+        reached = filter(self.analysable, self.module.reachable([self.root], self.analysable))
+        size = sum(self.module.text(name).count("\n  ") for name in reached)
+        if size > MOST_INSTRUCTIONS:
+            raise InputError(
+                f"`{function}` reaches {size:,} instructions, more than {MOST_INSTRUCTIONS:,}; "
+                "name the parts that need no derivative in `inactive_function` rules"
+            )
+
     def has_indirect_calls(self) -> bool:
         functions = map(self.module.function, self.called_from([self.root]))
         return any(isinstance(each.callee, Local) for f in functions for each in f.instructions())
@@ -149,6 +162,7 @@ def prepare(
 
     # Short loops are unrolled for reverse mode alone, where each loop costs tape.
     work.optimise(program, unroll=mode != "forward")
+    work.refuse_if_too_large(function)
     if work.has_indirect_calls():
         work.promote(mode)
         work.optimise(program, unroll=mode != "forward")

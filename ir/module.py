@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from gradalog.ir.code import Function
@@ -205,6 +205,13 @@ class Module:
         name = f"#{max((int(name[1:]) for name in self.attribute_groups), default=0) + 1}"
         self.attribute_groups[name] = text
         return name
+
+    def change_attributes(self, name: str, add: list[str], drop: Collection[str] = ()) -> None:
+        """Of a function that has a group of attributes."""
+        header, newline, body = self.text(name).partition("\n")
+        kept = [word for word in self.attributes(header) if word not in drop]
+        group = self.attribute_group(dict.fromkeys([*kept, *add]))
+        self.set_text(name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body)
 
     def _split_linkage(self, name: str) -> tuple[str, str, str]:
         text = self.text(name)

@@ -87,7 +87,7 @@ def test_every_command_words_a_bad_file(refuses, command):
         ("emit square.c --function sqare -o out.o", r"square\.c: .*`sqare`; did you mean `square`"),
         ("emit square.c --function square --wrt z -o out.o", r"`square` has no .* `z`; it has x"),
         ("emit square.c -o out.o", "--function"),
-        ("emit --function square -o out.o", r"no input; name \.c"),
+        ("emit --function square -o out.o", r"no input; name source files"),
         ("emit square.c --function square -o out.exe", r"out\.exe: .*must end in .*\.so"),
         ("emit square.c --function square -o no/out.o --header out.h", r"no/out\.o.*another place"),
         ("emit square.c --function square -o out.o --header no/out.h", r"no/out\.h.*another place"),

@@ -3,7 +3,8 @@
 import pytest
 from analysing import built_in_rules
 
-from gradalog.extract.frontend import open_program
+from gradalog.extract.errors import InputError
+from gradalog.extract.frontend import link_inputs, open_program
 from gradalog.extract.prepare import CloneCache
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
@@ -60,3 +61,12 @@ def test_the_program_is_left_as_it_was(program, clones):
     before = str(program)
     clones.get(program, "f", "reverse")
     assert str(program) == before
+
+
+def test_a_request_past_the_size_limit_is_refused(tmp_path, monkeypatch):
+    source = tmp_path / "model.c"
+    source.write_text("double sin(double); double f(double x) { return sin(x) * sin(2 * x) + x; }")
+    program = open_program(link_inputs([source], ["-O2"]))
+    monkeypatch.setattr("gradalog.extract.prepare.MOST_INSTRUCTIONS", 3)
+    with pytest.raises(InputError, match=r"`f` reaches \d+ instructions, more than 3"):
+        CloneCache(built_in_rules()).get(program, "f", "reverse")

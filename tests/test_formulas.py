@@ -121,7 +121,7 @@ def library_functions(precision):
     """Each C function of this precision, with the mathematical function that it computes."""
     found = {stem: name for stem, name in tables()["computes"] if stem in PRECISION_OF_ALIAS}
     found = {stem: name for stem, name in found.items() if PRECISION_OF_ALIAS[stem] == precision}
-    substituted = [(s, s + "f", s + "l") for s, _ in tables()["substitute"] if s in described()]
+    substituted = [(s, s + "f", s + "l") for s, _, _ in tables()["substitute"] if s in described()]
     for row in [*tables()["precisions"], *substituted] if precision != "quad" else ():
         found[row[("double", "float", "long").index(precision)]] = row[0]
     return found
