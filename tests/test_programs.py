@@ -146,6 +146,7 @@ def test_from_unoptimised_ir(build, name, mode):
     [
         ("stencil_swapped_buffers", "reverse"),
         ("fft_butterflies", "reverse"),
+        ("mixed_struct_copies", "reverse"),
         ("reduction_fresh_scratch", "forward"),
     ],
 )
