@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,8 +14,8 @@ from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import I8, PTR, VOID, Float, Integer, Struct, Type
+from gradalog.ir.unwinding import PERSONALITY
 from gradalog.ir.values import (
-    NAME,
     Expression,
     Global,
     Value,
@@ -34,7 +33,6 @@ _STOPS = {
     "unaligned_float": "a float with a derivative is stored unaligned in bytes that are copied",
     "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",
 }
-_PERSONALITY = re.compile(rf"personality ptr @{NAME}")
 
 Piece = tuple[int, Type]
 """A float inside a register: its byte offset and its type."""
@@ -50,7 +48,7 @@ class Context:
         kept = [a for a in module.attributes(self.root.suffix) if a.startswith(('"', "uwtable"))]
         self.attributes = [attribute for attribute in kept if "alloc" not in attribute]
         self.may_unwind = "nounwind" not in module.attributes(self.root.suffix)
-        known = _PERSONALITY.findall(self.root.suffix)
+        known = PERSONALITY.findall(self.root.suffix)
         self.personality: str | None = known[0] if known else None
         self._names: dict[tuple[str, str], str] = {}
         self.shadow_globals = {
@@ -128,7 +126,7 @@ class Context:
             Struct(tuple(results)),
             parameters,
             prefix=("internal",),
-            suffix=" ".join([*attributes, *_PERSONALITY.findall(origin.suffix)]),
+            suffix=" ".join([*attributes, *PERSONALITY.findall(origin.suffix)]),
         )
         self.module.add(function)
         builder = Builder(self.module, function, taken=origin)

@@ -14,9 +14,6 @@ from gradalog.ir.types import I32, I64, PTR, VOID, Struct, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol
 
-_PLAIN_PERSONALITY = "__gcc_personality_v0"
-"""It runs clean-ups for an exception of any language."""
-
 
 @dataclass(frozen=True)
 class Slot:
@@ -121,7 +118,7 @@ class EntryWriter:
     ) -> list[Value]:
         """An exception that leaves the call releases the tape on its way."""
         builder, context = self.builder, self.context
-        if tape == NULL or not context.may_unwind:
+        if tape == NULL or not (context.may_unwind and context.personality):
             return self._call(role, results, arguments)
         start, index = builder.block, len(builder.block.instructions)
         values = self._call(role, results, arguments)
@@ -130,11 +127,7 @@ class EntryWriter:
         runtime.release_tape(builder, tape)
         builder.emit("resume", VOID, exception)
         start.instructions[index] = replace(start.instructions[index], labels=(pad.name,))
-        if context.personality is None:
-            builder.declare(_PLAIN_PERSONALITY, I32, [])
-        builder.function.suffix += (
-            f" {context.personality or f'personality ptr @{_PLAIN_PERSONALITY}'}"
-        )
+        builder.function.suffix += f" {context.personality}"
         builder.block = start
         return values
 

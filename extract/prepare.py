@@ -10,7 +10,7 @@ from gradalog.engine import unescape_symbol
 from gradalog.extract.cloning import Cloner
 from gradalog.extract.declared import Source
 from gradalog.extract.errors import InputError
-from gradalog.extract.exceptions import cut_handlers, separate_returns
+from gradalog.extract.exceptions import cut_handlers, lend_personality, separate_returns
 from gradalog.extract.facts import extract_facts
 from gradalog.extract.jumps import is_reducible, make_reducible
 from gradalog.extract.lowering import keep_places, lower
@@ -171,6 +171,7 @@ def prepare(
     size = sum(len(block.instructions) for name in names for block in module.function(name).blocks)
     cloner = Cloner(module, work.analysable, size)
     clone = cloner.clone_from(root)
+    lend_personality(module, module.function(clone), program)
 
     module.keep_reachable([clone, *work.helpers])
     shared = [name for name in shared if name in module]

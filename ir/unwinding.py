@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import replace
 
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.values import NAME
+
+PERSONALITY = re.compile(rf"personality ptr @{NAME}")
 
 
 def as_calls(function: Function) -> Function:
