@@ -11,9 +11,10 @@ from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.linking import link
-from gradalog.driver.merging import code_level, merge
+from gradalog.driver.merging import code_level, merge, rules_of
 from gradalog.driver.objects import Compilation
 from gradalog.driver.outputs import refuse_overwriting, staged
+from gradalog.driver.timings import STOPWATCH
 from gradalog.engine import ENGINES
 from gradalog.extract.errors import InputError
 from gradalog.extract.toolchain import toolchain
@@ -52,7 +53,7 @@ def _keep_standard_input(line: CommandLine, folder: Path) -> None:
 
 def _listing(units: Sequence[Unit], line: CommandLine) -> bytes:
     """What -S and -emit-llvm ask for."""
-    native = merge(units, line)
+    native = merge(units, line, rules_of(units, line))
     if "-emit-llvm" not in line.stages:
         return native.assembly(code_level(units), line.cpu).encode()
     return str(native).encode() if "-S" in line.stages else native.bitcode()
@@ -99,7 +100,7 @@ def compile_command(arguments: Sequence[str]) -> int:
             )
         if status := _run_clang([*sorted(line.stages), *line.linker_flags], line):
             return status
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, STOPWATCH.watching(line.timings):
         if _STANDARD_INPUT in line.sources:
             _keep_standard_input(line, Path(folder))
         for sources, output in _jobs(line):

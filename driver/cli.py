@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.timings import STOPWATCH
 from gradalog.engine import ENGINES, DatalogError, cache_directory
 from gradalog.extract.errors import InputError
 from gradalog.ir.code import IRError
@@ -23,7 +24,8 @@ _INPUTS = (
 )
 _MODULES = {"grad": "grad", "types": "type_command"}
 _CC_USAGE = """\
-usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] INPUT... -o PROGRAM
+usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] [--disable A,B]
+                   [--tape-budget SIZE] [--timings] [--no-cache] INPUT... -o PROGRAM
 
 A compiler that resolves calls of __enzyme_autodiff, __enzyme_fwddiff, __enzyme_augmentfwd and
 __enzyme_reverse. INPUT is C, C++, Rust, Fortran, .ll, .bc, or a file for the linker."""
@@ -52,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         added.add_argument(
             "--engine", choices=ENGINES, default="clingo", help="what runs the rules"
         )
+        _add_tuning_options(added)
         if request:
             added.add_argument("--function", metavar="F", help="the function to differentiate")
             added.add_argument(
@@ -88,6 +91,14 @@ def _parser() -> argparse.ArgumentParser:
         command("types", "print the types of a function's values", "(DIR | INPUT... --function F)")
     )
     return parser
+
+
+def _add_tuning_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--disable", action="append", default=[], metavar="A,B", help="optimisations, or all")
+    add("--tape-budget", metavar="SIZE", help="memory for the checkpoints of time loops, as in 2G")
+    add("--timings", action="store_true", help="print the time of each stage")
+    add("--no-cache", action="store_true", help="neither use nor keep a finished build")
 
 
 def _add_type_options(types: argparse.ArgumentParser) -> None:
@@ -127,10 +138,14 @@ def _run(arguments: Sequence[str]) -> int:
         if word.startswith("--") and not word.startswith(("--sysroot", "--target"))
     ]:
         raise InputError(f"`gradalog {options.command}` has no option {unknown[0]}; see --help")
+    rest += [f"--disable={names}" for names in options.disable]
+    rest += [f"--tape-budget={options.tape_budget}"] * (options.tape_budget is not None)
     line = CommandLine.parse(rest)
+    line.timings, line.use_cache = options.timings, not options.no_cache
     line.rules, line.engine = options.rules or [], options.engine
     module = import_module(f"gradalog.driver.{_MODULES.get(options.command, 'stages')}")
-    status: int = getattr(module, options.command)(options, line)
+    with STOPWATCH.watching(line.timings):
+        status: int = getattr(module, options.command)(options, line)
     return status
 
 

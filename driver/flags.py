@@ -10,6 +10,7 @@ from pathlib import Path
 from gradalog.extract.compilers import optimisation_level
 from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
+from gradalog.extract.tuning import Tuning
 from gradalog.extract.units import carries_unit
 
 _WITH_VALUE = {
@@ -17,9 +18,15 @@ _WITH_VALUE = {
     "-iquote", "-idirafter", "-isysroot", "--sysroot", "-target", "-Xclang", "-Xlinker",
     "-Xpreprocessor", "-Xassembler", "-mllvm", "-MF", "-MT", "-MQ", "-z", "-u", "-T", "-rpath",
     "-x", "--param", "-J", "-module-dir", "-e", "-B", "-include-pch", "-arch", "-framework",
-    "-install_name", "--edition", "--cfg",
+    "-install_name", "--edition", "--cfg", "--disable", "--tape-budget",
 }  # fmt: skip
-_MAY_BE_JOINED = ("--rules=", "--engine=", "-o", "-x", "-MF", "-MT", "-MQ")
+_MAY_BE_JOINED = (
+    "--rules=", "--engine=", "--disable=", "--tape-budget=", "-o", "-x", "-MF", "-MT", "-MQ",
+)  # fmt: skip
+_NOT_FOR_CLANG = {
+    "--rules", "--engine", "--driver-mode=g++", "--disable", "--tape-budget", "--timings",
+    "--no-cache",
+}  # fmt: skip
 _LINKER_FLAGS = (
     "-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic", "-rpath", "-z", "-flto",
 )  # fmt: skip
@@ -80,6 +87,9 @@ class CommandLine:
     linker_inputs: list[Path] = field(default_factory=list)
     rules: list[Path] = field(default_factory=list)
     engine: str = "clingo"
+    tuning: Tuning = field(default_factory=Tuning)
+    timings: bool = False
+    use_cache: bool = True
     output: Path | None = None
     stages: set[str] = field(default_factory=set)
     """The flags that stop before the link, such as `-c`, and `-emit-llvm`."""
@@ -98,7 +108,7 @@ class CommandLine:
         """With `open_objects`, an object that carries its IR counts as a source."""
         line = cls()
         for words in _grouped(arguments):
-            if words[0] not in ("--rules", "--engine", "--driver-mode=g++"):
+            if words[0] not in _NOT_FOR_CLANG:
                 line.plain += words
             if open_objects and _carries_ir(Path(words[0])):
                 line.sources.append(Path(words[0]))
@@ -112,6 +122,12 @@ class CommandLine:
                 self.rules.append(Path(path))
             case ["--engine", engine]:
                 self.engine = engine
+            case ["--disable" | "--tape-budget" as option, value]:
+                self.tuning = self.tuning.with_option(option, value)
+            case ["--timings"]:
+                self.timings = True
+            case ["--no-cache"]:
+                self.use_cache = False
             case ["--driver-mode=g++"]:
                 self.is_cxx = True
             case ["-o", path]:

@@ -11,16 +11,19 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.outputs import link_library
 from gradalog.driver.point import Array, read_point, scalar_type
 from gradalog.driver.program import Program
 from gradalog.driver.stages import open_request
+from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
 from gradalog.extract.errors import InputError
 from gradalog.extract.request import Request
@@ -137,7 +140,7 @@ def _report(
     return int(failures > 0)
 
 
-def _build(program: Program, request: Request, place: str, line: CommandLine, path: Path) -> Entry:
+def _build(program: Program, request: Request, place: str, cpu: str) -> tuple[Entry, bytes]:
     (entry,) = program.differentiate(request, place)
     program.link()
     module = program.module
@@ -154,10 +157,9 @@ def _build(program: Program, request: Request, place: str, line: CommandLine, pa
             and not name.startswith("llvm.")
         ):
             module.set_linkage(name, "internal")
-    link_library(
-        program.finish(2, line.cpu, False).object_code(2, line.cpu), path, line.linker_flags
-    )
-    return entry
+    native = program.finish(2, cpu, False)
+    with stage("code generation"):
+        return entry, native.object_code(2, cpu)
 
 
 def grad(options: Namespace, line: CommandLine) -> int:
@@ -172,7 +174,10 @@ def grad(options: Namespace, line: CommandLine) -> int:
     request = replace(request, arguments=tuple(replace(a, apart=True) for a in request.arguments))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "derivative.so")
-        entry = _build(program, request, place, line, path)
+        inputs = "grad", str(program.module), request, place, line.tuning, line.cpu
+        build = partial(_build, program, request, place, line.cpu)
+        entry, code = cached_build(inputs, program.rules, line.use_cache, build)
+        link_library(code, path, line.linker_flags)
 
         def evaluate() -> None:
             try:

@@ -18,9 +18,8 @@ def _must_merge(units: Sequence[Unit], line: CommandLine) -> bool:
     """Even a resolved request is resolved anew where more can be known, such as an override."""
     match units:
         case [only] if only.is_resolved:
-            return only.uses_convention and any(
-                str(path.resolve()) not in only.rules for path in line.rules
-            )
+            more_rules = any(str(path.resolve()) not in only.rules for path in line.rules)
+            return only.uses_convention and (more_rules or only.tuning | line.tuning != only.tuning)
     return any(unit.uses_convention for unit in units)
 
 

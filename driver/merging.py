@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.program import Program
+from gradalog.driver.timings import stage
 from gradalog.extract.elf import Symbols
 from gradalog.extract.frontend import link_ir, open_program
 from gradalog.extract.tables import Rules
@@ -44,18 +47,24 @@ def _keep_unoptimised(module: Module, name: str) -> None:
 
 
 def code_level(units: Sequence[Unit]) -> int:
-    return max(2, *(unit.level for unit in units))
-
-
-def merge(units: Sequence[Unit], line: CommandLine) -> Native:
-    """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
     level = max(unit.level for unit in units)
-    native = link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units)
+    return level and max(2, level)
+
+
+def rules_of(units: Sequence[Unit], line: CommandLine) -> Rules:
     files = [*line.rules, *(Path(path) for unit in units for path in unit.rules)]
     distinct = {path.resolve(): path for path in reversed(files)}
-    program = Program(open_program(native), Rules([*reversed(distinct.values())], line.engine))
+    with stage("loading rules"):
+        return Rules([*reversed(distinct.values())], line.engine)
+
+
+def merge(units: Sequence[Unit], line: CommandLine, rules: Rules) -> Native:
+    """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
+    with stage("reading IR"):
+        module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
+    program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
     program.resolve()
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
-    return program.finish(level, line.cpu, any(unit.wants_debug_info for unit in units))
+    return program.finish(code_level(units), line.cpu, any(unit.wants_debug_info for unit in units))

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.merging import code_level, merge
+from gradalog.driver.merging import code_level, merge, rules_of
+from gradalog.driver.timings import stage
 from gradalog.extract.compilers import (
     CLANG_LANGUAGES,
     compile_to_object,
@@ -34,8 +36,10 @@ class Compilation:
             flags = line.flags_for(source)
             if line.stages:  # Later commands need Fortran's module files.
                 flags = with_module_folder(flags, Path())
-            ir = read_ir(source, flags, self._folder)
-            units.append(Unit(str(source), ir, line.level, line.wants_debug_info, rules))
+            with stage("front end"):
+                ir = read_ir(source, flags, self._folder)
+            unit = Unit(str(source), ir, line.level, line.wants_debug_info, rules)
+            units.append(replace(unit, tuning=line.tuning))
         return units
 
     def dependencies(self, output: Path) -> bytes:
@@ -56,11 +60,18 @@ class Compilation:
         if (language := language_of(source, flags)) not in CLANG_LANGUAGES:
             return self.merged_code([unit])
         flags = ["-fPIC"] * ("-shared" in self._line.linker_flags) + flags
-        return compile_to_object(source, language, flags, self._folder)
+        with stage("front end"):
+            return compile_to_object(source, language, flags, self._folder)
 
     def merged_code(self, units: Sequence[Unit]) -> bytes:
-        code = merge(units, self._line).object_code(code_level(units), self._line.cpu)
-        return with_init_arrays(code)
+        line, rules = self._line, rules_of(units, self._line)
+
+        def build() -> bytes:
+            native = merge(units, line, rules)
+            with stage("code generation"):
+                return with_init_arrays(native.object_code(code_level(units), line.cpu))
+
+        return cached_build(("cc", units, line.tuning, line.cpu), rules, line.use_cache, build)
 
     def object_file(self, units: Sequence[Unit]) -> bytes:
         """One that any linker takes if its requests can be resolved now, and else only ours."""

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gradalog.driver.runtimes import needed_symbols, needs_cxx, runtime_flags
+from gradalog.driver.timings import stage
 from gradalog.extract.compilers import clang_flags
 from gradalog.extract.elf import with_init_arrays
 from gradalog.extract.errors import InputError
@@ -53,6 +54,7 @@ def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
         seen.add(path.resolve())
 
 
+@stage("linker")
 def run_linker(
     arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False
 ) -> None:

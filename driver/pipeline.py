@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 
 from gradalog.driver.refusals import Wording
+from gradalog.driver.timings import stage
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
@@ -37,11 +38,12 @@ class Analysis:
 
     @classmethod
     def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Analysis:
-        facts = extract_facts(
-            Module(prepared.text), prepared.root, prepared.origins, request, rules
-        )
+        with stage("facts"):
+            module = Module(prepared.text)
+            facts = extract_facts(module, prepared.root, prepared.origins, request, rules)
         return cls(prepared, request, place, facts)
 
+    @stage("rules")
     def derive(self, rules: Rules) -> Analysis:
         self.derived = rules.derive(self.facts)
         return self
@@ -62,8 +64,10 @@ class Analysis:
         return self.facts | self.derived
 
     def emit(self, name: str) -> tuple[Module, list[Entry]]:
-        module = Module(self.prepared.text)
-        return module, add_derivative(module, self.check(), name)
+        relations = self.check()
+        with stage("emission"):
+            module = Module(self.prepared.text)
+            return module, add_derivative(module, relations, name)
 
 
 def verified(module: Module, beside: Native | None = None) -> Native:

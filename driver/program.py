@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gradalog.driver.pipeline import Analysis, verified, with_runtime
 from gradalog.driver.sites import rewrite_sites
+from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
 from gradalog.extract.errors import InputError
 from gradalog.extract.markers import (
@@ -19,6 +20,7 @@ from gradalog.extract.prepare import CloneCache
 from gradalog.extract.registrations import define_helpers, registered_rules, remove_conventions
 from gradalog.extract.request import Request
 from gradalog.extract.tables import Rules
+from gradalog.extract.tuning import Tuning
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import drop_places, strip_debug_info
@@ -29,7 +31,9 @@ _WRAPPER_DEPTH = 4
 
 
 class Program:
-    def __init__(self, module: Module, rules: Rules) -> None:
+    def __init__(self, module: Module, rules: Rules, tuning: Tuning | None = None) -> None:
+        self.tuning = tuning or Tuning()
+        self.tuning.check(rules.optimisations)
         self.module, self.rules = module, rules.with_text(registered_rules(module))
         self.clones = CloneCache(self.rules)
         define_helpers(module)
@@ -38,10 +42,10 @@ class Program:
 
     def analyse(self, request: Request, place: str) -> Analysis:
         """The facts of a request. Those inside its function must have been resolved."""
-        module, waiting = self.module, set(requesting_functions(self.module))
-        excluded = [n for n in module.functions if waiting and waiting & set(module.reachable([n]))]
-        prepared = self.clones.get(module, request.function, request.mode, excluded)
-        return Analysis.extract(prepared, request, place, self.rules)
+        with stage("preparation"):
+            excluded = self.module.reaching(requesting_functions(self.module))
+            prepared = self.clones.get(self.module, request.function, request.mode, excluded)
+        return Analysis.extract(prepared, replace(request, tuning=self.tuning), place, self.rules)
 
     def differentiate(self, request: Request, place: str) -> list[Entry]:
         """The entries exist in the program after the next `link`."""
@@ -56,6 +60,7 @@ class Program:
             self._entries[request] = entries
         return self._entries[request]
 
+    @stage("merging")
     def link(self) -> None:
         shared = {name for _, names in self._unlinked for name in names}
         statics = [name for name in sorted(shared) if self.module.is_static(name)]
@@ -138,11 +143,12 @@ class Program:
                     f"@{name} = internal global {variable.type} zeroinitializer"
                 )
 
+    @stage("optimisation")
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
-        """Optimises at level 2 or above, all but the functions that are marked `optnone`."""
+        """Optimises all but the functions that are marked `optnone`."""
         module = self.module
         remove_conventions(module)
         drop_places(module)
         if not keep_debug_info:
             strip_debug_info(module)
-        return with_runtime(module).optimise(max(level, 2), cpu)
+        return with_runtime(module).optimise(level, cpu)

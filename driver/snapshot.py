@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from gradalog.extract.errors import InputError
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.request import MODES, Argument, Request
 from gradalog.extract.tables import RULES_FOLDER, Rules
+from gradalog.extract.tuning import Tuning
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
@@ -149,6 +150,7 @@ def _request(stored: dict[str, Any]) -> Request:
         layouts,
         stored["nested"],
         stored.get("runtime_activity", False),
+        tuning=Tuning.from_json(stored.get("tuning", {})),
     )
 
 
@@ -199,6 +201,14 @@ def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tupl
         return Analysis.extract(prepared, request, place, rules), rules
     facts = read_relations(folder / "facts", rules.program, rules.program.inputs, ".facts")
     return Analysis(prepared, request, place, facts), rules
+
+
+def retuned(analysis: Analysis, tuning: Tuning, rules: Rules) -> Analysis:
+    """With these choices added to the snapshot's own."""
+    request = replace(analysis.request, tuning=analysis.request.tuning | tuning)
+    if request == analysis.request:
+        return analysis
+    return Analysis.extract(analysis.prepared, request, analysis.place, rules)
 
 
 def _text_or_none(path: Path) -> str | None:

@@ -7,16 +7,19 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gradalog.driver import snapshot
+from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.outputs import link_library, refuse_overwriting, staged
 from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
+from gradalog.driver.timings import stage
 from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, open_program
 from gradalog.extract.registrations import remove_conventions
 from gradalog.extract.request import Request, find_function, named_request
 from gradalog.extract.tables import Rules
+from gradalog.extract.tuning import Tuning
 from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
 
@@ -30,9 +33,11 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
         raise InputError("name the function to differentiate with --function")
     if not line.sources:
         raise InputError("there is no input; name source files, or .ll or .bc files")
-    rules, place = Rules(line.rules, line.engine), ", ".join(map(str, line.sources))
-    flags = ["-O2", *line.compiler_flags]
-    program = Program(open_program(link_inputs(line.sources, flags)), rules)
+    with stage("loading rules"):
+        rules = Rules(line.rules, line.engine)
+    with stage("front end"):
+        module = open_program(link_inputs(line.sources, ["-O2", *line.compiler_flags]))
+    program, place = Program(module, rules, line.tuning), ", ".join(map(str, line.sources))
     program.resolve(below=find_function(program.module, options.function, place))
     wrt = (
         [name.strip() for names in options.wrt for name in names.split(",")]
@@ -59,34 +64,25 @@ def _folder(line: CommandLine) -> Path:
 def derive(_: Namespace, line: CommandLine) -> int:
     """A refusal is reported, and its rows are written all the same, to be looked into."""
     analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine)
+    analysis = snapshot.retuned(analysis, line.tuning, rules)
     snapshot.write_snapshot(_folder(line), analysis.derive(rules), rules)
     analysis.check()
     return 0
 
 
-def _analysis_to_emit(options: Namespace, line: CommandLine) -> Analysis:
-    if not any(path.is_dir() for path in line.sources):
-        program, request, place = open_request(options, line)
-        return program.analyse(request, place).derive(program.rules)
+def _stored_analysis(options: Namespace, line: CommandLine) -> Analysis:
     if options.function or options.mode or options.wrt:
         raise InputError(
             "a snapshot has its request already; leave out --function, --mode and --wrt"
         )
     analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine)
-    if line.rules:
-        return analysis.derive(rules)
+    if line.rules or line.tuning != Tuning():
+        return snapshot.retuned(analysis, line.tuning, rules).derive(rules)
     snapshot.read_derived(_folder(line), analysis, rules)
     return analysis
 
 
-def emit(options: Namespace, line: CommandLine) -> int:
-    output: Path = options.output
-    if output.suffix not in _FORMATS:
-        raise InputError(f"{output}: the output's name must end in one of {', '.join(_FORMATS)}")
-    refuse_overwriting(
-        [path for path in (output, options.header) if path], [*line.sources, *line.rules]
-    )
-    analysis = _analysis_to_emit(options, line)
+def _code_and_header(analysis: Analysis, options: Namespace, cpu: str) -> tuple[bytes, str]:
     request, shared = analysis.request, analysis.prepared.shared
     name = c_identifier(options.name or request.function + _ENTRY_SUFFIXES[request.mode])
     module, entries = analysis.emit(spell(name))
@@ -100,16 +96,44 @@ def emit(options: Namespace, line: CommandLine) -> int:
     parameters = [
         CParameter(a.source.name, a.source.scalar, a.source.read_only) for a in request.arguments
     ]
-    native = with_runtime(module).optimise(3, line.cpu)
+    header = c_header(entries, module.layout, parameters) if options.header else ""
+    with stage("optimisation"):
+        native = with_runtime(module).optimise(3, cpu)
+    if options.output.suffix in (".o", ".so"):
+        with stage("code generation"):
+            return native.object_code(3, cpu), header
+    return native.bitcode() if options.output.suffix == ".bc" else str(native).encode(), header
+
+
+def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
+    program, request, place = open_request(options, line)
+
+    def build() -> tuple[bytes, str]:
+        analysis = program.analyse(request, place).derive(program.rules)
+        return _code_and_header(analysis, options, line.cpu)
+
+    asked = request, place, options.name, options.output.suffix, bool(options.header)
+    inputs = "emit", str(program.module), asked, line.tuning, line.cpu
+    return cached_build(inputs, program.rules, line.use_cache, build)
+
+
+def emit(options: Namespace, line: CommandLine) -> int:
+    output: Path = options.output
+    if output.suffix not in _FORMATS:
+        raise InputError(f"{output}: the output's name must end in one of {', '.join(_FORMATS)}")
+    refuse_overwriting(
+        [path for path in (output, options.header) if path], [*line.sources, *line.rules]
+    )
+    if any(path.is_dir() for path in line.sources):
+        code, header = _code_and_header(_stored_analysis(options, line), options, line.cpu)
+    else:
+        code, header = _from_sources(options, line)
     with ExitStack() as stack:
         if options.header:
-            header = c_header(entries, module.layout, parameters)
             stack.enter_context(staged(options.header)).write_text(header, encoding="utf-8")
         draft = stack.enter_context(staged(output))
         if output.suffix == ".so":
-            link_library(native.object_code(3, line.cpu), draft, line.linker_flags)
-        elif output.suffix == ".o":
-            draft.write_bytes(native.object_code(3, line.cpu))
+            link_library(code, draft, line.linker_flags)
         else:
-            draft.write_bytes(native.bitcode() if output.suffix == ".bc" else str(native).encode())
+            draft.write_bytes(code)
     return 0

@@ -259,6 +259,11 @@ class _Extraction:
             rows.add("nested")
         if request.runtime_activity:
             rows.add("runtime_activity")
+        request.tuning.check(self.rules.optimisations)
+        for name in request.tuning.disabled:
+            rows.add("switched_off", name)
+        if request.tuning.tape_budget:
+            rows.add("tape_budget", str(request.tuning.tape_budget))
         for name, layout in request.layouts.items():
             rows.add_layout(name, layout)
         for parameter, argument in zip(function.parameters, request.arguments, strict=True):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
 from gradalog.extract.errors import InputError
+from gradalog.extract.tuning import Tuning
 from gradalog.ir.code import attribute_argument
 from gradalog.ir.layout import Layout
 from gradalog.ir.module import Module
@@ -38,6 +39,7 @@ class Request:
     layouts: dict[str, DeclaredLayout] = field(default_factory=dict, compare=False)
     nested: bool = False
     runtime_activity: bool = False
+    tuning: Tuning = field(default_factory=Tuning)
 
 
 def has_floats(type_: Type, layout: Layout) -> bool:

@@ -12,6 +12,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 import gradalog.rules
@@ -32,13 +33,19 @@ REGISTER_FORM = "gradalog.registers."
 
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
-    "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute", "unknown_likeness",
+    "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
+    "unknown_likeness",
 )  # fmt: skip
 
 
+@cache
+def _longest_literal(pattern: str) -> str:
+    return max(re.split(r"\[[^]]*\]|[*?]", pattern), key=len)
+
+
 def _matches(symbol: str, pattern: str) -> bool:
-    longest = max(re.split(r"\[[^]]*\]|[*?]", pattern), key=len)  # spares compiling most patterns
-    return longest in symbol and fnmatchcase(symbol, pattern)
+    """The first test spares compiling most patterns."""
+    return _longest_literal(pattern) in symbol and fnmatchcase(symbol, pattern)
 
 
 class Rules:
@@ -54,6 +61,7 @@ class Rules:
             for name, rows in stored.items()
         }
         self.shielded = frozenset(name for (name,) in tables["shielded"])
+        self.optimisations = [name for (name,) in tables["optimisation"]]
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
         self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
         self.catchers = frozenset(name for (name,) in tables["begins_catch"])

@@ -6,10 +6,11 @@ import hashlib
 import json
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 
 from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
+from gradalog.extract.tuning import Tuning
 
 _SECTION = ".gradalog"
 _FORMAT = 1
@@ -26,6 +27,7 @@ class Unit:
     rules: tuple[str, ...] = ()
     is_resolved: bool = False
     """The object code beside it has its derivatives already."""
+    tuning: Tuning = field(default_factory=Tuning)
 
     @property
     def uses_convention(self) -> bool:
@@ -52,6 +54,7 @@ def with_unit(code: bytes, unit: Unit) -> bytes:
         "debug": unit.wants_debug_info,
         "rules": unit.rules,
         "resolved": unit.is_resolved,
+        "tuning": asdict(unit.tuning),
     }
     record = json.dumps(header).encode() + b"\n" + unit.ir
     return elf.with_section(_SECTION, zlib.compress(record, 1))
@@ -72,8 +75,7 @@ def carried_unit(name: str, elf: Elf) -> Unit | None:
             raise InputError(f"{name} comes from another release of gradalog; compile it again")
         if header["symbols"] != _fingerprint(elf):
             return None
-        return Unit(
-            name, ir, header["level"], header["debug"], tuple(header["rules"]), header["resolved"]
-        )
+        rules, tuning = tuple(header["rules"]), Tuning.from_json(header.get("tuning", {}))
+        return Unit(name, ir, header["level"], header["debug"], rules, header["resolved"], tuning)
     except (zlib.error, ValueError, KeyError, TypeError):
         raise InputError(f"the IR in {name} is damaged; compile it again") from None

@@ -9,9 +9,16 @@ from typing import Any
 
 import llvmlite.binding as binding
 
+from gradalog.ir.clock import in_llvm
 from gradalog.ir.code import IRError
 
 VERSION: int = binding.llvm_version_info[0]
+
+
+def identity() -> str:
+    """What LLVM's output may depend on, besides its input."""
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    return repr((binding.llvm_version_info, binding.get_process_triple(), processor))
 
 
 @cache
@@ -32,6 +39,7 @@ def _machine(triple: str, cpu: str, level: int, relocation: str) -> Any:
 class Native:
     """A verified module inside LLVM. LLVM aborts on broken IR, so none gets past this class."""
 
+    @in_llvm()
     def __init__(self, source: str | bytes, beside: Native | None = None) -> None:
         """From text or bitcode. Only modules made `beside` each other can be linked."""
         # Type names belong to a context, so a shared one would number them anew at each reading.
@@ -51,12 +59,14 @@ class Native:
         if module := getattr(self, "_module", None):
             module.close()  # before its context
 
+    @in_llvm()
     def __str__(self) -> str:
         return re.sub(r"\A; ModuleID.*\n", "", str(self._module))
 
     def _target(self, cpu: str = "", level: int = 2, relocation: str = "pic") -> Any:
         return _machine(self._module.triple, cpu, level, relocation)
 
+    @in_llvm()
     def link(self, other: Native) -> None:
         other._module.triple = self._module.triple
         other._module.data_layout = self._module.data_layout
@@ -77,6 +87,7 @@ class Native:
         options.slp_vectorization = vectorise
         return binding.create_pass_builder(machine, options)
 
+    @in_llvm()
     def run(self, passes: Iterable[str]) -> Native:
         """Runs passes by llvmlite's names for them, as in `sroa`."""
         manager = binding.create_new_module_pass_manager()
@@ -85,6 +96,7 @@ class Native:
         manager.run(self._module, self._builder(self._target(), 2, False, False))
         return self
 
+    @in_llvm()
     def simplify(self, unroll_fully: bool) -> Native:
         """Inlines and simplifies, without vectorising and without unrolling in part."""
         machine = self._target(relocation="static")  # keeps pointer tables absolute
@@ -96,16 +108,24 @@ class Native:
                 builder.getFunctionPassManager().run(function, builder)
         return self
 
+    @in_llvm()
     def optimise(self, level: int, cpu: str) -> Native:
-        builder = self._builder(self._target(cpu, level), level, True, True)
-        builder.getModulePassManager().run(self._module, builder)
+        """Level 0 only inlines what must be inlined, and puts variables in registers."""
+        builder = self._builder(self._target(cpu, level), level, level > 0, level > 0)
+        manager = builder.getModulePassManager()
+        if level == 0:
+            manager.add_global_dead_code_eliminate_pass()
+            manager.add_sroa_pass()
+        manager.run(self._module, builder)
         return self
 
     def bitcode(self) -> bytes:
         return bytes(self._module.as_bitcode())
 
+    @in_llvm()
     def object_code(self, level: int, cpu: str) -> bytes:
         return bytes(self._target(cpu, level).emit_object(self._module))
 
+    @in_llvm()
     def assembly(self, level: int, cpu: str) -> str:
         return str(self._target(cpu, level).emit_assembly(self._module))

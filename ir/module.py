@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from gradalog.ir.code import Function
+from gradalog.ir.flow import postorder
 from gradalog.ir.layout import Layout
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.parser import parse_function, parse_header, parse_type, parse_value
@@ -256,6 +258,14 @@ class Module:
                     seen.add(other)
                     found.append(other)
         return found
+
+    def reaching(self, targets: Collection[str]) -> set[str]:
+        """The targets and all that name them, directly or not."""
+        users: dict[str, list[str]] = defaultdict(list)
+        for name in (*self.variables, *self.functions) if targets else ():
+            for other in references(self.text(name)):
+                users[other].append(name)
+        return set(postorder(targets, users))
 
     def keep_reachable(self, roots: Iterable[str]) -> None:
         self.functions = {name: self.text(name) for name in self.functions}  # printed just once

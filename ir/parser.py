@@ -1,4 +1,4 @@
-"""Reads the IR text that LLVM prints, one line at a time, so that repeated lines cost nothing."""
+"""Reads the IR text that LLVM prints, one line at a time, so that lines of one shape cost little."""
 
 from __future__ import annotations
 
@@ -21,9 +21,11 @@ Untyped = Callable[[Type], Value]
 """A value as written, which waits for the type that stands elsewhere in its line."""
 
 _LINE = re.compile(
-    rf"(?:%(?P<name>{NAME}) = )?(?P<body>.*?)"
-    r"(?P<suffix>(?:, align \d+)?(?:, addrspace\(\d+\))?)(?P<metadata>(?:, ![-\w.]+ !\d+)*)"
+    rf"(?:%(?P<name>{NAME}) = )?(?P<body>.*?)(?=,|$)"
+    r"(?P<suffix>(?:, align \d+)?(?:, addrspace\(\d+\))?)"
 )
+_ATTACHMENT = re.compile(r", !([-\w.]+) (!\d+)(?=(?:, ![-\w.]+ !\d+)*$)")
+_BLANKABLE = re.compile(r"%(?!struct\.|class\.|union\.)([-\w$.]+)")
 _LABEL = re.compile(rf"({NAME}):")
 _TARGET = re.compile(rf"label %({NAME})")
 
@@ -251,22 +253,58 @@ def parse_value(text: str) -> Value:
     return value
 
 
-@lru_cache(maxsize=1 << 17)
-def _parse_body(text: str) -> Instruction:
-    instruction: Instruction = _parse(text, "instruction")
-    return instruction
+@lru_cache(maxsize=1 << 16)
+def _parse_shape(shape: str) -> Instruction | None:
+    """The line whose locals and labels are all `%_`, unless one of those is something else."""
+    instruction: Instruction = _parse(shape, "instruction")
+    values = (*instruction.operands, instruction.callee)
+    blanks = sum(isinstance(value, Local) and value.name == "_" for value in values)
+    return instruction if blanks + instruction.labels.count("_") == shape.count("%_") else None
+
+
+def _parse_body(text: str) -> tuple[Instruction, list[str]]:
+    """Most lines differ from an earlier one only in their names, which this gives apart."""
+    names = _BLANKABLE.findall(text)
+    shape = _parse_shape(_BLANKABLE.sub("%_", text))
+    return (shape, names) if shape else (_parse(text, "instruction"), [])
 
 
 @lru_cache(maxsize=1 << 17)
 def parse_instruction(line: str) -> Instruction:
-    parts = _LINE.fullmatch(line)
+    body, *attached = _ATTACHMENT.split(line)
+    parts = _LINE.fullmatch(body)
     assert parts is not None
-    instruction = _parse_body(parts["body"])
-    return replace(
-        instruction,
-        name=parts["name"] or "",
-        suffix=instruction.suffix + parts["suffix"],
-        metadata=tuple(re.findall(r"!([-\w.]+) (!\d+)", parts["metadata"])),
+    shape, names = _parse_body(parts["body"])
+    callee, operands, labels = shape.callee, shape.operands, shape.labels
+    if names:
+        pending = iter(names)
+
+        def value(each: Value) -> Value:
+            blank = isinstance(each, Local) and each.name == "_"
+            return Local(each.type, next(pending)) if blank else each
+
+        def label(each: str) -> str:
+            return next(pending) if each == "_" else each
+
+        if shape.opcode == "phi":
+            pairs = [(value(v), label(b)) for v, b in zip(operands, labels, strict=True)]
+            operands, labels = zip(*pairs, strict=True)
+        else:
+            callee = callee and value(callee)
+            operands, labels = tuple(map(value, operands)), tuple(map(label, labels))
+    return Instruction(
+        shape.opcode,
+        shape.type,
+        operands,
+        parts["name"] or "",
+        shape.flags,
+        shape.element,
+        labels,
+        shape.indices,
+        callee,
+        shape.attributes,
+        shape.suffix + parts["suffix"],
+        tuple(zip(attached[::3], attached[1::3], strict=True)),
     )
 
 

@@ -58,9 +58,10 @@ def instruction_text(instruction: Instruction) -> str:
         body = _call(instruction)
     else:
         body = _operands(instruction) + instruction.suffix
-    result = f"%{instruction.name} =" if instruction.name else ""
-    metadata = "".join(f", !{kind} {node}" for kind, node in instruction.metadata)
-    return _words(result, instruction.opcode, *instruction.flags, body) + metadata
+    text = " ".join((instruction.opcode, *instruction.flags, body)).rstrip()
+    for kind, node in instruction.metadata:
+        text += f", !{kind} {node}"
+    return f"%{instruction.name} = {text}" if instruction.name else text
 
 
 def function_text(function: Function) -> str:

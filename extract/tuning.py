@@ -1,0 +1,52 @@
+"""The user's choices that change a derivative's speed and memory, but not its values."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gradalog.extract.errors import InputError
+
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+
+
+def parse_size(text: str) -> int:
+    """Bytes, from `65536`, `64K`, `1.5GiB` and the like."""
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?", text.strip().lower())
+    size = int(float(parts[1]) * _UNITS[parts[2] or ""]) if parts else 0
+    if not 0 < size < 1 << 62:
+        raise InputError(f"`{text}` is no tape budget; give a positive size, such as 500K or 2G")
+    return size
+
+
+@dataclass(frozen=True)
+class Tuning:
+    disabled: tuple[str, ...] = ()
+    """Rows of the relation `optimisation`, or "all"."""
+    tape_budget: int | None = None
+    """In bytes."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Tuning:
+        budget = stored.get("tape_budget")
+        return cls(tuple(map(str, stored.get("disabled", ()))), budget and int(budget))
+
+    def with_option(self, option: str, value: str) -> Tuning:
+        if option == "--tape-budget":
+            return replace(self, tape_budget=parse_size(value))
+        return self | Tuning(tuple(name.strip() for name in value.split(",")))
+
+    def __or__(self, other: Tuning) -> Tuning:
+        """What either disables, and the later budget."""
+        disabled = tuple(sorted({*self.disabled, *other.disabled}))
+        return Tuning(disabled, other.tape_budget or self.tape_budget)
+
+    def check(self, known: Collection[str]) -> None:
+        for name in self.disabled:
+            if name != "all" and name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                remedy = f"did you mean `{close[0]}`?" if close else f"use all, {', '.join(known)}"
+                raise InputError(f"there is no optimisation `{name}`; {remedy}")
