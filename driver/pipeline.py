@@ -81,5 +81,6 @@ def with_runtime(module: Module) -> Native:
     """To be called once no request is left."""
     runtime.define_products(module)
     native = verified(module)
-    native.link(Native(runtime.tape_source(), native))
+    for source in runtime.sources(module):
+        native.link(Native(source, native))
     return native

@@ -150,6 +150,7 @@ def _request(stored: dict[str, Any]) -> Request:
         layouts,
         stored["nested"],
         stored.get("runtime_activity", False),
+        result_used=stored.get("result_used", True),
         tuning=Tuning.from_json(stored.get("tuning", {})),
     )
 

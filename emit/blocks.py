@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from gradalog.emit.context import Context
+from gradalog.emit.pointers import Side
 from gradalog.emit.products import add
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -20,18 +21,6 @@ class Run:
     period: int
     type: Type
     yields: bool
-
-
-@dataclass(frozen=True)
-class Side:
-    """The shadow of a block, and whether it really is one: a constant, or a run-time test."""
-
-    shadow: Value
-    present: Value
-
-    @classmethod
-    def absent(cls, primal: Value) -> Side:
-        return cls(primal, integer(0, I1))
 
 
 class BlockWriter:

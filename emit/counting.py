@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.products import Primal
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction
+from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.flow import Flow
 from gradalog.ir.names import Names
 from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import Value, integer
@@ -31,12 +32,29 @@ class Induction:
 
 
 class Counting:
+    """One function's blocks, instructions and loops, by the names that the relations use."""
+
     def __init__(self, decisions: Decisions, origin: Function) -> None:
-        self.decisions, self.names = decisions, Names(origin)
+        self.decisions, self.origin = decisions, origin
+        self.names, self.flow = Names(origin), Flow(origin)
         self.blocks = {self.names.block(block.name): block for block in origin.blocks}
         self.instructions = {
             name: each for block in origin.blocks for name, each in self.names.instructions(block)
         }
+
+    def local(self, name: str) -> Value:
+        """An instruction's result, or a parameter."""
+        if name in self.instructions:
+            return self.instructions[name].value
+        return next(p.value for p in self.origin.parameters if self.names.value(p.value) == name)
+
+    def loops_entered(self, block: Block) -> list[str]:
+        """The header of the loop whose preheader this is, if it is one."""
+        return [
+            header
+            for header in map(self.names.block, block.successors)
+            if self.decisions.holds("loop", header, self.names.block(block.name))
+        ]
 
     def operand(self, instruction: Instruction, name: str) -> Value:
         return next(value for value in instruction.operands if self.names.value(value) == name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gradalog.emit.blocks import Side
 from gradalog.emit.context import Context
+from gradalog.emit.pointers import Side
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, IRError
 from gradalog.ir.metadata import PLACE

@@ -95,6 +95,14 @@ class EntryWriter:
         extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
         function.prefix = extension if entry.half == "whole" else ()
 
+    @property
+    def _tape_on_stack(self) -> bool:
+        """A further derivative may need the tape for longer."""
+        return self.entry.half == "whole" and not self.context.decisions.holds("nested")
+
+    def _end_tape(self, tape: Value) -> None:
+        (runtime.close_tape if self._tape_on_stack else runtime.release_tape)(self.builder, tape)
+
     def _shadows(self, parts: list[tuple[int, int]]) -> list[Value]:
         return [
             self.builder.piece(self.given.get(("shadow", index), self.arguments[index]), part, PTR)
@@ -124,7 +132,7 @@ class EntryWriter:
         values = self._call(role, results, arguments)
         builder.block = pad = builder.new_block("unwinding")
         exception = builder.add(Instruction("landingpad", Struct((PTR, I32)), suffix=" cleanup"))
-        runtime.release_tape(builder, tape)
+        self._end_tape(tape)
         builder.emit("resume", VOID, exception)
         start.instructions[index] = replace(start.instructions[index], labels=(pad.name,))
         builder.function.suffix += f" {context.personality}"
@@ -200,7 +208,8 @@ class EntryWriter:
     def _gradient(self) -> None:
         builder, own = self.builder, self.own
         uses_tape = self.context.decisions.holds("uses_tape")
-        tape = runtime.create_tape(builder) if uses_tape else NULL
+        start = runtime.open_tape if self._tape_on_stack else runtime.create_tape
+        tape = start(builder) if uses_tape else NULL
         arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
         values = self._call_with_tape(
             "gradient", [*own.primal_results, *own.active_types], arguments, tape
@@ -208,7 +217,7 @@ class EntryWriter:
         result = self._take_result(values, [])
         self._add_adjoints(values)
         if uses_tape:
-            runtime.release_tape(builder, tape)
+            self._end_tape(tape)
         builder.ret(result)
 
     def _record(self) -> None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from gradalog.emit.context import Context, Interface
+from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
-from gradalog.emit.primal import Primal, alignment_at
+from gradalog.emit.pointers import alignment_at
+from gradalog.emit.primal import Primal
 from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
@@ -22,7 +24,7 @@ class _Tangents:
         results = [*own.primal_results, *own.result_active_types]
         extra = [*[PTR] * len(own.shadows), *own.active_types]
         self.builder, given = context.derive(origin, "tangent", results, extra, own=True)
-        self.primal = Primal(context, origin, self.builder, tape=None)
+        self.primal = Primal(context, Counting(self.decisions, origin), self.builder, tape=None)
         self.names = self.primal.names
         self.primal.take_shadows(given[: len(own.shadows)])
         self.tangents: dict[tuple[str, int], Value] = {

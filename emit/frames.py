@@ -11,17 +11,16 @@ from dataclasses import dataclass, field
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
+from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
 from gradalog.ir.builder import Attachments, Builder
-from gradalog.ir.code import Function
-from gradalog.ir.flow import Flow
 from gradalog.ir.layout import round_up
-from gradalog.ir.names import Names
 from gradalog.ir.types import I8, I32, I64, PTR, Array, Type
 from gradalog.ir.values import Value, integer
 
 Key = tuple[str, str, int]
-"""What is kept ("value", "shadow", "edge", "trips", "frame", "previous"), whose, which part."""
+"""What is kept, whose, and which part: a "value", a "shadow", an "edge", a "frame", a shared
+"column", or a loop's "trips", "previous" frame, "tape" or "checkpoints"."""
 
 _SCOPED_COLUMNS = 24
 
@@ -37,12 +36,16 @@ class Frame:
 class FrameLayout:
     """The frames of one function, by the names of the function and of its loops' headers."""
 
-    def __init__(self, context: Context, origin: Function) -> None:
-        self.context, self.names, self.flow = context, Names(origin), Flow(origin)
+    def __init__(self, context: Context, counting: Counting) -> None:
+        self.context, self.names, self.flow = context, counting.names, counting.flow
+        self.shared: dict[str, tuple[str, Type]] = {}
+        """The values that have a shared column, each with its own loop and its type."""
+        self.columns_of: dict[str, list[str]] = defaultdict(list)
+        """Those values by their own loops."""
+        self.shared_across: dict[str, list[str]] = defaultdict(list)
         self.frames: dict[str, Frame] = defaultdict(Frame)
         self.home: dict[Key, str] = {}
         decisions, names = context.decisions, self.names
-        blocks = {block.name: block for block in origin.blocks}
         for label in self.flow.order:
             block, frame = names.block(label), self.frame_of(label)
             if decisions.holds("taped_edge", block):
@@ -51,8 +54,12 @@ class FrameLayout:
                     ("edge", block, 0),
                     I8 if len(self.flow.predecessors[label]) < 128 else I32,
                 )
-            for name, instruction in names.instructions(blocks[label]):
-                if decisions.holds("taped", name) or decisions.holds("at_hand", name):
+            for name, instruction in names.instructions(counting.blocks[block]):
+                if outer := decisions.one("shared_slot", name):
+                    self.shared[name] = frame, instruction.type
+                    self.columns_of[frame].append(name)
+                    self.shared_across[outer].append(name)
+                elif decisions.holds("taped", name) or decisions.holds("at_hand", name):
                     self._add(frame, ("value", name, 0), instruction.type)
                 for part in decisions.column("taped_shadow", name) + decisions.column(
                     "shadow_at_hand", name
@@ -70,6 +77,12 @@ class FrameLayout:
             header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
             if decisions.holds("taped_trips", header):
                 self._add(outer, ("trips", header, 0), I64)
+            for name in self.shared_across[header]:
+                self._add(outer, ("column", name, 0), PTR)
+            if decisions.holds("redone", header):
+                self._add(outer, ("tape", header, 0), PTR)
+            for part in (0, 1) if decisions.holds("keeps_state", header) else ():
+                self._add(outer, ("checkpoints", header, part), PTR)
             if decisions.holds("framed", header):
                 self._add(outer, ("frame", header, 0), PTR)
                 if not decisions.holds("counted", header):
@@ -112,18 +125,25 @@ class Frames:
         return self._variables[role, owner]
 
     def set(self, role: str, frame: str, value: Value) -> None:
-        """The roles are the "frame" pointer, the "iteration" number and the trip "count"."""
+        """A frame has a "frame" pointer, an "iteration" number and a trip "count". A value may have
+        a "column", and an allocation a "block" and a "size"."""
         self.builder.store(value, self._variable(role, frame, value.type))
 
     def get(self, role: str, frame: str) -> Value:
-        type_ = PTR if role == "frame" else I64
+        type_ = PTR if role in ("frame", "column", "block") else I64
         return self.builder.load(type_, self._variable(role, frame, type_))
 
     def _place(self, key: Key) -> tuple[Type, Value, int, Attachments]:
-        builder, name = self.builder, self.layout.home[key]
+        builder = self.builder
+        if self._is_shared(key):
+            loop, type_ = self.layout.shared[key[1]]
+            column, iteration = self.get("column", key[1]), self.get("iteration", loop)
+            address = builder.offset(column, iteration, type_, inbounds=True)
+            return type_, address, self.layout.alignment(type_), self.layout.context.scopes.tape()
+        name = self.layout.home[key]
         frame = self.layout.frames[name]
         type_ = frame.types[key]
-        if self.decisions.holds("both_sweeps", name):
+        if self.decisions.holds("in_registers", name):
             return type_, self._variable("kept", key, type_), 0, ()
         address, offset = self.get("frame", name), frame.offsets[key]
         if self.decisions.holds("tape_in_columns", name):
@@ -141,8 +161,11 @@ class Frames:
         scopes = self.layout.context.scopes.tape(frame.scopes.get(key), list(frame.scopes.values()))
         return type_, address, self.layout.alignment(type_), scopes
 
+    def _is_shared(self, key: Key) -> bool:
+        return key[0] == "value" and key[1] in self.layout.shared
+
     def has(self, key: Key) -> bool:
-        return key in self.layout.home
+        return key in self.layout.home or self._is_shared(key)
 
     def save(self, key: Key, value: Value) -> None:
         self.builder.store(value, *self._place(key)[1:])

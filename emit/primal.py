@@ -3,40 +3,44 @@ forward sweep of reverse mode both build on this."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from gradalog.emit import runtime
-from gradalog.emit.blocks import BlockWriter, Side
+from gradalog.emit.blocks import BlockWriter
+from gradalog.emit.checkpoints import Carried
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.freeing import free_later, free_now
+from gradalog.emit.counting import Counting
+from gradalog.emit.heap import Heap
+from gradalog.emit.pointers import Pointers, Side, alignment_at
 from gradalog.emit.products import lane_condition
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Function, Instruction
-from gradalog.ir.flow import Flow
-from gradalog.ir.names import Names
+from gradalog.ir.code import Block, Instruction
+from gradalog.ir.flow import Loop
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct, Type
-from gradalog.ir.values import NULL, Global, Local, Value, integer, spell, zero
+from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
 
 
-def alignment_at(access: Instruction, offset: int) -> int:
-    """Of the shadow of a scalar in a load or a store. A shadow need not be aligned for vectors."""
-    return min(access.alignment, offset & -offset or 8, 8)
-
-
-class Primal:
+class Primal(Pointers):
     def __init__(
-        self, context: Context, origin: Function, builder: Builder, tape: Value | None
+        self,
+        context: Context,
+        counting: Counting,
+        builder: Builder,
+        tape: Value | None,
+        loop: Loop | None = None,
     ) -> None:
-        """`tape` is None in forward mode."""
-        self.context, self.decisions = context, context.decisions
-        self.origin, self.builder, self.tape = origin, builder, tape
-        self.names, self.flow = Names(origin), Flow(origin)
+        """`tape` is None in forward mode. With a `loop`, it writes only that loop's blocks."""
+        super().__init__(context, builder, counting.names)
+        self.origin, self.flow, self.tape, self.loop = counting.origin, counting.flow, tape, loop
+        self.heap = Heap(self, tape)
         self.shadows: dict[tuple[str, int], Value] = {}
-        self._blocks = {block.name: Block(block.name) for block in origin.blocks}
+        labels = self.flow.in_order(loop.blocks) if loop else [b.name for b in self.origin.blocks]
+        self._originals = {label: counting.blocks[self.names.block(label)] for label in labels}
+        self._blocks = {label: Block(label) for label in labels}
         self._unfinished: list[tuple[Block, int, Callable[[Value], Value]]] = []
-        self._edges: dict[str, list[str]] = {block.name: [] for block in origin.blocks}
-        for block in origin.blocks:
+        self._edges: dict[str, list[str]] = defaultdict(list)
+        for block in self._originals.values():
             for label in block.terminator.labels:
                 self._edges[label].append(block.name)
         self._sinks: dict[Type, Value] = {}
@@ -51,16 +55,16 @@ class Primal:
     def blocks(self) -> Iterator[Block]:
         """Gives the live blocks to write, each value's before its uses. Copies the others."""
         builder, start = self.builder, self.builder.block
-        self._blocks[self.flow.entry] = start
-        start.name = self.flow.entry
+        if self.loop is None:
+            self._blocks[self.flow.entry] = start
+            start.name = self.flow.entry
         builder.function.blocks += [block for block in self._blocks.values() if block is not start]
-        originals = {block.name: block for block in self.origin.blocks}
-        for name, block in originals.items():
+        for name, block in self._originals.items():
             if name not in self.flow.loop_of:
                 self._blocks[name].instructions += block.instructions
-        for name in self.flow.order:
+        for name in self._originals if self.loop else self.flow.order:
             builder.block = self._blocks[name]
-            yield originals[name]
+            yield self._originals[name]
         for block, index, incoming in self._unfinished:
             phi, operands = block.instructions[index], []
             known: dict[str, Value] = {}
@@ -84,6 +88,9 @@ class Primal:
 
     # Shadow pointers
 
+    def value(self, value: Value) -> Value:
+        return value
+
     def shadow(self, value: Value, part: int = 0) -> Value:
         name = self.names.value(value)
         if self.decisions.holds("has_shadow", name, part) and not isinstance(value, Local):
@@ -94,22 +101,9 @@ class Primal:
             return NULL
         return self.builder.piece(value, part, PTR)
 
-    def address(self, value: Value) -> Value:
-        """The shadow of a pointer that is about to be followed or moved."""
-        shadow = self.shadow(value)
-        if self.decisions.holds("null_means_none", self.names.value(value)):
-            return or_primal(self.builder, shadow, value)
-        return shadow
-
-    def side(self, address: Value) -> Side:
-        name = self.names.value(address)
-        if not self.decisions.holds("has_shadow", name, 0):
-            return Side.absent(address)
-        shadow = self.address(address)
-        checked = self.decisions.holds("checked", name)
-        return Side(
-            shadow, self.builder.compare("ne", shadow, address) if checked else integer(1, I1)
-        )
+    def carried(self, values: Carried) -> Carried:
+        """With each value that stands under a part replaced by that part's shadow."""
+        return {k: v if k[1] is None else self.shadow(v, k[1]) for k, v in values.items()}
 
     def write_shadow(self, store: Instruction, offset: int, value: Value) -> None:
         """Writes a scalar that differs from the program's, so only where there is a shadow."""
@@ -131,12 +125,11 @@ class Primal:
             condition = lane_condition(builder, operands[0], instruction.type, part)
             return builder.select(condition, *(self.shadow(value, part) for value in operands[1:]))
         if instruction.opcode == "load":
-            place = builder.offset(self.address(operands[0]), part)
-            return builder.load(PTR, place, alignment_at(instruction, part))
+            return self.load_shadow(instruction, part)
         if home := decisions.one("shadow_home", name):
-            return self._allocate_shadow(name, instruction, home)
+            return self.heap.allocate_shadow(name, instruction, home)
         if decisions.holds("shadow_repeats", name):
-            return repeat_on_shadow(builder, instruction, self.address(operands[0]), operands[1:])
+            return self.repeat_on_shadow(instruction)
         if source := decisions.one("shadow_shifts", name):
             start, end = (builder.reinterpret(v, I64) for v in (by_name[source], instruction.value))
             moved = builder.offset(self.address(by_name[source]), builder.binary("sub", end, start))
@@ -145,41 +138,10 @@ class Primal:
             return self.shadow(by_name[source], source_part)
         return None
 
-    def _extent(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
-        """An allocation's size and alignment."""
-        builder, operands = self.builder, allocation.operands
-        if allocation.opcode == "alloca":
-            assert allocation.element is not None
-            size: Value = integer(builder.layout.size(allocation.element))
-            alignment: Value = integer(allocation.alignment)
-        else:
-            aligned = self.decisions.one("aligned_by", name)
-            size, alignment = integer(1), integer(16) if aligned is None else operands[aligned]
-            operands = tuple(operands[i] for i in self.decisions.column("size_argument", name))
-        for factor in operands:
-            size = builder.binary("mul", size, builder.convert(factor, I64, signed=False))
-        return size, alignment
-
-    def _allocate_shadow(self, name: str, allocation: Instruction, home: str) -> Value:
-        builder = self.builder
-        if maker := self.decisions.one("shadow_maker", name):
-            return builder.call(spell(maker), PTR, *allocation.operands)
-        size, alignment = self._extent(name, allocation)
-        if allocation.callee is not None:
-            size = builder.select(builder.compare("eq", allocation.value, NULL), integer(0), size)
-        if home == "tape":
-            assert self.tape is not None
-            shadow = runtime.allocate(builder, self.tape, size, alignment)
-        else:
-            shadow = builder.add(replace(allocation, name="", metadata=()))
-            if allocation.callee is not None:
-                lost = builder.binary(
-                    "and", builder.compare("eq", shadow, NULL), builder.compare("ne", size, 0)
-                )
-                runtime.stop_if(builder, lost, "out of memory for a shadow")
-        if home == "tape" or not self.decisions.holds("gives_zeros", name):
-            builder.fill_zero(shadow, size)
-        return shadow
+    def _derive_shadows(self, name: str, instruction: Instruction) -> None:
+        for part in self.decisions.column("has_shadow", name) if instruction.name else ():
+            if shadow := self._derive_shadow(name, instruction, part):
+                self.shadows[name, part] = shadow
 
     # Instructions
 
@@ -200,7 +162,8 @@ class Primal:
         target, second, length = call.operands[:3]
         is_copy = second.type == PTR
         writer = BlockWriter(self.context, name)
-        source = self.side(second) if is_copy else Side.absent(NULL)
+        has_shadow = self.decisions.holds("has_shadow", self.names.value(second), 0)
+        source = self.side(second) if has_shadow else Side.absent(second if is_copy else NULL)
         with writer.called_by(self.builder, self.side(target), source, length):
             if self.tape is None:
                 writer.tangent(is_copy)
@@ -208,37 +171,6 @@ class Primal:
                 writer.record(
                     is_copy, self.decisions.holds("retyping_address", self.names.value(target))
                 )
-
-    def _free(self, name: str, call: Instruction) -> None:
-        builder, index = self.builder, self.decisions.one("frees", name) or 0
-        if self.decisions.holds("shadow_freed", name):
-            side, eraser = (
-                self.side(call.operands[index]),
-                self.decisions.one("shadow_eraser", name),
-            )
-            erase = (
-                replace(call, callee=Global(PTR, spell(eraser)), flags=(), suffix="")
-                if eraser
-                else call
-            )
-            if self.tape is None:
-                free_now(self.context, builder, erase, index, side.shadow, side.present)
-            else:
-                block = builder.select(side.present, side.shadow, NULL)
-                free_later(self.context, builder, erase, index, block, self.tape)
-        if self.tape is not None and self.decisions.holds("deferred", name):
-            free_later(self.context, builder, call, index, call.operands[index], self.tape)
-            if call.name:
-                builder.add(Instruction("freeze", call.type, (zero(call.type),), call.name))
-        else:
-            builder.add(call)
-
-    def _measure(self, call: Instruction) -> None:
-        builder, unnamed = self.builder, replace(call, name="")
-        own = builder.add(unnamed)
-        other = builder.add(replace(unnamed, operands=(self.address(call.operands[0]),)))
-        operands = (builder.compare("ult", own, other), own, other)
-        builder.add(Instruction("select", call.type, operands, call.name))
 
     def _stop(self, instruction: Instruction, why: str) -> None:
         condition: Value = integer(1, I1)
@@ -261,22 +193,26 @@ class Primal:
             self._store_pointers(name, instruction)
         elif decisions.holds("shadow_block", name):
             self._block_operation(name, instruction)
-        if instruction.opcode in ("load", "store"):
-            instruction = replace(
-                instruction, metadata=instruction.metadata + self.context.scopes.primal()
-            )
         if decisions.holds("shadow_freed", name) or decisions.holds("deferred", name):
-            self._free(name, instruction)
+            self.heap.free(name, instruction)
         elif self.tape and decisions.holds("lives_on_tape", name):
-            place = runtime.allocate(self.builder, self.tape, *self._extent(name, instruction))
-            self.builder.add(Instruction("freeze", PTR, (place,), instruction.name))
+            self.heap.allocate_on_tape(name, instruction)
         elif decisions.holds("shadow_measured", name):
-            self._measure(instruction)
+            self.heap.measure(instruction)
         else:
-            self.builder.add(instruction)
-        for part in decisions.column("has_shadow", name) if instruction.name else ():
-            if shadow := self._derive_shadow(name, instruction, part):
-                self.shadows[name, part] = shadow
+            self._add(instruction)
+        self._derive_shadows(name, instruction)
+
+    def run_plainly(self, name: str, instruction: Instruction) -> None:
+        """As the function itself does. No shadow is allocated or written."""
+        self._add(instruction)
+        if not self.decisions.holds("shadow_home", name):
+            self._derive_shadows(name, instruction)
+
+    def _add(self, instruction: Instruction) -> None:
+        if instruction.opcode in ("load", "store") and (scopes := self.context.scopes.primal()):
+            instruction = replace(instruction, metadata=instruction.metadata + scopes)
+        self.builder.add(instruction)
 
     def differentiated_callee(self, name: str) -> Interface | None:
         callee = self.decisions.one("direct_call", name)
@@ -312,15 +248,3 @@ class Primal:
         """The result and its shadow pointers."""
         parts = self.decisions.column("has_shadow", self.names.result)
         return [*ret.operands, *(self.shadow(ret.operands[0], part) for part in parts)]
-
-
-def repeat_on_shadow(
-    builder: Builder, instruction: Instruction, base: Value, rest: tuple[Value, ...]
-) -> Value:
-    return builder.add(replace(instruction, name="", operands=(base, *rest), metadata=()))
-
-
-def or_primal(builder: Builder, shadow: Value, primal: Value) -> Value:
-    return builder.select(
-        builder.compare("eq", shadow, NULL), builder.reinterpret(primal, PTR), shadow
-    )

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gradalog.emit.blocks import Side
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
 from gradalog.emit.frames import Frames
-from gradalog.emit.primal import alignment_at, or_primal, repeat_on_shadow
-from gradalog.ir.types import I1, PTR
-from gradalog.ir.values import NULL, Local, Value, integer
+from gradalog.emit.pointers import Pointers
+from gradalog.ir.types import PTR
+from gradalog.ir.values import Local, Value
 
 
-class Recall:
+class Recall(Pointers):
     def __init__(self, context: Context, frames: Frames, counting: Counting) -> None:
-        self.context, self.decisions = context, context.decisions
+        super().__init__(context, frames.builder, counting.names)
         self.frames, self.counting = frames, counting
-        self.builder, self.names = frames.builder, counting.names
         self.given: dict[tuple[str, int | None], Value] = {}
         """Parameters, under the part None, and their shadows."""
         self._known: dict[tuple[str, int | None], Value] = {}
@@ -64,32 +62,14 @@ class Recall:
     def _shadow(self, name: str, part: int) -> Value:
         if self.frames.has(("shadow", name, part)):
             return self.frames.fetch(("shadow", name, part))
-        builder, instruction = self.builder, self.counting.instructions[name]
-        operands = instruction.operands
+        instruction = self.counting.instructions[name]
         if instruction.opcode == "phi":
             induction = self.counting.induction(name)
             start, step = self.address(induction.start), self.value(induction.step)
-            return induction.at(builder, start, step, self._iteration(name))
+            return induction.at(self.builder, start, step, self._iteration(name))
         if instruction.opcode == "load":
-            place = builder.offset(self.address(operands[0]), part)
-            return builder.load(PTR, place, alignment_at(instruction, part))
+            return self.load_shadow(instruction, part)
         if self.decisions.holds("shadow_repeats", name):
-            indices = tuple(map(self.value, operands[1:]))
-            return repeat_on_shadow(builder, instruction, self.address(operands[0]), indices)
+            return self.repeat_on_shadow(instruction)
         source, source_part = self.decisions.rows("shadow_passes", name, part)[0]
         return self.shadow(self.counting.operand(instruction, source), source_part)
-
-    def address(self, value: Value) -> Value:
-        shadow = self.shadow(value)
-        if self.decisions.holds("null_means_none", self.names.value(value)):
-            return or_primal(self.builder, shadow, self.value(value))
-        return shadow
-
-    def side(self, address: Value) -> Side:
-        name = self.names.value(address)
-        if not self.decisions.holds("has_shadow", name, 0):
-            return Side.absent(NULL)
-        shadow = self.address(address)
-        if not self.decisions.holds("checked", name):
-            return Side(shadow, integer(1, I1))
-        return Side(shadow, self.builder.compare("ne", shadow, self.value(address)))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from gradalog.emit import runtime
 from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
+from gradalog.emit.first_run import FirstRun
 from gradalog.emit.frames import Frames
 from gradalog.emit.primal import Primal
 from gradalog.ir.code import Block, Instruction
@@ -16,42 +18,66 @@ class Recorder:
         assert primal.tape is not None
         self.primal, self.frames, self.counting, self.tape = primal, frames, counting, primal.tape
         self.builder, self.decisions, self.names = primal.builder, primal.decisions, primal.names
-        flow = primal.flow
-        self._latches = set(map(flow.latch, flow.loops))
-        self._entered_from = {
-            flow.preheader(loop): self.names.block(loop.header) for loop in flow.loops
-        }
+        self.flow = primal.flow
 
     def write(self) -> tuple[Block, list[Value]]:
         """Leaves the returning block open. Gives it, with the results and the function's frame."""
-        builder, function = self.builder, self.names.function
-        frame = (
-            [self.frames.reserve(function, self.tape)]
-            if self.decisions.holds("framed", function)
-            else []
-        )
+        builder, function, frames = self.builder, self.names.function, self.frames
+        framed = self.decisions.holds("framed", function)
+        frame = [frames.reserve(function, self.tape)] if framed else []
+        for name in filter(self.counting.instructions.get, self.decisions.column("measured")):
+            frames.set("block", name, NULL)
+            frames.set("size", name, integer(0))
+        first_runs: dict[str, FirstRun] = {}
+        for loop in self.flow.loops:
+            if self.decisions.holds("redone", self.names.block(loop.header)):
+                run = FirstRun(self.primal, frames, self.counting, loop)
+                first_runs.update(dict.fromkeys(loop.blocks, run))
         for block in self.primal.blocks():
-            instructions = list(self.names.instructions(block))
-            phis = len(block.phis)
-            for name, phi in instructions[:phis]:
-                self.primal.run(name, phi)
-            self._enter(block.name)
-            for index, (name, instruction) in enumerate(instructions[:-1]):
-                if index >= phis:
-                    self._run(name, instruction)
-                self._save(name, instruction)
-            if block.name in self._entered_from:
-                self._prepare_loop(self._entered_from[block.name])
+            if block.name in first_runs:
+                first_runs[block.name].write(block)
+                continue
+            self._body(block, list(self.names.instructions(block))[:-1])
             if block.terminator.opcode == "ret":
                 end = builder.block, [*self.primal.results(block.terminator), *frame]
-            else:
-                is_latch = block.name in self._latches
-                builder.add(
-                    self.primal.context.back_edge(block.terminator)
-                    if is_latch
-                    else block.terminator
-                )
+                continue
+            for label in filter(first_runs.get, block.successors):
+                first_runs[label].prepare()
+            self._end(block)
         return end
+
+    def write_iteration(self) -> None:
+        """Of the loop that is being redone, whose phis are given."""
+        assert self.primal.loop is not None
+        for block in self.primal.blocks():
+            named = list(self.names.instructions(block))[:-1]
+            instructions = [pair for pair in named if self.decisions.holds("redo_runs", pair[0])]
+            if block.name == self.primal.loop.header:
+                for name, instruction in instructions:
+                    if instruction.opcode != "phi":
+                        self._run(name, instruction)
+                    self._save(name, instruction)
+            else:
+                self._body(block, instructions)
+            self._end(block)
+
+    def _body(self, block: Block, instructions: list[tuple[str, Instruction]]) -> None:
+        for name, instruction in instructions:
+            if instruction.opcode == "phi":
+                self.primal.run(name, instruction)
+        self._enter(block.name)
+        for name, instruction in instructions:
+            if instruction.opcode != "phi":
+                self._run(name, instruction)
+            self._save(name, instruction)
+
+    def _end(self, block: Block) -> None:
+        for header in self.counting.loops_entered(block):
+            if not self.decisions.holds("redone", header):
+                self._prepare_loop(header)
+        loop, last = self.flow.loop_of[block.name], block.terminator
+        is_latch = loop is not None and loop.header in last.labels
+        self.builder.add(self.primal.context.back_edge(last) if is_latch else last)
 
     def _run(self, name: str, instruction: Instruction) -> None:
         if callee := self.primal.differentiated_callee(name):
@@ -66,6 +92,9 @@ class Recorder:
             self.frames.save(("frame", name, 0), custom.record(self.builder, self.primal.side))
             return
         self.primal.run(name, instruction)
+        if self.decisions.holds("measured", name):
+            self.frames.set("block", name, instruction.value)
+            self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
         if instruction.opcode == "store" and self.decisions.holds(
             "retyping_address", self.names.value(instruction.operands[1])
         ):
@@ -83,16 +112,34 @@ class Recorder:
                     ("shadow", name, part), self.primal.shadow(instruction.value, part)
                 )
 
+    def _counts(self, header: str) -> bool:
+        """Whether the forward sweep needs the number of the loop's iteration."""
+        return (
+            self.decisions.holds("framed", header)
+            or self.frames.has(("trips", header, 0))
+            or bool(self.frames.layout.columns_of.get(header))
+        )
+
     def _prepare_loop(self, header: str) -> None:
-        frames, framed = self.frames, self.decisions.holds("framed", header)
-        if framed or frames.has(("trips", header, 0)):
+        builder, frames, layout = self.builder, self.frames, self.frames.layout
+        framed = self.decisions.holds("framed", header)
+        for name in layout.shared_across[header]:
+            frames.save(("column", name, 0), NULL)
+        if self._counts(header):
             frames.set("iteration", header, integer(-1))
-        if framed and self.decisions.holds("counted", header):
-            last = self.counting.last_iteration(self.builder, header, lambda value: value)
-            count = self.builder.binary("add", last, 1)
-            frames.save(("frame", header, 0), frames.reserve(header, self.tape, count))
-        elif framed:
-            frames.set("frame", header, NULL)
+        if not self.decisions.holds("counted", header):
+            if framed:
+                frames.set("frame", header, NULL)
+        elif self._counts(header):
+            last = self.counting.last_iteration(builder, header, lambda value: value)
+            count = builder.binary("add", last, 1)
+            if framed:
+                frames.save(("frame", header, 0), frames.reserve(header, self.tape, count))
+            for name in layout.columns_of[header]:
+                size = builder.binary("mul", count, builder.layout.size(layout.shared[name][1]))
+                known = frames.fetch(("column", name, 0))
+                frames.set("column", name, runtime.allocate_once(builder, self.tape, size, known))
+                frames.save(("column", name, 0), frames.get("column", name))
 
     def _enter(self, label: str) -> None:
         builder, frames, block = self.builder, self.frames, self.names.block(label)
@@ -104,7 +151,7 @@ class Recorder:
             frames.save(
                 key, builder.phi(type_, *((integer(ways.get(e, 0), type_), e) for e in edges))
             )
-        if self.decisions.holds("framed", block) or frames.has(("trips", block, 0)):
+        if self._counts(block):
             iteration = builder.binary("add", frames.get("iteration", block), 1, "nsw")
             frames.set("iteration", block, iteration)
             if frames.has(("trips", block, 0)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from gradalog.emit.adjoints import Adjoints
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
@@ -9,8 +11,10 @@ from gradalog.emit.frames import FrameLayout, Frames
 from gradalog.emit.primal import Primal
 from gradalog.emit.recall import Recall
 from gradalog.emit.record import Recorder
+from gradalog.emit.redo import Redo
 from gradalog.emit.undo import Undo
 from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.flow import Loop
 from gradalog.ir.types import PTR, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import Value, zero
@@ -39,6 +43,11 @@ class _Sweep:
             for name, label in reversed(self.labels.items())
             if self.decisions.holds("retraced", name)
         }
+        self.redone = {
+            loop.header: Redo(self.recall, loop)
+            for loop in self.flow.loops
+            if self.decisions.holds("redone", self.names.block(loop.header))
+        }
 
     def write(self, seeds: list[Value]) -> list[Value]:
         """Goes on from the current block, and gives the adjoints of the parameters."""
@@ -47,6 +56,8 @@ class _Sweep:
             b for b in self.blocks if originals[self.names.block(b)].terminator.opcode == "ret"
         )
         builder.jump(self.blocks[last].name)
+        for redo in self.redone.values():
+            redo.write(partial(self._turn_back, redo.loop))
         for label, builder.block in self.blocks.items():
             block = originals[self.names.block(label)]
             self.recall.forget()
@@ -80,6 +91,8 @@ class _Sweep:
         if earlier := decisions.one("skips_to", name):
             builder.jump(self.blocks[self.labels[earlier]].name)
         elif decisions.holds("loop", name):
+            if block.name in self.redone:
+                self.redone[block.name].end_iteration()
             preheader, latch = (self.labels[each] for each in decisions.rows("loop", name)[0])
             first = builder.compare("eq", self.frames.get("iteration", name), 0)
             builder.branch(first, *(self._edge(block, way, merged) for way in (preheader, latch)))
@@ -105,27 +118,42 @@ class _Sweep:
             for offset, adjoint in adjoints.items():
                 self.adjoints.add(phi.operands[phi.labels.index(source)], offset, adjoint)
         self.adjoints.flush()
-        left, loop = [], flow.loop_of[source]
-        while loop and block.name not in loop.blocks:
-            left.append(self.names.block(loop.header))
-            loop = loop.parent
-        for header in reversed(left):
-            self._enter_last_iteration(header)
-        if loop and loop.header == block.name:
+        if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
+            self.redone[block.name].depart()
+        target, loop = self.blocks[source].name, flow.loop_of[block.name]
+        for left in self._loops_between(source, block.name):
+            self._enter_last_iteration(self.names.block(left.header))
+            if redo := self.redone.get(left.header):
+                redo.arrive()
+                target = redo.start.name
+                break
+        if loop and loop.header == block.name and source in loop.blocks:
             header = self.names.block(block.name)
-            frames.set(
-                "iteration",
-                header,
-                builder.binary("add", frames.get("iteration", header), -1, "nsw"),
-            )
+            earlier = builder.binary("add", frames.get("iteration", header), -1, "nsw")
+            frames.set("iteration", header, earlier)
             if frames.has(("previous", header, 0)):
                 frames.set("frame", header, frames.fetch(("previous", header, 0)))
-        jump = Instruction("br", labels=(self.blocks[source].name,))
-        builder.add(
-            self.recall.context.back_edge(jump) if loop and loop.header == block.name else jump
-        )
+            target = self.redone[block.name].start.name if block.name in self.redone else target
+            builder.add(self.recall.context.back_edge(Instruction("br", labels=(target,))))
+        else:
+            builder.jump(target)
         builder.block = fork
         return edge.name
+
+    def _loops_between(self, source: str, target: str) -> list[Loop]:
+        """Those that an edge leaves, the outermost first."""
+        left, loop = [], self.flow.loop_of[source]
+        while loop and target not in loop.blocks:
+            left.append(loop)
+            loop = loop.parent
+        return left[::-1]
+
+    def _turn_back(self, loop: Loop, source: str) -> None:
+        """From the block at which a redone iteration ended, into its reverse."""
+        self.recall.forget()
+        for left in self._loops_between(source, loop.header):
+            self._enter_last_iteration(self.names.block(left.header))
+        self.builder.jump(self.blocks[source].name)
 
     def _enter_last_iteration(self, header: str) -> None:
         frames = self.frames
@@ -137,6 +165,8 @@ class _Sweep:
         frames.set("iteration", header, last)
         if frames.has(("frame", header, 0)):
             frames.set("frame", header, frames.fetch(("frame", header, 0)))
+        for name in frames.layout.columns_of[header]:
+            frames.set("column", name, frames.fetch(("column", name, 0)))
 
 
 def _write_reverse_half(
@@ -162,7 +192,8 @@ def _write_reverse_half(
 def write_reverse(context: Context, origin: Function) -> None:
     """A "record" half and a "reverse" half, or one "gradient" with both sweeps."""
     decisions, own = context.decisions, Interface(context, origin)
-    layout, counting = FrameLayout(context, origin), Counting(decisions, origin)
+    counting = Counting(decisions, origin)
+    layout = FrameLayout(context, counting)
     names = counting.names
     whole = decisions.holds("both_sweeps", names.function)
     results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
@@ -171,7 +202,7 @@ def write_reverse(context: Context, origin: Function) -> None:
         origin, "gradient" if whole else "record", results, extra, own=True
     )
     shadows, (tape, *seeds) = given[: len(own.shadows)], given[len(own.shadows) :]
-    primal, frames = Primal(context, origin, builder, tape), Frames(layout, builder)
+    primal, frames = Primal(context, counting, builder, tape), Frames(layout, builder)
     primal.take_shadows(shadows)
     arguments = dict(primal.shadows)
     builder.block, values = Recorder(primal, frames, counting).write()

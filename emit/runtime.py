@@ -8,12 +8,13 @@ from pathlib import Path
 from gradalog.emit.formulas import PURE
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module
-from gradalog.ir.types import I64, PTR, VOID, mangled
+from gradalog.ir.types import I8, I64, PTR, VOID, Array, mangled
 from gradalog.ir.values import Value, integer
 
 FLAGS = ("reassoc", "nsz", "contract")
 """Derivatives may be reassociated and contracted, but may well be infinite or NaN."""
 
+_STACK_TAPE_BYTES, _TAPE_FIELD_BYTES = 2048, 48
 _GUARDED = {"derivative": "gradalog.scale", "either": "gradalog.product"}
 
 
@@ -32,6 +33,34 @@ def create_tape(builder: Builder) -> Value:
 
 def release_tape(builder: Builder, tape: Value) -> None:
     builder.call("gradalog.tape.release", VOID, tape)
+
+
+def open_tape(builder: Builder) -> Value:
+    """One that starts on the stack, so that a small derivative touches neither heap nor pool."""
+    tape = builder.variable(Array(_STACK_TAPE_BYTES, I8), "tape", alignment=16)
+    builder.call("gradalog.tape.open", VOID, tape, integer(_STACK_TAPE_BYTES))
+    return tape
+
+
+def close_tape(builder: Builder, tape: Value) -> None:
+    builder.call("gradalog.tape.close", VOID, tape)
+
+
+def new_mark(builder: Builder) -> Value:
+    return builder.variable(Array(_TAPE_FIELD_BYTES, I8), "mark", alignment=8)
+
+
+def set_mark(builder: Builder, tape: Value, mark: Value) -> None:
+    builder.copy_bytes(mark, tape, integer(_TAPE_FIELD_BYTES))
+
+
+def rewind(builder: Builder, tape: Value, mark: Value) -> None:
+    builder.call("gradalog.tape.rewind", VOID, tape, mark)
+
+
+def allocate_once(builder: Builder, tape: Value, size: Value, block: Value) -> Value:
+    """Gives `block`, unless that is null."""
+    return builder.call("gradalog.tape.take_once", PTR, tape, size, block)
 
 
 def allocate(builder: Builder, tape: Value, size: Value, alignment: Value | None = None) -> Value:
@@ -62,6 +91,7 @@ def define_products(module: Module) -> None:
         builder.ret(builder.select(vanishes, nothing, builder.binary("fmul", left, right, *FLAGS)))
 
 
-def tape_source() -> str:
-    """The rest of the runtime, as a module to link with."""
-    return Path(__file__).with_name("tape.ll").read_text()
+def sources(module: Module) -> list[str]:
+    """The rest of the runtime, as modules to link with in this order."""
+    names = ["checkpoints.ll"] * ("gradalog.checkpoints.create" in module) + ["tape.ll"]
+    return [Path(__file__).with_name(name).read_text() for name in names]

@@ -1,8 +1,9 @@
 ; The tape: an arena that hands out memory by bumping a pointer and takes it all back at once.
 ;
-; A tape has chunks in use and spare chunks, in the order in which it last used them. A released
-; tape goes to a pool with its chunks, so the next call finds its pages mapped. Threads share the
-; pool through atomics. It holds at most 4 tapes of at most 512 MiB each.
+; A tape starts in a small buffer, mostly on the stack, and goes on in chunks. It keeps its spare
+; chunks in the order in which it last used them. A closed tape gives them to a pool, so the next
+; call finds its pages mapped. Threads share the pool through atomics. It holds at most 4 lists of
+; at most 512 MiB each.
 
 %gradalog.tape = type {
   ptr, ; the next free byte
@@ -15,7 +16,7 @@
 %gradalog.chunk = type { ptr, i64 }                ; the next chunk, and this one's whole size
 %gradalog.deferred = type { ptr, ptr, ptr, ptr }   ; the next one, the action, its two arguments
 
-@gradalog.pool = linkonce_odr hidden global [4 x ptr] zeroinitializer
+@gradalog.chunks = linkonce_odr hidden global [4 x ptr] zeroinitializer
 @gradalog.exhausted = private constant [38 x i8] c"gradalog: out of memory for the tape\0A\00"
 
 define linkonce_odr hidden void @gradalog.stop_if(i1 %condition, ptr %message) alwaysinline nounwind {
@@ -33,31 +34,31 @@ define linkonce_odr hidden ptr @gradalog.foreign(ptr %pointer) alwaysinline noun
   ret ptr %pointer
 }
 
-define linkonce_odr hidden ptr @gradalog.tape.create() noinline nounwind {
-start:
-  br label %look
-look:
-  %index = phi i64 [ 0, %start ], [ %following, %empty ]
-  %place = getelementptr ptr, ptr @gradalog.pool, i64 %index
-  %pooled = atomicrmw xchg ptr %place, ptr null acquire, align 8
-  %none = icmp eq ptr %pooled, null
-  br i1 %none, label %empty, label %ready
-empty:
-  %following = add i64 %index, 1
-  %more = icmp ult i64 %following, 4
-  br i1 %more, label %look, label %make
-make:
-  %made = call ptr @calloc(i64 1, i64 48)
-  %failed = icmp eq ptr %made, null
-  call void @gradalog.stop_if(i1 %failed, ptr @gradalog.exhausted)
-  br label %ready
-ready:
-  %tape = phi ptr [ %pooled, %look ], [ %made, %make ]
+; `tape` has `size` bytes, of which the first 48 are the tape's own fields.
+define linkonce_odr hidden void @gradalog.tape.open(ptr %tape, i64 %size) alwaysinline nounwind {
+  %buffer = getelementptr %gradalog.tape, ptr %tape, i64 1
+  %end = getelementptr i8, ptr %tape, i64 %size
   %first = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 4
-  %last = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 5
-  store ptr null, ptr %first
-  store ptr %first, ptr %last
+  %1 = insertvalue %gradalog.tape zeroinitializer, ptr %buffer, 0
+  %2 = insertvalue %gradalog.tape %1, ptr %end, 1
+  %3 = insertvalue %gradalog.tape %2, ptr %first, 5
+  store %gradalog.tape %3, ptr %tape
+  ret void
+}
+
+; A tape that outlives the call that makes it.
+define linkonce_odr hidden ptr @gradalog.tape.create() noinline nounwind {
+  %tape = call ptr @malloc(i64 1024)
+  %failed = icmp eq ptr %tape, null
+  call void @gradalog.stop_if(i1 %failed, ptr @gradalog.exhausted)
+  call void @gradalog.tape.open(ptr %tape, i64 1024)
   ret ptr %tape
+}
+
+define linkonce_odr hidden void @gradalog.tape.release(ptr %tape) noinline nounwind {
+  call void @gradalog.tape.close(ptr %tape)
+  call void @free(ptr %tape)
+  ret void
 }
 
 ; The next free byte is always a multiple of 8. `alignment` is a power of two.
@@ -89,6 +90,25 @@ take:
   ret ptr %block
 }
 
+; The same, for callers that are not worth the code.
+define linkonce_odr hidden ptr @gradalog.tape.take(ptr %tape, i64 %size) noinline nounwind {
+  %block = call ptr @gradalog.tape.allocate(ptr %tape, i64 %size, i64 8)
+  ret ptr %block
+}
+
+; Gives `block`, unless that is null.
+define linkonce_odr hidden ptr @gradalog.tape.take_once(ptr %tape, i64 %size, ptr %block) alwaysinline nounwind {
+start:
+  %none = icmp eq ptr %block, null
+  br i1 %none, label %take, label %done
+take:
+  %taken = call ptr @gradalog.tape.take(ptr %tape, i64 %size)
+  br label %done
+done:
+  %either = phi ptr [ %block, %start ], [ %taken, %take ]
+  ret ptr %either
+}
+
 ; Moves on to the first spare chunk that is large enough, and frees those before it. A new chunk
 ; is twice as large as the last, from 64 KiB up to 16 MiB, or as large as it must be.
 define linkonce_odr hidden ptr @gradalog.tape.grow(ptr %tape, i64 %needed) noinline cold nounwind {
@@ -98,7 +118,21 @@ start:
   %spare.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 3
   %least = call i64 @llvm.uadd.sat.i64(i64 %needed, i64 24)
   %newest = load ptr, ptr %used.field
-  br label %look
+  %own = load ptr, ptr %spare.field
+  %first = icmp eq ptr %newest, null
+  %lacks = icmp eq ptr %own, null
+  %bare = and i1 %first, %lacks
+  br i1 %bare, label %borrow, label %look
+borrow:
+  %index = phi i64 [ 0, %start ], [ %following, %borrow ]
+  %place = getelementptr ptr, ptr @gradalog.chunks, i64 %index
+  %pooled = atomicrmw xchg ptr %place, ptr null acquire, align 8
+  store ptr %pooled, ptr %spare.field
+  %following = add i64 %index, 1
+  %more = icmp ult i64 %following, 4
+  %empty = icmp eq ptr %pooled, null
+  %again = and i1 %empty, %more
+  br i1 %again, label %borrow, label %look
 look:
   %spare = load ptr, ptr %spare.field
   %none = icmp eq ptr %spare, null
@@ -114,7 +148,6 @@ drop:
   call void @free(ptr %spare)
   br label %look
 choose:
-  %first = icmp eq ptr %newest, null
   br i1 %first, label %make, label %double
 double:
   %newest.size.field = getelementptr %gradalog.chunk, ptr %newest, i32 0, i32 1
@@ -161,16 +194,22 @@ done:
   ret void
 }
 
-; Makes the deferred calls in their order, and gives the tape to the pool.
-define linkonce_odr hidden void @gradalog.tape.release(ptr %tape) noinline nounwind {
+; Takes back all that came after `mark`, a copy of the tape's fields, and makes the calls that were
+; deferred since, in their order. Never inlined: no access to the tape may move across it.
+define linkonce_odr hidden void @gradalog.tape.rewind(ptr %tape, ptr %mark) noinline nounwind {
 start:
   %end.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 1
   %used.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 2
   %spare.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 3
-  %first.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 4
+  %last.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 5
+  %marked = load %gradalog.tape, ptr %mark
+  %next = extractvalue %gradalog.tape %marked, 0
+  %end = extractvalue %gradalog.tape %marked, 1
+  %kept = extractvalue %gradalog.tape %marked, 2
+  %last = extractvalue %gradalog.tape %marked, 5
   br label %calls
 calls:
-  %link = phi ptr [ %first.field, %start ], [ %pending, %call ]
+  %link = phi ptr [ %last, %start ], [ %pending, %call ]
   %pending = load ptr, ptr %link
   %called = icmp eq ptr %pending, null
   br i1 %called, label %chunks, label %call
@@ -183,7 +222,7 @@ call:
   br label %calls
 chunks:
   %used = load ptr, ptr %used.field
-  %returned = icmp eq ptr %used, null
+  %returned = icmp eq ptr %used, %kept
   br i1 %returned, label %reset, label %return
 return:
   %older = load ptr, ptr %used
@@ -193,14 +232,30 @@ return:
   store ptr %used, ptr %spare.field
   br label %chunks
 reset:
-  store ptr null, ptr %tape
-  store ptr null, ptr %end.field
+  store ptr %next, ptr %tape
+  store ptr %end, ptr %end.field
+  store ptr %last, ptr %last.field
+  store ptr null, ptr %last
+  ret void
+}
+
+; Makes the deferred calls, and gives the chunks to the pool.
+define linkonce_odr hidden void @gradalog.tape.close(ptr %tape) noinline nounwind {
+start:
+  %mark = alloca %gradalog.tape
+  %spare.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 3
+  %first.field = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 4
+  %beginning = insertvalue %gradalog.tape zeroinitializer, ptr %first.field, 5
+  store %gradalog.tape %beginning, ptr %mark
+  call void @gradalog.tape.rewind(ptr %tape, ptr %mark)
   call void @gradalog.tape.trim(ptr %spare.field, i64 536870912)
-  br label %offer
+  %spare = load ptr, ptr %spare.field
+  %none = icmp eq ptr %spare, null
+  br i1 %none, label %done, label %offer
 offer:
-  %index = phi i64 [ 0, %reset ], [ %following, %full ]
-  %place = getelementptr ptr, ptr @gradalog.pool, i64 %index
-  %exchange = cmpxchg ptr %place, ptr null, ptr %tape release monotonic, align 8
+  %index = phi i64 [ 0, %start ], [ %following, %full ]
+  %place = getelementptr ptr, ptr @gradalog.chunks, i64 %index
+  %exchange = cmpxchg ptr %place, ptr null, ptr %spare release monotonic, align 8
   %taken = extractvalue { ptr, i1 } %exchange, 1
   br i1 %taken, label %done, label %full
 full:
@@ -209,7 +264,6 @@ full:
   br i1 %more, label %offer, label %discard
 discard:
   call void @gradalog.tape.trim(ptr %spare.field, i64 0)
-  call void @free(ptr %tape)
   br label %done
 done:
   ret void
@@ -243,7 +297,6 @@ done:
 }
 
 declare ptr @malloc(i64)
-declare ptr @calloc(i64, i64)
 declare void @free(ptr)
 declare i64 @strlen(ptr)
 declare i64 @write(i32, ptr, i64)

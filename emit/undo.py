@@ -5,10 +5,10 @@ from __future__ import annotations
 from contextlib import nullcontext
 
 from gradalog.emit.adjoints import Adjoints
-from gradalog.emit.blocks import BlockWriter, Side
+from gradalog.emit.blocks import BlockWriter
 from gradalog.emit.context import Context, Interface, Piece
 from gradalog.emit.custom import CustomCall
-from gradalog.emit.primal import alignment_at
+from gradalog.emit.pointers import Side, alignment_at
 from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.emit.recall import Recall
 from gradalog.ir.code import Instruction

@@ -15,6 +15,7 @@ from gradalog.extract.promotion import FALLBACK
 from gradalog.extract.request import Request
 from gradalog.extract.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.simplify import taken_functions
+from gradalog.extract.source_facts import source_facts
 from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import components
@@ -34,7 +35,7 @@ from gradalog.ir.values import (
     symbol,
 )
 
-_FLAGS = {"nsw", "nuw", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
+_FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
 _PROMISES = {
     "memory(none)": "no_memory",
     "memory(errnomem: write)": "no_memory",
@@ -94,6 +95,8 @@ class _Extraction:
         rows, names = self.rows, Names(function)
         flow = FlowFacts(function, rows)
         flow.extract()
+        if self.rules.policy_functions:
+            source_facts(self.module, flow, self.rules.policy_functions)
         rows.add("defined", names.function, names.result, flow.body)
         self.typed(names.result, function.result)
         for index, parameter in enumerate(function.parameters):
@@ -156,6 +159,7 @@ class _Extraction:
         stride = math.gcd(*strides)
         if max(abs(offset), stride) >= LARGEST_OFFSET:
             offset, stride = 0, math.gcd(offset, stride, 8)
+            self.rows.add("flag", name, "far")
         self.rows.add("displaces", name, names.value(base), offset, stride)
         if (
             stride
@@ -259,6 +263,8 @@ class _Extraction:
             rows.add("nested")
         if request.runtime_activity:
             rows.add("runtime_activity")
+        if not request.result_used:
+            rows.add("result_unused")
         request.tuning.check(self.rules.optimisations)
         for name in request.tuning.disabled:
             rows.add("switched_off", name)

@@ -6,6 +6,7 @@ from gradalog.extract.rows import Rows
 from gradalog.ir.code import Function
 from gradalog.ir.flow import Flow, Loop
 from gradalog.ir.names import Names
+from gradalog.ir.values import Local
 
 
 class FlowFacts:
@@ -43,7 +44,19 @@ class FlowFacts:
         for loop in flow.loops:
             ends = flow.preheader(loop), flow.latch(loop)
             rows.add("loop", *map(names.block, (loop.header, *ends)))
+        for name, after in flow.post_dominators().items():
+            rows.add("post_dominator", names.block(name), names.block(after))
+        self._failures()
         self._scopes()
+
+    def _failures(self) -> None:
+        for name, block in self.blocks.items():
+            if name not in self.start:
+                for value in (v for each in block.instructions for v in each.operands):
+                    if isinstance(value, Local):
+                        self.rows.add("seen_on_failure", self.names.value(value))
+            elif len(block.successors) > len(self.flow.successors[name]):
+                self.rows.add("may_fail", self.names.block(name))
 
     def _branch_sides(self, merge: str) -> None:
         if len(self.flow.predecessors[merge]) != 2:

@@ -224,6 +224,7 @@ class _Reader:
             result,
             layouts,
             runtime_activity="runtime_activity" in self.flags,
+            result_used=mode != "reverse" or "primal_return" in self.flags,
         )
         return Site(
             self.caller.name, self.call, half, place, request, operands, self.flags, result_place

@@ -39,6 +39,8 @@ class Request:
     layouts: dict[str, DeclaredLayout] = field(default_factory=dict, compare=False)
     nested: bool = False
     runtime_activity: bool = False
+    result_used: bool = True
+    """The caller looks at the function's own result."""
     tuning: Tuning = field(default_factory=Tuning)
 
 

@@ -34,7 +34,7 @@ REGISTER_FORM = "gradalog.registers."
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
-    "unknown_likeness",
+    "unknown_likeness", "recompute", "checkpoint_loop",
 )  # fmt: skip
 
 
@@ -62,6 +62,8 @@ class Rules:
         }
         self.shielded = frozenset(name for (name,) in tables["shielded"])
         self.optimisations = [name for (name,) in tables["optimisation"]]
+        policies = (*tables["recompute"], *tables["checkpoint_loop"])
+        self.policy_functions = frozenset(function for function, _ in policies)
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
         self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
         self.catchers = frozenset(name for (name,) in tables["begins_catch"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from gradalog.ir.code import Function
 
@@ -87,6 +88,13 @@ class Flow:
             inner = blocks - set(entries)
             self._nest({b: [s for s in graph[b] if s in inner] for b in members}, loop)
 
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {block: index for index, block in enumerate(self.order)}
+
+    def in_order(self, blocks: Iterable[str]) -> list[str]:
+        return sorted(blocks, key=self._position.__getitem__)
+
     def preheader(self, loop: Loop) -> str:
         """The one block that enters a loop in canonical form."""
         (block,) = (p for p in self.predecessors[loop.header] if p not in loop.blocks)
@@ -98,8 +106,7 @@ class Flow:
 
     def dominators(self) -> dict[str, str]:
         """The immediate dominator of each block but the entry. All loops must be natural."""
-        position = {block: index for index, block in enumerate(self.order)}
-        dominator: dict[str, str] = {}
+        position, dominator = self._position, dict[str, str]()
         for block in self.order[1:]:
             common, *others = (p for p in self.predecessors[block] if position[p] < position[block])
             for other in others:
@@ -110,3 +117,24 @@ class Flow:
                         other = dominator[other]
             dominator[block] = common
         return dominator
+
+    def post_dominators(self) -> dict[str, str]:
+        """The immediate post-dominator of each block but the one that returns."""
+        ends = [block for block in self.order if not self.successors[block]]
+        order = postorder(ends[:1], self.predecessors)
+        position = {block: index for index, block in enumerate(order)}
+        dominator = {end: end for end in ends[:1]}
+        changed = True
+        while changed:
+            changed = False
+            for block in reversed(order[:-1]):
+                common, *others = (s for s in self.successors[block] if s in dominator)
+                for other in others:
+                    while common != other:
+                        if position[common] < position[other]:
+                            common = dominator[common]
+                        else:
+                            other = dominator[other]
+                changed |= dominator.get(block) != common
+                dominator[block] = common
+        return {block: after for block, after in dominator.items() if block != after}

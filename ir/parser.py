@@ -1,4 +1,4 @@
-"""Reads the IR text that LLVM prints, one line at a time, so that lines of one shape cost little."""
+"""Reads the IR text that LLVM prints, a line at a time, so that lines of one shape cost little."""
 
 from __future__ import annotations
 
