@@ -8,7 +8,7 @@ from dataclasses import replace
 from gradalog.emit import runtime
 from gradalog.emit.aliasing import AliasScopes
 from gradalog.emit.decisions import Decisions
-from gradalog.ir.builder import Builder
+from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
@@ -90,11 +90,19 @@ class Context:
             )
         return pieces
 
-    def back_edge(self, branch: Instruction) -> Instruction:
-        """A derivative's loops are not unrolled at run time, which costs more than it gains."""
+    def back_edge(self, branch: Instruction, header: str) -> Instruction:
+        if self.decisions.holds("unrolls", header):
+            return branch
+        return replace(branch, metadata=self._loop_hints())
+
+    def short_loop(self) -> Attachments:
+        """For a loop of a few instructions, of which there may be many."""
+        return self._loop_hints(self.module.metadata.add('!"llvm.loop.interleave.count"', "i32 2"))
+
+    def _loop_hints(self, *more: str) -> Attachments:
         metadata = self.module.metadata
-        loop = metadata.add_distinct(metadata.add('!"llvm.loop.unroll.runtime.disable"'))
-        return replace(branch, metadata=(("llvm.loop", loop),))
+        kept_short = metadata.add('!"llvm.loop.unroll.runtime.disable"')
+        return (("llvm.loop", metadata.add_distinct(kept_short, *more)),)
 
     def stop_if(self, builder: Builder, at: Instruction, condition: Value, why: str) -> None:
         place = self.module.metadata.place(at.attached(PLACE)) or symbol(self.root.name)

@@ -76,8 +76,9 @@ class Recorder:
             if not self.decisions.holds("redone", header):
                 self._prepare_loop(header)
         loop, last = self.flow.loop_of[block.name], block.terminator
-        is_latch = loop is not None and loop.header in last.labels
-        self.builder.add(self.primal.context.back_edge(last) if is_latch else last)
+        if loop and loop.header in last.labels:
+            last = self.primal.context.back_edge(last, self.names.block(loop.header))
+        self.builder.add(last)
 
     def _run(self, name: str, instruction: Instruction) -> None:
         if callee := self.primal.differentiated_callee(name):

@@ -12,6 +12,7 @@ from gradalog.emit.primal import Primal
 from gradalog.emit.recall import Recall
 from gradalog.emit.record import Recorder
 from gradalog.emit.redo import Redo
+from gradalog.emit.strips import Strips
 from gradalog.emit.undo import Undo
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
@@ -43,6 +44,7 @@ class _Sweep:
             for name, label in reversed(self.labels.items())
             if self.decisions.holds("retraced", name)
         }
+        self._strip_columns: dict[tuple[Type, int], Value] = {}
         self.redone = {
             loop.header: Redo(self.recall, loop)
             for loop in self.flow.loops
@@ -74,16 +76,40 @@ class _Sweep:
 
     def _block(self, block: Block) -> None:
         merged: Merged = []
+        header = self.names.block(block.name)
+        waiting = set(self.decisions.column("waits", header))
+        strips = Strips(self.recall, header, self._strip_columns)
+        if waiting:
+            strips.begin()
         for name, instruction in reversed(list(self.names.instructions(block))):
             if not self.decisions.holds("reverse_work", name):
                 continue
             if instruction.opcode == "phi":
                 merged.append((instruction, self.undo.take(name)))
+            elif name in waiting:
+                for adjoint in self.undo.take(name).values():
+                    strips.put_off(instruction, adjoint)
             else:
                 self.undo.instruction(name, instruction)
         self.adjoints.flush()
-        if block.name != self.flow.entry:
+        if waiting:
+            self._leave_strip(block, merged, strips)
+        elif block.name != self.flow.entry:
             self._leave(block, merged)
+
+    def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
+        builder, header = self.builder, self.names.block(block.name)
+        preheader = self.labels[self.decisions.one("loop", header)]
+        done = builder.compare("eq", self.frames.get("iteration", header), strips.start)
+        end = builder.new_block("strip.end")
+        builder.branch(done, end.name, self._edge(block, block.name, merged, strips.next_iteration))
+        builder.block = end
+        strips.finish(self.undo.load)
+        builder.branch(
+            builder.compare("eq", strips.start, 0),
+            self._edge(block, preheader, merged),
+            self._edge(block, block.name, merged, strips.next_strip),
+        )
 
     def _leave(self, block: Block, merged: Merged) -> None:
         builder, decisions, name = self.builder, self.decisions, self.names.block(block.name)
@@ -108,7 +134,7 @@ class _Sweep:
         else:
             builder.jump(self._edge(block, ways[0], merged))
 
-    def _edge(self, block: Block, source: str, merged: Merged) -> str:
+    def _edge(self, block: Block, source: str, merged: Merged, to: Block | None = None) -> str:
         """Writes the way back from a block to one predecessor, and gives its label."""
         builder, frames, flow = self.builder, self.frames, self.flow
         fork, edge = builder.block, builder.new_block("edge")
@@ -120,7 +146,7 @@ class _Sweep:
         self.adjoints.flush()
         if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
             self.redone[block.name].depart()
-        target, loop = self.blocks[source].name, flow.loop_of[block.name]
+        target, loop = (to or self.blocks[source]).name, flow.loop_of[block.name]
         for left in self._loops_between(source, block.name):
             self._enter_last_iteration(self.names.block(left.header))
             if redo := self.redone.get(left.header):
@@ -134,7 +160,7 @@ class _Sweep:
             if frames.has(("previous", header, 0)):
                 frames.set("frame", header, frames.fetch(("previous", header, 0)))
             target = self.redone[block.name].start.name if block.name in self.redone else target
-            builder.add(self.recall.context.back_edge(Instruction("br", labels=(target,))))
+            builder.add(self.recall.context.back_edge(Instruction("br", labels=(target,)), header))
         else:
             builder.jump(target)
         builder.block = fork

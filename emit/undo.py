@@ -43,7 +43,7 @@ class Undo:
         elif instruction.opcode == "store":
             self._store(name, instruction)
         elif instruction.opcode == "load":
-            self._load(instruction, self.take(name))
+            self.load(instruction, self.take(name))
         else:
             self._compute(name, instruction, self.take(name))
 
@@ -77,7 +77,7 @@ class Undo:
                 writer.check_alignment(call, size)
             writer.reverse(self.decisions.holds("retyping_address", self.names.value(target)))
 
-    def _load(self, load: Instruction, taken: dict[int, Value]) -> None:
+    def load(self, load: Instruction, taken: dict[int, Value]) -> None:
         builder, address = self.builder, load.operands[0]
         side, scopes = (
             self.recall.side(address),

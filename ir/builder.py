@@ -292,7 +292,7 @@ class Builder:
         self.block = after
 
     @contextmanager
-    def repeat(self, count: Value) -> Iterator[Value]:
+    def repeat(self, count: Value, metadata: Attachments = ()) -> Iterator[Value]:
         """What is written inside runs `count` times, with the index that this gives."""
         with self.when(self.compare("ne", count, 0)):
             before, body, after = self.block, self.new_block("each"), self.new_block("done")
@@ -301,7 +301,8 @@ class Builder:
             index = Local(count.type, self.fresh("index"))
             yield index
             following = self.binary("add", index, 1, "nuw", "nsw")
-            self.branch(self.compare("ne", following, count), body.name, after.name)
+            more, targets = self.compare("ne", following, count), (body.name, after.name)
+            self.add(Instruction("br", operands=(more,), labels=targets, metadata=metadata))
             operands, labels = (integer(0, count.type), following), (before.name, self.block.name)
             body.instructions.insert(
                 0, Instruction("phi", count.type, operands, index.name, labels=labels)
