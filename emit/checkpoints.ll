@@ -28,7 +28,8 @@
 ; The one before it, its iteration, its size and its room. The bytes follow.
 %gradalog.checkpoint = type { ptr, i64, i64, i64 }
 
-@gradalog.over.budget = private constant [70 x i8] c"gradalog: the tape budget is smaller than one state of the time loop\0A\00"
+@gradalog.has.warned = linkonce_odr hidden global i8 0
+@gradalog.over.budget = private constant [86 x i8] c"gradalog: warning: the tape budget does not hold two states of a loop, so 16 are kept\0A"
 
 define linkonce_odr hidden ptr @gradalog.checkpoints.create(ptr %tape, i64 %budget, i64 %count) noinline nounwind {
   %all = call ptr @gradalog.tape.take(ptr %tape, i64 80)
@@ -163,12 +164,27 @@ start:
   %due = icmp eq i64 %iteration, %planned
   br i1 %due, label %check, label %done
 check:
-  %limit = add i64 %budget, -1
-  %most = call i64 @llvm.uadd.sat.i64(i64 %limit, i64 1)
-  %hopeless = icmp ugt i64 %size, %most
-  call void @gradalog.stop_if(i1 %hopeless, ptr @gradalog.over.budget)
+  %half = lshr i64 %budget, 1
+  %too.large = icmp ugt i64 %size, %half
+  %limited = icmp ne i64 %budget, 0
+  %hopeless = and i1 %too.large, %limited
+  br i1 %hopeless, label %raise, label %weigh
+raise: ; With one checkpoint, the time would grow with the square of the trip count.
+  %raised = shl i64 %size, 4
+  %budget.field = getelementptr %gradalog.checkpoints, ptr %all, i32 0, i32 1
+  store i64 %raised, ptr %budget.field
+  %warned = atomicrmw xchg ptr @gradalog.has.warned, i8 1 monotonic
+  %is.new = icmp eq i8 %warned, 0
+  br i1 %is.new, label %warn, label %weigh
+warn:
+  %written.out = call i64 @write(i32 2, ptr @gradalog.over.budget, i64 86)
+  br label %weigh
+weigh:
+  %most = phi i64 [ %budget, %check ], [ %raised, %raise ], [ %raised, %warn ]
   %more = add i64 %used, %size
-  %fits = icmp ule i64 %more, %most
+  %within = icmp ule i64 %more, %most
+  %unlimited = icmp eq i64 %budget, 0
+  %fits = or i1 %within, %unlimited
   br i1 %fits, label %look, label %done
 look:
   %none = icmp eq ptr %spare, null
@@ -339,5 +355,5 @@ done:
 }
 
 declare ptr @gradalog.tape.take(ptr, i64)
-declare void @gradalog.stop_if(i1, ptr)
+declare i64 @write(i32, ptr, i64)
 declare i32 @memcmp(ptr, ptr, i64)

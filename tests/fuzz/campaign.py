@@ -9,12 +9,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fuzz.functions import generate
+from fuzz import functions, loops
+from fuzz.functions import Case
 from fuzz.shrink import shrink
 from fuzz.trial import MODES, Failure, Trial, run
 
 FLAGS = (("-O0",), ("-O2",), ("-O3", "-march=native", "-fno-math-errno"))
+TUNINGS = (
+    (),
+    (),
+    ("--tape-budget", "2K"),
+    ("--tape-budget", "200K"),
+    ("--rules", str(Path(__file__).with_name("checkpoint_all.dl"))),
+)
 BATCH = 8
+
+
+def generate(seed: int) -> Case:
+    """General functions and loops take turns, a batch at a time."""
+    return (functions, loops)[seed // BATCH % 2].generate(seed)
 
 
 def trials(seed: int, count: int) -> Iterator[Trial]:
@@ -23,9 +36,11 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
         dice = random.Random(f"batch {first}")
         cases = tuple(map(generate, range(first, min(first + BATCH, seed + count))))
         flags, overlap = FLAGS[first // BATCH % len(FLAGS)], dice.random() < 0.25
-        yield Trial(cases, flags, MODES[: 3 if dice.random() < 0.4 else 2], overlap)
-        if dice.random() < 0.4:
-            yield Trial(cases[-2:], flags, (dice.choice(MODES[3:]),), overlap)
+        modes = MODES[: 3 if dice.random() < 0.4 else 2]
+        second_order = (dice.choice(MODES[3:]),) if dice.random() < 0.4 else ()
+        yield Trial(cases, (*flags, *dice.choice(TUNINGS)), modes, overlap, against_plain=True)
+        if second_order:
+            yield Trial(cases[-2:], flags, second_order, overlap)
 
 
 def _write(trial: Trial, failure: Failure, folder: Path) -> Path:
@@ -64,7 +79,7 @@ class Campaign:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fuzz", description=__doc__)
     parser.add_argument("--count", type=int, default=200, help="how many functions")
-    parser.add_argument("--seed", type=int, default=1, help="the number of the first function")
+    parser.add_argument("--seed", type=int, default=0, help="the number of the first function")
     parser.add_argument("--shrink", type=int, default=60, help="builds spent on each failure")
     parser.add_argument("--rules", help="a rule file for every build")
     parser.add_argument("--output", type=Path, default=Path("fuzz-failures"))

@@ -18,6 +18,7 @@ class Case:
     seed: int
     single: bool  # it may round to float
     tree: Node  # definitions, each of which binds its name
+    scores: bool = False  # its kernel only adds the result of a function `score_SEED` to y[0]
 
     def source(self) -> str:
         """The kernel, the function that resets its globals, and only what those two need."""

@@ -1,5 +1,6 @@
 /* Compares the Jacobians of `dispatch` from each mode and from finite differences. The state is
- * x and then y; both are inputs and outputs. With an argument, only that case runs. */
+ * x and then y; both are inputs and outputs. With an argument, only that case runs; with a second,
+ * its Jacobians from reverse mode are printed. */
 #include <stdio.h>
 
 enum { N = 8, S = 2 * N, POINTS = 4 };
@@ -11,7 +12,7 @@ void __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...), __enzyme_rev
 void *__enzyme_augmentfwd(void *, ...);
 
 static double constants[N] = {0.31, -0.72, 0.55, 0.93, -0.18, 0.64, -0.47, 0.26};
-static int which, count, failures, compared, skipped;
+static int which, count, failures, compared, skipped, printing;
 
 #define HALVES(x, y, from) double x[S] = {0}, y[N]; memcpy(x, from, 8 * N); memcpy(y, from + N, 8 * N)
 #define JOIN(x, y, to) memcpy(to, x, 8 * N); memcpy(to + N, y, 8 * N)
@@ -158,6 +159,18 @@ static const struct { const char *name; mode *run; int transposed; function *of;
 #endif
 };
 
+/* A function with one result, which the caller ignores, has optimisations of its own. */
+static void expect_gradient(const double *in, matrix want) {
+#if SCORES
+  double x[N], dx[N] = {0};
+  memcpy(x, in, sizeof x);
+  cases[which].reset();
+  __enzyme_autodiff((void *)score, enzyme_const, which, enzyme_dup, x, dx, enzyme_const, constants,
+                    enzyme_const, count);
+  for (int i = 0; i < N; i++) expect("gradient", i, N, dx[i], want[i][N], 1e-9 * scale(want));
+#endif
+}
+
 /* The first mode of each order is held to finite differences, and the others to the first. */
 static void check(const double *in) {
   matrix first, got;
@@ -170,16 +183,21 @@ static void check(const double *in) {
       if (modes[m].of == primal) expect_primal(in, out);
       for (int j = 0; j < S; j++) *(modes[m].transposed ? &got[j][i] : &got[i][j]) = d[j];
     }
+    for (int i = 0; printing && !strcmp(modes[m].name, "reverse") && i < S * S; i++)
+      printf("entry %.17g\n", got[i / S][i % S]);
+    if (printing) continue;
     if (m > 0 && modes[m].of == modes[m - 1].of) {
       expect_same(modes[m].name, got, first);
     } else {
       expect_differences(modes[m].name, modes[m].of, in, got);
       memcpy(first, got, sizeof first);
+      if (m == 0 && cases[which].scores) expect_gradient(in, first);
     }
   }
 }
 
 int main(int argc, char **argv) {
+  printing = argc > 2;
   for (which = 0; which < (int)(sizeof cases / sizeof *cases); which++)
     for (int p = 0; p < POINTS && (argc < 2 || atoi(argv[1]) == which); p++) {
       double in[S];

@@ -6,8 +6,10 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from fuzz.functions import Case
 
@@ -22,6 +24,7 @@ class Trial:
     flags: tuple[str, ...]
     modes: tuple[str, ...]
     overlap: bool = False  # the two active arguments share memory
+    against_plain: bool = False  # reverse mode is also built with no optimisation, and compared
 
     def source(self) -> str:
         lines = [f"#include <{name}.h>" for name in ("math", "stdlib", "string")]
@@ -29,8 +32,16 @@ class Trial:
         lines.append("void dispatch(int which, double *x, double *y, const double *c, int n) {")
         for position, case in enumerate(self.cases):
             lines.append(f"  if (which == {position}) kernel_{case.seed}(x, y, c, n);")
-        lines += ["}", "", "static const struct { int seed, single; void (*reset)(void); }"]
-        rows = (f"{{{case.seed}, {case.single:d}, reset_{case.seed}}}" for case in self.cases)
+        lines += ["}", "", "double score(int which, double *x, const double *c, int n) {"]
+        for position, case in enumerate(self.cases):
+            lines += [
+                f"  if (which == {position}) return score_{case.seed}(x, c, n);"
+            ] * case.scores
+        lines += ["  return 0;", "}", ""]
+        scores = any(case.scores for case in self.cases) and self.modes[:2] == MODES[:2]
+        lines.append(f"#define SCORES {scores and not self.overlap:d}")
+        lines.append("static const struct { int seed, single, scores; void (*reset)(void); }")
+        rows = (f"{{{c.seed}, {c.single:d}, {c.scores:d}, reset_{c.seed}}}" for c in self.cases)
         lines += [f"cases[] = {{{', '.join(rows)}}};", f"#define OVERLAP {self.overlap:d}"]
         lines += [f"#define {mode.upper()} 1" for mode in self.modes]
         return "\n".join([*lines, "", HARNESS.read_text()])
@@ -68,22 +79,44 @@ def _build_symptom(output: str) -> str:
     return "build: " + re.sub(r"`[^`]*`|'[^']*'|\S*[\d%@]\S*", "_", line)[:100]
 
 
+def _build(trial: Trial, program: Path) -> Failure | None:
+    (source := program.with_suffix(".c")).write_text(trial.source())
+    compiler = [sys.executable, "-m", "gradalog.driver", "cc", "-w", "--no-cache", *trial.flags]
+    status, output = _execute([*compiler, str(source), "-o", str(program), "-lm"], BUILD_SECONDS)
+    named = (case for case in trial.cases if f"_{case.seed}`" in output)
+    return Failure(_build_symptom(output), output, next(named, None)) if status else None
+
+
+def _disagreement(case: Case, position: int, programs: tuple[Path, Path]) -> Failure | None:
+    """Between the Jacobians that two programs print."""
+    runs = [_execute([str(each), str(position), "print"], RUN_SECONDS) for each in programs]
+    ours, plain = (np.array(re.findall(r"(?m)^entry (\S+)$", text), float) for _, text in runs)
+    if runs[1][0] or not plain.size or plain.shape != ours.shape:
+        return Failure("plain derivative fails", runs[1][1][-500:], case)
+    tolerance = (1e-4 if case.single else 1e-9) * max(1, np.abs(plain).max())
+    if not (np.abs(ours - plain) <= tolerance).all():
+        return Failure("optimised differs", f"by up to {np.abs(ours - plain).max()}", case)
+    return None
+
+
 def run(trial: Trial) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(folder, "trial.c"), str(Path(folder, "trial"))
-        source.write_text(trial.source())
-        compiler = [sys.executable, "-m", "gradalog.driver", "cc", "-w", *trial.flags]
-        status, output = _execute([*compiler, str(source), "-o", program, "-lm"], BUILD_SECONDS)
-        if status:
-            named = (case for case in trial.cases if f"_{case.seed}`" in output)
-            return Outcome([Failure(_build_symptom(output), output, next(named, None))], False)
+        program, plain = Path(folder, "trial"), Path(folder, "plain")
+        failure = _build(trial, program)
+        if compares := trial.against_plain and "reverse" in trial.modes:
+            flags = (*trial.flags, "-O0", "--disable", "all")
+            failure = failure or _build(replace(trial, flags=flags, modes=("reverse",)), plain)
+        if failure:
+            return Outcome([failure], False)
         outcome = Outcome()
         for position, case in enumerate(trial.cases):
-            status, output = _execute([program, str(position)], RUN_SECONDS)
+            status, output = _execute([str(program), str(position)], RUN_SECONDS)
             if counts := re.search(r"compared (\d+) skipped (\d+)", output):
                 outcome.compared += int(counts[1])
                 outcome.skipped += int(counts[2])
             if status:
                 symptom = "wrong value" if counts else "crash"
                 outcome.failures.append(Failure(symptom, output or f"status {status}", case))
+            elif compares and (failure := _disagreement(case, position, (program, plain))):
+                outcome.failures.append(failure)
         return outcome
