@@ -9,8 +9,8 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
-from gradalog.ir.parser import parse_type
-from gradalog.ir.types import PTR, Float, Type, Vector, mangled
+from gradalog.ir.parser import hidden_result, parse_type
+from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled
 from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
 
 _REDUCTIONS = {
@@ -40,14 +40,26 @@ def keep_places(module: Module, function: Function) -> None:
 
 
 def _in_memory(attributes: tuple[str, ...]) -> Type | None:
-    text = attribute_argument(attributes, "byval") or attribute_argument(attributes, "sret")
-    return parse_type(text) if text else None
+    text = attribute_argument(attributes, "byval")
+    return parse_type(text) if text else hidden_result(attributes)
+
+
+def _regroups(source: Type, target: Type) -> bool:
+    """Whether a cast puts narrow integer lanes together into doubles."""
+    narrow = isinstance(source, Vector) and isinstance(source.element, Integer)
+    return narrow and DOUBLE in (target, getattr(target, "element", None))
 
 
 class _Lowering:
     def __init__(self, module: Module, function: Function, rules: Rules) -> None:
         self.module, self.rules = module, rules
         self.builder = Builder(module, function)
+        self._wider = {
+            each.operands[0]: each.type
+            for each in function.instructions()
+            if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
+        }
+        self._reloaded: dict[Value, Value] = {}
 
     def visit(self, instruction: Instruction) -> Value | bool:
         operands = instruction.operands
@@ -56,6 +68,10 @@ class _Lowering:
         match stem:
             case _ if stem in self.rules.hints:
                 return True
+            case "load" if instruction.value in self._wider:
+                return self._load_as(instruction, self._wider[instruction.value])
+            case "bitcast" if (wide := self._reloaded.get(operands[0])) is not None:
+                return wide.type == instruction.type and wide
             case "extractelement" | "insertelement" if integer_of(operands[-1]) is None:
                 return self._at_run_time_lane(instruction)
             case "getelementptr" if isinstance(instruction.type, Vector):
@@ -73,6 +89,11 @@ class _Lowering:
             case _ if callee and stem in self.rules.formulas and stem not in self.rules.shielded:
                 return self._in_registers(instruction, callee)
         return False
+
+    def _load_as(self, load: Instruction, type_: Type) -> Value:
+        """Integer lanes would cut each double in two."""
+        wide = self._reloaded[load.value] = self.builder.add(replace(load, type=type_, name=""))
+        return self.builder.emit("bitcast", load.type, wide)
 
     def _own_pointer(self, call: Instruction, index: int, offset: int) -> bool:
         """Stores again the pointer that a library left, so that the rules and the shadow see it."""
