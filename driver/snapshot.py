@@ -152,6 +152,7 @@ def _request(stored: dict[str, Any]) -> Request:
         stored.get("runtime_activity", False),
         result_used=stored.get("result_used", True),
         tuning=Tuning.from_json(stored.get("tuning", {})),
+        width=stored.get("width", 1),
     )
 
 

@@ -258,6 +258,7 @@ class _Extraction:
         names = Names(function)
         rows.add("root", names.function)
         rows.add("mode", request.mode)
+        rows.add("width", request.width)
         rows.add("result_activity", request.result)
         if request.nested:
             rows.add("nested")

@@ -42,6 +42,7 @@ class Request:
     result_used: bool = True
     """The caller looks at the function's own result."""
     tuning: Tuning = field(default_factory=Tuning)
+    width: int = 1
 
 
 def has_floats(type_: Type, layout: Layout) -> bool:
