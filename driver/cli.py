@@ -27,8 +27,10 @@ _CC_USAGE = """\
 usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] [--disable A,B]
                    [--tape-budget SIZE] [--timings] [--no-cache] INPUT... -o PROGRAM
 
-A compiler that resolves calls of __enzyme_autodiff, __enzyme_fwddiff, __enzyme_augmentfwd and
-__enzyme_reverse. INPUT is C, C++, Rust, Fortran, .ll, .bc, or a file for the linker."""
+A compiler that resolves calls of __enzyme_autodiff, __enzyme_fwddiff, __enzyme_augmentfwd,
+__enzyme_reverse and __enzyme_batch. INPUT is C, C++, Rust, Fortran, .ll, .bc, or a file for the
+linker. For batches, -fveclib=libmvec allows glibc's vector functions, and -Rpass-missed=batch says
+what runs lane by lane."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -84,8 +86,9 @@ def _parser() -> argparse.ArgumentParser:
     emit.add_argument("--name", help="the derivative's name in C")
     for each in (facts, emit):
         each.add_argument(
-            "--mode", choices=("reverse", "forward", "split"), help="default: reverse"
+            "--mode", choices=("reverse", "forward", "split", "batch"), help="default: reverse"
         )
+        each.add_argument("--width", type=int, metavar="W", help="the number of lanes, 1 to 64")
         each.add_argument("-o", dest="output", type=Path, required=True, metavar="OUT")
     _add_type_options(
         command("types", "print the types of a function's values", "(DIR | INPUT... --function F)")

@@ -124,6 +124,11 @@ class CommandLine:
                 self.engine = engine
             case ["--disable" | "--tape-budget" as option, value]:
                 self.tuning = self.tuning.with_option(option, value)
+            case ["-fveclib=libmvec"]:
+                self.tuning |= Tuning(vector_math=True)
+                self.compiler_flags += words
+            case ["-Rpass-missed=batch"]:
+                self.tuning |= Tuning(remarks=True)
             case ["--timings"]:
                 self.timings = True
             case ["--no-cache"]:

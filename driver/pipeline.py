@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 
+from gradalog.driver.batch_remarks import batch_remarks
 from gradalog.driver.refusals import Wording
 from gradalog.driver.timings import stage
 from gradalog.emit import runtime
@@ -52,6 +53,10 @@ class Analysis:
         """Raises the refusals, prints the warnings, and gives all relations."""
         assert self.derived is not None
         wording = Wording(self.prepared, self.request, self.place)
+        if self.request.mode == "batch":  # what cannot run side by side runs lane by lane
+            for remark in batch_remarks(wording, self.derived) if self.request.tuning.remarks else ():
+                print(f"gradalog: remark: {remark}", file=sys.stderr)
+            return self.facts | self.derived
         if refusals := wording.messages(self.derived, "refusal"):
             raise InputError("\n".join(refusals))
         for name, rows in self.derived.items():
@@ -67,6 +72,10 @@ class Analysis:
         relations = self.check()
         with stage("emission"):
             module = Module(self.prepared.text)
+            if self.request.mode == "batch":
+                from gradalog.emit.batch.entry import add_batch
+
+                return module, add_batch(module, relations, name)
             return module, add_derivative(module, relations, name)
 
 

@@ -19,6 +19,7 @@ from gradalog.extract.markers import (
 from gradalog.extract.prepare import CloneCache
 from gradalog.extract.registrations import define_helpers, registered_rules, remove_conventions
 from gradalog.extract.request import Request
+from gradalog.extract.rounding import settle_rounding
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.llvm import Native
@@ -43,6 +44,8 @@ class Program:
     def analyse(self, request: Request, place: str) -> Analysis:
         """The facts of a request. Those inside its function must have been resolved."""
         with stage("preparation"):
+            if request.mode == "batch":
+                settle_rounding(self.module, spell(request.function))
             excluded = self.module.reaching(requesting_functions(self.module))
             prepared = self.clones.get(self.module, request.function, request.mode, excluded)
         return Analysis.extract(prepared, replace(request, tuning=self.tuning), place, self.rules)

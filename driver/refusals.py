@@ -87,7 +87,9 @@ class Wording:
             plain[Names(root).value(parameter.value)] = argument.source.name
         return places, plain
 
-    def messages(self, derived: Database, relation: str) -> list[str]:
+    def messages(
+        self, derived: Database, relation: str, texts: dict[str, str] = _TEXTS
+    ) -> list[str]:
         """One line for each distinct row of `refusal` or `warning`."""
         if not derived[relation]:
             return []
@@ -96,7 +98,7 @@ class Wording:
         for row in derived[relation]:
             where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
             place = places.get(where, Place(self.fallback, 0, self.request.function))
-            text = _TEXTS.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
+            text = texts.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
             shown = text.format(plain.get(detail, detail.removeprefix("@")))
             line = f"{place}: in `{place.function}`: {shown}"
             lines.setdefault((place.file, place.line, line), self._chain(where, place))

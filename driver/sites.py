@@ -81,13 +81,18 @@ class _Rewrite:
             return self._seed(slot.type)
         return self._fitted(self.site.operands[slot.role, slot.index], slot.type)
 
-    def write(self) -> Value | bool:
-        builder, site, entry = self.builder, self.site, self.entry
-        returned = builder.call(entry.name, entry.result, *map(self._argument, entry.slots))
-        located = tuple(pair for pair in site.call.metadata if pair[0] == "dbg")
+    def _call(self, arguments: list[Value]) -> Value:
+        builder = self.builder
+        returned = builder.call(self.entry.name, self.entry.result, *arguments)
+        located = tuple(pair for pair in self.site.call.metadata if pair[0] == "dbg")
         builder.block.instructions[-1] = replace(
             builder.block.instructions[-1], metadata=located, labels=self.labels
         )
+        return returned
+
+    def write(self) -> Value | bool:
+        builder, site, entry = self.builder, self.site, self.entry
+        returned = self._call(list(map(self._argument, entry.slots)))
         results, derivatives = (
             [builder.load(*output) for output in self.outputs[role]]
             for role in ("result", "derivative")
@@ -136,6 +141,65 @@ class _Rewrite:
         return builder.load(declared, memory, 1)
 
 
+class _BatchRewrite(_Rewrite):
+    """The entry takes an array for each argument that differs by lane, and one for the results."""
+
+    def _lane(self, index: int, type_: Type, lane: int) -> Value:
+        operands = self.site.operands
+        if stride := operands.get(("stride", index)):
+            distance = self.builder.binary("mul", self._fitted(stride, I64), lane)
+            return self.builder.offset(self._fitted(operands["scalar", index], type_), distance)
+        return self._fitted(operands[f"lane {lane}", index], type_)
+
+    def _array(self, values: list[Value]) -> Value:
+        array = self.builder.variable(Array(len(values), values[0].type), "lanes")
+        for lane, value in enumerate(values):
+            self.builder.store(value, self.builder.offset(array, lane, value.type))
+        return array
+
+    def write(self) -> Value | bool:
+        builder, site, lanes = self.builder, self.site, range(self.site.request.width)
+        hidden = [t for p in self.header.parameters if (t := hidden_result(p.attributes))]
+        type_ = hidden[0] if hidden else self.header.result
+        whole = Array(len(lanes), I8 if type_ == VOID else type_)
+        place, declared = site.result_place or (None, site.call.type)
+        # An object that is returned in memory may know its own address, so it is built in place.
+        in_place = bool(hidden) and self.layout.size(declared) == self.layout.size(whole)
+        results = place if place and in_place else builder.variable(whole, "results", 16)
+        places = [builder.offset(results, lane, whole.element) for lane in lanes]
+        arguments = []
+        for slot in self.entry.slots:
+            if slot.pointee is None:
+                arguments.append(self._fitted(site.operands["scalar", slot.index], slot.type))
+            elif slot.role == "results":
+                arguments.append(results)
+            elif site.request.arguments[slot.index].activity == "result":
+                arguments.append(self._array(places))
+            else:
+                arguments.append(self._array([self._lane(slot.index, slot.pointee, n) for n in lanes]))
+        self._call(arguments)
+        if results is place:
+            return True
+        values = [builder.load(type_, each) for each in places] if type_ != VOID else []
+        return self._deliver(self._unpadded(values, declared))
+
+    def _unpadded(self, values: list[Value], declared: Type) -> list[Value]:
+        """A struct of twelve bytes comes back in two registers, but takes twelve in an array."""
+        leaves = self.layout.leaves(values[0].type) if values else []
+        if not leaves:
+            return values
+        end = leaves[-1].offset + self.layout.stored_size(leaves[-1].type)
+        stride, rest = divmod(self.layout.size(declared), len(values))
+        if rest or not end <= stride < self.layout.size(values[0].type):
+            return values
+        memory = self._output(None, declared)
+        for lane, value in enumerate(values):
+            for leaf in leaves:
+                place = self.builder.offset(memory, lane * stride + leaf.offset)
+                self.builder.store(self.builder.extract(value, *leaf.path), place, 1)
+        return [self.builder.load(declared, memory, 1)]
+
+
 def rewrite_sites(program: Module, caller: str, entries: list[tuple[Site, Entry]]) -> None:
     function = program.function(caller)
     invokes = {block.name: id(block.terminator) for block in function.blocks}
@@ -147,7 +211,11 @@ def rewrite_sites(program: Module, caller: str, entries: list[tuple[Site, Entry]
     builder = Builder(program, function)
 
     def visit(instruction: Instruction) -> Value | bool:
-        return id(instruction) in by_call and _Rewrite(builder, *by_call[id(instruction)]).write()
+        if id(instruction) not in by_call:
+            return False
+        site, entry = by_call[id(instruction)]
+        rewrite = _BatchRewrite if site.request.mode == "batch" else _Rewrite
+        return rewrite(builder, site, entry).write()
 
     builder.rewrite(visit)
     restore_invokes(builder)

@@ -133,7 +133,7 @@ def _keep_foreign_rules(folder: Path, new: Path) -> None:
 
 
 def _request(stored: dict[str, Any]) -> Request:
-    if stored["mode"] not in MODES:
+    if stored["mode"] not in (*MODES, "batch"):
         raise ValueError(f"the mode {stored['mode']!r}")
     arguments = tuple(
         Argument(**each | {"source": Source(**each["source"])}) for each in stored["arguments"]
@@ -227,5 +227,5 @@ def read_derived(folder: Path, analysis: Analysis, rules: Rules) -> None:
         analysis.derive(rules)
         return
     analysis.derived = read_relations(
-        folder / "derived", rules.program, rules.program.outputs, ".csv"
+        folder / "derived", rules.program, rules.outputs(analysis.facts), ".csv"
     )

@@ -17,13 +17,13 @@ from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, open_program
 from gradalog.extract.registrations import remove_conventions
-from gradalog.extract.request import Request, find_function, named_request
+from gradalog.extract.request import Request, find_function, named_batch, named_request
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
 
-_ENTRY_SUFFIXES = {"reverse": "_grad", "forward": "_tangent", "split": ""}
+_ENTRY_SUFFIXES = {"reverse": "_grad", "forward": "_tangent", "split": "", "batch": "_batch"}
 _FORMATS = (".ll", ".bc", ".o", ".so")
 
 
@@ -44,6 +44,11 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
         if options.wrt
         else None
     )
+    width = getattr(options, "width", None)
+    if options.mode == "batch":
+        return program, named_batch(program.module, options.function, width, wrt, place), place
+    if width is not None:
+        raise InputError("--width is for a batch; add --mode batch")
     request = named_request(program.module, options.function, options.mode or "reverse", wrt, place)
     return program, request, place
 
@@ -71,9 +76,9 @@ def derive(_: Namespace, line: CommandLine) -> int:
 
 
 def _stored_analysis(options: Namespace, line: CommandLine) -> Analysis:
-    if options.function or options.mode or options.wrt:
+    if options.function or options.mode or options.wrt or options.width is not None:
         raise InputError(
-            "a snapshot has its request already; leave out --function, --mode and --wrt"
+            "a snapshot has its request already; leave out --function, --mode, --wrt and --width"
         )
     analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine)
     if line.rules or line.tuning != Tuning():

@@ -17,6 +17,8 @@ _NOTES = {
     "seed": "the adjoint of the result; 1 gives the gradient",
     "result": "the result is stored here",
     "result_shadow": "the result's tangent or shadow is stored here",
+    "lanes": "one for each lane",
+    "results": "each lane's result is stored here",
     "tape": "from the forward half; it is released",
 }
 # Fine as names in C, but the header must also pass as C++.
@@ -64,6 +66,9 @@ class _Header:
         return "void" if type_ == VOID else self.typedefs[type_][0]
 
     def _slot_type(self, slot: Slot) -> str:
+        if slot.role == "lanes" and slot.pointee is not None:
+            one = self._slot_type(Slot("value", slot.pointee, slot.index))
+            return f"{one}const *" if one.endswith("*") else f"const {one} *"
         if slot.pointee is not None:
             return f"{self.type(slot.pointee)} *".replace("* *", "**")
         known = self.parameters[slot.index] if slot.index >= 0 else CParameter("", None, False)

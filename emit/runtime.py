@@ -9,7 +9,7 @@ from gradalog.emit.formulas import PURE
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module
 from gradalog.ir.types import I8, I64, PTR, VOID, Array, mangled
-from gradalog.ir.values import Value, integer
+from gradalog.ir.values import Value, integer, zero
 
 FLAGS = ("reassoc", "nsz", "contract")
 """Derivatives may be reassociated and contracted, but may well be infinite or NaN."""
@@ -84,7 +84,7 @@ def define_products(module: Module) -> None:
             continue
         type_ = module.header(name).result
         builder, (left, right) = Builder.define(module, name, type_, [type_] * 2, "alwaysinline")
-        nothing = builder.real(0, type_)
+        nothing = zero(type_)
         vanishes = builder.compare("oeq", left, nothing)
         if stem == _GUARDED["either"]:
             vanishes = builder.binary("or", vanishes, builder.compare("oeq", right, nothing))

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 from gradalog.engine import Database
 from gradalog.extract import byte_facts
+from gradalog.extract.batch_facts import add_batch_facts
 from gradalog.extract.declared import copy_layout, ir_layout, tag_kind
 from gradalog.extract.flow_facts import FlowFacts
 from gradalog.extract.formula_facts import formula_facts
@@ -298,5 +299,7 @@ def extract_facts(
         extraction.function(module.function(name))
     extraction.globals(taken)
     extraction.request(root, request)
+    if request.mode == "batch":
+        add_batch_facts(extraction.rows, module, root, analysed, request)
     facts = extraction.rows.database(rules.program.inputs)
     return facts | formula_facts(facts, rules)

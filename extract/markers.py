@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+from gradalog.extract.batch_markers import BatchReader
 from gradalog.extract.declared import source_parameters
 from gradalog.extract.errors import InputError
 from gradalog.extract.request import Argument, Request, has_floats
@@ -21,6 +22,7 @@ ENTRY_POINTS = {
     "__enzyme_fwddiff": ("forward", "whole"),
     "__enzyme_augmentfwd": ("split", "forward"),
     "__enzyme_reverse": ("split", "reverse"),
+    "__enzyme_batch": ("batch", "whole"),
 }
 _ACTIVITIES = {"const": "const", "dup": "dup", "dupnoneed": "dup", "out": "out"}
 _RESULT_MARKERS = {"const_return": "const", "active_return": "out", "dup_return": "dup"}
@@ -62,14 +64,14 @@ def entry_point(name: str | None) -> tuple[str, str] | None:
     return next((what for key, what in ENTRY_POINTS.items() if name and key in name), None)
 
 
-class _Reader:
+class Reader:
     def __init__(self, program: Module, caller: Function, call: Instruction) -> None:
         self.program, self.caller, self.call = program, caller, call
         self.definitions = {each.name: each for each in caller.instructions()}
         self.pending = list(zip(call.operands, call.attributes, strict=True))
         self.flags: set[str] = set()
         self.operands: dict[tuple[str, int], Operand] = {}
-        self._spilled: list[Operand] = []
+        self.spilled: list[Operand] = []
 
     def origin(self, value: Value) -> Value:
         """Looks through casts, aliases and loads of constant function pointers."""
@@ -106,7 +108,7 @@ class _Reader:
     def markers(self) -> str | None:
         """Reads the markers before an argument, and gives the activity that they set."""
         activity = None
-        while self.pending and not self._spilled and (marker := self.marker(self.pending[0][0])):
+        while self.pending and not self.spilled and (marker := self.marker(self.pending[0][0])):
             del self.pending[0]
             if marker in _NOT_BUILT:
                 raise InputError(f"the marker `enzyme_{marker}` is not supported; leave it out")
@@ -125,16 +127,16 @@ class _Reader:
         return activity
 
     def operand(self, wanted: Parameter, what: str) -> Operand:
-        if self._spilled:
-            return self._spilled.pop(0)
+        if self.spilled:
+            return self.spilled.pop(0)
         if not self.pending or self.marker(self.pending[0][0]):
             raise InputError(f"{what} is missing; add it to the call")
         value, attributes = self.pending.pop(0)
         held = attribute_argument(attributes, "byval")
         if held and attribute_argument(wanted.attributes, "byval") is None:
             words = range(0, self.program.layout.size(parse_type(held)), 8)
-            self._spilled = [Operand(value, offset) for offset in words]
-            return self._spilled.pop(0)
+            self.spilled = [Operand(value, offset) for offset in words]
+            return self.spilled.pop(0)
         if not self._fits(value, wanted.type):
             raise InputError(f"{what} must be of type {wanted.type}, not {value.type}; convert it")
         return Operand(value, by_value=held is not None)
@@ -190,6 +192,11 @@ class _Reader:
         returned = hidden_result(self.pending[0][1]) if self.pending else None
         result_place = (self.pending.pop(0)[0], returned) if returned else None
         header = self.function()
+        if mode == "batch":
+            batch = BatchReader(self, header).read()
+            return Site(
+                self.caller.name, self.call, half, place, batch, self.operands, set(), result_place
+            )
         function = symbol(header.name)
         sources, layouts = source_parameters(self.program, header.name)
         operands, arguments = self.operands, []
@@ -212,7 +219,7 @@ class _Reader:
             arguments.append(Argument(source, activity))
         self._tell_apart(arguments, operands)
         result = self._result(header, mode, half, operands)
-        if self.markers() or self.pending or self._spilled:
+        if self.markers() or self.pending or self.spilled:
             count = len(header.parameters)
             raise InputError(
                 f"the call has too many arguments for `{function}`, which takes {count}"
@@ -293,7 +300,7 @@ def read_sites(program: Module, name: str) -> list[Site | InputError]:
         try:
             if not what:
                 raise InputError("the address of an entry point is taken; call it directly")
-            sites.append(_Reader(program, caller, call).read(*what, place))
+            sites.append(Reader(program, caller, call).read(*what, place))
         except InputError as error:
             sites.append(type(error)(f"{place}: {error}"))
     return sites

@@ -53,6 +53,7 @@ class _Preparation:
     def __init__(self, module: Module, root: str, taken: list[str], rules: Rules) -> None:
         self.module, self.root, self.taken, self.rules = module, root, taken, rules
         shielded = [name for name in map(spell, sorted(rules.shielded)) if name in module]
+        self.keeps_handlers = False
         self.helpers = companions(module, shielded, rules)
         self.exported = {root, *taken, *shielded, *self.helpers}
         self._declared = {
@@ -90,7 +91,8 @@ class _Preparation:
         for name in names:
             function = self.module.function(name)
             keep_places(self.module, function)
-            cut_handlers(self.module, function, self.rules)
+            if not self.keeps_handlers:
+                cut_handlers(self.module, function, self.rules)
             separate_returns(self.module, function)
             self.module.add(function := as_calls(function))
             restore_invokes(lower(self.module, function, self.rules))
@@ -156,6 +158,7 @@ def prepare(
     if not module.has_body(root) or function in rules.shielded:
         root = _wrap(module, root)
     work = _Preparation(module, root, taken, rules)
+    work.keeps_handlers = mode == "batch"
     shared = [
         n for n in (*module.variables, *work.exported) if n in program and program.is_defined(n)
     ]
@@ -163,7 +166,7 @@ def prepare(
     # Short loops are unrolled for reverse mode alone, where each loop costs tape.
     work.optimise(program, unroll=mode != "forward")
     work.refuse_if_too_large(function)
-    if work.has_indirect_calls():
+    if mode != "batch" and work.has_indirect_calls():
         work.promote(mode)
         work.optimise(program, unroll=mode != "forward")
     names = work.canonicalise([root])

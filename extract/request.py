@@ -16,6 +16,8 @@ from gradalog.ir.types import FLOAT_BITS, Float, Pointer, Type
 from gradalog.ir.values import spell, symbol
 
 MODES = ("reverse", "forward", "split")
+"""Those of a derivative. A request's mode may also be "batch"."""
+MOST_LANES = 64
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Request:
     """The caller looks at the function's own result."""
     tuning: Tuning = field(default_factory=Tuning)
     width: int = 1
+
+
+def checked_width(width: int, option: str) -> int:
+    if not 1 <= width <= MOST_LANES:
+        raise InputError(f"{option} is {width}; give a width from 1 to {MOST_LANES}")
+    return width
 
 
 def has_floats(type_: Type, layout: Layout) -> bool:
@@ -99,6 +107,29 @@ def named_request(
     if isinstance(header.result, Pointer) and mode != "reverse":
         result = "dup"
     return Request(function, mode, tuple(arguments), result, layouts)
+
+
+def named_batch(
+    program: Module, function: str, width: int | None, varying: Sequence[str] | None, inputs: str
+) -> Request:
+    """By default, every parameter has a value for each lane."""
+    if width is None:
+        raise InputError("a batch needs its number of lanes; add --width")
+    name = find_function(program, function, inputs)
+    header = program.header(name)
+    if header.variadic:
+        raise InputError(f"`{function}` is variadic; call it from a function that is not")
+    sources, layouts = source_parameters(program, name)
+    for chosen in varying or ():
+        if chosen not in (known := [source.name for source in sources]):
+            raise unknown_parameter(chosen, function, known)
+    arguments = []
+    for parameter, source in zip(header.parameters, sources, strict=True):
+        is_result = attribute_argument(parameter.attributes, "sret") is not None
+        varies = varying is None or source.name in varying or is_result
+        arguments.append(Argument(source, "vector" if varies else "scalar"))
+    width = checked_width(width, "--width")
+    return Request(function, "batch", tuple(arguments), "const", layouts, width=width)
 
 
 def _leads_to_floats(start: str | None, layouts: dict[str, DeclaredLayout]) -> bool:

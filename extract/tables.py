@@ -85,6 +85,9 @@ class Rules:
         """The same, with the functions shielded that have a custom rule for this mode."""
         rules, wanted = copy.copy(self), "forward" if mode == "forward" else "reverse"
         rules.shielded = self.shielded | {name for name, own in self._custom if own == wanted}
+        if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
+            rules.shielded = self.shielded | {name for name, _ in self._custom}
+            rules.substitutes, rules.replaced_pointers = {}, {}
         return rules
 
     def with_text(self, text: str) -> Rules:
@@ -116,7 +119,18 @@ class Rules:
         return self._stems[symbol]
 
     def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
-        return evaluate(self.program, facts, self.engine, outputs)
+        return evaluate(self.program, facts, self.engine, outputs or self.outputs(facts))
+
+    def outputs(self, facts: Database) -> list[str]:
+        """Of our own, a batch has those of rules/batch, and a derivative has all others."""
+        is_batch = ("batch",) in facts.get("mode", ())
+
+        def is_wanted(name: str) -> bool:
+            file = self.program.declaration(name).location.file
+            is_ours = file.startswith(f"{RULES_FOLDER}{os.sep}")
+            return not is_ours or file.startswith(str(RULES_FOLDER / "batch")) == is_batch
+
+        return list(filter(is_wanted, self.program.outputs))
 
     def _check_formulas(self, partials: list[tuple[str, ...]], arities: dict[str, int]) -> None:
         faults = []

@@ -1,4 +1,5 @@
-"""The user's choices that change a derivative's speed and memory, but not its values."""
+"""The user's choices that change a derivative's speed and memory, but not its values, and
+those for batches."""
 
 from __future__ import annotations
 
@@ -28,11 +29,16 @@ class Tuning:
     """Rows of the relation `optimisation`, or "all"."""
     tape_budget: int | None = None
     """In bytes."""
+    vector_math: bool = False
+    """A batch may call libmvec, whose last bits differ from libm's."""
+    remarks: bool = False
+    """Say what a batch runs lane by lane."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Tuning:
         budget = stored.get("tape_budget")
-        return cls(tuple(map(str, stored.get("disabled", ()))), budget and int(budget))
+        switches = (bool(stored.get(name)) for name in ("vector_math", "remarks"))
+        return cls(tuple(map(str, stored.get("disabled", ()))), budget and int(budget), *switches)
 
     def with_option(self, option: str, value: str) -> Tuning:
         if option == "--tape-budget":
@@ -42,7 +48,8 @@ class Tuning:
     def __or__(self, other: Tuning) -> Tuning:
         """What either disables, and the later budget."""
         disabled = tuple(sorted({*self.disabled, *other.disabled}))
-        return Tuning(disabled, other.tape_budget or self.tape_budget)
+        switches = self.vector_math or other.vector_math, self.remarks or other.remarks
+        return Tuning(disabled, other.tape_budget or self.tape_budget, *switches)
 
     def check(self, known: Collection[str]) -> None:
         for name in self.disabled:

@@ -88,8 +88,11 @@ class Builder:
 
     def compare(self, predicate: str, left: Value, right: Value | int) -> Value:
         right = integer(right, left.type) if isinstance(right, int) else right
-        opcode = "fcmp" if isinstance(left.type, Float) else "icmp"
-        return self.emit(opcode, I1, left, right, flags=[predicate])
+        type_ = left.type
+        scalar = type_.element if isinstance(type_, Vector) else type_
+        result = Vector(type_.count, I1) if isinstance(type_, Vector) else I1
+        opcode = "fcmp" if isinstance(scalar, Float) else "icmp"
+        return self.emit(opcode, result, left, right, flags=[predicate])
 
     def select(self, condition: Value, chosen: Value, other: Value) -> Value:
         return self.emit("select", chosen.type, condition, chosen, other)

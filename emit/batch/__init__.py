@@ -1,0 +1,1 @@
+"""Batched IR from the derived relations."""

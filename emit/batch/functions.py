@@ -1,0 +1,104 @@
+"""The batched forms of a request's functions, and how they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gradalog.emit.batch.lanes import Lanes, Mask, Operand, Varying, column_types
+from gradalog.emit.decisions import Decisions
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function
+from gradalog.ir.module import Module
+from gradalog.ir.names import Names
+from gradalog.ir.printer import function_text
+from gradalog.ir.types import I1, VOID, Struct, Type
+from gradalog.ir.values import Value, affixed, integer, poison, spell
+
+
+class Batch:
+    """What all the functions of one batch share."""
+
+    def __init__(self, module: Module, decisions: Decisions) -> None:
+        self.module, self.decisions = module, decisions
+        self.width: int = decisions.one("width")
+        self.root = module.function(spell(decisions.one("root")))
+        self.forms: dict[str, str] = {}
+        """For each clone that is done, the name of its batched form."""
+        self._by_text: dict[str, str] = {}
+
+    def define(self, name: str, result: Type, types: Sequence[Type]) -> tuple[Lanes, list[Value]]:
+        """A new function for the root's target. Promises about its memory would not hold."""
+        own = self.module.attributes(self.root.suffix)
+        kept = [a for a in own if a.startswith(('"', "uwtable", "nounwind")) and "alloc" not in a]
+        builder, given = Builder.define(self.module, name, result, types, " ".join(kept))
+        return Lanes(builder, self.width), given
+
+    def keep(self, clone: str, form: Function) -> None:
+        """Clones of one function with one signature come out alike, and share a form."""
+        text = function_text(replace(form, name=""))
+        self.forms[clone] = self._by_text.setdefault(text, form.name)
+        if self.forms[clone] != form.name:
+            del self.module.functions[form.name]
+
+
+class Signature:
+    """A batched form takes a mask if it needs one, then each parameter: as it is if uniform, or as
+    its columns. It returns whether it gave up, then its result in the same way."""
+
+    def __init__(self, batch: Batch, origin: Function) -> None:
+        names, holds = Names(origin), batch.decisions.holds
+        self.batch, self.origin = batch, origin
+        self.masked = holds("masked_function", names.function)
+        self.varying = [holds("varying", names.value(p.value)) for p in origin.parameters]
+        self.result_varies = holds("varying", names.result)
+
+    def _types(self, type_: Type, varying: bool) -> list[Type]:
+        if varying:
+            return column_types(type_, self.batch.width, self.batch.module.layout)
+        return [type_] * (type_ != VOID)
+
+    @property
+    def result(self) -> Type:
+        return Struct((I1, *self._types(self.origin.result, self.result_varies)))
+
+    def define(self) -> tuple[Lanes, Mask, list[Operand]]:
+        batch, parameters = self.batch, self.origin.parameters
+        pairs = list(zip(parameters, self.varying, strict=True))
+        types = [each for p, varying in pairs for each in self._types(p.type, varying)]
+        name = batch.module.fresh_name(affixed(self.origin.name, ".lanes"))
+        lanes, given = batch.define(name, self.result, self._types(I1, True) * self.masked + types)
+        values = iter(given)
+        mask = next(values) if self.masked else None
+        operands: list[Operand] = [
+            Varying(p.type, tuple(next(values) for _ in lanes.column_types(p.type)))
+            if varying
+            else next(values)
+            for p, varying in pairs
+        ]
+        return lanes, mask, operands
+
+    @staticmethod
+    def _registers(lanes: Lanes, operand: Operand, varying: bool) -> Sequence[Value]:
+        if varying:
+            return lanes.columns(operand)
+        assert isinstance(operand, Value)
+        return [operand]
+
+    def give(self, lanes: Lanes, result: Operand | None) -> None:
+        registers = self._registers(lanes, result, self.result_varies) if result else ()
+        lanes.builder.ret(lanes.builder.pack([integer(0, I1), *registers]))
+
+    def give_up(self, builder: Builder) -> None:
+        builder.ret(builder.insert(poison(self.result), integer(1, I1), 0))
+
+    def call(self, lanes: Lanes, mask: Mask, given: Sequence[Operand]) -> tuple[Value, Operand]:
+        """Gives whether the callee gave up, and its result."""
+        arguments = [mask or lanes.all] * self.masked
+        for operand, varying in zip(given, self.varying, strict=True):
+            arguments += self._registers(lanes, operand, varying)
+        builder, type_ = lanes.builder, self.origin.result
+        form = self.batch.forms[self.origin.name]
+        gave_up, *registers = builder.unpack(builder.call(form, self.result, *arguments))
+        is_uniform = registers and not self.result_varies
+        return gave_up, registers[0] if is_uniform else Varying(type_, tuple(registers))
