@@ -54,7 +54,9 @@ class Analysis:
         assert self.derived is not None
         wording = Wording(self.prepared, self.request, self.place)
         if self.request.mode == "batch":  # what cannot run side by side runs lane by lane
-            for remark in batch_remarks(wording, self.derived) if self.request.tuning.remarks else ():
+            for remark in (
+                batch_remarks(wording, self.derived) if self.request.tuning.remarks else ()
+            ):
                 print(f"gradalog: remark: {remark}", file=sys.stderr)
             return self.facts | self.derived
         if refusals := wording.messages(self.derived, "refusal"):

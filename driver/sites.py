@@ -176,7 +176,9 @@ class _BatchRewrite(_Rewrite):
             elif site.request.arguments[slot.index].activity == "result":
                 arguments.append(self._array(places))
             else:
-                arguments.append(self._array([self._lane(slot.index, slot.pointee, n) for n in lanes]))
+                arguments.append(
+                    self._array([self._lane(slot.index, slot.pointee, n) for n in lanes])
+                )
         self._call(arguments)
         if results is place:
             return True

@@ -43,5 +43,9 @@ def add_batch_facts(
         rows.add("function_target", Names(function).function, target_of(module, function.suffix))
     for feature in features_of(module, module.function(root).suffix):
         rows.add("target_feature", feature)
+    function = module.function(root)
+    for parameter, argument in zip(function.parameters, request.arguments, strict=True):
+        if argument.lanes_apart:
+            rows.add("lanes_apart", Names(function).value(parameter.value))
     if request.tuning.vector_math:
         rows.add("vector_math")

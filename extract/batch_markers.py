@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gradalog.extract.declared import source_parameters
@@ -10,11 +11,11 @@ from gradalog.extract.errors import InputError
 from gradalog.extract.request import Argument, Request, checked_width
 from gradalog.ir.code import Function, Parameter
 from gradalog.ir.parser import hidden_result
-from gradalog.ir.types import I64, Pointer
+from gradalog.ir.types import I64, PTR, Pointer
 from gradalog.ir.values import NULL, Global, Value, integer_of, symbol
 
 if TYPE_CHECKING:
-    from gradalog.extract.markers import Operand, Reader
+    from gradalog.extract.markers import Reader
 
 
 def take_width(reader: Reader) -> int:
@@ -115,35 +116,35 @@ class BatchReader:
     def _attributes(self, count: int) -> list[str]:
         return [word for _, words in self.reader.pending[:count] for word in words]
 
-    def _apart(self) -> set[int]:
-        """The pointer parameters of which `argument_apart` holds."""
-        reader = self.reader
-        pointers: list[tuple[int, Operand]] = [
-            (index, operand)
-            for (role, index), operand in reader.operands.items()
-            if role != "stride"
-            and isinstance(self.header.parameters[index].type, Pointer)
-            and operand.value != NULL
-        ]
-        bases = [(i, reader.base(each) if each.in_memory is None else None) for i, each in pointers]
-        uses, named = Counter(b for _, b in bases), reader.program.reachable([self.header.name])
+    def _bases(self) -> dict[int, list[Value]]:
+        """What the operands of each pointer parameter lead into; nothing unless all are known."""
+        reader, bases = self.reader, defaultdict[int, list[Value]](list)
+        for (role, index), operand in reader.operands.items():
+            is_pointer = isinstance(self.header.parameters[index].type, Pointer)
+            if role == "stride" or not is_pointer or operand.value == NULL:
+                continue
+            base = reader.base(operand) if operand.in_memory is None else None
+            variable = reader.program.variable(base.name) if isinstance(base, Global) else None
+            if base is None or (
+                variable and (variable.keyword == "alias" or not variable.is_defined)
+            ):
+                return {}
+            bases[index].append(base)
+        return bases
 
-        def is_known(base: Value | None) -> bool:
-            if not isinstance(base, Global):
-                return base is not None
-            variable = reader.program.variable(base.name)
-            return variable.is_defined and variable.keyword != "alias"
-
-        if not all(map(is_known, uses)):
-            return set()
-        doubtful = {
-            index
-            for index, base in bases
-            if uses[base] > 1
-            or ("stride", index) in reader.operands
-            or (isinstance(base, Global) and base.name in named)
-        }
-        return {index for index, _ in bases} - doubtful
+    def _arguments(self) -> Iterator[Argument]:
+        bases = self._bases()
+        named = {Global(PTR, name) for name in self.reader.program.reachable([self.header.name])}
+        for index, source in enumerate(self.sources):
+            own = bases.get(index, [])
+            others = named.union(*(each for other, each in bases.items() if other != index))
+            is_listed = ("lane 0", index) in self.reader.operands
+            yield Argument(
+                source,
+                self.activities[index],
+                apart=bool(own) and others.isdisjoint(own),
+                lanes_apart=is_listed and 0 < len(own) == len(set(own)),
+            )
 
     def read(self) -> Request:
         reader = self.reader
@@ -157,9 +158,5 @@ class BatchReader:
                 f"the call has too many arguments for `{self.function}` at width {self.width}; "
                 "give each one a value for each lane, or one value after enzyme_scalar"
             )
-        apart = self._apart()
-        arguments = tuple(
-            Argument(source, self.activities[index], index in apart)
-            for index, source in enumerate(self.sources)
-        )
+        arguments = tuple(self._arguments())
         return Request(self.function, "batch", arguments, "const", self.layouts, width=self.width)

@@ -29,6 +29,8 @@ class Argument:
     """The caller's code shows that no other argument points into its memory."""
     global_name: str | None = None
     """The global whose address the caller passes."""
+    lanes_apart: bool = False
+    """The caller's code shows that each lane of a batch points into memory of its own."""
 
 
 @dataclass(frozen=True)

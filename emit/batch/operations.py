@@ -210,7 +210,9 @@ class Operations:
         result: Value = poison(ordinary.type)
         for start in range(0, width, count):
             chosen = [min(start + index, width) for index in range(count)]
-            got = builder.call(callee, part, *(lanes.shuffle(a, ordinary, chosen) for a in arguments))
+            got = builder.call(
+                callee, part, *(lanes.shuffle(a, ordinary, chosen) for a in arguments)
+            )
             spread = lanes.shuffle(got, got, [index % count for index in range(width)])
             merged = [i + width * (start <= i < start + count) for i in range(width)]
             result = lanes.shuffle(result, spread, merged)

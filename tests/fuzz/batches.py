@@ -45,8 +45,12 @@ def _pointers(name: str, width: int, in_variables: bool) -> tuple[str, str, str]
 
 
 def generate(seed: int) -> Case:
+    return with_request(seed, *lane_function(seed))
+
+
+def with_request(seed: int, kind: str, text: str) -> Case:
     dice = random.Random(f"request {seed}")
-    (kind, text), width = lane_function(seed), dice.choice(WIDTHS)
+    width = dice.choice(WIDTHS)
     shared = "".join(name for name in "abnm" if dice.random() < 0.3)
     operands = [
         f"enzyme_scalar, now.{name}[0]"
@@ -87,7 +91,9 @@ def source(cases: Sequence[Case]) -> str:
 
 def _execute(*command: str) -> tuple[int, str]:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=600
+        )
     except subprocess.TimeoutExpired:
         return 1, "timeout"
     return done.returncode, done.stdout + done.stderr

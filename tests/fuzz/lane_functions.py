@@ -93,7 +93,10 @@ def lane_function(seed: int) -> tuple[str, str]:
     dice = random.Random(f"lanes {seed}")
     kind, head = dice.choice(KINDS), f"static double lanes_{seed}({PARAMETERS}) {{\n"
     if kind == "anything":
-        return kind, f"{generate(seed).source()}{head}  kernel_{seed}(x, y, c, n);\n  return a;\n}}\n"
+        return (
+            kind,
+            f"{generate(seed).source()}{head}  kernel_{seed}(x, y, c, n);\n  return a;\n}}\n",
+        )
     definitions = [f"static void reset_{seed}(void) {{}}\n"]
     scope = Scope(Unit(seed, dice, False, _weights(dice, "values")), depth=2)
     scope = scope.plus(calls=_from_forms(_INTEGER_WORK))
@@ -109,6 +112,10 @@ def lane_function(seed: int) -> tuple[str, str]:
         scope = scope.plus(arrays=Array("w", lasting=True))
         opening = "double w[8] = {a, 0.3, b, a * b};\n"
     if kind == "pointers":
-        for each in (Array("c", writable=False), Array("x", lasting=True), Array("y", lasting=True)):
+        for each in (
+            Array("c", writable=False),
+            Array("x", lasting=True),
+            Array("y", lasting=True),
+        ):
             scope = scope.plus(arrays=each)
     return kind, indented(f"{''.join(definitions)}{head}{opening}{_body(scope, 2, 4)}}}\n")
