@@ -92,6 +92,9 @@ def reached_part(
         reached = module.reachable([root, *(name for name in taken if name not in excluded)])
     module.keep_reachable([*reached, *companions(module, reached, rules)])
     module.preamble = [line for line in module.preamble if line.startswith("target ")]
+    for node, text in module.metadata.nodes.items():  # it may name a function that is gone
+        if text.startswith("!DITemplateValueParameter("):
+            module.metadata.nodes[node] = re.sub(rf"value: ptr @{NAME}", "value: ptr null", text)
     module.metadata.named = {
         name: nodes
         for name, nodes in module.metadata.named.items()
