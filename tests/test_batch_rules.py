@@ -6,7 +6,6 @@ from analysing import built_in_rules, extract
 from gradalog.driver.pipeline import Analysis
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.request import named_batch
-from gradalog.extract.tables import RULES_FOLDER
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 
@@ -164,16 +163,45 @@ def test_a_batch_can_start_again_only_before_it_writes(early, reasons):
     assert derived.reasons() == reasons
 
 
+@pytest.mark.parametrize(
+    ("use", "interleaved"),
+    [
+        ("", {"%array", "%at"}),
+        ("store ptr %at, ptr %out", set()),
+        ("store i32 0, ptr %array", set()),
+        ("%same = icmp eq ptr %at, %out", set()),
+    ],
+)
+def test_a_local_array_is_interleaved_unless_its_layout_shows(use, interleaved):
+    derived = Derived(
+        f"""define double @f(double %x, i64 %i, ptr %out) {{
+        entry:
+          %array = alloca [8 x double]
+          %at = getelementptr double, ptr %array, i64 %i
+          store double %x, ptr %at
+          {use}
+          %first = load double, ptr %array
+          ret double %first
+        }}""",
+        ["x", "out"],
+    )
+    assert derived.firsts("interleaved") == interleaved
+    assert "%first" in derived.firsts("varying")
+    assert ("%at" in derived.firsts("varying")) == (not interleaved)
+
+
 def test_batches_and_derivatives_do_not_pay_for_each_other():
     rules = built_in_rules()
 
-    def files(names):
+    def evaluated(names):
         found = list(names)
         for name in found:
             found += [n for n in rules.program.dependencies.get(name, ()) if n not in found]
-        paths = {rules.program.declaration(name).location.file for name in found}
-        return {path.removeprefix(f"{RULES_FOLDER}/") for path in paths}
+        return set(found)
 
-    derivative = files(rules.outputs(extract(DIAMONDS).facts))
-    assert {name for name in derivative if name.startswith("batch/")} <= {"batch/schema.dl"}
-    assert not {"activity.dl", "types.dl", "tape.dl", "shadows.dl"} & files(Derived(LOOP).all)
+    derivative = evaluated(rules.outputs(extract(DIAMONDS).facts))
+    batch = evaluated(Derived(LOOP).all)
+    own = {"lane_access", "varying", "range_wanted"}
+    others = {"varied", "useful", "typed", "shadowed", "chain_link", "taped"}
+    assert own <= batch - derivative
+    assert others <= derivative - batch

@@ -27,6 +27,12 @@ def test_program(gradalog, name, level):
     run("./program").succeeded()
 
 
+def test_local_arrays_need_no_work_by_lane(gradalog):
+    said = gradalog("cc", "-O2", REMARKS, PROGRAMS / "local_arrays.c", "-o", "program")
+    assert "lane by lane:" not in said.succeeded().err
+    run("./program").succeeded()
+
+
 def emit(gradalog, text, width, output, *options):
     write("f.c", f"#include <math.h>\n{text}")
     request = ("--function", "f", "--mode", "batch", "--width", width)

@@ -17,7 +17,8 @@ from gradalog.ir.types import VOID
 from gradalog.ir.unwinding import as_calls
 from gradalog.ir.values import Local, Value
 
-_METHODS: dict[str, Callable[[Operations, str, Instruction, list[Operand]], Varying]] = {
+_METHODS: dict[str, Callable[[Operations, str, Instruction, list[Operand]], Operand]] = {
+    "memory": Operations.memory,
     "vector": Operations.vector,
     "guarded": Operations.guarded,
     "intrinsic": Operations.intrinsic,

@@ -68,6 +68,8 @@ class Signature:
         types = [each for p, varying in pairs for each in self._types(p.type, varying)]
         name = batch.module.fresh_name(affixed(self.origin.name, ".lanes"))
         lanes, given = batch.define(name, self.result, self._types(I1, True) * self.masked + types)
+        if "noinline" in batch.module.attributes(self.origin.suffix):
+            lanes.builder.function.suffix += " noinline"
         values = iter(given)
         mask = next(values) if self.masked else None
         operands: list[Operand] = [

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gradalog.emit.batch.lanes import Lanes, Mask, Operand, Varying, scalars
+from gradalog.emit.batch.memory import Address, Memory
 from gradalog.emit.decisions import Decisions
 from gradalog.ir.code import Instruction
-from gradalog.ir.layout import round_up
-from gradalog.ir.types import I8, I64, PTR, VOID, Array, Type, Vector, mangled
+from gradalog.ir.types import I8, PTR, VOID, Type, Vector, mangled
 from gradalog.ir.values import (
-    Aggregate,
     Global,
     Literal,
     Local,
@@ -70,18 +69,6 @@ class Operations:
     def vector(self, name: str, instruction: Instruction, given: list[Operand]) -> Varying:
         type_ = instruction.type
         match instruction.opcode:
-            case "alloca":
-                return Varying(type_, (self._stack(instruction),))
-            case "load":
-                return Varying(type_, self._gather(instruction, given[0]))
-            case "store":
-                self._scatter(instruction, given[0], given[1])
-                return Varying(VOID, ())
-            case "getelementptr":
-                operands = [x.columns[0] if isinstance(x, Varying) else x for x in given]
-                wide = Vector(self.lanes.width, type_)
-                address = self.builder.add(replace(copied(instruction, operands), type=wide))
-                return Varying(type_, (address,))
             case "extractvalue" | "insertvalue" | "extractelement" | "insertelement":
                 return Varying(type_, self._member(instruction, given))
             case "shufflevector":
@@ -128,49 +115,28 @@ class Operations:
         indices = map(integer_of, elements_of(shuffle.operands[2]) or ())
         return tuple(poison(columns[0].type) if i is None else columns[i] for i in indices)
 
-    def _stack(self, alloca: Instruction) -> Value:
-        assert alloca.element is not None
-        width = self.lanes.width
-        size = round_up(max(self.layout.size(alloca.element), 1), alloca.alignment)
-        base = self.builder.variable(Array(width * size, I8), "lanes", alloca.alignment)
-        starts = Aggregate(Vector(width, I64), tuple(integer(i * size) for i in range(width)), "<>")
-        return self.builder.add(
-            Instruction("getelementptr", Vector(width, PTR), (base, starts), element=I8)
+    def memory(self, name: str, instruction: Instruction, given: list[Operand]) -> Operand:
+        memory, interleaved = (
+            Memory(self.lanes, self.mask),
+            self.decisions.holds("interleaved", name),
         )
 
-    def _parts(self, access: Instruction, address: Operand, type_: Type) -> list[tuple[Value, int]]:
-        """The addresses of each scalar, with their alignment."""
-        start = self.lanes.column(address)
-        return [
-            (
-                self.builder.offset(start, leaf.offset),
-                min(access.alignment, leaf.offset & -leaf.offset or access.alignment),
-            )
-            for leaf in self.layout.leaves(type_)
-        ]
+        def address(index: int) -> Address:
+            element = self.decisions.one("interleaved_operand", name, index)
+            return Address(given[index], instruction.alignment, element)
 
-    def _masked(self, kind: str, data: Type, at: int, alignment: int, *operands: Value) -> Value:
-        """Operand number `at` has the addresses."""
-        name = f"llvm.masked.{kind}.{mangled(data)}.{mangled(operands[at].type)}"
-        result = data if kind == "gather" else VOID
-        self.builder.declare(name, result, [operand.type for operand in operands])
-        words = tuple((f"align {alignment}",) * (i == at) for i in range(len(operands)))
-        call = Instruction("call", result, operands, callee=Global(PTR, name), attributes=words)
-        return self.builder.add(call)
-
-    def _gather(self, load: Instruction, address: Operand) -> tuple[Value, ...]:
-        mask, types = self.mask or self.lanes.all, self.lanes.column_types(load.type)
-        pairs = zip(types, self._parts(load, address, load.type), strict=True)
-        return tuple(
-            self._masked("gather", type_, 0, alignment, addresses, mask, poison(type_))
-            for type_, (addresses, alignment) in pairs
-        )
-
-    def _scatter(self, store: Instruction, value: Operand, address: Operand) -> None:
-        mask = self.mask or self.lanes.all
-        pairs = zip(self.lanes.columns(value), self._parts(store, address, value.type), strict=True)
-        for column, (addresses, alignment) in pairs:
-            self._masked("scatter", column.type, 1, alignment, column, addresses, mask)
+        match instruction.opcode:
+            case "alloca":
+                return memory.local(instruction, interleaved)
+            case "getelementptr":
+                return (memory.interleaved_step if interleaved else memory.step)(instruction, given)
+            case "load":
+                return memory.load(instruction.type, address(0))
+            case "store":
+                memory.store(given[0], address(1))
+            case _:
+                memory.block(address(0), given[1] if given[1].type == I8 else address(1), given[2])
+        return Varying(VOID, ())
 
     def intrinsic(self, name: str, call: Instruction, given: list[Operand]) -> Varying:
         ((stem, suffix),) = self.decisions.rows("vector_intrinsic", name)

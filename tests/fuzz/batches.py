@@ -84,7 +84,8 @@ def source(cases: Sequence[Case]) -> str:
     table = ", ".join(f"&case_{case.seed}" for case in cases)
     parts.append(
         f"static const struct lane_case *volatile cases[] = {{{table}}};\n"
-        "int main(int count, char **words) { return !agrees(cases[count > 1 ? atoi(words[1]) : 0]); }"
+        "int main(int count, char **words) {\n"
+        "  return !agrees(cases[count > 1 ? atoi(words[1]) : 0]);\n}"
     )
     return "\n".join(parts) + "\n"
 
@@ -105,7 +106,7 @@ def run(cases: Sequence[Case], flags: Sequence[str]) -> dict[Case, str]:
         path, program = Path(folder, "batches.c"), str(Path(folder, "batches"))
         path.write_text(source(cases))
         compiler = [sys.executable, "-m", "gradalog.driver", "cc", "-w", "-Rpass-missed=batch"]
-        status, said = _execute(*compiler, *flags, str(path), "-o", program)
+        status, said = _execute(*compiler, "--no-cache", *flags, str(path), "-o", program)
         if status and len(cases) > 1:
             half = len(cases) // 2
             return run(cases[:half], flags) | run(cases[half:], flags)
