@@ -52,6 +52,8 @@ _TEXTS = {
     "not known; have it fill memory that it is given",
     "two_erasers": "this call may free blocks whose shadows are erased in different ways; free "
     "each allocator's blocks in a call of its own",
+    "custom_width": "`{0}` has a custom rule and takes a pointer, so its rule cannot be called "
+    "once for each lane; use a width of 1",
     "not_checkpointed": "the loop around this is taped whole, since it cannot be redone ({0}); "
     "docs/speed.md says what a loop with checkpoints may do",
     "budget_unused": "a derivative that is differentiated again has no checkpoints, so the tape "

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from gradalog.emit.entries import Entry, Slot
 from gradalog.extract.errors import InputError
-from gradalog.extract.markers import Operand, Site
+from gradalog.extract.markers import Operand, Site, lane_role
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
 from gradalog.ir.parser import hidden_result
-from gradalog.ir.types import I8, I64, VOID, Array, Float, Integer, Pointer, Type
+from gradalog.ir.types import I8, I64, PTR, VOID, Array, Float, Integer, Pointer, Type
 from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Value, integer, spell, zero
 
@@ -33,27 +33,38 @@ class _Rewrite:
             return builder.reinterpret(whole, type_)
         return builder.convert(value, type_)
 
-    def _output(self, role: str | None, type_: Type) -> Value:
-        place = self.builder.variable(type_, "output")
-        self.builder.store(zero(type_), place)
+    def _output(self, role: str | None, type_: Type, lanes: int = 1) -> Value:
+        place = self.builder.variable(Array(lanes, type_), "output")
+        self.builder.store(zero(Array(lanes, type_)), place)
         if role:
-            self.outputs[role].append((type_, place))
+            self.outputs[role] += [
+                (type_, self.builder.offset(place, n, type_)) for n in range(lanes)
+            ]
         return place
 
+    def _array(self, values: list[Value]) -> Value:
+        array = self.builder.variable(Array(len(values), values[0].type), "lanes")
+        for lane, value in enumerate(values):
+            self.builder.store(value, self.builder.offset(array, lane, value.type))
+        return array
+
     def _hidden_result(self, slot: Slot, type_: Type) -> Value:
+        builder = self.builder
         if slot.role == "value":
             return self._output("result", type_)
         seed = self.site.operands.get(("seed", slot.index))
-        shadow = self._output(None if seed else "derivative", type_)
+        shadows = self._output(None if seed else "derivative", type_, slot.lanes)
         if seed:
-            self.builder.copy_bytes(shadow, seed.value, integer(self.layout.size(type_)))
-        return shadow
+            builder.copy_bytes(shadows, seed.value, integer(slot.lanes * self.layout.size(type_)))
+        if slot.lanes == 1:
+            return shadows
+        return self._array([builder.offset(shadows, lane, type_) for lane in range(slot.lanes)])
 
-    def _seed(self, type_: Type) -> Value:
+    def _seed(self, type_: Type, lane: int = 0) -> Value:
         given = [
             each
             for (role, index), each in self.site.operands.items()
-            if role == "seed" and index < 0
+            if role == lane_role("seed", lane) and index < 0
         ]
         if not given:
             return self.builder.real(1, type_)
@@ -61,6 +72,17 @@ class _Rewrite:
             return self._fitted(given[0], type_)
         pairs = zip(self.layout.leaves(type_), given, strict=True)
         return self.builder.assemble(type_, {x.offset: self._fitted(v, x.type) for x, v in pairs})
+
+    def _strided(self, role: str, index: int, lane: int) -> Value:
+        """A pointer that is `lane` strides after the operand of this role."""
+        operands = self.site.operands
+        distance = self.builder.binary("mul", self._fitted(operands["stride", index], I64), lane)
+        return self.builder.offset(self._fitted(operands[role, index], PTR), distance)
+
+    def _shadow(self, index: int, type_: Type, lane: int) -> Value:
+        if ("stride", index) in self.site.operands:
+            return self._strided("shadow", index, lane)
+        return self._fitted(self.site.operands[lane_role("shadow", lane), index], type_)
 
     def _argument(self, slot: Slot) -> Value:
         if slot.role == "tape" and (buffer := self.site.operands.get(("buffer", -1))):
@@ -71,15 +93,18 @@ class _Rewrite:
             and (type_ := hidden_result(self.header.parameters[slot.index].attributes))
         ):
             return self._hidden_result(slot, type_)
-        if slot.role == "seed" and slot.pointee is not None:
-            place = self.builder.variable(slot.pointee, "seed")
-            self.builder.store(self._seed(slot.pointee), place)
-            return place
-        if slot.pointee is not None:
-            return self._output("result" if slot.role == "result" else "derivative", slot.pointee)
+        if slot.pointee is None:
+            if slot.role == "seed":
+                return self._seed(slot.type)
+            return self._fitted(self.site.operands[slot.role, slot.index], slot.type)
         if slot.role == "seed":
-            return self._seed(slot.type)
-        return self._fitted(self.site.operands[slot.role, slot.index], slot.type)
+            return self._array([self._seed(slot.pointee, lane) for lane in range(slot.lanes)])
+        if slot.role == "shadow":
+            return self._array(
+                [self._shadow(slot.index, slot.pointee, n) for n in range(slot.lanes)]
+            )
+        role = "result" if slot.role == "result" else "derivative"
+        return self._output(role, slot.pointee, slot.lanes)
 
     def _call(self, arguments: list[Value]) -> Value:
         builder = self.builder
@@ -145,17 +170,9 @@ class _BatchRewrite(_Rewrite):
     """The entry takes an array for each argument that differs by lane, and one for the results."""
 
     def _lane(self, index: int, type_: Type, lane: int) -> Value:
-        operands = self.site.operands
-        if stride := operands.get(("stride", index)):
-            distance = self.builder.binary("mul", self._fitted(stride, I64), lane)
-            return self.builder.offset(self._fitted(operands["scalar", index], type_), distance)
-        return self._fitted(operands[f"lane {lane}", index], type_)
-
-    def _array(self, values: list[Value]) -> Value:
-        array = self.builder.variable(Array(len(values), values[0].type), "lanes")
-        for lane, value in enumerate(values):
-            self.builder.store(value, self.builder.offset(array, lane, value.type))
-        return array
+        if ("stride", index) in self.site.operands:
+            return self._strided("scalar", index, lane)
+        return self._fitted(self.site.operands[f"lane {lane}", index], type_)
 
     def write(self) -> Value | bool:
         builder, site, lanes = self.builder, self.site, range(self.site.request.width)

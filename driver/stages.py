@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from gradalog.driver import snapshot
@@ -17,7 +18,13 @@ from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, open_program
 from gradalog.extract.registrations import remove_conventions
-from gradalog.extract.request import Request, find_function, named_batch, named_request
+from gradalog.extract.request import (
+    Request,
+    checked_width,
+    find_function,
+    named_batch,
+    named_request,
+)
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.stripping import drop_places
@@ -47,10 +54,12 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
     width = getattr(options, "width", None)
     if options.mode == "batch":
         return program, named_batch(program.module, options.function, width, wrt, place), place
-    if width is not None:
-        raise InputError("--width is for a batch; add --mode batch")
     request = named_request(program.module, options.function, options.mode or "reverse", wrt, place)
-    return program, request, place
+    return (
+        program,
+        replace(request, width=checked_width(1 if width is None else width, "--width")),
+        place,
+    )
 
 
 def facts(options: Namespace, line: CommandLine) -> int:

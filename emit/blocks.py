@@ -7,9 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from gradalog.emit.context import Context
-from gradalog.emit.pointers import Side
 from gradalog.emit.products import add
-from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, I8, I64, PTR, VOID, Float, Type
 from gradalog.ir.values import Value, integer, zero
@@ -24,7 +22,8 @@ class Run:
 
 
 class BlockWriter:
-    """Writes one function of (target, source, whether the source is a shadow, length)."""
+    """Writes one function of the target and the source, each with whether it is a shadow, and
+    the length."""
 
     def __init__(self, context: Context, operation: str) -> None:
         self.context, self.operation, decisions = context, operation, context.decisions
@@ -48,9 +47,7 @@ class BlockWriter:
         )
 
     @contextmanager
-    def called_by(
-        self, caller: Builder, target: Side, source: Side, length: Value
-    ) -> Iterator[None]:
+    def guarded(self) -> Iterator[None]:
         """What is written inside runs if the target has a shadow that is not the source's."""
         builder = self.builder
         with (
@@ -59,8 +56,6 @@ class BlockWriter:
         ):
             yield
         builder.ret()
-        sides = target.shadow, target.present, source.shadow, source.present
-        caller.call(builder.function.name, VOID, *sides, caller.convert(length, I64, signed=False))
 
     def _either(self, with_source: Callable[[], None], without: Callable[[], None]) -> None:
         with self.builder.when(self.has_source):

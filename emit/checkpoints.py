@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gradalog.emit import runtime
 from gradalog.emit.counting import Counting
+from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct
 from gradalog.ir.values import Value, integer
@@ -21,14 +22,17 @@ def keep(builder: Builder, handle: Value, address: Value, length: Value, when: s
 class Checkpoints:
     """The registers of the state pass through a record on the tape, which is one of its pieces."""
 
-    def __init__(self, counting: Counting, builder: Builder, header: str) -> None:
+    def __init__(self, width: Width, counting: Counting, builder: Builder, header: str) -> None:
         self.builder, self.decisions, self.header = builder, counting.decisions, header
         self.keys: list[tuple[str, int | None]] = [
             (phi, part)
             for phi in self.decisions.column("saves_value", header)
             for part in (None, *self.decisions.column("has_shadow", phi))
         ]
-        types = (PTR if p is not None else counting.instructions[n].type for n, p in self.keys)
+        types = (
+            width.shadow_type(n, p) if p is not None else counting.instructions[n].type
+            for n, p in self.keys
+        )
         self._record = Struct(tuple(types))
         self.share: int | None = self.decisions.one("checkpointed", header)
 

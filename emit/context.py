@@ -8,14 +8,16 @@ from dataclasses import replace
 from gradalog.emit import runtime
 from gradalog.emit.aliasing import AliasScopes
 from gradalog.emit.decisions import Decisions
+from gradalog.emit.widths import Width
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names, global_name
-from gradalog.ir.types import I8, PTR, VOID, Float, Integer, Struct, Type
+from gradalog.ir.types import I8, PTR, VOID, Array, Float, Integer, Struct, Type
 from gradalog.ir.unwinding import PERSONALITY
 from gradalog.ir.values import (
+    Aggregate,
     Expression,
     Global,
     Value,
@@ -43,6 +45,7 @@ class Context:
         self.module, self.decisions = module, decisions
         self.root = module.function(spell(decisions.one("root")))
         self.mode: str = decisions.one("mode")
+        self.width = Width(decisions.one("width") or 1, decisions)
         self.scopes = AliasScopes(module.metadata, decisions)
         # A derivative keeps its target. Promises about memory and effects may no longer hold.
         kept = [a for a in module.attributes(self.root.suffix) if a.startswith(('"', "uwtable"))]
@@ -52,7 +55,7 @@ class Context:
         self.personality: str | None = known[0] if known else None
         self._names: dict[tuple[str, str], str] = {}
         self.shadow_globals = {
-            name: self._add_shadow_global(name)
+            name: [self._add_shadow_global(name) for _ in range(self.width.count)]
             for name in list(module.variables)
             if decisions.holds("shadow_global", global_name(name))
         }
@@ -69,13 +72,14 @@ class Context:
         )
         return shadow
 
-    def shadow_address(self, name: str, offset: int) -> Value:
-        base = Global(PTR, self.shadow_globals[name])
+    def shadow_address(self, name: str, offset: int, lane: int) -> Value:
+        base = Global(PTR, self.shadow_globals[name][lane])
         return Expression(PTR, "getelementptr", (), (base, integer(offset)), I8) if offset else base
 
     def constant_shadow(self, constant: Value, part: int) -> Value:
         _, name, offset = next(a for a in self.module.layout.addresses(constant) if a[0] == part)
-        return self.shadow_address(name, offset)
+        lanes = tuple(self.shadow_address(name, offset, n) for n in range(self.width.count))
+        return lanes[0] if len(lanes) == 1 else Aggregate(Array(len(lanes), PTR), lanes, "[]")
 
     def pieces(self, name: str) -> list[Piece]:
         return [(offset, Float(kind)) for offset, kind in self.decisions.rows("active", name)]
@@ -109,8 +113,10 @@ class Context:
         runtime.stop_if(builder, condition, f"{place}: {_STOPS[why]}")
 
     def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
-        nonzero = builder.compare("une", derivative, zero(derivative.type))
-        self.stop_if(builder, at, nonzero, "scrambled_bits")
+        for lane in self.width.split(builder, derivative):
+            self.stop_if(
+                builder, at, builder.compare("une", lane, zero(lane.type)), "scrambled_bits"
+            )
 
     def name_of(self, origin: str, role: str) -> str:
         """The name of one of a function's derivatives, such as its "reverse" half."""
@@ -164,18 +170,25 @@ class Interface:
         self.passed_back = [i for i, name in parameters if decisions.holds("at_hand", name)]
         """The arguments that the reverse half is given again."""
         self.shadows_passed_back = parts("shadow_at_hand")
+        self._width = width = context.width
+        self.shadow_types = {
+            (i, at): width.shadow_type(parameters[i][1], at) for i, at in self.shadows
+        }
+        self.result_shadow_types = [
+            width.shadow_type(names.result, at) for at in self.result_shadows
+        ]
         self.framed = decisions.holds("framed", names.function)
 
     @property
     def active_types(self) -> list[Type]:
-        return [type_ for _, _, type_ in self.actives]
+        return [self._width.of(type_) for _, _, type_ in self.actives]
 
     @property
     def result_active_types(self) -> list[Type]:
-        return [type_ for _, type_ in self.result_actives]
+        return [self._width.of(type_) for _, type_ in self.result_actives]
 
     @property
     def primal_results(self) -> list[Type]:
         """The result, if there is one, and its shadow pointers."""
         own = [self.function.result] if self.function.result != VOID else []
-        return [*own, *[PTR] * len(self.result_shadows)]
+        return [*own, *self.result_shadow_types]

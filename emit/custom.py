@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gradalog.emit.context import Context
-from gradalog.emit.pointers import Side
+from gradalog.emit.shadow_memory import Side
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, IRError
 from gradalog.ir.metadata import PLACE
@@ -14,7 +14,7 @@ from gradalog.ir.parser import hidden_result
 from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
 from gradalog.ir.values import NULL, Global, Value, spell, symbol, zero
 
-Sides = Callable[[Value], Side]
+Sides = Callable[[Value], list[Side]]
 
 
 def _visible(function: Function) -> list[Type]:
@@ -55,7 +55,7 @@ class CustomCall:
 
     def _shadow(self, builder: Builder, value: Value, side: Sides) -> Value:
         """Null where there is none, so that the rule cannot take the program's memory for one."""
-        found = side(value)
+        (found,) = side(value)
         return builder.select(found.present, found.shadow, NULL)
 
     def _set_result(self, builder: Builder, role: str, scalars: list[Value]) -> None:
@@ -66,25 +66,43 @@ class CustomCall:
             whole = builder.assemble(self.call.type, pieces)
             builder.add(Instruction("freeze", self.call.type, (whole,), self.call.name))
 
+    def _lane(self, builder: Builder, side: Sides, tangents: list[dict[int, Value]]) -> list[Value]:
+        """Makes the call for one lane, given each argument's tangents by offset."""
+        every = len(_visible(self.helpers["forward"])) == 2 * len(self.call.operands)
+        arguments = []
+        for value, pieces in zip(self.call.operands, tangents, strict=True):
+            arguments.append(value)
+            if isinstance(value.type, Pointer):
+                arguments.append(self._shadow(builder, value, side))
+            elif pieces or every:
+                arguments.append(builder.assemble(value.type, pieces))
+        scalars = self._run(builder, "forward", arguments)
+        if len(scalars) < 2 * len(self.results):
+            raise self._misfit("forward", "return a struct of the result and its tangent")
+        return scalars
+
     def tangent(
         self, builder: Builder, side: Sides, tangent: Callable[[Value, int, Type], Value]
     ) -> dict[int, Value]:
         """Makes the call, and gives the result's tangents by offset."""
-        every = len(_visible(self.helpers["forward"])) == 2 * len(self.call.operands)
-        arguments = []
-        for value in self.call.operands:
-            floats = [x for x in self.layout.leaves(value.type) if isinstance(x.type, Float)]
-            arguments.append(value)
-            if isinstance(value.type, Pointer):
-                arguments.append(self._shadow(builder, value, side))
-            elif floats or every:
-                pieces = {x.offset: tangent(value, x.offset, x.type) for x in floats}
-                arguments.append(builder.assemble(value.type, pieces))
-        scalars, count = self._run(builder, "forward", arguments), len(self.results)
-        if len(scalars) < 2 * count:
-            raise self._misfit("forward", "return a struct of the result and its tangent")
-        self._set_result(builder, "forward", scalars[:count])
-        return {leaf.offset: v for leaf, v in zip(self.results, scalars[count:], strict=False)}
+        width, count = self.context.width, len(self.results)
+        given = [
+            {
+                leaf.offset: width.split(builder, tangent(value, leaf.offset, leaf.type))
+                for leaf in self.layout.leaves(value.type)
+                if isinstance(leaf.type, Float)
+            }
+            for value in self.call.operands
+        ]
+        lanes = [
+            self._lane(builder, side, [{at: v[lane] for at, v in each.items()} for each in given])
+            for lane in range(width.count)
+        ]
+        self._set_result(builder, "forward", lanes[0][:count])
+        return {
+            leaf.offset: width.join(builder, [scalars[index] for scalars in lanes])
+            for index, leaf in enumerate(self.results, count)
+        }
 
     def _shadowed(self) -> list[bool]:
         """Every argument that is no float has a shadow after it, or at least every pointer."""
@@ -136,10 +154,15 @@ class CustomCall:
         """Gives each float argument with its adjoint."""
         if len(self.results) > 1:
             raise self._misfit("reverse", "belong to a function that returns one scalar or nothing")
-        seed = [adjoint or zero(self.call.type)] if isinstance(self.call.type, Float) else []
-        arguments = [*self._arguments(builder, primal, side), *seed, *builder.unpack(tape)]
-        scalars = self._run(builder, "reverse", arguments)
+        width, kept = self.context.width, builder.unpack(tape)
+        if width.count > 1 and any(value.type == PTR for value in kept):
+            raise self._misfit("reverse", "keep no pointer on its tape, or run at width 1")
+        given, lanes = self._arguments(builder, primal, side), []
         floats = [value for value in self.call.operands if isinstance(value.type, Float)]
-        if [value.type for value in scalars] != [value.type for value in floats]:
-            raise self._misfit("reverse", "return the adjoints of the float parameters")
-        return list(zip(floats, scalars, strict=True))
+        for lane in range(width.count):
+            seed = width.split(builder, adjoint)[lane] if adjoint else zero(self.call.type)
+            seeds = [seed] * isinstance(self.call.type, Float)
+            lanes.append(self._run(builder, "reverse", [*given, *seeds, *kept]))
+            if [value.type for value in lanes[-1]] != [value.type for value in floats]:
+                raise self._misfit("reverse", "return the adjoints of the float parameters")
+        return [(v, width.join(builder, each)) for v, *each in zip(floats, *lanes, strict=True)]

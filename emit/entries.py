@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
@@ -12,7 +13,7 @@ from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import I32, I64, PTR, VOID, Struct, Type
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol
+from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol, zero
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Slot:
     index: int = -1
     """Of the argument that it belongs to."""
     pointee: Type | None = None
+    lanes: int = 1
+    """Above 1, it points to an array with a `pointee` for each lane."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,13 @@ def _entry(context: Context, name: str, half: str) -> Entry:
         )
     if half == "reverse":
         slots.append(Slot("tape", PTR))
+    if (lanes := context.width.count) > 1:
+        slots = [
+            Slot(slot.role, PTR, slot.index, slot.pointee or slot.type, lanes)
+            if slot.role in ("shadow", "adjoint", "seed", "result_shadow")
+            else slot
+            for slot in slots
+        ]
     results: dict[str, Type] = {"whole": root.result, "forward": PTR, "reverse": VOID}
     return Entry(name, half, tuple(slots), results[half])
 
@@ -90,6 +100,7 @@ class EntryWriter:
             context.module, entry.name, entry.result, types, suffix
         )
         self.given = {(s.role, s.index): v for s, v in zip(entry.slots, values, strict=True)}
+        self._slots, self.width = {(s.role, s.index): s for s in entry.slots}, context.width
         self.arguments = [self.given["value", i] for i in range(len(context.root.parameters))]
         function = self.builder.function
         extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
@@ -103,19 +114,37 @@ class EntryWriter:
     def _end_tape(self, tape: Value) -> None:
         (runtime.close_tape if self._tape_on_stack else runtime.release_tape)(self.builder, tape)
 
+    def _places(self, role: str, index: int = -1) -> list[Value]:
+        """Where each lane of a slot is, for one that is passed by address."""
+        slot = self._slots[role, index]
+        assert slot.pointee is not None
+        start = self.given[role, index]
+        return [self.builder.offset(start, lane, slot.pointee) for lane in range(slot.lanes)]
+
+    def _lanes(self, role: str, index: int = -1) -> list[Value]:
+        if (type_ := self._slots[role, index].pointee) is None:
+            return [self.given[role, index]]
+        return [self.builder.load(type_, place, 1) for place in self._places(role, index)]
+
+    def _derivative(self, role: str, index: int, offset: int, type_: Type) -> Value:
+        if (role, index) not in self.given:
+            return zero(self.width.of(type_))
+        pieces = [self.builder.piece(each, offset, type_) for each in self._lanes(role, index)]
+        return self.width.join(self.builder, pieces)
+
     def _shadows(self, parts: list[tuple[int, int]]) -> list[Value]:
-        return [
-            self.builder.piece(self.given.get(("shadow", index), self.arguments[index]), part, PTR)
-            for index, part in parts
-        ]
+        shadows = []
+        for index, part in parts:
+            own = [self.arguments[index]] * self.width.count
+            lanes = self._lanes("shadow", index) if ("shadow", index) in self.given else own
+            pointers = [self.builder.piece(each, part, PTR) for each in lanes]
+            shadows.append(
+                self.width.join(self.builder, pointers, self.own.shadow_types[index, part])
+            )
+        return shadows
 
     def _seeds(self) -> list[Value]:
-        seed, type_ = self.given.get(("seed", -1)), self.context.root.result
-        seed = self.builder.load(type_, seed, 1) if seed and seed.type != type_ else seed
-        return [
-            self.builder.piece(seed, offset, type_) if seed else self.builder.real(0, type_)
-            for offset, type_ in self.own.result_actives
-        ]
+        return [self._derivative("seed", -1, *piece) for piece in self.own.result_actives]
 
     def _call(self, role: str, results: list[Type], arguments: list[Value]) -> list[Value]:
         name = self.context.name_of(self.context.root.name, role)
@@ -143,14 +172,15 @@ class EntryWriter:
         """A global's shadow carries nothing from one call to the next."""
         builder, context = self.builder, self.context
         spelt = {global_name(name): name for name in context.shadow_globals}
-        for own, name in spelt.items():
-            primal, shadow = Global(PTR, name), context.shadow_address(name, 0)
+        for (own, name), lane in product(spelt.items(), range(self.width.count)):
+            primal, shadow = Global(PTR, name), context.shadow_address(name, 0, lane)
             size = integer(builder.layout.size(context.module.variable(name).type))
             builder.fill_zero(shadow, size)
             for at, target in context.decisions.rows("shadow_initial_pointer", own):
-                self._mirror(builder.offset(primal, at), builder.offset(shadow, at), spelt[target])
+                places = builder.offset(primal, at), builder.offset(shadow, at)
+                self._mirror(*places, spelt[target], lane)
 
-    def _mirror(self, primal: Value, shadow: Value, target: str) -> None:
+    def _mirror(self, primal: Value, shadow: Value, target: str, lane: int) -> None:
         builder, context = self.builder, self.context
         pointer, start = builder.load(I64, primal, 1), builder.reinterpret(Global(PTR, target), I64)
         distance = builder.binary("sub", pointer, start)
@@ -161,7 +191,7 @@ class EntryWriter:
             "and", builder.compare("eq", distance, size), builder.compare("eq", earlier, NULL)
         )
         inside = builder.binary("or", builder.compare("ult", distance, size), at_end)
-        mirrored = builder.offset(context.shadow_address(target, 0), distance)
+        mirrored = builder.offset(context.shadow_address(target, 0, lane), distance)
         builder.store(builder.select(inside, mirrored, earlier), shadow, 1)
 
     def _take_result(self, values: list[Value], tangents: list[Value]) -> Value | None:
@@ -174,17 +204,22 @@ class EntryWriter:
         )
         if result and (place := self.given.get(("result", -1))):
             builder.store(result, place)
-        if result and (place := self.given.get(("result_shadow", -1))):
-            unshadowed = type_ == PTR and not pieces
-            builder.store(result if unshadowed else builder.assemble(type_, pieces), place)
+        if result and ("result_shadow", -1) in self.given:
+            lanes = {offset: self.width.split(builder, each) for offset, each in pieces.items()}
+            for lane, place in enumerate(self._places("result_shadow")):
+                own = {offset: each[lane] for offset, each in lanes.items()}
+                unshadowed = type_ == PTR and not pieces
+                builder.store(result if unshadowed else builder.assemble(type_, own), place)
         return result
 
     def _add_adjoints(self, adjoints: list[Value]) -> None:
         builder = self.builder
         for (index, offset, type_), adjoint in zip(self.own.actives, adjoints, strict=True):
             if ("adjoint", index) in self.given:
-                place = builder.offset(self.given["adjoint", index], offset)
-                builder.store(add(builder, builder.load(type_, place, 1), adjoint), place, 1)
+                lanes = self.width.split(builder, adjoint)
+                for start, lane in zip(self._places("adjoint", index), lanes, strict=True):
+                    place = builder.offset(start, offset)
+                    builder.store(add(builder, builder.load(type_, place, 1), lane), place, 1)
 
     def write(self) -> None:
         self._reset_globals()
@@ -198,9 +233,7 @@ class EntryWriter:
 
     def _tangent(self) -> None:
         own = self.own
-        given = [
-            self.builder.piece(self.given["shadow", i], at, type_) for i, at, type_ in own.actives
-        ]
+        given = [self._derivative("shadow", *each) for each in own.actives]
         arguments = [*self.arguments, *self._shadows(own.shadows), *given]
         values = self._call("tangent", [*own.primal_results, *own.result_active_types], arguments)
         self.builder.ret(self._take_result(values, values[len(own.primal_results) :]))

@@ -19,7 +19,7 @@ class FirstRun:
         self.primal, self.frames, self.counting, self.loop = primal, frames, counting, loop
         self.builder, self.decisions, self.names = primal.builder, primal.decisions, primal.names
         self.header = self.names.block(loop.header)
-        self.checkpoints = Checkpoints(counting, self.builder, self.header)
+        self.checkpoints = Checkpoints(primal.width, counting, self.builder, self.header)
         self._watcher: Watcher | None = None
 
     def prepare(self) -> None:

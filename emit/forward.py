@@ -7,22 +7,21 @@ from functools import partial
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
-from gradalog.emit.pointers import alignment_at
 from gradalog.emit.primal import Primal
 from gradalog.emit.products import add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import PTR, Type
+from gradalog.ir.types import Type
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import Local, Value, zero
+from gradalog.ir.values import Value, zero
 
 
 class _Tangents:
     def __init__(self, context: Context, origin: Function) -> None:
-        self.context, self.decisions = context, context.decisions
+        self.context, self.decisions, self.width = context, context.decisions, context.width
         self.interface = own = Interface(context, origin)
         results = [*own.primal_results, *own.result_active_types]
-        extra = [*[PTR] * len(own.shadows), *own.active_types]
+        extra = [*own.shadow_types.values(), *own.active_types]
         self.builder, given = context.derive(origin, "tangent", results, extra, own=True)
         self.primal = Primal(context, Counting(self.decisions, origin), self.builder, tape=None)
         self.names = self.primal.names
@@ -42,8 +41,11 @@ class _Tangents:
             self.decisions.holds("has_shadow", *key)
             and self.builder.layout.size(type_) == POINTER_BYTES
         ):
-            return self.builder.reinterpret(self.primal.shadow(value, offset), type_)
-        return zero(type_)
+            lanes = self.width.split(self.builder, self.primal.shadow(value, offset))
+            return self.width.join(
+                self.builder, [self.builder.reinterpret(p, type_) for p in lanes]
+            )
+        return zero(self.width.of(type_))
 
     def write(self) -> None:
         for block in self.primal.blocks():
@@ -59,7 +61,7 @@ class _Tangents:
                 elif self.decisions.holds("custom_call", name):
                     custom = CustomCall(self.context, name, instruction)
                     for offset, tangent in custom.tangent(
-                        self.builder, self.primal.side, self.tangent
+                        self.builder, self.primal.sides, self.tangent
                     ).items():
                         self.tangents[name, offset] = tangent
                 elif instruction.opcode == "store":
@@ -77,20 +79,11 @@ class _Tangents:
 
     def _store(self, name: str, store: Instruction) -> None:
         if self.decisions.holds("has_shadow", self.names.value(store.operands[1]), 0):
+            memory = self.primal.memory(store)
             for offset, type_ in self.context.pieces(name):
-                self.primal.write_shadow(
-                    store, offset, self.tangent(store.operands[0], offset, type_)
-                )
+                memory.write(offset, self.tangent(store.operands[0], offset, type_))
             for offset, type_ in self.context.cleared(name, store):
-                self.primal.write_shadow(store, offset, zero(type_))
-
-    def _load(self, load: Instruction, offset: int, type_: Type) -> Value:
-        builder, address = self.builder, load.operands[0]
-        side, name = self.primal.side(address), self.names.value(address)
-        place, alignment = builder.offset(side.shadow, offset), alignment_at(load, offset)
-        if isinstance(side.present, Local):
-            return builder.select(side.present, builder.load(type_, place, alignment), zero(type_))
-        return builder.load(type_, place, alignment, self.context.scopes.shadow(name))
+                memory.clear(offset, type_)
 
     def _compute(self, name: str, instruction: Instruction) -> None:
         builder, decisions, operands = self.builder, self.decisions, instruction.operands
@@ -101,12 +94,14 @@ class _Tangents:
         for offset, type_ in self.context.pieces(name):
             of = partial(self.tangent, offset=offset, type_=type_)
             if instruction.opcode == "phi":
-                self.tangents[name, offset] = self.primal.twin_phi(instruction, type_, of)
+                self.tangents[name, offset] = self.primal.twin_phi(
+                    instruction, self.width.of(type_), of
+                )
             elif instruction.opcode == "select":
                 condition = lane_condition(builder, operands[0], instruction.type, offset)
                 self.tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
             elif instruction.opcode == "load":
-                self.tangents[name, offset] = self._load(instruction, offset, type_)
+                self.tangents[name, offset] = self.primal.memory(instruction).read(offset, type_)
             for source, at in decisions.rows("passes", name, offset):
                 self.tangents[name, offset] = self.tangent(by_name[source], at, type_)
             for source in decisions.column("passes_signed", name, offset):
@@ -114,7 +109,7 @@ class _Tangents:
                 self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
         for term in terms(name, instruction, decisions, builder.layout):
             tangent = self.tangent(term.operand, term.input.offset, term.input.type)
-            product = term.times(builder, decisions, tangent, lambda value: value)
+            product = term.times(builder, self.width, tangent, lambda value: value)
             key = name, term.output.offset
             self.tangents[key] = add(builder, self.tangents.get(key), product)
 

@@ -64,7 +64,7 @@ class FrameLayout:
                 for part in decisions.column("taped_shadow", name) + decisions.column(
                     "shadow_at_hand", name
                 ):
-                    self._add(frame, ("shadow", name, part), PTR)
+                    self._add(frame, ("shadow", name, part), context.width.shadow_type(name, part))
                 if (callee := decisions.one("direct_call", name)) and decisions.holds(
                     "framed", callee
                 ):

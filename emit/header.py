@@ -66,8 +66,9 @@ class _Header:
         return "void" if type_ == VOID else self.typedefs[type_][0]
 
     def _slot_type(self, slot: Slot) -> str:
-        if slot.role == "lanes" and slot.pointee is not None:
-            one = self._slot_type(Slot("value", slot.pointee, slot.index))
+        if slot.role in ("lanes", "shadow") and slot.pointee is not None:
+            role = "value" if slot.role == "lanes" else slot.role
+            one = self._slot_type(Slot(role, slot.pointee, slot.index))
             return f"{one}const *" if one.endswith("*") else f"const {one} *"
         if slot.pointee is not None:
             return f"{self.type(slot.pointee)} *".replace("* *", "**")
@@ -86,7 +87,8 @@ class _Header:
                 name += "_"
             taken.add(name)
             line = f"    {self._slot_type(slot)} {name}".replace("* ", "*")
-            note = f" /* {_NOTES[slot.role].format(owner)} */" if slot.role in _NOTES else ""
+            each = f", for each of {slot.lanes} lanes" * (slot.lanes > 1)
+            note = f" /* {_NOTES[slot.role].format(owner)}{each} */" if slot.role in _NOTES else ""
             lines.append(f"{line}{',' * (position < len(entry.slots))}{note}\n")
         start = f"{self.type(entry.result)} {c_identifier(entry.symbol)}(".replace("* ", "*")
         return f"{start}\n{''.join(lines)});" if lines else f"{start}void);"

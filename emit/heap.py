@@ -8,8 +8,10 @@ from gradalog.emit import runtime
 from gradalog.emit.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, VOID, Struct
+from gradalog.ir.types import I1, I64, PTR, VOID, Array, Struct
 from gradalog.ir.values import NULL, Global, Value, integer, spell, zero
+
+_VECTOR_ALIGNMENT = 32
 
 
 def _repeat(builder: Builder, call: Instruction, operands: list[Value]) -> None:
@@ -54,6 +56,13 @@ class Heap:
         self.builder.add(Instruction("freeze", PTR, (place,), alloca.name))
 
     def allocate_shadow(self, name: str, allocation: Instruction, home: str) -> Value:
+        width = self.pointers.width
+        if width.is_interleaved(name):
+            return self._allocate_interleaved(name, allocation, home)
+        lanes = [self._allocate_lane(name, allocation, home) for _ in range(width.count)]
+        return width.join(self.builder, lanes, width.shadow_type(name))
+
+    def _allocate_lane(self, name: str, allocation: Instruction, home: str) -> Value:
         builder = self.builder
         if maker := self.decisions.one("shadow_maker", name):
             return builder.call(spell(maker), PTR, *allocation.operands)
@@ -72,16 +81,37 @@ class Heap:
             builder.fill_zero(shadow, size)
         return shadow
 
+    def _allocate_interleaved(self, name: str, allocation: Instruction, home: str) -> Value:
+        builder, count = self.builder, self.pointers.width.count
+        size = builder.binary("mul", self.extent(name, allocation)[0], count)
+        if home == "tape":
+            assert self.tape is not None
+            shadow = runtime.allocate(builder, self.tape, size, integer(_VECTOR_ALIGNMENT))
+        elif home == "stack":
+            assert allocation.element is not None
+            element, suffix = Array(count, allocation.element), f", align {_VECTOR_ALIGNMENT}"
+            shadow = builder.add(replace(allocation, name="", element=element, suffix=suffix))
+        else:
+            shadow = runtime.allocate_lanes(builder, size)
+        builder.fill_zero(shadow, size)
+        return shadow
+
+    def _free_shadow(self, name: str, call: Instruction, index: int) -> None:
+        builder, block = self.builder, call.operands[index]
+        if self.pointers.width.is_interleaved(self.pointers.names.value(block)):
+            call, index = runtime.freeing_of_lanes(builder), 0
+        elif eraser := self.decisions.one("shadow_eraser", name):
+            call = replace(call, callee=Global(PTR, spell(eraser)), flags=(), suffix="")
+        for side in self.pointers.sides(block):
+            if self.tape is None:
+                self._free_now(call, index, side.shadow, side.present)
+            else:
+                self._free_later(call, index, builder.select(side.present, side.shadow, NULL))
+
     def free(self, name: str, call: Instruction) -> None:
         builder, index = self.builder, self.decisions.one("frees", name) or 0
         if self.decisions.holds("shadow_freed", name):
-            side, erase = self.pointers.side(call.operands[index]), call
-            if eraser := self.decisions.one("shadow_eraser", name):
-                erase = replace(call, callee=Global(PTR, spell(eraser)), flags=(), suffix="")
-            if self.tape is None:
-                self._free_now(erase, index, side.shadow, side.present)
-            else:
-                self._free_later(erase, index, builder.select(side.present, side.shadow, NULL))
+            self._free_shadow(name, call, index)
         if self.tape is not None and self.decisions.holds("deferred", name):
             self._free_later(call, index, call.operands[index])
             if call.name:
@@ -116,7 +146,8 @@ class Heap:
 
     def measure(self, call: Instruction) -> None:
         builder, unnamed = self.builder, replace(call, name="")
-        own = builder.add(unnamed)
-        other = builder.add(replace(unnamed, operands=(self.pointers.address(call.operands[0]),)))
-        operands = (builder.compare("ult", own, other), own, other)
-        builder.add(Instruction("select", call.type, operands, call.name))
+        least: Value = builder.add(unnamed)
+        for lane in self.pointers.width.split(builder, self.pointers.address(call.operands[0])):
+            other = builder.add(replace(unnamed, operands=(lane,)))
+            least = builder.select(builder.compare("ult", least, other), least, other)
+        builder.add(Instruction("freeze", call.type, (least,), call.name))

@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from gradalog.emit.context import Context
+from gradalog.emit.counting import Induction
+from gradalog.emit.shadow_memory import ShadowMemory, Side
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names
-from gradalog.ir.types import I1, PTR
+from gradalog.ir.types import I1, PTR, Type
 from gradalog.ir.values import NULL, Value, integer
-
-
-@dataclass(frozen=True)
-class Side:
-    """The shadow of a block, and whether it really is one: a constant, or a run-time test."""
-
-    shadow: Value
-    present: Value
-
-    @classmethod
-    def absent(cls, primal: Value) -> Side:
-        return cls(primal, integer(0, I1))
 
 
 class Pointers(ABC):
     def __init__(self, context: Context, builder: Builder, names: Names) -> None:
-        self.context, self.decisions = context, context.decisions
+        self.context, self.decisions, self.width = context, context.decisions, context.width
         self.builder, self.names = builder, names
 
     @abstractmethod
@@ -38,33 +28,69 @@ class Pointers(ABC):
     def shadow(self, value: Value, part: int = 0) -> Value:
         """The shadow of the pointer at byte `part` of such a value."""
 
+    def shadow_as(self, type_: Type, value: Value, part: int = 0) -> Value:
+        return self.width.fit(self.builder, self.shadow(value, part), type_)
+
     def address(self, value: Value) -> Value:
         """The shadow of a pointer that is about to be followed or moved."""
         builder, shadow = self.builder, self.shadow(value)
         if not self.decisions.holds("null_means_none", self.names.value(value)):
             return shadow
         own = builder.reinterpret(self.value(value), PTR)
-        return builder.select(builder.compare("eq", shadow, NULL), own, shadow)
+        lanes = [
+            builder.select(builder.compare("eq", each, NULL), own, each)
+            for each in self.width.split(builder, shadow)
+        ]
+        return self.width.join(builder, lanes, shadow.type)
 
-    def side(self, address: Value) -> Side:
-        name = self.names.value(address)
+    def sides(self, address: Value) -> list[Side]:
+        """One for each lane, or just one where the lanes are interleaved."""
+        builder, name = self.builder, self.names.value(address)
         if not self.decisions.holds("has_shadow", name, 0):
-            return Side.absent(NULL)
+            return [Side.absent(NULL)] * self.width.count
         shadow = self.address(address)
+        lanes = [shadow] if self.width.is_interleaved(name) else self.width.split(builder, shadow)
         if not self.decisions.holds("checked", name):
-            return Side(shadow, integer(1, I1))
-        return Side(shadow, self.builder.compare("ne", shadow, self.value(address)))
+            return [Side(each, integer(1, I1)) for each in lanes]
+        return [Side(each, builder.compare("ne", each, self.value(address))) for each in lanes]
 
-    def repeat_on_shadow(self, instruction: Instruction) -> Value:
+    def memory(self, access: Instruction) -> ShadowMemory:
+        """Behind the address of a load or a store."""
+        address = access.operands[-1]
+        scopes = self.context.scopes.shadow(self.names.value(address))
+        return ShadowMemory(self.builder, self.width, self.sides(address), access.alignment, scopes)
+
+    def repeat_on_shadow(self, name: str, instruction: Instruction) -> Value:
         base, *rest = instruction.operands
-        operands = (self.address(base), *map(self.value, rest))
-        return self.builder.add(replace(instruction, name="", operands=operands, metadata=()))
+        indices = [self.value(each) for each in rest]
+        flags = (
+            () if self.width.is_interleaved(name) and not instruction.callee else instruction.flags
+        )
+        repeated = replace(instruction, name="", flags=flags, metadata=())
 
-    def load_shadow(self, load: Instruction, part: int) -> Value:
-        place = self.builder.offset(self.address(load.operands[0]), part)
-        return self.builder.load(PTR, place, alignment_at(load, part))
+        def move(lane: Value) -> Value:
+            return self.builder.add(replace(repeated, operands=(lane, *indices)))
+
+        return self.width.moved(self.builder, name, self.address(base), move)
+
+    def induction_shadow(self, name: str, induction: Induction, iteration: Value) -> Value:
+        step = self.value(induction.step)
+        return self.width.moved(
+            self.builder,
+            name,
+            self.address(induction.start),
+            lambda start: induction.at(self.builder, start, step, iteration),
+        )
+
+    def load_shadow(self, name: str, load: Instruction, part: int) -> Value:
+        builder, type_ = self.builder, self.width.shadow_type(name, part)
+        holders = self.width.split(builder, self.address(load.operands[0]))
+        lanes = [
+            builder.load(PTR, builder.offset(holder, part), alignment_at(load, part))
+            for holder in (holders[:1] if type_ == PTR else holders)
+        ]
+        return self.width.join(builder, lanes, type_)
 
 
 def alignment_at(access: Instruction, offset: int) -> int:
-    """Of the shadow of a scalar in a load or a store. A shadow need not be aligned for vectors."""
     return min(access.alignment, offset & -offset or 8, 8)

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from gradalog.emit.blocks import BlockWriter
+from gradalog.emit.block_calls import record_block, tangent_of_block
 from gradalog.emit.checkpoints import Carried
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.heap import Heap
-from gradalog.emit.pointers import Pointers, Side, alignment_at
+from gradalog.emit.pointers import Pointers, alignment_at
 from gradalog.emit.products import lane_condition
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
@@ -43,7 +43,6 @@ class Primal(Pointers):
         for block in self._originals.values():
             for label in block.terminator.labels:
                 self._edges[label].append(block.name)
-        self._sinks: dict[Type, Value] = {}
 
     def take_shadows(self, values: list[Value]) -> None:
         """The shadows of the parameters, in the order of the interface."""
@@ -103,39 +102,43 @@ class Primal(Pointers):
 
     def carried(self, values: Carried) -> Carried:
         """With each value that stands under a part replaced by that part's shadow."""
-        return {k: v if k[1] is None else self.shadow(v, k[1]) for k, v in values.items()}
+        return {
+            (name, at): v if at is None else self.shadow_as(self.width.shadow_type(name, at), v, at)
+            for (name, at), v in values.items()
+        }
 
-    def write_shadow(self, store: Instruction, offset: int, value: Value) -> None:
-        """Writes a scalar that differs from the program's, so only where there is a shadow."""
-        builder, address = self.builder, store.operands[1]
-        side, name = self.side(address), self.names.value(address)
-        place = builder.offset(side.shadow, offset)
-        if isinstance(side.present, Local):
-            if value.type not in self._sinks:
-                self._sinks[value.type] = builder.variable(value.type, "sink", alignment=8)
-            place = builder.select(side.present, place, self._sinks[value.type])
-        builder.store(value, place, alignment_at(store, offset), self.context.scopes.shadow(name))
+    def _shifted_shadow(self, name: str, shifted: Value, source: Value) -> Value:
+        builder = self.builder
+        start, end = (builder.reinterpret(each, I64) for each in (source, shifted))
+        distance, is_null = builder.binary("sub", end, start), builder.compare("eq", end, 0)
+        return self.width.moved(
+            builder,
+            name,
+            self.address(source),
+            lambda lane: builder.select(is_null, NULL, builder.offset(lane, distance)),
+        )
 
     def _derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
         builder, decisions, operands = self.builder, self.decisions, instruction.operands
         by_name = {self.names.value(value): value for value in operands}
+        type_ = self.width.shadow_type(name, part)
         if instruction.opcode == "phi":
-            return self.twin_phi(instruction, PTR, lambda value: self.shadow(value, part))
+            return self.twin_phi(instruction, type_, lambda v: self.shadow_as(type_, v, part))
         if instruction.opcode == "select":
             condition = lane_condition(builder, operands[0], instruction.type, part)
-            return builder.select(condition, *(self.shadow(value, part) for value in operands[1:]))
+            return builder.select(
+                condition, *(self.shadow_as(type_, v, part) for v in operands[1:])
+            )
         if instruction.opcode == "load":
-            return self.load_shadow(instruction, part)
+            return self.load_shadow(name, instruction, part)
         if home := decisions.one("shadow_home", name):
             return self.heap.allocate_shadow(name, instruction, home)
         if decisions.holds("shadow_repeats", name):
-            return self.repeat_on_shadow(instruction)
+            return self.repeat_on_shadow(name, instruction)
         if source := decisions.one("shadow_shifts", name):
-            start, end = (builder.reinterpret(v, I64) for v in (by_name[source], instruction.value))
-            moved = builder.offset(self.address(by_name[source]), builder.binary("sub", end, start))
-            return builder.select(builder.compare("eq", end, 0), NULL, moved)
+            return self._shifted_shadow(name, instruction.value, by_name[source])
         for source, source_part in decisions.rows("shadow_passes", name, part):
-            return self.shadow(by_name[source], source_part)
+            return self.shadow_as(type_, by_name[source], source_part)
         return None
 
     def _derive_shadows(self, name: str, instruction: Instruction) -> None:
@@ -149,35 +152,24 @@ class Primal(Pointers):
         """Where there is no shadow these go to the program's memory, and the store mends that."""
         builder, (value, address) = self.builder, store.operands
         parts = [
-            (at, self.shadow(value, at)) for at in self.decisions.column("pointer_store", name)
+            (at, self.width.split(builder, self.shadow(value, at)))
+            for at in self.decisions.column("pointer_store", name)
         ]
         for at in self.decisions.column("mirrored_store", name):
-            parts.append((at, builder.extract(value, *builder.layout.leaf_at(value.type, at).path)))
-        for at, scalar in parts:
-            builder.store(
-                scalar, builder.offset(self.address(address), at), alignment_at(store, at)
-            )
-
-    def _block_operation(self, name: str, call: Instruction) -> None:
-        target, second, length = call.operands[:3]
-        is_copy = second.type == PTR
-        writer = BlockWriter(self.context, name)
-        has_shadow = self.decisions.holds("has_shadow", self.names.value(second), 0)
-        source = self.side(second) if has_shadow else Side.absent(second if is_copy else NULL)
-        with writer.called_by(self.builder, self.side(target), source, length):
-            if self.tape is None:
-                writer.tangent(is_copy)
-            else:
-                writer.record(
-                    is_copy, self.decisions.holds("retyping_address", self.names.value(target))
-                )
+            number = builder.extract(value, *builder.layout.leaf_at(value.type, at).path)
+            parts.append((at, [number] * self.width.count))
+        for at, lanes in parts:
+            holders = self.width.split(builder, self.address(address))
+            for holder, scalar in zip(holders, lanes, strict=True):
+                builder.store(scalar, builder.offset(holder, at), alignment_at(store, at))
 
     def _stop(self, instruction: Instruction, why: str) -> None:
-        condition: Value = integer(1, I1)
-        if why == "no_shadow":
-            address = instruction.operands[instruction.opcode == "store"]
-            condition = self.builder.compare("eq", self.address(address), address)
-        self.context.stop_if(self.builder, instruction, condition, why)
+        builder = self.builder
+        if why != "no_shadow":
+            return self.context.stop_if(builder, instruction, integer(1, I1), why)
+        address = instruction.operands[instruction.opcode == "store"]
+        for lane in self.width.split(builder, self.address(address)):
+            self.context.stop_if(builder, instruction, builder.compare("eq", lane, address), why)
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
@@ -192,7 +184,7 @@ class Primal(Pointers):
         if instruction.opcode == "store":
             self._store_pointers(name, instruction)
         elif decisions.holds("shadow_block", name):
-            self._block_operation(name, instruction)
+            (record_block if self.tape else tangent_of_block)(self, name, instruction)
         if decisions.holds("shadow_freed", name) or decisions.holds("deferred", name):
             self.heap.free(name, instruction)
         elif self.tape and decisions.holds("lives_on_tape", name):
@@ -231,7 +223,9 @@ class Primal(Pointers):
     ) -> list[Value]:
         """Calls a derivative with `extra` arguments, and gives its results of the types `more`."""
         builder = self.builder
-        shadows = [self.shadow(call.operands[index], part) for index, part in callee.shadows]
+        shadows = [
+            self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadow_types.items()
+        ]
         target = self.context.name_of(callee.function.name, role)
         result = Struct((*callee.primal_results, *more))
         whole = builder.call(target, result, *call.operands, *shadows, *extra)
@@ -246,5 +240,9 @@ class Primal(Pointers):
 
     def results(self, ret: Instruction) -> list[Value]:
         """The result and its shadow pointers."""
-        parts = self.decisions.column("has_shadow", self.names.result)
-        return [*ret.operands, *(self.shadow(ret.operands[0], part) for part in parts)]
+        result, shadows = self.names.result, []
+        for part in self.decisions.column("has_shadow", result):
+            shadows.append(
+                self.shadow_as(self.width.shadow_type(result, part), ret.operands[0], part)
+            )
+        return [*ret.operands, *shadows]

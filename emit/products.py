@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from gradalog.emit import runtime
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.formulas import FormulaWriter
+from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Number, Variable, parse_formula
 from gradalog.ir.lanes import Lane, lanes
 from gradalog.ir.layout import Layout, Leaf
-from gradalog.ir.types import Integer, Type
+from gradalog.ir.types import Integer, Type, Vector
 from gradalog.ir.values import Value
 
 Primal = Callable[[Value], Value]
@@ -35,9 +36,7 @@ class Term:
     part: str
     guard: str | None
 
-    def times(
-        self, builder: Builder, decisions: Decisions, derivative: Value, primal: Primal
-    ) -> Value:
+    def times(self, builder: Builder, width: Width, derivative: Value, primal: Primal) -> Value:
         """The derivative times the partial, in the result's type."""
 
         def lookup(variable: Variable) -> Value:
@@ -48,13 +47,15 @@ class Term:
             return builder.extract(primal(whole), *leaf.path)
 
         type_, formula = self.output.type, parse_formula(self.formula)
-        derivative = builder.convert(derivative, type_)
+        derivative = builder.convert(derivative, width.of(type_))
         if formula == Number(1):
             return derivative
         if formula == Number(-1):
-            return builder.emit("fneg", type_, derivative, flags=runtime.FLAGS)
-        partial = FormulaWriter(builder, decisions, type_).part(self.formula, self.part, lookup)
-        return runtime.multiply(builder, derivative, partial, self.guard)
+            return builder.emit("fneg", derivative.type, derivative, flags=runtime.FLAGS)
+        partial = FormulaWriter(builder, width.decisions, type_).part(
+            self.formula, self.part, lookup
+        )
+        return runtime.multiply(builder, derivative, width.splat(builder, partial), self.guard)
 
 
 def terms(
@@ -72,7 +73,8 @@ def signed_like(
     builder: Builder, derivative: Value, offset: int, one: Value, other: Value
 ) -> Value:
     """The derivative, negated if the floats at `offset` of two integer registers differ in sign."""
-    bits: Type = Integer(8 * builder.layout.stored_size(derivative.type))
+    scalar = derivative.type.element if isinstance(derivative.type, Vector) else derivative.type
+    bits: Type = Integer(8 * builder.layout.stored_size(scalar))
     signs = builder.binary(
         "xor", builder.piece(one, offset, bits), builder.piece(other, offset, bits)
     )

@@ -64,12 +64,11 @@ class Recall(Pointers):
             return self.frames.fetch(("shadow", name, part))
         instruction = self.counting.instructions[name]
         if instruction.opcode == "phi":
-            induction = self.counting.induction(name)
-            start, step = self.address(induction.start), self.value(induction.step)
-            return induction.at(self.builder, start, step, self._iteration(name))
+            return self.induction_shadow(name, self.counting.induction(name), self._iteration(name))
         if instruction.opcode == "load":
-            return self.load_shadow(instruction, part)
+            return self.load_shadow(name, instruction, part)
         if self.decisions.holds("shadow_repeats", name):
-            return self.repeat_on_shadow(instruction)
+            return self.repeat_on_shadow(name, instruction)
         source, source_part = self.decisions.rows("shadow_passes", name, part)[0]
-        return self.shadow(self.counting.operand(instruction, source), source_part)
+        type_ = self.width.shadow_type(name, part)
+        return self.shadow_as(type_, self.counting.operand(instruction, source), source_part)

@@ -10,7 +10,7 @@ from gradalog.emit.frames import Frames
 from gradalog.emit.primal import Primal
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.types import PTR
-from gradalog.ir.values import NULL, Value, integer, zero
+from gradalog.ir.values import NULL, Value, integer
 
 
 class Recorder:
@@ -90,7 +90,7 @@ class Recorder:
             return
         if self.decisions.holds("custom_call", name):
             custom = CustomCall(self.primal.context, name, instruction)
-            self.frames.save(("frame", name, 0), custom.record(self.builder, self.primal.side))
+            self.frames.save(("frame", name, 0), custom.record(self.builder, self.primal.sides))
             return
         self.primal.run(name, instruction)
         if self.decisions.holds("measured", name):
@@ -102,16 +102,16 @@ class Recorder:
             context = self.primal.context
             for offset, type_ in context.pieces(name) + context.cleared(name, instruction):
                 if not self.decisions.holds("pointer_store", name, offset):
-                    self.primal.write_shadow(instruction, offset, zero(type_))
+                    self.primal.memory(instruction).clear(offset, type_)
 
     def _save(self, name: str, instruction: Instruction) -> None:
         if self.frames.has(("value", name, 0)):
             self.frames.save(("value", name, 0), instruction.value)
         for part in self.decisions.column("has_shadow", name):
             if self.frames.has(("shadow", name, part)):
-                self.frames.save(
-                    ("shadow", name, part), self.primal.shadow(instruction.value, part)
-                )
+                type_ = self.primal.width.shadow_type(name, part)
+                shadow = self.primal.shadow_as(type_, instruction.value, part)
+                self.frames.save(("shadow", name, part), shadow)
 
     def _counts(self, header: str) -> bool:
         """Whether the forward sweep needs the number of the loop's iteration."""

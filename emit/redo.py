@@ -25,7 +25,7 @@ class Redo:
         self.builder, self.decisions, self.names = recall.builder, recall.decisions, recall.names
         self.counting, self.flow = recall.counting, recall.frames.layout.flow
         self.header = self.names.block(loop.header)
-        self.checkpoints = Checkpoints(self.counting, self.builder, self.header)
+        self.checkpoints = Checkpoints(recall.width, self.counting, self.builder, self.header)
         self.start = self.builder.new_block("redo")
         self._mark = runtime.new_mark(self.builder)
 
@@ -81,9 +81,7 @@ class Redo:
                 builder, recall.value(induction.start), step, iteration
             )
             if self.decisions.holds("has_shadow", name, 0):
-                values[name, 0] = induction.at(
-                    builder, recall.address(induction.start), step, iteration
-                )
+                values[name, 0] = recall.induction_shadow(name, induction, iteration)
         return values
 
     def _advance(self, inputs: Carried, reached: Value, wanted: Value) -> None:

@@ -71,7 +71,9 @@ class _Sweep:
         return [
             self.adjoints.take(self.names.value(parameters[index].value), offset, type_)
             or zero(type_)
-            for index, offset, type_ in self.own.actives
+            for (index, offset, _), type_ in zip(
+                self.own.actives, self.own.active_types, strict=True
+            )
         ]
 
     def _block(self, block: Block) -> None:
@@ -203,7 +205,9 @@ def _write_reverse_half(
         *((i, None) for i in own.passed_back),
         *own.shadows_passed_back,
     ]
-    types: list[Type] = [parameters[i].type if part is None else PTR for i, part in keys]
+    types: list[Type] = [
+        parameters[i].type if part is None else own.shadow_types[i, part] for i, part in keys
+    ]
     extra = [*[PTR] * own.framed, *types, *own.result_active_types]
     builder, given = context.derive(own.function, "reverse", own.active_types, extra, own=False)
     frames = Frames(layout, builder)
@@ -223,7 +227,7 @@ def write_reverse(context: Context, origin: Function) -> None:
     names = counting.names
     whole = decisions.holds("both_sweeps", names.function)
     results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
-    extra = [*[PTR] * (len(own.shadows) + 1), *(own.result_active_types if whole else [])]
+    extra = [*own.shadow_types.values(), PTR, *(own.result_active_types if whole else [])]
     builder, given = context.derive(
         origin, "gradient" if whole else "record", results, extra, own=True
     )

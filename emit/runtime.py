@@ -7,9 +7,10 @@ from pathlib import Path
 
 from gradalog.emit.formulas import PURE
 from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
 from gradalog.ir.types import I8, I64, PTR, VOID, Array, mangled
-from gradalog.ir.values import Value, integer, zero
+from gradalog.ir.values import NULL, Global, Value, integer, zero
 
 FLAGS = ("reassoc", "nsz", "contract")
 """Derivatives may be reassociated and contracted, but may well be infinite or NaN."""
@@ -73,6 +74,17 @@ def defer(builder: Builder, block: Value, tape: Value, action: Value, detail: Va
     builder.call("gradalog.defer", VOID, block, tape, action, detail)
 
 
+def allocate_lanes(builder: Builder, size: Value) -> Value:
+    """Room for an interleaved shadow."""
+    return builder.call("gradalog.lanes.allocate", PTR, size)
+
+
+def freeing_of_lanes(builder: Builder) -> Instruction:
+    """The call that frees such room, less its argument."""
+    builder.declare("gradalog.lanes.free", VOID, [PTR])
+    return Instruction("call", VOID, (NULL,), callee=Global(PTR, "gradalog.lanes.free"))
+
+
 def stop_if(builder: Builder, condition: Value, message: str) -> None:
     builder.call("gradalog.stop_if", VOID, condition, builder.string(f"gradalog: {message}\n"))
 
@@ -94,4 +106,7 @@ def define_products(module: Module) -> None:
 def sources(module: Module) -> list[str]:
     """The rest of the runtime, as modules to link with in this order."""
     names = ["checkpoints.ll"] * ("gradalog.checkpoints.create" in module) + ["tape.ll"]
+    names[:0] = ["lanes.ll"] * (
+        "gradalog.lanes.allocate" in module or "gradalog.lanes.free" in module
+    )
     return [Path(__file__).with_name(name).read_text() for name in names]

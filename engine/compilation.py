@@ -1,7 +1,7 @@
 """From the text of rule files to a program: parse, check, translate."""
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .checks import check
 from .errors import DatalogError
@@ -9,6 +9,7 @@ from .flatten import flatten
 from .joins import split
 from .parser import parse
 from .program import ClingoRules, Program
+from .pruning import Translated, translated
 from .sources import Source
 from .strata import direct_dependencies
 from .syntax import Clause, Constant, Database, Statements
@@ -47,12 +48,16 @@ def _directed(statements: Statements, kind: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _translate(rules: Iterable[Clause], relations: Iterable[str]) -> ClingoRules:
+def _translate(rules: Sequence[Clause], relations: Iterable[str]) -> ClingoRules:
     predicates = {name: f"r{index}" for index, name in enumerate(relations)}
     symbols: dict[str, int] = {}
     links: dict[str, str] = {}
-    by_relation: dict[str, list[str]] = {}
+    derived = {rule.head.relation for rule in rules}
+    by_relation: dict[str, list[Translated]] = {}
     for rule in rules:
-        translated = split(flatten(rule, predicates, symbols), links)
-        by_relation.setdefault(rule.head.relation, []).extend(translated)
+        texts = split(flatten(rule, predicates, symbols), links)
+        reads = direct_dependencies([rule]).get(rule.head.relation, ())
+        by_relation.setdefault(rule.head.relation, []).append(
+            translated(rule, texts, reads, derived)
+        )
     return ClingoRules(predicates, by_relation, list(symbols))

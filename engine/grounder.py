@@ -13,6 +13,7 @@ import clingo
 
 from .child import Limits, run_in_child
 from .program import Program
+from .pruning import rules_that_matter
 from .syntax import Database, Declaration, Row
 
 _never_freed: list[clingo.Control] = []
@@ -27,6 +28,8 @@ def run_clingo(
 ) -> Database:
     predicates = program.clingo.predicates
     facts = {name: [*program.facts.get(name, ()), *facts.get(name, ())] for name in needed}
+    rules, read = rules_that_matter(program.clingo.by_relation, facts, outputs)
+    facts = {name: facts[name] for name in read}
     values = set(chain.from_iterable(chain.from_iterable(facts.values())))
     symbols = sorted(
         {value for value in values if isinstance(value, str)}.union(program.clingo.symbols)
@@ -38,7 +41,7 @@ def run_clingo(
         }
         spelling.update(zip(symbols, map(str, range(len(symbols))), strict=True))
         parts = [_facts_text(predicates[name], rows, spelling) for name, rows in facts.items()]
-        parts.append(_rules_text(program, needed, spelling))
+        parts.append(_rules_text(program, rules, spelling))
         parts.append("#show.")
         for name in outputs:
             arity = len(program.declarations[name].columns)
@@ -60,10 +63,7 @@ def _facts_text(predicate: str, rows: Sequence[Row], spelling: Mapping[str | int
     return f"{predicate}({arguments or '0'})."
 
 
-def _rules_text(program: Program, needed: Iterable[str], spelling: Mapping[str | int, str]) -> str:
-    rules = dict.fromkeys(
-        rule for name in needed for rule in program.clingo.by_relation.get(name, ())
-    )
+def _rules_text(program: Program, rules: Iterable[str], spelling: Mapping[str | int, str]) -> str:
     pieces = "\n".join(rules).split("$")
     pieces[1::2] = [spelling[program.clingo.symbols[int(index)]] for index in pieces[1::2]]
     return "".join(pieces)

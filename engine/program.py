@@ -10,6 +10,7 @@ from typing import cast
 
 from .cache import cached
 from .errors import DatalogError, suggest
+from .pruning import Translated
 from .sources import Source, read_sources
 from .syntax import Clause, Declaration, Row, Statements
 
@@ -19,7 +20,7 @@ class ClingoRules:
     """A program's rules in clingo's language."""
 
     predicates: Mapping[str, str]
-    by_relation: Mapping[str, Sequence[str]]
+    by_relation: Mapping[str, Sequence[Translated]]
     # `$3$` in a rule stands for `symbols[3]`.
     symbols: Sequence[str]
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from gradalog.extract.batch_markers import BatchReader
+from gradalog.extract.batch_markers import BatchReader, take_width
 from gradalog.extract.declared import source_parameters
 from gradalog.extract.errors import InputError
 from gradalog.extract.request import Argument, Request, has_floats
@@ -25,10 +25,11 @@ ENTRY_POINTS = {
     "__enzyme_batch": ("batch", "whole"),
 }
 _ACTIVITIES = {"const": "const", "dup": "dup", "dupnoneed": "dup", "out": "out"}
+_STRIDED = ("dupv", "dupnoneedv")
 _RESULT_MARKERS = {"const_return": "const", "active_return": "out", "dup_return": "dup"}
 _FLAGS = {"primal_return", "strong_zero", "runtime_activity", "noret", *_RESULT_MARKERS}
 _WITH_OPERAND: dict[str, Type] = {"allocated": I64, "tape": PTR}
-_NOT_BUILT = {"width", "dupv", "dupnoneedv", "scalar", "vector", "buffer", "nofree"}
+_NOT_BUILT = {"scalar", "vector", "buffer", "nofree"}
 
 
 class UnknownFunction(InputError):
@@ -53,7 +54,8 @@ class Site:
     place: Place
     request: Request
     operands: dict[tuple[str, int], Operand] = field(default_factory=dict)
-    """By role ("value", "shadow", "seed", "tape", "buffer") and the parameter's index, or -1."""
+    """By role ("value", "shadow", "seed", "stride", "tape", "buffer") and the parameter's index, or
+    -1. For later lanes, see `lane_role`."""
     flags: set[str] = field(default_factory=set)
     result_place: tuple[Value, Type] | None = None
     """The hidden pointer through which the call returns a large result, and that result's type."""
@@ -64,6 +66,10 @@ def entry_point(name: str | None) -> tuple[str, str] | None:
     return next((what for key, what in ENTRY_POINTS.items() if name and key in name), None)
 
 
+def lane_role(role: str, lane: int) -> str:
+    return f"{role} {lane}" if lane else role
+
+
 class Reader:
     def __init__(self, program: Module, caller: Function, call: Instruction) -> None:
         self.program, self.caller, self.call = program, caller, call
@@ -72,6 +78,8 @@ class Reader:
         self.flags: set[str] = set()
         self.operands: dict[tuple[str, int], Operand] = {}
         self.spilled: list[Operand] = []
+        self.width = 1
+        self._stride: Operand | None = None
 
     def origin(self, value: Value) -> Value:
         """Looks through casts, aliases and loads of constant function pointers."""
@@ -117,11 +125,14 @@ class Reader:
             elif marker in _WITH_OPERAND:
                 wanted = Parameter(_WITH_OPERAND[marker])
                 self.operands[marker, -1] = self.operand(wanted, f"the value of `enzyme_{marker}`")
-            elif marker not in _ACTIVITIES:
+            elif marker not in (*_ACTIVITIES, *_STRIDED):
                 known = ", ".join(f"enzyme_{name}" for name in _ACTIVITIES)
                 raise InputError(f"`enzyme_{marker}` is not a marker; use one of {known}")
             elif activity:
                 raise InputError(f"`enzyme_{marker}` follows another marker; give an argument one")
+            elif marker in _STRIDED:
+                self._stride = self.operand(Parameter(I64), f"the stride of `enzyme_{marker}`")
+                activity = "dup"
             else:
                 activity = _ACTIVITIES[marker]
         return activity
@@ -197,7 +208,7 @@ class Reader:
             return Site(
                 self.caller.name, self.call, half, place, batch, self.operands, set(), result_place
             )
-        function = symbol(header.name)
+        function, self.width = symbol(header.name), take_width(self)
         sources, layouts = source_parameters(self.program, header.name)
         operands, arguments = self.operands, []
         for index, (parameter, source) in enumerate(zip(header.parameters, sources, strict=True)):
@@ -211,11 +222,7 @@ class Reader:
             activity = self.activity(parameter, mode, what)
             operands["value", index] = self.operand(parameter, what)
             if activity == "dup":
-                shadow = operands["shadow", index] = self.operand(
-                    parameter, f"the shadow of {what}"
-                )
-                if shadow.by_value and mode != "forward":
-                    raise InputError(f"the shadow of {what} is a copy; pass its address")
+                self._shadows(index, parameter, mode, what)
             arguments.append(Argument(source, activity))
         self._tell_apart(arguments, operands)
         result = self._result(header, mode, half, operands)
@@ -232,10 +239,24 @@ class Reader:
             layouts,
             runtime_activity="runtime_activity" in self.flags,
             result_used=mode != "reverse" or "primal_return" in self.flags,
+            width=self.width,
         )
         return Site(
             self.caller.name, self.call, half, place, request, operands, self.flags, result_place
         )
+
+    def _shadows(self, index: int, parameter: Parameter, mode: str, what: str) -> None:
+        stride, self._stride = self._stride, None
+        if stride and not isinstance(parameter.type, Pointer):
+            raise InputError(f"`enzyme_dupv` is for a pointer, which {what} is not; use enzyme_dup")
+        if stride:
+            self.operands["stride", index] = stride
+        for lane in range(1 if stride else self.width):
+            which = f"shadow {lane + 1} of {self.width}" if self.width > 1 else "the shadow"
+            shadow = self.operand(parameter, f"{which} of {what}")
+            self.operands[lane_role("shadow", lane), index] = shadow
+            if shadow.by_value and mode != "forward":
+                raise InputError(f"{which} of {what} is a copy; pass its address")
 
     def _tell_apart(
         self, arguments: list[Argument], operands: dict[tuple[str, int], Operand]
@@ -267,9 +288,12 @@ class Reader:
         if activity == "out" and seeded:
             what = f"the seed of the result of `{symbol(header.name)}`"
             leaves = self.program.layout.leaves(type_)
-            whole = not self.pending or self.pending[0][0].type == type_
-            for index, each in enumerate([type_] if whole else [leaf.type for leaf in leaves]):
-                operands["seed", -1 - index] = self.operand(Parameter(each), what)
+            for lane in range(self.width):
+                whole = not self.pending or self.pending[0][0].type == type_
+                for index, each in enumerate([type_] if whole else [x.type for x in leaves]):
+                    operands[lane_role("seed", lane), -1 - index] = self.operand(
+                        Parameter(each), what
+                    )
         self.markers()
         if ("tape", -1) in operands:
             operands["buffer", -1] = operands.pop(("tape", -1))

@@ -48,6 +48,7 @@ class Builder:
             self._names.update(block.name for block in source.blocks)
             self._names.update(instruction.name for instruction in source.instructions())
         self._count = 0
+        self._sinks: dict[Type, Value] = {}
         self.block = function.blocks[0] if function.blocks else self.new_block("start")
 
     @classmethod
@@ -101,9 +102,10 @@ class Builder:
         return self.convert(Literal(DOUBLE, "0x" + struct.pack(">d", number).hex().upper()), type_)
 
     def convert(self, value: Value, target: Type, signed: bool = True) -> Value:
-        """The same number in another integer or float type."""
-        match value.type, target:
-            case source, _ if source == target:
+        """The same number in another integer or float type, or the same vector of numbers."""
+        types = value.type, target
+        match tuple(each.element if isinstance(each, Vector) else each for each in types):
+            case _ if value.type == target:
                 return value
             case Integer(have), Integer(want):
                 opcode = "trunc" if want < have else "sext" if signed else "zext"
@@ -185,6 +187,12 @@ class Builder:
         slot = Instruction("alloca", PTR, name=self.fresh(hint), element=type_, suffix=suffix)
         self.function.blocks[0].instructions.insert(0, slot)
         return slot.value
+
+    def sink(self, type_: Type) -> Value:
+        """A stack slot for stores that are to have no effect."""
+        if type_ not in self._sinks:
+            self._sinks[type_] = self.variable(type_, "sink", alignment=8)
+        return self._sinks[type_]
 
     def offset(
         self, base: Value, amount: Value | int, unit: Type = I8, inbounds: bool = False

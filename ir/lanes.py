@@ -22,7 +22,8 @@ def lanes(instruction: Instruction, layout: Layout) -> list[Lane]:
     outputs = layout.leaves(instruction.type)
     shape = instruction.type
     shape = shape.fields[0] if isinstance(shape, Struct) and shape.fields else shape
-    elementwise = instruction.callee is None or (instruction.callee_name or "").startswith("llvm.")
+    is_built_in = (instruction.callee_name or "").startswith(("llvm.", "gradalog."))
+    elementwise = instruction.callee is None or is_built_in
     if not (elementwise and isinstance(shape, Vector)):
         return [Lane(inputs, outputs)]
     return [

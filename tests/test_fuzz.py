@@ -43,7 +43,7 @@ def test_a_seed_gives_one_function():
 
 def test_command_passes_and_writes_nothing(tmp_path, capsys):
     assert main(["--count", "1", "--seed", "5", "--output", str(tmp_path)]) == 0
-    assert "1 functions ran, 0 failures" in capsys.readouterr().out
+    assert "1 functions ran, 1 also in vector mode, 0 failures" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
 
 

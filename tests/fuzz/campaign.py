@@ -12,7 +12,7 @@ from pathlib import Path
 from fuzz import functions, loops
 from fuzz.functions import Case
 from fuzz.shrink import shrink
-from fuzz.trial import MODES, Failure, Trial, run
+from fuzz.trial import MODES, VECTOR_MODES, Failure, Trial, run
 
 FLAGS = (("-O0",), ("-O2",), ("-O3", "-march=native", "-fno-math-errno"))
 TUNINGS = (
@@ -22,7 +22,7 @@ TUNINGS = (
     ("--tape-budget", "200K"),
     ("--rules", str(Path(__file__).with_name("checkpoint_all.dl"))),
 )
-BATCH = 8
+BATCH = 16
 
 
 def generate(seed: int) -> Case:
@@ -38,7 +38,9 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
         flags, overlap = FLAGS[first // BATCH % len(FLAGS)], dice.random() < 0.25
         modes = MODES[: 3 if dice.random() < 0.4 else 2]
         second_order = (dice.choice(MODES[3:]),) if dice.random() < 0.4 else ()
-        yield Trial(cases, (*flags, *dice.choice(TUNINGS)), modes, overlap, against_plain=True)
+        tuning, width = dice.choice(TUNINGS), dice.choice((2, 2, 3, 4))
+        modes += (dice.choice(VECTOR_MODES),) * (first // BATCH % 7 < 5)
+        yield Trial(cases, (*flags, *tuning), modes, overlap, against_plain=True, width=width)
         if second_order:
             yield Trial(cases[-2:], flags, second_order, overlap)
 
@@ -62,6 +64,9 @@ class Campaign:
         outcome = run(trial)
         self.totals.update(compared=outcome.compared, skipped=outcome.skipped)
         self.totals["ran"] += len(trial.cases) * (outcome.built and "forward" in trial.modes)
+        self.totals["wide"] += len(trial.cases) * (
+            outcome.built and trial.modes[-1] in VECTOR_MODES
+        )
         for found in outcome.failures:
             known = found.symptom in self.refusals
             small, failure = shrink(trial, found, min(1, self.builds) if known else self.builds)
@@ -93,6 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         totals = campaign.totals
         print(
             f"up to {trial.cases[-1].seed}: {totals['ran']} functions ran, "
+            f"{totals['wide']} also in vector mode, "
             f"{totals['failures']} failures; finite differences checked {totals['compared']} "
             f"columns and skipped {totals['skipped']}",
             flush=True,

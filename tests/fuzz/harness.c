@@ -7,7 +7,7 @@ enum { N = 8, S = 2 * N, POINTS = 4 };
 typedef double matrix[S][S]; /* [input][output] */
 typedef void function(const double *in, double *out);
 
-extern int enzyme_dup, enzyme_const;
+extern int enzyme_dup, enzyme_const, enzyme_width, enzyme_dupv;
 void __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...), __enzyme_reverse(void *, ...);
 void *__enzyme_augmentfwd(void *, ...);
 
@@ -124,6 +124,30 @@ static void split(const double *in, double *out, double *d) {
 }
 #endif
 
+#if VECTOR_FORWARD || VECTOR_REVERSE
+/* The seed takes each lane in turn, and the other lanes carry other numbers. */
+#define VECTOR(name, entry) static void name(const double *in, double *out, double *d) { \
+  static int turn; \
+  int own = turn++ % WIDTH; \
+  double dx[WIDTH][S] = {0}, dy[WIDTH][S]; \
+  HALVES(x, y, in); \
+  for (int w = 0; w < WIDTH; w++) \
+    for (int i = 0; i < N; i++) \
+      dx[w][i] = w == own ? d[i] : w - i, dy[w][i] = w == own ? d[N + i] : 0.5 * i + w; \
+  entry((void *)dispatch, enzyme_width, WIDTH, enzyme_const, which, enzyme_dupv, sizeof dx[0], x, \
+        dx[0], enzyme_dupv, sizeof dx[0], Y(x, y), Y(dx[0], dy[0]), enzyme_const, constants, \
+        enzyme_const, count); \
+  JOIN(x, y, out); \
+  JOIN(dx[own], dy[own], d); \
+}
+#endif
+#if VECTOR_FORWARD
+VECTOR(vector_forward, __enzyme_fwddiff)
+#endif
+#if VECTOR_REVERSE
+VECTOR(vector_reverse, __enzyme_autodiff)
+#endif
+
 #if FORWARD_OVER_REVERSE
 static void forward_over_reverse(const double *in, double *out, double *d) {
   double seed[S];
@@ -150,6 +174,12 @@ static const struct { const char *name; mode *run; int transposed; function *of;
 #endif
 #if SPLIT
     {"split", split, 1, primal},
+#endif
+#if VECTOR_FORWARD
+    {"vector_forward", vector_forward, 0, primal},
+#endif
+#if VECTOR_REVERSE
+    {"vector_reverse", vector_reverse, 1, primal},
 #endif
 #if FORWARD_OVER_REVERSE
     {"forward_over_reverse", forward_over_reverse, 0, gradient},

@@ -66,7 +66,7 @@ class Writer:
         return statement(f"{self.span(1)} {{ {target}[i] = {value};{also} }}")
 
     def block(self, target: str, source: str) -> Node:
-        count = "m - step % 2" if self.twist() else "m - 1"
+        count = "m - 1 - step % 2" if self.twist() else "m - 1"
         if self.twist(0.3):
             return statement(f"memset({target}, 0, ({count}) * sizeof(double));")
         return statement(f"memmove({target}, {source} + {self.twist():d}, ({count}) * 8);")
@@ -198,7 +198,8 @@ def generate(seed: int) -> Case:
         end = "y[0] += total;\n}\n"
     kernel = node(
         "fixed",
-        f"{dice.choice(ATTRIBUTES)} {start} {{\n$opening\n{header} {{\n$step}}\n$closing$frees\n{end}",
+        f"{dice.choice(ATTRIBUTES)} {start} {{\n$opening\n"
+        f"{header} {{\n$step}}\n$closing$frees\n{end}",
         opening="\n".join(opening),
         step=writer.step(outputs=not scores),
         closing=joined("statement", [statement(line) for line in closing]),

@@ -14,6 +14,7 @@ import numpy as np
 from fuzz.functions import Case
 
 MODES = ("forward", "reverse", "split", "forward_over_reverse", "reverse_over_reverse")
+VECTOR_MODES = ("vector_forward", "vector_reverse")
 HARNESS = Path(__file__).with_name("harness.c")
 BUILD_SECONDS, RUN_SECONDS = 600, 60
 
@@ -25,6 +26,7 @@ class Trial:
     modes: tuple[str, ...]
     overlap: bool = False  # the two active arguments share memory
     against_plain: bool = False  # reverse mode is also built with no optimisation, and compared
+    width: int = 2  # of the vector modes
 
     def source(self) -> str:
         lines = [f"#include <{name}.h>" for name in ("math", "stdlib", "string")]
@@ -44,6 +46,7 @@ class Trial:
         rows = (f"{{{c.seed}, {c.single:d}, {c.scores:d}, reset_{c.seed}}}" for c in self.cases)
         lines += [f"cases[] = {{{', '.join(rows)}}};", f"#define OVERLAP {self.overlap:d}"]
         lines += [f"#define {mode.upper()} 1" for mode in self.modes]
+        lines.append(f"#define WIDTH {self.width}")
         return "\n".join([*lines, "", HARNESS.read_text()])
 
 

@@ -1,0 +1,93 @@
+"""Reads and writes the derivatives behind one address, in all lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from gradalog.emit.products import add
+from gradalog.emit.widths import Width
+from gradalog.ir.builder import Attachments, Builder
+from gradalog.ir.types import I1, Type
+from gradalog.ir.values import Local, Value, integer, zero
+
+
+@dataclass(frozen=True)
+class Side:
+    """The shadow of a block, and whether it really is one: a constant, or a run-time test."""
+
+    shadow: Value
+    present: Value
+
+    @classmethod
+    def absent(cls, primal: Value) -> Side:
+        return cls(primal, integer(0, I1))
+
+
+@dataclass(frozen=True)
+class ShadowMemory:
+    builder: Builder
+    width: Width
+    sides: list[Side]
+    """One for each lane, or just one where the lanes are interleaved."""
+    alignment: int = 1
+    scopes: Attachments = ()
+
+    @property
+    def _is_whole(self) -> bool:
+        return len(self.sides) == 1
+
+    def _places(self, offset: Value | int) -> Iterator[tuple[Side, Value, int]]:
+        """Each with its alignment. A shadow need not be aligned for vectors."""
+        builder, scale = self.builder, self.width.count if self._is_whole else 1
+        if isinstance(offset, int):
+            alignment, distance = (
+                min(self.alignment, offset & -offset or 8, 8),
+                integer(offset * scale),
+            )
+        else:
+            alignment, distance = 1, builder.binary("mul", offset, scale)
+        return ((side, builder.offset(side.shadow, distance), alignment) for side in self.sides)
+
+    def _held(self, type_: Type) -> Type:
+        return self.width.of(type_) if self._is_whole else type_
+
+    def _parts(self, value: Value) -> list[Value]:
+        return [value] if self._is_whole else self.width.split(self.builder, value)
+
+    def _whole(self, parts: list[Value]) -> Value:
+        return parts[0] if self._is_whole else self.width.join(self.builder, parts)
+
+    def read(self, offset: Value | int, type_: Type) -> Value:
+        """The derivative of a scalar of this type. It is zero where there is no shadow."""
+        builder, held, parts = self.builder, self._held(type_), []
+        for side, place, alignment in self._places(offset):
+            if isinstance(side.present, Local):
+                loaded = builder.load(held, place, alignment)
+                parts.append(builder.select(side.present, loaded, zero(held)))
+            else:
+                parts.append(builder.load(held, place, alignment, self.scopes))
+        return self._whole(parts)
+
+    def write(self, offset: Value | int, value: Value) -> None:
+        """Only where there is a shadow, and without a branch."""
+        builder = self.builder
+        for (side, place, alignment), part in zip(
+            self._places(offset), self._parts(value), strict=True
+        ):
+            if isinstance(side.present, Local):
+                place = builder.select(side.present, place, builder.sink(part.type))
+            builder.store(part, place, alignment, self.scopes)
+
+    def clear(self, offset: Value | int, type_: Type) -> None:
+        self.write(offset, zero(self.width.of(type_)))
+
+    def accumulate(self, offset: Value | int, adjoint: Value) -> None:
+        builder = self.builder
+        for (side, place, alignment), part in zip(
+            self._places(offset), self._parts(adjoint), strict=True
+        ):
+            with builder.when(side.present) if isinstance(side.present, Local) else nullcontext():
+                total = add(builder, builder.load(part.type, place, alignment, self.scopes), part)
+                builder.store(total, place, alignment, self.scopes)
