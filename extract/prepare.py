@@ -204,7 +204,13 @@ class CloneCache:
         self, program: Module, function: str, mode: str, excluded: Collection[str] = ()
     ) -> Prepared:
         if (function, mode) not in self._entries:
-            self._entries[function, mode] = prepare(program, function, mode, self._rules, excluded)
+            # Split mode is reverse mode in two halves, and is prepared alike.
+            twin = self._entries.get(
+                (function, {"split": "reverse", "reverse": "split"}.get(mode, ""))
+            )
+            self._entries[function, mode] = twin or prepare(
+                program, function, mode, self._rules, excluded
+            )
         return self._entries[function, mode]
 
     def origin(self, function: str, mode: str, clone: str) -> str:

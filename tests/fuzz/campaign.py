@@ -15,6 +15,8 @@ from fuzz.shrink import shrink
 from fuzz.trial import MODES, VECTOR_MODES, Failure, Trial, run
 
 FLAGS = (("-O0",), ("-O2",), ("-O3", "-march=native", "-fno-math-errno"))
+# The rules see optimised code at every level. Most of a build at -O2 is LLVM's work on the result.
+LEVELS = (0, 0, 1, 0, 0, 2, 0, 1, 0, 0, 2, 0, 0, 2, 1)
 TUNINGS = (
     (),
     (),
@@ -35,11 +37,11 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
     for first in range(seed, seed + count, BATCH):
         dice = random.Random(f"batch {first}")
         cases = tuple(map(generate, range(first, min(first + BATCH, seed + count))))
-        flags, overlap = FLAGS[first // BATCH % len(FLAGS)], dice.random() < 0.25
+        flags, overlap = FLAGS[LEVELS[first // BATCH % len(LEVELS)]], dice.random() < 0.25
         modes = MODES[: 3 if dice.random() < 0.4 else 2]
         second_order = (dice.choice(MODES[3:]),) if dice.random() < 0.4 else ()
         tuning, width = dice.choice(TUNINGS), dice.choice((2, 2, 3, 4))
-        modes += (dice.choice(VECTOR_MODES),) * (first // BATCH % 7 < 5)
+        modes += (dice.choice(VECTOR_MODES),) * (flags == FLAGS[0] or dice.random() < 0.25)
         yield Trial(cases, (*flags, *tuning), modes, overlap, against_plain=True, width=width)
         if second_order:
             yield Trial(cases[-2:], flags, second_order, overlap)
