@@ -5,7 +5,8 @@
 //     PROGRAM [CALLS]    the best of CALLS timings of each
 //     PROGRAM --check    only as many calls as the check needs
 //
-// It prints one line of JSON, and exits with 1 if the gradient is wrong.
+// It prints one line of JSON, and exits with 1 if the gradient is wrong. Built with -DFORWARD, it
+// times and checks one directional derivative instead. It is also valid C++.
 
 #ifndef BENCHMARKS_HARNESS_H
 #define BENCHMARKS_HARNESS_H
@@ -20,13 +21,20 @@
 #include <time.h>
 
 extern int enzyme_const, enzyme_dup;
+#ifdef FORWARD
+double __enzyme_fwddiff(void *function, ...);
+static double tangent;
+#define DIFFERENTIATE(...) (tangent += __enzyme_fwddiff(__VA_ARGS__))
+#else
 void __enzyme_autodiff(void *function, ...);
+#define DIFFERENTIATE __enzyme_autodiff
+#endif
 
 // Chooses the sizes and creates the inputs.
 static void set_up(void);
 // Evaluates the kernel, leaving its inputs as they were.
 static double function(void);
-// Adds the gradient of `function` to the shadows of the active inputs.
+// Adds the gradient of `function` to the shadows of the active inputs, by DIFFERENTIATE.
 static void gradient(void);
 
 // ---- Inputs ----
@@ -47,11 +55,13 @@ static void give_up(const char *reason) {
     exit(2);
 }
 
-static void *allocate(size_t count, size_t size) {
+static inline void *allocate(size_t count, size_t size) {
     void *memory = calloc(count, size);
     if (!memory) give_up("out of memory");
     return memory;
 }
+
+static double *zeros(int count) { return (double *)allocate(count, sizeof(double)); }
 
 // Hides a size from the optimiser, as if it had been read from a file.
 static inline int opaque(int size) {
@@ -67,7 +77,7 @@ static double uniform(double low, double high) {
 }
 
 static double *random_array(int size, double low, double high) {
-    double *array = allocate(size, sizeof(double));
+    double *array = zeros(size);
     for (int i = 0; i < size; i++) array[i] = uniform(low, high);
     return array;
 }
@@ -75,7 +85,7 @@ static double *random_array(int size, double low, double high) {
 // The check takes steps of one size, so an active input should vary on a scale of about one.
 static Active active(const char *name, int size, double low, double high) {
     if (active_count == MAX_ACTIVES) give_up("too many active inputs");
-    Active input = {name, size, random_array(size, low, high), allocate(size, sizeof(double))};
+    Active input = {name, size, random_array(size, low, high), zeros(size)};
     return actives[active_count++] = input;
 }
 
@@ -101,12 +111,24 @@ static double time_function(int calls) {
     return best;
 }
 
+// In forward mode the shadows are the direction.
+static void reset_shadows(void) {
+    for (int a = 0; a < active_count; a++)
+        for (int i = 0; i < actives[a].size; i++) {
+#ifdef FORWARD
+            actives[a].shadow[i] = 0.5 + 0.1 * ((i + a) % 5);
+            tangent = 0;
+#else
+            actives[a].shadow[i] = 0;
+#endif
+        }
+}
+
 // Leaves the last gradient in the shadows.
 static double time_gradient(int calls) {
     double best = INFINITY;
     for (int call = 0; call < calls; call++) {
-        for (int a = 0; a < active_count; a++)
-            memset(actives[a].shadow, 0, actives[a].size * sizeof(double));
+        reset_shadows();
         double start = now();
         call_gradient();
         best = fmin(best, now() - start);
@@ -143,7 +165,7 @@ static const double TOLERANCE = 1e-6;
 // The high order allows a step long enough that rounding in a long sum does not matter.
 static double finite_difference(Active input, const double *direction) {
     static const double weights[] = {45.0 / 60, -9.0 / 60, 1.0 / 60};
-    double *origin = allocate(input.size, sizeof(double));
+    double *origin = zeros(input.size);
     memcpy(origin, input.value, input.size * sizeof(double));
     double slope = 0;
     for (int k = 1; k <= 3; k++) {
@@ -157,6 +179,19 @@ static double finite_difference(Active input, const double *direction) {
     return slope;
 }
 
+#ifdef FORWARD
+static bool gradient_is_right(void) {
+    double expected = 0, size = 0;
+    for (int a = 0; a < active_count; a++) {
+        double slope = finite_difference(actives[a], actives[a].shadow);
+        expected += slope;
+        size += fabs(slope);
+    }
+    bool agrees = fabs(tangent - expected) <= TOLERANCE * size;
+    if (!agrees) fprintf(stderr, "wrong tangent: %.12g, not %.12g\n", tangent, expected);
+    return agrees;
+}
+#else
 // Compares the shadow with finite differences along one random direction. No component of the
 // direction is small, so every entry counts. The error is relative to the norm of the terms,
 // because their sum can cancel.
@@ -185,6 +220,7 @@ static bool gradient_is_right(void) {
             if (!agrees_along_a_direction(actives[a])) return false;
     return true;
 }
+#endif
 
 int main(int argc, char **argv) {
     // Two calls even for a check: the second meets whatever the first left in reused memory.

@@ -14,8 +14,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-KERNELS = {path.stem: path for path in sorted((Path(__file__).parent / "kernels").glob("*.c"))}
-GRADALOG = [sys.executable, "-m", "gradalog.driver", "cc"]
+from plot import draw
+
+HERE = Path(__file__).parent
+STANDARD, MORE = ({p.stem: p for p in sorted(HERE.glob(f"{n}/*.c*"))} for n in ("kernels", "more"))
+KERNELS = STANDARD | MORE
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+GRADALOG = [sys.executable, "-m", "gradalog.driver", "cc", "--no-cache"]
 FLAGS = ["-O3", "-march=native", "-fno-math-errno"]
 CALLS_PER_RUN = 5
 
@@ -38,6 +43,8 @@ class Program:
     path: Path
     compile_seconds: float | None = None
     runs: list[Run] = field(default_factory=list)
+    warm_runs: list[Run] = field(default_factory=list)
+    """With glibc told to keep the memory that is freed."""
     failure: str | None = None
 
     def build(self, command: Sequence[str], source: Path) -> None:
@@ -49,10 +56,10 @@ class Program:
             self.failure = "build failed"
             self.complain(done)
 
-    def run(self, argument: str) -> None:
+    def run(self, argument: str, warm: bool = False) -> None:
         if self.failure:
             return
-        done = execute([str(self.path), argument])
+        done = execute([str(self.path), argument], KEEP_MEMORY if warm else None)
         try:
             run = Run(**json.loads(done.stdout))
         except (TypeError, ValueError):
@@ -64,7 +71,7 @@ class Program:
             return
         if not run.right and not self.problem:
             self.complain(done)
-        self.runs.append(run)
+        (self.warm_runs if warm else self.runs).append(run)
 
     def complain(self, done: subprocess.CompletedProcess[str]) -> None:
         lines = done.stderr.splitlines()
@@ -101,18 +108,43 @@ class Row:
         return None
 
     @property
+    def warm_ratio(self) -> float | None:
+        if self.ratio is None or not all(program.warm_runs for program in self.programs):
+            return None
+        ours, peer = (min(run.gradient_seconds for run in p.warm_runs) for p in self.programs)
+        return peer / ours
+
+    @property
+    def function_seconds(self) -> float | None:
+        runs = (run for program in self.programs for run in program.runs + program.warm_runs)
+        return min((run.function_seconds for run in runs), default=None)
+
+    @property
+    def cost(self) -> float | None:
+        """Our derivative's time over the function's."""
+        ours, function = self.gradient_seconds[0], self.function_seconds
+        return ours / function if ours and function else None
+
+    @property
     def problems(self) -> str:
         return "; ".join(f"{p.compiler}: {p.problem}" for p in self.programs if p.problem)
 
 
-def execute(command: list[str]) -> subprocess.CompletedProcess[str]:
+def execute(
+    command: list[str], variables: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    environment = os.environ | (variables or {})
     try:
-        return subprocess.run(command, capture_output=True, text=True, errors="replace")
+        return subprocess.run(
+            command, capture_output=True, text=True, errors="replace", env=environment
+        )
     except OSError as error:
         return subprocess.CompletedProcess(command, 127, "", str(error))
 
 
-def measure(kernel: str, compilers: dict[str, list[str]], rounds: int, argument: str) -> Row:
+def measure(
+    kernel: str, compilers: dict[str, list[str]], rounds: int, argument: str, warm: bool = False
+) -> Row:
     with tempfile.TemporaryDirectory() as directory:
         programs = [Program(name, Path(directory, f"{kernel}-{name}")) for name in compilers]
         for program in programs:
@@ -121,6 +153,8 @@ def measure(kernel: str, compilers: dict[str, list[str]], rounds: int, argument:
         for _ in range(rounds):
             for program in programs:
                 program.run(argument)
+                if warm:
+                    program.run(argument, warm=True)
     return Row(kernel, programs)
 
 
@@ -130,12 +164,14 @@ def figure(value: float | None, digits: int, scale: float = 1) -> str:
 
 def cells(row: Row) -> dict[str, str]:
     """The row's text under each column heading."""
-    times = [run.function_seconds for program in row.programs for run in program.runs]
-    text = {"Kernel": row.kernel, "Function (ms)": figure(min(times, default=None), 2, 1e3)}
+    text = {"Kernel": row.kernel, "Function (ms)": figure(row.function_seconds, 2, 1e3)}
     for program, seconds in zip(row.programs, row.gradient_seconds, strict=True):
-        text[f"Gradient, {program.compiler} (ms)"] = figure(seconds, 2, 1e3)
+        text[f"Derivative, {program.compiler} (ms)"] = figure(seconds, 2, 1e3)
+    text["gradalog / function"] = figure(row.cost, 1)
     if len(row.programs) > 1:
         text["Peer / gradalog"] = figure(row.ratio, 2)
+    if len(row.programs) > 1 and row.programs[0].warm_runs:
+        text["The same, memory kept"] = figure(row.warm_ratio, 2)
     for program in row.programs:
         peak = max((run.peak_kib for run in program.runs), default=None)
         text[f"Memory, {program.compiler} (MiB)"] = figure(peak, 1, 1 / 1024)
@@ -162,10 +198,20 @@ def processor() -> str:
 
 def report(rows: Sequence[Row], rounds: int) -> str:
     paragraphs = [table(rows)]
-    if ratios := [row.ratio for row in rows if row.ratio is not None]:
+    quantities = {
+        "peer / gradalog": [row.ratio for row in rows],
+        "the same, memory kept": [row.warm_ratio for row in rows],
+        "gradalog / function": [row.cost for row in rows if row.ratio or len(row.programs) == 1],
+    }
+    means = [
+        f"{name} {statistics.geometric_mean(known):.2f}"
+        for name, values in quantities.items()
+        if (known := [value for value in values if value is not None])
+    ]
+    if means:
+        counted = sum(value is not None for value in quantities["gradalog / function"])
         paragraphs.append(
-            "Geometric mean of peer / gradalog gradient time: "
-            f"{statistics.geometric_mean(ratios):.2f} ({len(ratios)} of {len(rows)} kernels)."
+            f"Geometric means over {counted} of {len(rows)} kernels: {'; '.join(means)}."
         )
     paragraphs.append(
         f"Hardware: {processor()}, {os.cpu_count()} logical cores (one used), "
@@ -177,7 +223,7 @@ def report(rows: Sequence[Row], rounds: int) -> str:
 
 
 def kernel_names(text: str) -> list[str]:
-    names = text.split(",")
+    names = list(MORE) if text == "more" else text.split(",")
     for name in names:
         if name not in KERNELS:
             raise argparse.ArgumentTypeError(f"no kernel {name!r}; there are {', '.join(KERNELS)}")
@@ -192,26 +238,39 @@ def positive(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
+    add, listed = parser.add_argument, f"of {', '.join(KERNELS)}; or `more` for the further ones"
     add("--peer", metavar="PATH", help="a C compiler that resolves __enzyme_autodiff")
     add("--cc", type=shlex.split, default=GRADALOG, metavar="COMMAND", help="replaces gradalog cc")
-    add("--only", type=kernel_names, default=list(KERNELS), metavar="A,B", help=", ".join(KERNELS))
+    add("--only", type=kernel_names, default=list(STANDARD), metavar="A,B", help=listed)
     add("--runs", type=positive, default=5, metavar="N", help="runs of each program (default: 5)")
     add("--check", action="store_true", help="only check the gradients")
+    add("--forward", action="store_true", help="time one directional derivative")
+    add("--keep-memory", action="store_true", help="also run with glibc keeping freed memory")
+    add(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="also draw the times and memory (needs matplotlib)",
+    )
     return parser.parse_args()
 
 
 def main() -> int:
     options = parse_arguments()
     compilers = {"gradalog": options.cc} | ({"peer": [options.peer]} if options.peer else {})
+    compilers = {
+        name: command + ["-DFORWARD"] * options.forward for name, command in compilers.items()
+    }
     rounds, argument = (1, "--check") if options.check else (options.runs, str(CALLS_PER_RUN))
     rows = []
     for kernel in options.only:
-        rows.append(row := measure(kernel, compilers, rounds, argument))
+        rows.append(row := measure(kernel, compilers, rounds, argument, options.keep_memory))
         progress = sys.stdout if options.check else sys.stderr
         print(f"{kernel}: {row.problems or 'ok'}", file=progress, flush=True)
     if not options.check:
         print(report(rows, rounds))
+    if options.plot:
+        draw([cells(row) for row in rows], options.plot)
     return 1 if any(row.programs[0].problem for row in rows) else 0
 
 

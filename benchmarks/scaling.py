@@ -1,18 +1,20 @@
 """Time the compiler on generated programs of growing size; print a Markdown table."""
 
 import argparse
+import multiprocessing
 import random
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from gradalog.driver.pipeline import Analysis
 from gradalog.driver.program import Program
+from gradalog.driver.timings import STOPWATCH
 from gradalog.extract.frontend import link_inputs, open_program
 from gradalog.extract.request import named_request
 from gradalog.extract.tables import Rules
@@ -87,41 +89,66 @@ def _sized(path: Path, wanted: int, per_function: int | None, rules: Rules) -> A
     return analysis
 
 
-def _processor_seconds() -> float:
+def _measure(path: Path, with_back_end: bool) -> dict[str, float]:
+    """To be run in a process of its own. Our stages end when the derivative has been written."""
+    program = Program(open_program(link_inputs([path], FLAGS)), Rules())
+    STOPWATCH.restart()
+    request = named_request(program.module, "model", "reverse", None, path.name)
+    (entry,) = program.differentiate(request, "")
+    program.link()
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    found = {"megabytes": max(usage.ru_maxrss for usage in usages) / 1024}
+    if with_back_end:
+        program.module.set_linkage(entry.name, "")
+        program.finish(3, "native", False).object_code(3, "native")
+    total = STOPWATCH.total()
+    return found | {"ours": total.seconds - total.in_llvm, "llvm": total.in_llvm}
 
 
-def _best(action: Callable[[], object], clock: Callable[[], float], runs: int) -> float:
-    times = []
-    for _ in range(runs):
-        start = clock()
-        action()
-        times.append(clock() - start)
-    return min(times)
+def _in_new_process(path: Path, with_back_end: bool) -> dict[str, float]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure, path, with_back_end).result()
+
+
+def _build_seconds(path: Path, options: Sequence[str]) -> float:
+    command = [sys.executable, "-m", "gradalog.driver", "cc", *FLAGS, *options, str(path), "-lm"]
+    start = time.perf_counter()
+    subprocess.run([*command, "-o", str(path.with_suffix(""))], check=True)
+    return time.perf_counter() - start
+
+
+def _print_scaling(path: Path, runs: int) -> None:
+    print("| Shape | Instructions | Our stages (s) | Memory (MiB) | LLVM (s) |")
+    print("| --- | --: | --: | --: | --: |")
+    for shape, per_function in (("one function", None), ("many functions", 4)):
+        rows = []
+        for wanted in (2000, 20000):
+            size = len(_sized(path, wanted, per_function, Rules()).facts["located"])
+            found = [_in_new_process(path, with_back_end=run == 0) for run in range(runs)]
+            ours, megabytes = (min(each[key] for each in found) for key in ("ours", "megabytes"))
+            rows.append((size, ours, megabytes, found[0]["llvm"]))
+            print("| {} | {} | {:.1f} | {:.0f} | {:.1f} |".format(shape, *rows[-1]), flush=True)
+        print("| ratio |", *(f"{large / small:.1f} |" for small, large in zip(*rows, strict=True)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="the best of this many is reported")
-    runs, rules = parser.parse_args().runs, Rules()
+    parser.add_argument("--small", action="store_true", help="only time one small build")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.c")
-        print("| Shape | Instructions | Rules (CPU s) | Instructions | Rules (CPU s) | Ratio |")
-        print("| --- | --: | --: | --: | --: | --: |")
-        for shape, per_function in (("one function", None), ("many functions", 4)):
-            cells, seconds = [], []
-            for wanted in (1000, 10000):
-                analysis = _sized(path, wanted, per_function, rules)
-                seconds.append(_best(partial(analysis.derive, rules), _processor_seconds, runs))
-                cells += [str(len(analysis.facts["located"])), f"{seconds[-1]:.2f}"]
-            print(f"| {shape} | {' | '.join(cells)} | {seconds[1] / seconds[0]:.1f} |", flush=True)
-        size = len(_sized(path, 500, None, rules).facts["located"])
+        if not options.small:
+            _print_scaling(path, options.runs)
+        size = len(_sized(path, 500, None, Rules()).facts["located"])
         path.write_text(path.read_text() + MAIN)
-        command = [sys.executable, "-m", "gradalog.driver", "cc", *FLAGS, str(path), "-lm"]
-        build = partial(subprocess.run, [*command, "-o", f"{folder}/model"], check=True)
-        elapsed = _best(build, time.perf_counter, runs)
-        print(f"\nFrom source to program, {size} instructions: {elapsed:.2f} s elapsed.")
+        fresh, cached = (
+            min(_build_seconds(path, flags) for _ in range(options.runs + 1))
+            for flags in (["--no-cache"], [])
+        )
+        print(
+            f"\nFrom source to program, {size} instructions: {fresh:.2f} s; cached, {cached:.2f} s."
+        )
 
 
 if __name__ == "__main__":

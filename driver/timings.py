@@ -58,10 +58,14 @@ class Stopwatch:
                     os.write(2, _CLEAR_LINE)
                 self._is_shown = False
 
-    def table(self) -> str:
+    def total(self) -> Spent:
         self._charge()
+        stages = self.stages.values()
+        return Spent(sum(each.seconds for each in stages), sum(each.in_llvm for each in stages))
+
+    def table(self) -> str:
+        total = self.total()
         rows = sorted(self.stages.items(), key=lambda row: row[0] == "other")
-        total = Spent(sum(s.seconds for _, s in rows), sum(s.in_llvm for _, s in rows))
         lines = [f"{n:<16}{s.seconds:8.2f}{s.in_llvm:9.2f}" for n, s in (*rows, ("total", total))]
         return "\n".join([f"{'stage':<16}{'seconds':>8}{'in LLVM':>9}", *lines])
 

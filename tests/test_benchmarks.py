@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 BENCHMARKS = Path(__file__).resolve().parent.parent / "benchmarks"
-KERNELS = sorted(path.stem for path in (BENCHMARKS / "kernels").glob("*.c"))
+KERNELS = sorted(path.stem for path in [*BENCHMARKS.glob("kernels/*"), *BENCHMARKS.glob("more/*")])
 CC = [sys.executable, "-m", "gradalog.driver", "cc"]
 
 # A gradient written out, so that a fault can be added to it.
@@ -72,6 +72,11 @@ def compiler_with_fault(directory: Path, fault: str) -> Path:
 def test_kernel_gradient_is_right(kernel: str) -> None:
     done = run_benchmarks("--check", "--only", kernel)
     assert (done.returncode, done.stdout) == (0, f"{kernel}: ok\n"), done.stderr
+
+
+def test_kernel_tangent_is_right() -> None:
+    done = run_benchmarks("--check", "--forward", "--only", "polyfit")
+    assert (done.returncode, done.stdout) == (0, "polyfit: ok\n"), done.stderr
 
 
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS.keys())

@@ -79,7 +79,7 @@ def test_a_parallel_call_is_refused_with_its_call_chain(build, name):
     )
 
 
-@pytest.mark.parametrize("marker", ["enzyme_width", "enzyme_nofree"])
+@pytest.mark.parametrize("marker", ["enzyme_vector", "enzyme_nofree"])
 def test_an_unsupported_marker_is_refused(build, marker):
     text = f"""extern int {marker};
         static double square(double x) {{ return x * x; }}

@@ -37,6 +37,8 @@ SAMPLE = {
         "structs_by_value",
         "vector_extensions",
     ],
+    "vector_forward": ["active_or_constant_pointer", "memmove_and_memset", "realloc_growth"],
+    "vector_reverse": ["allocators_in_loop", "binary_tree", "global_and_static_scratch"],
     "split": ["allocators_in_loop", "global_and_static_scratch", "vla_in_loop"],
     "forward_over_reverse": ["newton_until_converged", "realloc_growth"],
     "reverse_over_reverse": ["early_returns", "stencil_swapped_buffers"],

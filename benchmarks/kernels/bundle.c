@@ -83,9 +83,9 @@ static double function(void) {
 }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)reprojection_error,
-                      enzyme_const, observations,
-                      enzyme_dup, cameras.value, cameras.shadow,
-                      enzyme_dup, points.value, points.shadow,
-                      enzyme_const, camera_of, enzyme_const, point_of, enzyme_const, pixels);
+    DIFFERENTIATE((void *)reprojection_error,
+                  enzyme_const, observations,
+                  enzyme_dup, cameras.value, cameras.shadow,
+                  enzyme_dup, points.value, points.shadow,
+                  enzyme_const, camera_of, enzyme_const, point_of, enzyme_const, pixels);
 }

@@ -33,6 +33,6 @@ static void set_up(void) {
 static double function(void) { return determinant(n, matrix.value); }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)determinant,
-                      enzyme_const, n, enzyme_dup, matrix.value, matrix.shadow);
+    DIFFERENTIATE((void *)determinant,
+                  enzyme_const, n, enzyme_dup, matrix.value, matrix.shadow);
 }

@@ -66,8 +66,8 @@ static void set_up(void) {
 static double function(void) { return spectral_loss(n, samples.value, target); }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)spectral_loss,
-                      enzyme_const, n,
-                      enzyme_dup, samples.value, samples.shadow,
-                      enzyme_const, target);
+    DIFFERENTIATE((void *)spectral_loss,
+                  enzyme_const, n,
+                  enzyme_dup, samples.value, samples.shadow,
+                  enzyme_const, target);
 }

@@ -5,6 +5,10 @@
 
 #include "../harness.h"
 
+#ifndef POINTS
+#define POINTS 1000
+#endif
+
 static double log_sum_exp(int n, const double *x) {
     double largest = x[0];
     for (int i = 1; i < n; i++)
@@ -74,7 +78,7 @@ static double *points;
 static void set_up(void) {
     dim = opaque(20);
     components = opaque(25);
-    count = opaque(1000);
+    count = opaque(POINTS);
     logits = active("logits", components, -1, 1);
     means = active("means", components * dim, -1, 1);
     factors = active("factors", components * triangle(dim), -0.2, 0.2);
@@ -86,10 +90,10 @@ static double function(void) {
 }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)log_likelihood,
-                      enzyme_const, dim, enzyme_const, components, enzyme_const, count,
-                      enzyme_dup, logits.value, logits.shadow,
-                      enzyme_dup, means.value, means.shadow,
-                      enzyme_dup, factors.value, factors.shadow,
-                      enzyme_const, points);
+    DIFFERENTIATE((void *)log_likelihood,
+                  enzyme_const, dim, enzyme_const, components, enzyme_const, count,
+                  enzyme_dup, logits.value, logits.shadow,
+                  enzyme_dup, means.value, means.shadow,
+                  enzyme_dup, factors.value, factors.shadow,
+                  enzyme_const, points);
 }

@@ -27,5 +27,5 @@ static void set_up(void) {
 static double function(void) { return log_sum_exp(n, x.value); }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)log_sum_exp, enzyme_const, n, enzyme_dup, x.value, x.shadow);
+    DIFFERENTIATE((void *)log_sum_exp, enzyme_const, n, enzyme_dup, x.value, x.shadow);
 }

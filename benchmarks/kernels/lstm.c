@@ -73,10 +73,10 @@ static double function(void) {
 }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)loss,
-                      enzyme_const, layers, enzyme_const, width, enzyme_const, length,
-                      enzyme_dup, weights.value, weights.shadow,
-                      enzyme_dup, biases.value, biases.shadow,
-                      enzyme_dup, readout.value, readout.shadow,
-                      enzyme_const, sequence);
+    DIFFERENTIATE((void *)loss,
+                  enzyme_const, layers, enzyme_const, width, enzyme_const, length,
+                  enzyme_dup, weights.value, weights.shadow,
+                  enzyme_dup, biases.value, biases.shadow,
+                  enzyme_dup, readout.value, readout.shadow,
+                  enzyme_const, sequence);
 }

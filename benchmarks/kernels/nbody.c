@@ -67,9 +67,9 @@ static double function(void) {
 }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)simulate,
-                      enzyme_const, n, enzyme_const, steps, enzyme_const, dt,
-                      enzyme_dup, mass.value, mass.shadow,
-                      enzyme_dup, position.value, position.shadow,
-                      enzyme_dup, velocity.value, velocity.shadow);
+    DIFFERENTIATE((void *)simulate,
+                  enzyme_const, n, enzyme_const, steps, enzyme_const, dt,
+                  enzyme_dup, mass.value, mass.shadow,
+                  enzyme_dup, position.value, position.shadow,
+                  enzyme_dup, velocity.value, velocity.shadow);
 }

@@ -34,8 +34,8 @@ static void set_up(void) {
 static double function(void) { return misfit(terms, samples, coefficients.value, xs, ys); }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)misfit,
-                      enzyme_const, terms, enzyme_const, samples,
-                      enzyme_dup, coefficients.value, coefficients.shadow,
-                      enzyme_const, xs, enzyme_const, ys);
+    DIFFERENTIATE((void *)misfit,
+                  enzyme_const, terms, enzyme_const, samples,
+                  enzyme_dup, coefficients.value, coefficients.shadow,
+                  enzyme_const, xs, enzyme_const, ys);
 }

@@ -67,8 +67,8 @@ static double function(void) {
 }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)final_energy,
-                      enzyme_const, n, enzyme_const, steps, enzyme_const, duration,
-                      enzyme_dup, initial.value, initial.shadow,
-                      enzyme_dup, forcing.value, forcing.shadow);
+    DIFFERENTIATE((void *)final_energy,
+                  enzyme_const, n, enzyme_const, steps, enzyme_const, duration,
+                  enzyme_dup, initial.value, initial.shadow,
+                  enzyme_dup, forcing.value, forcing.shadow);
 }

@@ -6,6 +6,11 @@
 
 #include "../harness.h"
 
+#ifndef SIDE  // memory.py builds a small grid with many short steps
+#define SIDE 128
+#define STEPS 200
+#endif
+
 enum { DIFFUSION_U, DIFFUSION_V, FEED, KILL, RATE_COUNT };
 
 static double laplacian(int n, const double *field, int at) {
@@ -51,13 +56,13 @@ static double mismatch(int n, int steps, double dt, const double *rates, const d
 }
 
 static int n, steps;
-static const double dt = 0.05;
+static const double dt = 10.0 / STEPS;
 static Active rates, initial_u, initial_v;
 static double *target;
 
 static void set_up(void) {
-    n = opaque(128);
-    steps = opaque(200);
+    n = opaque(SIDE);
+    steps = opaque(STEPS);
     rates = active("rates", RATE_COUNT, 0, 0);
     rates.value[DIFFUSION_U] = 0.16;
     rates.value[DIFFUSION_V] = 0.08;
@@ -73,10 +78,10 @@ static double function(void) {
 }
 
 static void gradient(void) {
-    __enzyme_autodiff((void *)mismatch,
-                      enzyme_const, n, enzyme_const, steps, enzyme_const, dt,
-                      enzyme_dup, rates.value, rates.shadow,
-                      enzyme_dup, initial_u.value, initial_u.shadow,
-                      enzyme_dup, initial_v.value, initial_v.shadow,
-                      enzyme_const, target);
+    DIFFERENTIATE((void *)mismatch,
+                  enzyme_const, n, enzyme_const, steps, enzyme_const, dt,
+                  enzyme_dup, rates.value, rates.shadow,
+                  enzyme_dup, initial_u.value, initial_u.shadow,
+                  enzyme_dup, initial_v.value, initial_v.shadow,
+                  enzyme_const, target);
 }

@@ -15,7 +15,7 @@ enum { N = 8, M = 4, W = 4, POINTS = 4 }; /* inputs, outputs, directions, test p
 
 void kernel(const double *x, double *y);
 
-extern int enzyme_dup;
+extern int enzyme_dup, enzyme_width;
 void __enzyme_autodiff(void *, ...);
 void __enzyme_fwddiff(void *, ...);
 void *__enzyme_augmentfwd(void *, ...);
@@ -171,6 +171,26 @@ static void check(int p) {
                      tape[k]);
     expect_adjoint((p + k) % POINTS, directions[k], l[k].dx, l[k].dy);
   }
+}
+
+#elif defined(MODE_vector_forward)
+static void check(int p) {
+  lane l[W];
+  for (int w = 0; w < W; w++) l[w] = forward_lane(p, w);
+  __enzyme_fwddiff((void *)kernel, enzyme_width, 4, enzyme_dup, l[0].x, l[0].dx, l[1].dx, l[2].dx,
+                   l[3].dx, enzyme_dup, l[0].y, l[0].dy, l[1].dy, l[2].dy, l[3].dy);
+  expect_primal(p, l[0].y);
+  for (int w = 0; w < W; w++) expect_tangent(p, directions[w], l[w].dy);
+}
+
+#elif defined(MODE_vector_reverse)
+static void check(int p) {
+  lane l[W];
+  for (int w = 0; w < W; w++) l[w] = reverse_lane(p, w);
+  __enzyme_autodiff((void *)kernel, enzyme_width, 4, enzyme_dup, l[0].x, l[0].dx, l[1].dx, l[2].dx,
+                    l[3].dx, enzyme_dup, l[0].y, l[0].dy, l[1].dy, l[2].dy, l[3].dy);
+  expect_primal(p, l[0].y);
+  for (int w = 0; w < W; w++) expect_adjoint(p, directions[w], l[w].dx, l[w].dy);
 }
 
 #elif defined(MODE_forward_over_reverse) || defined(MODE_reverse_over_reverse)
