@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,16 @@ def identity() -> str:
     """What LLVM's output may depend on, besides its input."""
     processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     return repr((binding.llvm_version_info, binding.get_process_triple(), processor))
+
+
+@contextmanager
+def _switched_off(option: str) -> Iterator[None]:
+    """An option of LLVM's that is on by default. It holds for the whole process."""
+    binding.set_option("gradalog", f"-{option}=false")
+    try:
+        yield
+    finally:
+        binding.set_option("gradalog", f"-{option}=true")
 
 
 @cache
@@ -100,12 +111,14 @@ class Native:
     def simplify(self, unroll_fully: bool) -> Native:
         """Inlines and simplifies, without vectorising and without unrolling in part."""
         machine = self._target(relocation="static")  # keeps pointer tables absolute
-        builder = self._builder(machine, 2, False, False)
-        builder.getModulePassManager().run(self._module, builder)
-        for function in self._module.functions if unroll_fully else ():
-            if not function.is_declaration:
-                builder = self._builder(machine, 2, True, False)
-                builder.getFunctionPassManager().run(function, builder)
+        # Loads that are carried from one iteration to the next would hide a stencil.
+        with _switched_off("enable-load-in-loop-pre"):
+            builder = self._builder(machine, 2, False, False)
+            builder.getModulePassManager().run(self._module, builder)
+            for function in self._module.functions if unroll_fully else ():
+                if not function.is_declaration:
+                    builder = self._builder(machine, 2, True, False)
+                    builder.getFunctionPassManager().run(function, builder)
         return self
 
     @in_llvm()
