@@ -47,5 +47,6 @@ def extract(text, mode="reverse", wrt=None, rules=None):
     return Analysis.extract(prepared, request, "module.ll", rules)
 
 
-def analyse(text, mode="reverse", wrt=None, rules=None):
-    return Relations(extract(text, mode, wrt, rules).facts, rules or built_in_rules())
+def analyse(text, mode="reverse", wrt=None, rules=None, disabled=()):
+    facts = extract(text, mode, wrt, rules).facts | {"switched_off": [(n,) for n in disabled]}
+    return Relations(facts, rules or built_in_rules())

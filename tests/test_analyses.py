@@ -59,6 +59,24 @@ class TestPointsTo:
         assert found.rows("points_to", "%fixed") == {(0, "%pairs", 24, 0)}
         assert found.rows("points_to", "%second") == {(0, "%pairs", 8, 16)}
 
+    @pytest.mark.parametrize(
+        ("flags", "offset", "places"),
+        [
+            ("inbounds nuw", 16, {(16, 0), (24, 0)}),
+            ("inbounds", 16, {(0, 8)}),
+            ("inbounds nuw", 8, {(0, 8)}),
+        ],
+    )
+    def test_an_ascending_index_into_the_last_member_stays_there(self, flags, offset, places):
+        found = function(
+            "i64 %i",
+            f"""%table = alloca {{ double, i64, ptr }}
+            %buckets = getelementptr inbounds i8, ptr %table, i64 {offset}
+            %bucket = getelementptr {flags} ptr, ptr %buckets, i64 %i
+            ret double 0.0""",
+        )
+        assert found.rows("points_to", "%bucket", 0, "%table") == places
+
     def test_a_select_points_to_both_and_no_more(self):
         found = function(
             "i1 %c",
@@ -284,7 +302,8 @@ class TestTape:
         found = loop(
             """%shifted = fadd double %a, 1.0
             %grown = call double @exp(double %a)
-            %term = fmul double %shifted, %grown"""
+            %term = fmul double %shifted, %grown""",
+            disabled=("iterations",),
         )
         assert found.rows("taped") == {("%grown", "costly")}
         assert found.firsts("reread") == {"%a"}

@@ -1,0 +1,224 @@
+"""Each optimisation on a loop for which it is just legal, and on twins for which it is not.
+
+The derivatives' values are checked by tests/programs/loops and by the fuzzer.
+"""
+
+from dataclasses import replace
+
+import pytest
+from analysing import Relations, built_in_rules
+from running import write
+
+from gradalog.driver.program import Program
+from gradalog.extract.frontend import link_inputs, open_program
+from gradalog.extract.request import named_request
+from gradalog.extract.tables import Rules
+from gradalog.extract.tuning import Tuning
+
+
+@pytest.fixture
+def decide(tmp_path):
+    def decide(body, disable=(), budget=None, rules="", wrt=None, **changes):
+        text = "#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
+        text += f"double f(int n, int m, double *restrict x) {{\n{body}\n}}"
+        module = open_program(
+            link_inputs([write(tmp_path / "f.c", text)], ["-O2", "-fno-math-errno"])
+        )
+        chosen = Rules([write(tmp_path / "own.dl", rules)]) if rules else built_in_rules()
+        program = Program(module, chosen, Tuning(tuple(disable), budget))
+        request = replace(named_request(module, "f", "reverse", wrt, "f.c"), **changes)
+        return Relations(program.analyse(request, "f.c").facts, chosen).all
+
+    return decide
+
+
+def samples(step):
+    return f"""double total = 0, *t = calloc(m, sizeof *t);
+        for (int s = 0; s < n; s++) {{ {step} }}
+        free(t);
+        return total;"""
+
+
+WRITE = "for (int i = 0; i < m; i++) t[i] = sin(x[i] * s);"
+READ = "for (int i = 0; i < m; i++) total += t[i] * t[m - 1 - i];"
+
+
+def time_loop(extra="", start="double *u = malloc(m * 8); memcpy(u, x, m * 8);"):
+    return f"""{start}
+        for (int step = 0; step < n; step++) {{
+            for (int i = 0; i < m; i++)
+                for (int j = 0; j < m; j++) u[i] += 0.01 * sin(u[j]) * u[i];
+            {extra}
+        }}
+        return u[0];"""
+
+
+class TestOneIterationAtATime:
+    def test_scratch_that_is_written_first_is_no_state(self, decide):
+        found = decide(samples(WRITE + READ))
+        assert len(found["redone"]) == 1
+        assert not found["keeps_state"]
+        assert not found["skips_first_run"]
+
+    def test_no_first_run_where_nobody_sees_the_sum(self, decide):
+        found = decide(samples(WRITE + READ), result_used=False)
+        assert found["skips_first_run"] == found["redone"] != []
+
+    def test_a_first_run_where_the_sum_is_in_a_partial(self, decide):
+        body = samples(WRITE + READ).replace("return total", "return log(total)")
+        found = decide(body, result_used=False)
+        assert found["redone"] and not found["skips_first_run"]
+
+    @pytest.mark.parametrize(
+        "step",
+        [
+            READ + WRITE,
+            WRITE.replace("t[i] =", "if (x[i] > s) t[i] =") + READ,
+            WRITE.replace("i = 0", "i = s % 2") + READ,
+            WRITE.replace("t[i] =", "t[(i * s) % m] =") + READ,
+        ],
+        ids=["read first", "written at times", "range varies", "address varies"],
+    )
+    def test_other_scratch_is_state(self, decide, step):
+        found = decide(samples(step))
+        assert not found["fresh"]
+        assert "each" in {when for _, _, _, when in found["state"]}
+        assert found["keeps_state"] == found["redone"]
+
+    @pytest.mark.parametrize(
+        ("step", "reason"),
+        [
+            (WRITE + READ + "total += rand();", "side effect"),
+            ("free(t); t = malloc(m * 8);" + WRITE + READ, "allocation outlives iteration"),
+        ],
+    )
+    def test_what_cannot_happen_twice(self, decide, step, reason):
+        found = decide(samples(step))
+        outer = {loop for loop, why, _ in found["cannot_redo"] if why == reason}
+        assert outer and not outer & {loop for (loop,) in found["redone"]}
+
+    def test_memory_that_changes_afterwards_is_saved_once(self, decide):
+        body = """double total = 0, *w = malloc(m * 8); memcpy(w, x, m * 8);
+            for (int s = 0; s < n; s++) for (int i = 0; i < m; i++) total += sin(w[i] * s) * w[i];
+            for (int i = 0; i < m; i++) w[i] = cos(w[i]);
+            return total + w[m / 2];"""
+        found = decide(body)
+        assert [when for _, _, when in found["saves_object"]] == ["once"]
+        assert not found["checkpointed"]
+
+
+class TestCheckpoints:
+    def test_a_small_state_is_saved_in_place_of_a_large_tape(self, decide):
+        found = decide(time_loop())
+        assert [share for _, share in found["checkpointed"]] == [0]
+        assert [when for _, _, when in found["saves_object"]] == ["each"]
+
+    def test_the_callers_memory_is_watched_only_on_request(self, decide):
+        body = time_loop(start="double *u = x;")
+        assert not decide(body)["checkpointed"]
+        for found in (decide(body, budget=4096), decide(body, rules='checkpoint_loop("f", 0).')):
+            assert found["checkpointed"] and found["watches_operand"]
+            assert found["restores_last_state"] == found["redone"]
+
+    def test_a_budget_that_cannot_be_kept_draws_a_warning(self, decide):
+        found = decide(time_loop("u[0] += 1e-9 * rand();"), budget=4096)
+        assert {row[1:] for row in found["warning"]} == {("not_checkpointed", "side effect")}
+
+    def test_a_derivative_that_is_differentiated_again_has_none(self, decide):
+        assert not decide(time_loop(), nested=True)["redone"]
+
+
+PRODUCTS = """double total = 0, *v = malloc(m * 8); memcpy(v, x, m * 8);
+    for (int i = 0; i < n; i++) {{
+        double row = 0;
+        for (int j = 0; j < {end}; j++) row += v[j] * x[i * m + j];
+        total = sin(total + row); {extra}
+    }}
+    memset(v, 0, m * 4);
+    return total + v[m - 1];"""
+
+
+@pytest.mark.parametrize(
+    ("end", "extra", "shares"), [("m", "", True), ("m - i", "", False), ("m", "v[i] = 1;", False)]
+)
+def test_a_column_is_shared_while_nothing_changes_it(decide, end, extra, shares):
+    found = decide(PRODUCTS.format(end=end, extra=extra), disable=["checkpoints"])
+    assert bool(found["shared_slot"]) == shares
+
+
+STENCIL = """double *u = malloc(m * 8), *v = malloc(m * 8);
+    memcpy(u, x, m * 8); memcpy(v, x, m * 8);
+    for (int step = 0; step < n; step++) {{
+        for (int i = 1; i < m - 1; i++) {target}[i] = u[i - 1] * u[i + 1];
+        {after}
+    }}
+    return u[m / 2] + v[m / 2];"""
+COPY_BACK = STENCIL.format(target="v", after="memcpy(u, v, m * 8);")
+
+
+class TestStrips:
+    def test_the_loads_of_a_stencil_wait(self, decide):
+        found = decide(COPY_BACK)
+        assert len(found["waits"]) == 2 and not found["waits_if_apart"]
+
+    def test_swapped_buffers_are_compared_at_run_time(self, decide):
+        found = decide(STENCIL.format(target="v", after="double *t = u; u = v; v = t;"))
+        assert len(found["waits"]) == len(found["waits_if_apart"]) == 2
+
+    def test_not_in_place(self, decide):
+        assert not decide(STENCIL.format(target="u", after=""))["waits"]
+
+
+HORNER = "double y = 0; for (int i = 0; i < m; i++) y = y * x[0] + x[i];"
+
+
+@pytest.mark.parametrize(
+    ("ending", "guarded"),
+    [("return y;", False), ("return 1 / y;", True), ("x[1] = y; return y;", True)],
+)
+def test_no_guard_where_an_infinity_would_reach_the_only_result(decide, ending, guarded):
+    found = decide(HORNER + ending)
+    products = {call for call, name in found["math_call"] if name == "fma"}
+    assert any(where in products for where, _, _ in found["guard"]) == guarded
+
+
+def test_one_slot_serves_the_values_that_follow_from_it(decide):
+    body = """double s = x[1];
+        for (int i = 0; i < m; i++) {
+            double e = exp2(floor(s));
+            s = (e + 1) * s + (e - 3) * s * s;
+        }
+        return s * x[0];"""
+    assert len(decide(body)["shares_source"]) == 2
+
+
+def test_a_rule_has_a_line_computed_again(decide):
+    body = "double s = 0; for (int i = 0; i < m; i++) s += exp(x[i]); return s;"
+    assert decide(body, disable=["iterations"])["taped"]
+    assert not decide(body, disable=["iterations"], rules='recompute("f", 5).')["taped"]
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "relation"),
+    [
+        ("alias-scopes", COPY_BACK, "uses_alias_scopes"),
+        ("checkpoints", time_loop(), "checkpointed"),
+        ("first-run", samples(WRITE + READ), "skips_first_run"),
+        ("guards", HORNER + "return y;", "spoils"),
+        ("iterations", samples(WRITE + READ), "redone"),
+        ("reread", HORNER + "return y;", "can_reread"),
+        ("scatters", COPY_BACK, "waits"),
+        ("shared-slots", PRODUCTS.format(end="m", extra=""), "steady_across"),
+        ("trip-counts", COPY_BACK, "counted"),
+    ],
+    ids=lambda value: value if len(value) < 20 else "",
+)
+def test_each_has_a_switch(decide, name, body, relation):
+    assert decide(body, result_used=False)[relation]
+    assert not decide(body, disable=[name], result_used=False)[relation]
+
+
+@pytest.mark.parametrize(("ending", "kept"), [("", True), ("if (n > 9) u = x;", False)])
+def test_lanes_are_interleaved_unless_a_pointer_may_be_the_callers(decide, ending, kept):
+    body = time_loop().replace("return u[0];", f"{ending} return u[m / 2] * u[n];")
+    assert bool(decide(body, width=4)["interleaved_pointer"]) == kept
