@@ -23,6 +23,14 @@ _INPUTS = (
     "Compiler flags such as -I, -D and -march pass through."
 )
 _MODULES = {"grad": "grad", "types": "type_command"}
+_WORKBENCH = {
+    "query": "print the rows that answer a question",
+    "why": "print the proof of a row, or of what was decided on a line of source",
+    "why-not": "show where each rule for a row fails",
+    "diff": "show the rows gained and lost between two snapshots",
+    "report": "write a page that shows the decisions beside the source",
+    "rules": "check, profile, document or compile rules",
+}
 _CC_USAGE = """\
 usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] [--disable A,B]
                    [--tape-budget SIZE] [--timings] [--no-cache] INPUT... -o PROGRAM
@@ -93,6 +101,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_type_options(
         command("types", "print the types of a function's values", "(DIR | INPUT... --function F)")
     )
+    for name, summary in _WORKBENCH.items():
+        commands.add_parser(name, help=summary)
     return parser
 
 
@@ -130,6 +140,10 @@ def _run(arguments: Sequence[str]) -> int:
         from gradalog.driver.cc import compile_command
 
         return compile_command(arguments[1:])
+    if arguments and arguments[0] in _WORKBENCH:
+        from gradalog.driver.workbench.cli import run
+
+        return run(arguments, _WORKBENCH)
     options, rest = _parser().parse_known_args(arguments)
 
     if options.command == "grad":  # `--at x=1 model.c`: what assigns nothing is an input

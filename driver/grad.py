@@ -33,7 +33,7 @@ from gradalog.ir.module import Module
 from gradalog.ir.types import PTR, VOID, Float, Pointer
 from gradalog.ir.values import Global, spell
 
-_VALUE, _GRADIENT = "gradalog_value", "gradalog_gradient"
+VALUE, GRADIENT = "gradalog_value", "gradalog_gradient"
 
 
 def _add_caller(module: Module, name: str, callee: str) -> None:
@@ -56,7 +56,7 @@ def _add_caller(module: Module, name: str, callee: str) -> None:
     builder.ret()
 
 
-class _Library:
+class Library:
     def __init__(self, path: Path, result: np.dtype[Any]) -> None:
         try:
             self._library = ctypes.CDLL(str(path))
@@ -82,7 +82,7 @@ class _Library:
             point[s.index].copy() if s.role == "value" else given.get(s.role, shadows.get(s.index))
             for s in entry.slots
         ]
-        return self.call(_GRADIENT, [each for each in arguments if each is not None]), shadows
+        return self.call(GRADIENT, [each for each in arguments if each is not None]), shadows
 
     def slope(self, point: list[Array], index: int, element: int) -> tuple[float, float]:
         """A fourth-order central difference, and a bound on its error."""
@@ -97,7 +97,7 @@ class _Library:
             for multiple in (-2, -1, 1, 2):
                 moved = [each.copy() for each in point]
                 moved[index][element] += multiple * step
-                values.append(float(self.call(_VALUE, moved)))
+                values.append(float(self.call(VALUE, moved)))
             estimate = (values[0] - 8 * values[1] + 8 * values[2] - values[3]) / (12 * step)
             return estimate, 8 * rounding * max(map(abs, values)) / step
 
@@ -107,7 +107,7 @@ class _Library:
 
 
 def _report(
-    library: _Library, entry: Entry, request: Request, point: list[Array], check: bool
+    library: Library, entry: Entry, request: Request, point: list[Array], check: bool
 ) -> int:
     value, gradient = library.gradient(entry, point)
     rows, failures = [], 0
@@ -140,20 +140,20 @@ def _report(
     return int(failures > 0)
 
 
-def _build(program: Program, request: Request, place: str, cpu: str) -> tuple[Entry, bytes]:
+def build_code(program: Program, request: Request, place: str, cpu: str) -> tuple[Entry, bytes]:
     (entry,) = program.differentiate(request, place)
     program.link()
     module = program.module
-    _add_caller(module, _VALUE, spell(request.function))
-    _add_caller(module, _GRADIENT, entry.name)
+    _add_caller(module, VALUE, spell(request.function))
+    _add_caller(module, GRADIENT, entry.name)
     module.keep_reachable(
-        [_VALUE, _GRADIENT, *(n for n in module.variables if n.startswith("llvm.global_"))]
+        [VALUE, GRADIENT, *(n for n in module.variables if n.startswith("llvm.global_"))]
     )
     for name in [*module.variables, *module.functions]:
         # Else a function named as one in libc, `step` or `y1` say, would be bound to that.
         if (
             module.is_defined(name)
-            and name not in (_VALUE, _GRADIENT)
+            and name not in (VALUE, GRADIENT)
             and not name.startswith("llvm.")
         ):
             module.set_linkage(name, "internal")
@@ -175,13 +175,13 @@ def grad(options: Namespace, line: CommandLine) -> int:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "derivative.so")
         inputs = "grad", str(program.module), request, place, line.tuning, line.cpu
-        build = partial(_build, program, request, place, line.cpu)
+        build = partial(build_code, program, request, place, line.cpu)
         entry, code = cached_build(inputs, program.rules, line.use_cache, build)
         link_library(code, path, line.linker_flags)
 
         def evaluate() -> None:
             try:
-                sys.exit(_report(_Library(path, result), entry, request, point, options.check))
+                sys.exit(_report(Library(path, result), entry, request, point, options.check))
             except InputError as error:
                 sys.exit(f"gradalog: error: {error}")
 

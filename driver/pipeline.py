@@ -11,7 +11,7 @@ from gradalog.driver.timings import stage
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
-from gradalog.engine import Database
+from gradalog.engine import Database, Row
 from gradalog.extract.errors import InputError
 from gradalog.extract.facts import extract_facts
 from gradalog.extract.prepare import Prepared
@@ -36,6 +36,8 @@ class Analysis:
     """Where the request was made, for messages."""
     facts: Database
     derived: Database | None = None
+    rules: Rules | None = None
+    """Those that gave the derived rows, and can prove them."""
 
     @classmethod
     def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Analysis:
@@ -46,7 +48,7 @@ class Analysis:
 
     @stage("rules")
     def derive(self, rules: Rules) -> Analysis:
-        self.derived = rules.derive(self.facts)
+        self.derived, self.rules = rules.derive(self.facts), rules
         return self
 
     def check(self) -> Database:
@@ -59,6 +61,7 @@ class Analysis:
             ):
                 print(f"gradalog: remark: {remark}", file=sys.stderr)
             return self.facts | self.derived
+        wording = Wording(self.prepared, self.request, self.place, self._short_proofs)
         if refusals := wording.messages(self.derived, "refusal"):
             raise InputError("\n".join(refusals))
         for name, rows in self.derived.items():
@@ -69,6 +72,12 @@ class Analysis:
         for warning in wording.messages(self.derived, "warning"):
             print(f"gradalog: warning: {warning}", file=sys.stderr)
         return self.facts | self.derived
+
+    def _short_proofs(self, relation: str, rows: list[Row]) -> list[str]:
+        # Imported here: most builds have nothing to explain.
+        from gradalog.driver.workbench.short_proofs import short_proofs
+
+        return short_proofs(self, relation, rows)
 
     def emit(self, name: str) -> tuple[Module, list[Entry]]:
         relations = self.check()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -112,13 +113,15 @@ class Program:
                     )
                     ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
                 except InputError as error:
-                    faults += str(error).splitlines()
+                    faults += re.split(r"\n(?! )", str(error))
         if not (ready or faults):
             faults.append(
                 f"{sites[0].place}: a function asks for its own derivative; break the cycle"
             )
         if faults:
-            raise InputError("\n".join(dict.fromkeys(faults)))
+            # Two requests may meet one fault, and prove it in different ways.
+            distinct = {fault.partition("\n")[0]: fault for fault in faults}
+            raise InputError("\n".join(distinct.values()))
         for caller, resolved in ready.items():
             rewrite_sites(self.module, caller, resolved)
         self.link()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from gradalog.engine import Database, unescape_symbol
+from collections.abc import Callable
+
+from gradalog.engine import Database, Row, unescape_symbol
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.request import Request
 from gradalog.ir.metadata import PLACE, Place
@@ -63,8 +65,16 @@ _TEXTS = {
 
 
 class Wording:
-    def __init__(self, prepared: Prepared, request: Request, fallback: str) -> None:
-        """`fallback` is the place to name where the IR has none."""
+    def __init__(
+        self,
+        prepared: Prepared,
+        request: Request,
+        fallback: str,
+        explain: Callable[[str, list[Row]], list[str]] | None = None,
+    ) -> None:
+        """`fallback` is the place to name where the IR has none. `explain` gives the text to put
+        after the message of each row."""
+        self._explain = explain
         self.prepared, self.request, self.fallback = prepared, request, fallback
         self._owners: dict[str, str] = {}
         self._call_sites: dict[str, tuple[str, Place]] = {}
@@ -92,19 +102,22 @@ class Wording:
     def messages(
         self, derived: Database, relation: str, texts: dict[str, str] = _TEXTS
     ) -> list[str]:
-        """One line for each distinct row of `refusal` or `warning`."""
+        """One message for each distinct row of `refusal` or `warning`."""
         if not derived[relation]:
             return []
         places, plain = self._places()
-        lines: dict[tuple[str, int, str], str] = {}
+        lines: dict[tuple[str, int, str], tuple[str, Row]] = {}
         for row in derived[relation]:
             where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
             place = places.get(where, Place(self.fallback, 0, self.request.function))
             text = texts.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
             shown = text.format(plain.get(detail, detail.removeprefix("@")))
             line = f"{place}: in `{place.function}`: {shown}"
-            lines.setdefault((place.file, place.line, line), self._chain(where, place))
-        return [line + chain for (_, _, line), chain in sorted(lines.items())]
+            lines.setdefault((place.file, place.line, line), (self._chain(where, place), row))
+        found = [(line + chain, row) for (_, _, line), (chain, row) in sorted(lines.items())]
+        rows = [row for _, row in found]
+        proofs = self._explain(relation, rows) if self._explain else [""] * len(rows)
+        return [message + proof for (message, _), proof in zip(found, proofs, strict=True)]
 
     def _chain(self, where: str, place: Place) -> str:
         """The calls that lead from the request's function to an instruction."""

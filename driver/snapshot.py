@@ -60,7 +60,7 @@ def _rules_digest() -> str:
     return digest.hexdigest()[:16]
 
 
-def _is_current(folder: Path) -> bool:
+def is_current(folder: Path) -> bool:
     return _manifest(folder).get("built_in_rules") == _rules_digest()
 
 
@@ -167,8 +167,9 @@ def _manifest(folder: Path) -> dict[str, Any]:
     if not isinstance(manifest, dict) or not isinstance(manifest.get("gradalog_format"), int):
         raise InputError(f"{folder} is not a snapshot; write one with `gradalog facts`")
     if manifest["gradalog_format"] > FORMAT:
+        line = path.read_text("utf-8-sig").partition('"gradalog_format"')[0].count("\n") + 1
         raise InputError(
-            f"{path}: format {manifest['gradalog_format']} is too new; upgrade gradalog"
+            f"{path}:{line}: format {manifest['gradalog_format']} is too new; upgrade gradalog"
         )
     return manifest
 
@@ -199,7 +200,7 @@ def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tupl
             f"{folder}: `{late[0]}` was already optimised into its callers, so a rule for it comes "
             "too late; run `gradalog facts` again with --rules"
         )
-    if added or not (_is_current(folder) and (folder / "facts").is_dir()):
+    if added or not (is_current(folder) and (folder / "facts").is_dir()):
         return Analysis.extract(prepared, request, place, rules), rules
     facts = read_relations(folder / "facts", rules.program, rules.program.inputs, ".facts")
     return Analysis(prepared, request, place, facts), rules
@@ -223,9 +224,10 @@ def _text_or_none(path: Path) -> str | None:
 def read_derived(folder: Path, analysis: Analysis, rules: Rules) -> None:
     if not (folder / "derived").is_dir():
         raise InputError(f"{folder} has no derived relations; run `gradalog derive` on it first")
-    if not _is_current(folder):
+    if not is_current(folder):
         analysis.derive(rules)
         return
+    analysis.rules = rules
     analysis.derived = read_relations(
         folder / "derived", rules.program, rules.outputs(analysis.facts), ".csv"
     )

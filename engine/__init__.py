@@ -2,7 +2,7 @@
 
 from .cache import cache_directory, cached
 from .child import Limits
-from .errors import DatalogError, Location
+from .errors import DatalogError, LimitReached, Location
 from .evaluation import ENGINES, evaluate
 from .program import Program, load_program
 from .relation_files import read_relations, write_relations
@@ -16,6 +16,7 @@ __all__ = [
     "Database",
     "DatalogError",
     "Declaration",
+    "LimitReached",
     "Limits",
     "Location",
     "Program",

@@ -22,7 +22,9 @@ def check(statements: Statements) -> dict[str, Declaration]:
         _check_terms(clause, declarations, problems)
         ClauseTypes(declarations, lattice, problems).check(clause)
         check_bindings(clause, problems)
-    check_stratification(statements.clauses, problems)
+    # Two relations that share a name by mistake would seem to close cycles.
+    if len(declarations) == len(statements.declarations):
+        check_stratification(statements.clauses, problems)
     problems.raise_if_any()
     return declarations
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from .errors import DatalogError
+from .errors import DatalogError, LimitReached
 
 _OUT_OF_MEMORY = 99
 _PR_SET_PDEATHSIG = 1
@@ -97,7 +97,7 @@ def _read_all(pipes: tuple[int, ...], limits: Limits) -> list[bytes]:
 
 
 def _out_of_time(limits: Limits) -> DatalogError:
-    return DatalogError(
+    return LimitReached(
         f"the rules did not finish in {limits.seconds:g} s; {_RUNAWAY}, "
         "or raise GRADALOG_TIME_LIMIT (seconds)"
     )
@@ -106,14 +106,14 @@ def _out_of_time(limits: Limits) -> DatalogError:
 def _failure(engine: str, status: int, complaint: str, limits: Limits) -> DatalogError:
     exhausted = ("bad_alloc", "cannot allocate memory")
     if status == _OUT_OF_MEMORY or any(sign in complaint for sign in exhausted):
-        return DatalogError(
+        return LimitReached(
             f"the rules need more than {limits.megabytes:g} MB; {_RUNAWAY}, "
             "or raise GRADALOG_MEMORY_LIMIT (megabytes)"
         )
     if status == -signal.SIGXCPU:
         return _out_of_time(limits)
     if status == -signal.SIGKILL:
-        return DatalogError(f"{engine} was killed, perhaps for lack of memory; {_RUNAWAY}")
+        return LimitReached(f"{engine} was killed, perhaps for lack of memory; {_RUNAWAY}")
     if status == -signal.SIGFPE or "arithmetic exception" in complaint:
         return DatalogError("a rule divided -2147483648 by -1, which overflows; exclude that case")
     how = f"signal {-status}" if status < 0 else f"status {status}"

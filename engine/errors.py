@@ -9,6 +9,10 @@ class DatalogError(Exception):
     """Something wrong with rules, facts or a run. Its text is meant for the user."""
 
 
+class LimitReached(DatalogError):
+    """A run of the rules was stopped for the time or the memory that it took."""
+
+
 class Location(NamedTuple):
     file: str
     line: int

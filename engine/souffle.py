@@ -1,7 +1,8 @@
-"""Evaluate a program on Soufflé's interpreter."""
+"""Evaluate a program on Soufflé: by its compiled bindings if there are any, or its interpreter."""
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,7 +28,16 @@ def run_souffle(
     outputs: Sequence[str],
     limits: Limits,
 ) -> Database:
-    souffle = _require_souffle()
+    souffle = require_souffle()
+    if (mode := _mode()) != "interpreter":
+        from .souffle_bindings import Bindings
+
+        bindings = Bindings(program, facts)
+        if mode == "bindings" and not bindings.are_compiled():
+            print("gradalog: compiling Soufflé's bindings, once for these rules", file=sys.stderr)
+            bindings.compile(souffle)
+        if bindings.are_compiled():
+            return bindings.run(facts, outputs, limits)
     with tempfile.TemporaryDirectory(prefix="gradalog-") as name:
         folder = Path(name)
         write_relations(folder, facts, ".facts")
@@ -45,7 +55,14 @@ def run_souffle(
         }
 
 
-def _require_souffle() -> Path:
+def _mode() -> str:
+    mode = os.environ.get("GRADALOG_SOUFFLE_MODE", "")
+    if mode not in ("", "bindings", "interpreter"):
+        raise DatalogError(f"GRADALOG_SOUFFLE_MODE is {mode!r}; choose bindings or interpreter")
+    return mode
+
+
+def require_souffle() -> Path:
     if found := souffle_path():
         return found.absolute()
     chosen = os.environ.get("GRADALOG_SOUFFLE")

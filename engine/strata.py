@@ -35,13 +35,16 @@ def reachable(dependencies: Dependencies, roots: Iterable[str]) -> dict[str, str
 def check_stratification(clauses: Sequence[Clause], problems: Problems) -> None:
     dependencies = direct_dependencies(clauses)
     reached_from: dict[str, dict[str, str | None]] = {}
-    for clause in clauses:
+    reported: dict[frozenset[str], str] = {}
+    # One new rule can put many old negations on a cycle, so only the latest file's are reported.
+    for clause in reversed(clauses):
         head = clause.head.relation
         for atom, how in _needs_complete(clause):
             if atom.relation not in reached_from:
                 reached_from[atom.relation] = reachable(dependencies, [atom.relation])
             reached = reached_from[atom.relation]
-            if head in reached:
+            file = atom.location.file
+            if head in reached and reported.setdefault(frozenset(reached), file) == file:
                 path = [head]
                 while (previous := reached[path[-1]]) is not None:
                     path.append(previous)

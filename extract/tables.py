@@ -18,6 +18,7 @@ from pathlib import Path
 import gradalog.rules
 from gradalog.engine import (
     Database,
+    LimitReached,
     cache_directory,
     cached,
     evaluate,
@@ -34,7 +35,7 @@ REGISTER_FORM = "gradalog.registers."
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
-    "unknown_likeness", "recompute", "checkpoint_loop",
+    "unknown_kind", "unknown_likeness", "recompute", "checkpoint_loop",
 )  # fmt: skip
 
 
@@ -55,7 +56,7 @@ class Rules:
         self.files, self.engine = tuple(files), engine
         self.program = load_program([RULES_FOLDER / "main.dl", *files])
         key = repr(_TABLES).encode() + self.program.pickled_statements
-        stored = cached("tables", key, lambda: evaluate(self.program, {}, outputs=_TABLES))
+        stored = cached("tables", key, lambda: self._evaluate({}, "clingo", _TABLES))
         tables = {
             name: [tuple(unescape_symbol(str(cell)) for cell in row) for row in rows]
             for name, rows in stored.items()
@@ -77,6 +78,10 @@ class Rules:
         for function, name in tables["unknown_likeness"]:
             raise InputError(
                 f"`{function}` is said to be like `{name}`, which is no real function of libm"
+            )
+        for function, kind in tables["unknown_kind"]:
+            raise InputError(
+                f"`{function}` is said to point to `{kind}`; write double, float, integer or pointer"
             )
         self._custom = [(function, mode) for function, mode, _, _ in tables["custom_rule"]]
         self.companions = [(function, helper) for function, helper in tables["companion"]]
@@ -119,7 +124,7 @@ class Rules:
         return self._stems[symbol]
 
     def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
-        return evaluate(self.program, facts, self.engine, outputs or self.outputs(facts))
+        return self._evaluate(facts, self.engine, outputs or self.outputs(facts))
 
     def outputs(self, facts: Database) -> list[str]:
         """Of our own, a batch has those of rules/batch, and a derivative has all others."""
@@ -132,6 +137,19 @@ class Rules:
 
         return list(filter(is_wanted, self.program.outputs))
 
+    def _evaluate(self, facts: Database, engine: str, outputs: Sequence[str] | None) -> Database:
+        try:
+            return evaluate(self.program, facts, engine, outputs)
+        except LimitReached as error:
+            from gradalog.engine.runaway import counting_rules
+
+            suspects = dict.fromkeys(
+                f"\n{rule.head.location}: `{rule.head.relation}` counts in a recursion; bound it"
+                for rule in counting_rules(self.program)
+                if not Path(rule.head.location.file).is_relative_to(RULES_FOLDER)
+            )
+            raise LimitReached(f"{error}{''.join(suspects)}") from None
+
     def _check_formulas(self, partials: list[tuple[str, ...]], arities: dict[str, int]) -> None:
         faults = []
         seen: dict[tuple[str, str], str] = {}
@@ -139,7 +157,7 @@ class Rules:
             try:
                 if seen.setdefault((function, index), text) != text:
                     raise FormulaError(f'"{seen[function, index]}" is given too; keep one of them')
-                _check_formula(text, arities)
+                check_formula(text, arities)
             except FormulaError as error:
                 row = f'partial("{function}", {index}, "{text}")'
                 faults.append(f"{self._place_of(text)}: in {row}: {error}")
@@ -155,7 +173,7 @@ class Rules:
         return ", ".join(map(str, self.files))
 
 
-def _check_formula(text: str, arities: dict[str, int]) -> None:
+def check_formula(text: str, arities: dict[str, int]) -> None:
     for node in walk(parse_formula(text)):
         match node:
             case Call("complex") | Variable("y", 1):

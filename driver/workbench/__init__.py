@@ -1,0 +1,1 @@
+"""Commands for the authors of rules: questions, proofs, reports and checks."""

@@ -1,0 +1,201 @@
+"""`gradalog rules check`: the errors in a rule file, and whether its derivatives are right."""
+
+from __future__ import annotations
+
+import multiprocessing
+import re
+import signal
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gradalog.driver.flags import CommandLine
+from gradalog.driver.workbench.places import printable
+from gradalog.driver.workbench.probes import Claim, Probe, Untestable, build_probe
+from gradalog.driver.workbench.rule_errors import rule_errors
+from gradalog.driver.workbench.subject import public_relations
+from gradalog.driver.workbench.trials import Comparison, Trial
+from gradalog.engine import Location, unescape_symbol
+from gradalog.engine.errors import suggest
+from gradalog.engine.model import stated_row
+from gradalog.engine.syntax import Clause
+from gradalog.extract.errors import InputError
+from gradalog.extract.frontend import link_inputs, link_ir, open_program
+from gradalog.extract.tables import Rules
+from gradalog.ir.code import IRError
+from gradalog.ir.module import Module
+from gradalog.ir.values import spell, symbol
+
+_PATIENCE = 60
+"""Seconds for all the calls of one function."""
+_CUSTOM = {"forward_rule": "forward", "reverse_rule": "reverse"}
+
+
+def _compare(probe: Probe, given: Sequence[str]) -> list[Comparison]:
+    """The user's code runs in a process of its own, since it is given made-up arguments."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def work() -> None:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_PATIENCE)
+        try:
+            trial = Trial(probe)
+        except InputError as error:
+            return sender.send(Untestable(str(error)))
+        try:
+            sender.send(trial.run(given))
+        except InputError as error:
+            sender.send(error)
+
+    sys.stdout.flush()
+    child = context.Process(target=work, daemon=True)
+    with receiver:
+        with sender:
+            child.start()
+        try:
+            answer: list[Comparison] | Exception = receiver.recv()
+        except EOFError:
+            child.join()
+            status = child.exitcode or 0
+            cause = signal.Signals(-status).name if status < 0 else f"status {status}"
+            raise InputError(
+                f"it ended with {cause}; if the made-up arguments do not suit it, "
+                "give some with --function and --at"
+            ) from None
+    child.join()
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+class _Check:
+    def __init__(self, rules: Rules, clauses: list[Clause], line: CommandLine) -> None:
+        self.rules, self._clauses, self._line = rules, clauses, line
+        self.failures = 0
+        names = ["user_partial", "inactive_function", "argument_type", *_CUSTOM]
+        self._rows = {
+            name: [[unescape_symbol(c) if isinstance(c, str) else c for c in row] for row in rows]
+            for name, rows in rules.derive({}, names).items()
+        }
+        self._module = (
+            open_program(link_inputs(line.sources, ["-O2", *line.compiler_flags]))
+            if line.sources
+            else None
+        )
+
+    def claims(self) -> Iterator[Claim]:
+        """Those that are in force: `inactive_function` wins, and a custom rule over partials."""
+        inactive = {row[0] for row in self._rows["inactive_function"]}
+        custom = {mode: {row[0] for row in self._rows[name]} for name, mode in _CUSTOM.items()}
+        partials: dict[str, set[int]] = {}
+        for function, index, _ in self._rows["user_partial"]:
+            partials.setdefault(str(function), set()).add(int(index))
+        for function, indices in partials.items():
+            modes = [mode for mode in ("reverse", "forward") if function not in custom[mode]]
+            if modes and function not in inactive:
+                yield Claim(function, "partial", modes[0], indices)
+        for relation, mode in _CUSTOM.items():
+            for each in sorted(map(str, custom[mode] - inactive)):
+                yield Claim(each, relation, mode)
+
+    def _place(self, claim: Claim, index: int | None = None) -> Location | str:
+        relations = (claim.relation, "function_like" if claim.indices else "")
+        rules = [clause for clause in self._clauses if clause.head.relation in relations]
+        own = [
+            c for c in rules if unescape_symbol(str((stated_row(c) or [""])[0])) == claim.function
+        ]
+        exact = [clause for clause in own if (stated_row(clause) or ())[1:2] == (index,)]
+        return next((c.head.location for c in (*exact, *own, *rules)), str(self.rules.files[0]))
+
+    def _program(self, claim: Claim) -> Module:
+        if self._module is not None:
+            if spell(claim.function) in self._module.functions:
+                return self._module
+            remedy = suggest(claim.function, map(symbol, self._module.functions), "add its file")
+            raise Untestable(f"the inputs neither define nor call it; {remedy}")
+        if not claim.indices:
+            raise Untestable("name the files that define or call it, and its rule's functions")
+        formulas = (str(row[2]) for row in self._rows["user_partial"] if row[0] == claim.function)
+        used = [int(index) for text in formulas for index in re.findall(r"\bx(\d+)", text)]
+        parameters = ", ".join(["double"] * (max(*claim.indices, *used, 0) + 1))
+        text = f"declare double @{spell(claim.function)}({parameters})"
+        return open_program(link_ir([(claim.function, text.encode())]))
+
+    def say(self, at: Location | str, text: str, is_failure: bool = False) -> None:
+        self.failures += is_failure
+        print("\n".join(map(printable, f"{at}: {text}".splitlines())))
+
+    def test(self, claim: Claim, given: Sequence[str]) -> None:
+        name = f"`{claim.function}`" + ("" if claim.indices else f" by its {claim.relation}")
+        name += "" if self._module else ", taken to work on doubles,"
+        types = self._rows["argument_type"]
+        kinds = {int(index): str(kind) for each, index, kind in types if each == claim.function}
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "probe.so")
+                probe = build_probe(
+                    self._program(claim), self.rules, claim, kinds, self._line, path
+                )
+                comparisons = _compare(probe, given)
+        except Untestable as reason:
+            return self.say(self._place(claim), f"{name} is not tested: {reason}")
+        except (InputError, IRError) as error:
+            return self.say(self._place(claim), f"{name} fails: {error}", True)
+        for index, argument in enumerate(probe.request.arguments):
+            at, own = self._place(claim, index), [c for c in comparisons if c.index == index]
+            slope = f"the slope of {name} in {argument.source.name}"
+            if wrong := [each for each in own if not each.agrees]:
+                first = wrong[0]
+                self.say(
+                    at,
+                    f"{slope} DIFFERS at {len(wrong)} of {len(own)} points; at {first.where} it is "
+                    f"{first.by_rule:.9g}, and finite differences give {first.by_differences:.9g}",
+                    True,
+                )
+            elif own:
+                self.say(at, f"{slope} agrees with finite differences at {len(own)} point(s)")
+            elif argument.activity != "const":
+                self.say(
+                    at, f"{slope} is not tested: it is not smooth at any point tried; use --at"
+                )
+
+    def note_names(self, tested: set[str]) -> None:
+        """A row for a misspelt function would do nothing, and nobody would say so."""
+        known = [symbol(name) for name in self._module.functions] if self._module else []
+        public, declarations = public_relations(self.rules.program), self.rules.program.declarations
+        for clause in self._clauses if known else ():
+            relation, row = clause.head.relation, stated_row(clause)
+            if row and relation in public and declarations[relation].columns[0].name == "Function":
+                name = unescape_symbol(str(row[0]))
+                if name not in tested and name not in known:
+                    remedy = suggest(name, known, "the row has no effect on them")
+                    at = clause.head.arguments[0].location
+                    self.say(at, f"the inputs neither define nor call `{name}`; {remedy}")
+
+
+def check(options: Namespace, line: CommandLine) -> int:
+    own = [path for path in line.sources if path.suffix == ".dl"] or line.sources[:1]
+    line.sources = [path for path in line.sources if path not in own]
+    if not (files := [*own, *line.rules]):
+        raise InputError("name a rule file, and then any inputs that define or call its functions")
+    if options.at and not options.function:
+        raise InputError("--at gives the arguments of one function; name it with --function")
+    clauses, errors = rule_errors(files)
+    if errors:
+        print(*map(printable, errors), sep="\n", file=sys.stderr)
+        return 1
+    checking = _Check(Rules(files, line.engine), clauses, line)
+    claims = list(checking.claims())
+    functions = {claim.function for claim in claims}
+    if options.function and options.function not in functions:
+        remedy = suggest(options.function, functions, "leave out --function")
+        raise InputError(f"no row gives a derivative of `{options.function}`; {remedy}")
+    checking.note_names(functions)
+    for claim in claims:
+        if options.function in (None, claim.function):
+            checking.test(claim, options.at)
+    print(f"{checking.failures} test(s) failed." if checking.failures else "No errors were found.")
+    return int(checking.failures > 0)

@@ -1,0 +1,68 @@
+// Shows the proof of whatever carries `data-proof`. Text goes into text nodes, never into markup.
+"use strict";
+
+const steps = JSON.parse(document.getElementById("steps").textContent);
+const panel = document.getElementById("proof");
+
+function element(tag, className, text = "") {
+  return Object.assign(document.createElement(tag), { className, textContent: text });
+}
+
+function line(tag, step) {
+  const made = element(tag, `step ${step.kind}`);
+  const notes = [
+    step.source?.split("/").pop(),
+    step.stops && `stops ${step.stops}`,
+    step.rule ?? (step.kind === "given" && "fact"),
+  ];
+  made.append(element("code", "", step.text), element("small", "", notes.filter(Boolean).join(" · ")));
+  return made;
+}
+
+const MAIN_LINE = 8;
+
+// How many steps to open below a reason: its main line, and whatever keeps a row absent.
+function reach(step, number, depth, isRoot) {
+  if (!depth) return 0;
+  const reason = steps[number];
+  if (isRoot && step.kind !== "absent") {
+    return reason.reasons.some((each) => steps[each].kind === "absent" && steps[each].reasons.length)
+      ? depth
+      : Math.min(depth, 1);
+  }
+  if (step.kind !== "absent" && reason.kind === "absent") return depth;
+  return number === step.lead ? depth - 1 : 0;
+}
+
+// A proof shares its parts, so a branch is built only when it is opened.
+function tree(number, depth, isRoot = false) {
+  const step = steps[number];
+  if (!step.reasons.length) return line("div", step);
+  const branch = element("details", "");
+  const fill = () => {
+    if (branch.children.length > 1) return;
+    branch.append(...step.reasons.map((each) => tree(each, reach(step, each, depth, isRoot))));
+  };
+  branch.append(line("summary", step));
+  branch.addEventListener("toggle", fill);
+  if (depth) {
+    branch.open = true;
+    fill();
+  }
+  return branch;
+}
+
+function show(chosen) {
+  document.querySelector(".chosen")?.classList.remove("chosen");
+  chosen.classList.add("chosen");
+  const numbers = chosen.dataset.proof.split(" ").map(Number);
+  panel.replaceChildren(...numbers.map((number, index) => tree(number, index ? 0 : MAIN_LINE, true)));
+}
+
+document.addEventListener("click", (event) => {
+  const chosen = event.target.closest("[data-proof]");
+  if (chosen) show(chosen);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("g[data-proof]")) show(event.target);
+});
