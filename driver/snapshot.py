@@ -169,7 +169,8 @@ def _manifest(folder: Path) -> dict[str, Any]:
     if manifest["gradalog_format"] > FORMAT:
         line = path.read_text("utf-8-sig").partition('"gradalog_format"')[0].count("\n") + 1
         raise InputError(
-            f"{path}:{line}: format {manifest['gradalog_format']} is too new; upgrade gradalog"
+            f"{path}: format {manifest['gradalog_format']} is too new; upgrade gradalog "
+            f"(see line {line})"
         )
     return manifest
 

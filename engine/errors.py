@@ -38,5 +38,8 @@ class Problems:
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """The remedy for an unknown name: a close one, if there is any."""
-    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.7)
+    known = list(known)
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+    # Two swapped letters leave too little of a short name.
+    close = close or [each for each in known if sorted(each) == sorted(name)]
     return f"did you mean `{close[0]}`?" if close else otherwise

@@ -81,7 +81,8 @@ class Rules:
             )
         for function, kind in tables["unknown_kind"]:
             raise InputError(
-                f"`{function}` is said to point to `{kind}`; write double, float, integer or pointer"
+                f"`{function}` is said to point to `{kind}`; "
+                "write double, float, integer or pointer"
             )
         self._custom = [(function, mode) for function, mode, _, _ in tables["custom_rule"]]
         self.companions = [(function, helper) for function, helper in tables["companion"]]

@@ -8,7 +8,9 @@ from gradalog.driver.cli import main
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--update-snapshots", action="store_true", help="rewrite the folders of tests/snapshots"
+        "--update-snapshots",
+        action="store_true",
+        help="rewrite the folders of tests/snapshots, and the proofs that the manual shows",
     )
 
 

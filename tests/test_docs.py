@@ -14,7 +14,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-RUNNABLE = ("gradalog ", "make demo", "./")
+RUNNABLE = ("gradalog ", "make demo", "./", "cd ", "cat ")
+# What these print changes with every edit of the rules, so only its gist must stay.
+EXPLAINS = re.compile(r"gradalog (why|why-not|query|diff|rules profile) |.*# refused")
 
 
 def read(page):
@@ -35,6 +37,12 @@ def words(output):
     return [float(word) if NUMBER.fullmatch(word) else word for word in output.split()]
 
 
+def gist(output):
+    """The row that a proof is of, or else the first line; less the names that LLVM made up."""
+    proved = re.search(r"(?m)^\S* +((no )?\w+\(.*\))", output)
+    return re.sub(r'"%[^"]*"', "", proved[1] if proved else output.partition("\n")[0]).split()
+
+
 @pytest.fixture
 def shell(tmp_path):
     """Runs a command in a stand-in for a checkout whose .venv is filled."""
@@ -47,25 +55,39 @@ def shell(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}
     environment["PATH"] = f"{command.parent}{os.pathsep}{environment['PATH']}"
 
+    folder = [tmp_path]
+
     def run(line):
+        if line.startswith("cd "):
+            folder[0] /= line.removeprefix("cd ")
+            return ""
         if line.startswith("make "):
             if not shutil.which("make"):
                 pytest.skip("make is not installed")
             line += " --assume-old=venv"
         done = subprocess.run(
-            line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+            line, shell=True, cwd=folder[0], env=environment, capture_output=True, text=True
         )
-        assert done.returncode == 0, f"{line}\n{done.stderr}"
-        return done.stdout
+        is_refused = line.endswith("# refused")
+        assert done.returncode == is_refused, f"{line}\n{done.stderr}"
+        return done.stderr if is_refused else done.stdout
 
     return run
 
 
 @pytest.mark.parametrize("page", list(filter(transcript, PAGES)), ids=lambda page: page.name)
-def test_commands_print_what_the_page_shows(page, shell, tmp_path):
+def test_commands_print_what_the_page_shows(page, shell, tmp_path, request):
     for name in re.findall(r"With that as `(\w+\.c)`", read(page)):
         (tmp_path / name).write_text(blocks(page, "c")[0])
     for command, shown in transcript(page):
+        if EXPLAINS.match(command):
+            printed = shell(command)
+            if request.config.getoption("--update-snapshots"):
+                old, new = (f"$ {command}\n{text}" for text in (shown, printed))
+                page.write_text(read(page).replace(old, new, 1), encoding="utf-8")
+            else:
+                assert gist(printed) == gist(shown), f"{command}: see --update-snapshots"
+            continue
         expected = [pytest.approx(w) if isinstance(w, float) else w for w in words(shown)]
         assert words(shell(command)) == expected, command
 

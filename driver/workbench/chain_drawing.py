@@ -63,7 +63,8 @@ def _drawing(stages: Sequence[Sequence[Link]]) -> str:
 
 def _separated(links: Sequence[Link]) -> Iterator[list[Link]]:
     for state, run in itertools.groupby(links, lambda link: link.state):
-        yield from [list(run)] if state else ([link] for link in run)
+        members = list(run)
+        yield from [members] if state else ([link] for link in members)
 
 
 def before_and_after(links: Sequence[Link]) -> tuple[str, str]:

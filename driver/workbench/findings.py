@@ -1,4 +1,4 @@
-"""What the report shows: the decisions on each line of source, and the chains, with their proofs."""
+"""What the report shows: each line's decisions, and the chains, with their proofs."""
 
 from __future__ import annotations
 
@@ -135,7 +135,7 @@ class Findings:
     def _chains(self) -> tuple[list[Chain], int]:
         """Regions whose chains are alike are drawn once, and separated chains come first."""
         facts = self._analysis.facts
-        scopes = {block: scope for block, scope in facts["block_scope"]}
+        scopes = {row[0]: row[1] for row in facts["block_scope"]}
         positions = {link: (scopes[block], at) for link, block, at in facts["located"]}
         positions |= {link: (scope, at) for link, _, scope, at in facts["construct"]}
         chains: dict[Row, list[Row]] = defaultdict(list)

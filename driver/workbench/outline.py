@@ -6,11 +6,13 @@ import heapq
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gradalog.driver.workbench.columns import aligned
 from gradalog.driver.workbench.places import printable
 from gradalog.driver.workbench.steps import Explainer, Step
 from gradalog.driver.workbench.subject import rule_place
+from gradalog.extract.tables import RULES_FOLDER
 from gradalog.ir.metadata import Place
 
 _FOLDED = 1_000_000
@@ -38,6 +40,10 @@ def _has_obstacle(step: Step) -> bool:
     return step.kind == "absent" and bool(step.reasons)
 
 
+def _is_users(step: Step) -> bool:
+    return bool(step.rule and not Path(step.rule.file).is_relative_to(RULES_FOLDER))
+
+
 class Outline:
     def __init__(self, root: Step, explainer: Explainer, height: int | None) -> None:
         """`height` is the number of steps to show. With None, no step of a proof is left out."""
@@ -53,7 +59,7 @@ class Outline:
                 continue
             children = self._children(node)
             fits = cost < _FOLDED and len(children) <= room
-            if not (fits or self._whole or node is self._root):
+            if not children or not (fits or self._whole or node is self._root):
                 continue
             self._opened.add(self._key(node.step))
             node.children, room = [child for child, _ in children], room - len(children)
@@ -74,34 +80,40 @@ class Outline:
             is_short = is_root or not step.lead or len(step.reasons) <= _FEW_FAILURES
             shown = [reason for reason in step.reasons if is_short or reason is step.lead]
             return [(_Node(r, absences), 1 if r is step.lead else _FOLDED) for r in shown]
-        rows = [reason for reason in step.reasons if reason.kind != "true"]
-        is_end = not step.lead or (rows[0].kind == "given" and not self._tells(step.lead))
+        if step.lead and not is_root and not self._tells(step):
+            return []
         found = []
-        for reason in rows:
+        for reason in step.reasons:
             if _has_obstacle(reason):
                 found.append((_Node(reason), 0))
-            elif reason is step.lead and not is_end:
+            elif reason is step.lead:
                 found.append((self._past_repeats(step, reason), 1))
-            elif is_root or (is_end and reason.kind == "given"):
+            elif is_root and reason.kind != "true":
                 found.append((_Node(reason), 0 if self._tells(reason) else _FOLDED))
+            elif reason.kind == "given" and (not step.lead or _is_users(reason)):
+                found.append((_Node(reason), _FOLDED))
         return found
 
     def _tells(self, step: Step) -> bool:
-        """Whether its main line comes to another value, or to an obstacle."""
-        known, below = set(self._explainer.values(step)), step
-        while not any(map(_has_obstacle, below.reasons)):
+        """Whether its main line comes to another value, an obstacle or a row of the user's."""
+        known, below = set(step.fact.row if step.fact else ()), step
+        while not any(_has_obstacle(each) or _is_users(each) for each in below.reasons):
             if below.lead is None:
                 return False
             below = below.lead
-            if not known.issuperset(self._explainer.values(below)):
+            cells = set(below.fact.row if below.fact else ()) - known
+            if any(cell in self._places.values for cell in cells):
                 break
         return True
 
     @staticmethod
     def _past_repeats(above: Step, step: Step) -> _Node:
-        node = _Node(step)
-        while node.step.lead and _relation(above) == _relation(node.step.lead) == _relation(step):
-            node.step, node.skipped = node.step.lead, node.skipped + 1
+        """Goes on to where the main line is about to leave the recursion of `above`."""
+        node, below, distance = _Node(step), step, 0
+        while below.lead and distance - node.skipped < 2 and below.lead.kind == "derived":
+            below, distance = below.lead, distance + 1
+            if _relation(below) == _relation(above):
+                node.step, node.skipped = below, distance
         return node
 
     def _walk(self, node: _Node, own: str, below: str) -> Iterator[tuple[str, _Node]]:
@@ -119,7 +131,7 @@ class Outline:
         notes = [f"stops {rule_place(step.stops)}"] if step.stops else []
         notes += [rule_place(step.rule)] if step.rule else ["fact"] * (step.kind == "given")
         if node.skipped:
-            notes.append(f"after {node.skipped} more like it")
+            notes.append(f"{node.skipped} step(s) further")
         if self._whole and step.reasons and not node.children and step.kind == "derived":
             notes.append("proved elsewhere")
         return ", ".join(notes)

@@ -71,7 +71,7 @@ class _Labels:
                 return f"call of {name or 'a pointer'}"
         if sign := _OPERATORS.get(instruction.opcode):
             return f"result of {sign}"
-        return instruction.opcode
+        return f"result of {instruction.opcode}" if instruction.name else instruction.opcode
 
 
 class Places:

@@ -35,9 +35,15 @@ def profile(options: Namespace, line: CommandLine) -> int:
         print(json.dumps({"seconds": whole, "rules": found}, indent=2))
         return 0
     rows = [
-        [f"{1000 * cost.seconds:7.1f}", f"{cost.seconds / (total or 1):5.0%}"]
-        + [f"{each['stored']:9,}", f"{each['rows']:9,}", cost.relation, each["rule"]]
-        for cost, each in zip(costs[: max(options.top, 0)], found, strict=False)
+        [
+            f"{1000 * cost.seconds:7.1f}",
+            f"{cost.seconds / (total or 1):5.0%}",
+            f"{cost.stored:9,}",
+            f"{len(model.rows(cost.relation)):9,}",
+            cost.relation,
+            rule_place(cost.location),
+        ]
+        for cost in costs[: max(options.top, 0)]
     ]
     print(aligned([["     ms", "share", "   stored", "     rows", "relation", "rule"], *rows]))
     print(

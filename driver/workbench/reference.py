@@ -17,7 +17,7 @@ from gradalog.extract.tables import RULES_FOLDER
 _INTRODUCTION = """\
 # Relations
 
-`gradalog rules reference -o docs/relations.md` writes this page from the comments in the rule files.
+`gradalog rules reference -o docs/relations.md` writes this page from the rule files' comments.
 
 | Role | Meaning |
 |---|---|

@@ -50,7 +50,7 @@ def _chips(line: Line, kinds: Sequence[str], findings: Findings) -> str:
             if each.kind == kind:
                 groups.setdefault(each.label if kind in ("type", "taped") else "", []).append(each)
         for label, group in sorted(groups.items()):
-            text = f"{len(group)} {_WORDS[kind]}" if not label else label
+            text = label or f"{len(group)} {_WORDS[kind]}"
             if kind == "taped":
                 text = f"taped: {label}" + f" \u00d7{len(group)}" * (len(group) > 1)
             chips.append(_chip(kind, text, group, findings))
@@ -154,8 +154,8 @@ def _body(subject: Subject, findings: Findings) -> Iterator[str]:
         yield from _listing(file, files[file], findings)
     calls = [f for f in findings.frames if f not in findings.places.blocks]
     for frame in calls:
-        words = escape(findings.describe(frame))
-        yield f'<p class="note">Each {words} tapes {findings.frames[frame]} B outside its loops.</p>'
+        words, size = escape(findings.describe(frame)), findings.frames[frame]
+        yield f'<p class="note">Each {words} tapes {size} B outside its loops.</p>'
     yield from _chains(findings)
 
 
