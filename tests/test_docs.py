@@ -79,12 +79,14 @@ def shell(tmp_path):
 def test_commands_print_what_the_page_shows(page, shell, tmp_path, request):
     for name in re.findall(r"With that as `(\w+\.c)`", read(page)):
         (tmp_path / name).write_text(blocks(page, "c")[0])
+    done, rest = "", read(page)
     for command, shown in transcript(page):
         if EXPLAINS.match(command):
             printed = shell(command)
             if request.config.getoption("--update-snapshots"):
-                old, new = (f"$ {command}\n{text}" for text in (shown, printed))
-                page.write_text(read(page).replace(old, new, 1), encoding="utf-8")
+                before, _, rest = rest.partition(f"$ {command}\n{shown}")
+                done += f"{before}$ {command}\n{printed}"
+                page.write_text(done + rest, encoding="utf-8")
             else:
                 assert gist(printed) == gist(shown), f"{command}: see --update-snapshots"
             continue

@@ -16,7 +16,7 @@ from gradalog.engine.model import Fact
 
 _RELATIONS = (
     "typed", "float_part", "target", "object_holds", "tape_bytes", "frame_bytes", "chain_link",
-    "subchain",
+    "subchain", "redone", "checkpointed",
 )  # fmt: skip
 _MOST_CHAINS, _LONGEST_CHAIN = 40, 40
 LineKey = tuple[str, int]
@@ -25,7 +25,7 @@ LineKey = tuple[str, int]
 @dataclass(frozen=True)
 class Decision:
     kind: str
-    """One of `DECISIONS`, "inactive" or "type"."""
+    """One of `DECISIONS`, "inactive", "type", or of a loop "redone" or "checkpointed"."""
     name: str
     label: str
     proof: int
@@ -61,6 +61,12 @@ class Findings:
         for frame in self.frames:
             if frame in self.places.blocks:
                 self.lines[self._key(frame)].loops.append(frame)
+        for relation in ("redone", "checkpointed"):
+            for loop in dict.fromkeys(str(row[0]) for row in self.model.rows(relation)):
+                proof = self._proof(about(self.model, relation, loop))
+                self.lines[self._key(loop)].decisions.append(
+                    Decision(relation, loop, "loop", proof)
+                )
         self.chains, self.chains_left_out = self._chains()
 
     def _key(self, name: str) -> LineKey:

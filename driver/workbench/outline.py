@@ -6,13 +6,11 @@ import heapq
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from gradalog.driver.workbench.columns import aligned
 from gradalog.driver.workbench.places import printable
 from gradalog.driver.workbench.steps import Explainer, Step
 from gradalog.driver.workbench.subject import rule_place
-from gradalog.extract.tables import RULES_FOLDER
 from gradalog.ir.metadata import Place
 
 _FOLDED = 1_000_000
@@ -34,14 +32,6 @@ class _Node:
 
 def _relation(step: Step | None) -> str | None:
     return step.fact.relation if step and step.fact and step.kind == "derived" else None
-
-
-def _has_obstacle(step: Step) -> bool:
-    return step.kind == "absent" and bool(step.reasons)
-
-
-def _is_users(step: Step) -> bool:
-    return bool(step.rule and not Path(step.rule.file).is_relative_to(RULES_FOLDER))
 
 
 class Outline:
@@ -80,31 +70,22 @@ class Outline:
             is_short = is_root or not step.lead or len(step.reasons) <= _FEW_FAILURES
             shown = [reason for reason in step.reasons if is_short or reason is step.lead]
             return [(_Node(r, absences), 1 if r is step.lead else _FOLDED) for r in shown]
-        if step.lead and not is_root and not self._tells(step):
+        if step.lead and not is_root and not self._explainer.tells(step):
             return []
+        obstacles = [reason for reason in step.reasons if reason.is_obstructed]
+        if step.lead and self._explainer.moves_on(step.lead) and not is_root:
+            obstacles = []
         found = []
         for reason in step.reasons:
-            if _has_obstacle(reason):
+            if reason in obstacles:
                 found.append((_Node(reason), 0))
-            elif reason is step.lead:
+            elif reason is step.lead and (is_root or not obstacles):
                 found.append((self._past_repeats(step, reason), 1))
             elif is_root and reason.kind != "true":
-                found.append((_Node(reason), 0 if self._tells(reason) else _FOLDED))
-            elif reason.kind == "given" and (not step.lead or _is_users(reason)):
+                found.append((_Node(reason), 0 if self._explainer.tells(reason) else _FOLDED))
+            elif reason.is_users or (reason.kind == "given" and not (step.lead or obstacles)):
                 found.append((_Node(reason), _FOLDED))
         return found
-
-    def _tells(self, step: Step) -> bool:
-        """Whether its main line comes to another value, an obstacle or a row of the user's."""
-        known, below = set(step.fact.row if step.fact else ()), step
-        while not any(_has_obstacle(each) or _is_users(each) for each in below.reasons):
-            if below.lead is None:
-                return False
-            below = below.lead
-            cells = set(below.fact.row if below.fact else ()) - known
-            if any(cell in self._places.values for cell in cells):
-                break
-        return True
 
     @staticmethod
     def _past_repeats(above: Step, step: Step) -> _Node:
@@ -160,7 +141,7 @@ class Outline:
                 entry = by_line.setdefault((place.file, place.line), (place, []))
                 if name in places.values:
                     entry[1].append(f"{places.short(str(name))} is the {spot.label}")
-        rows = []
+        rows: list[tuple[str, str]] = []
         for _, (place, values) in sorted(by_line.items()):
             texts = filter(None, [places.source(place).strip(), "; ".join(values)])
             rows += zip([places.brief(place), ""], texts, strict=False)

@@ -120,14 +120,16 @@ class Places:
             self.blocks[own] = self._ends[own] = Spot("block", place)
 
     def _place_phis(self, facts: Database) -> None:
-        """A phi has no line of its own. It gets its loop's, or else that of what follows it."""
-        phis, following = {row[0] for row in facts["phi_input"]}, dict[object, Place | None]()
-        for name, block, _ in sorted(facts["located"], key=lambda row: row[2], reverse=True):
+        """A phi has no line of its own. It gets its loop's, or else that of one of its inputs."""
+        inputs: dict[object, list[str]] = {}
+        for phi, _, value in facts["phi_input"]:
+            inputs.setdefault(phi, []).append(str(value))
+        for name, block, _ in sorted(facts["located"], key=lambda row: row[2]):
             spot, around = self.values[str(name)], self.blocks[str(block)]
-            if name not in phis:
-                following[block] = spot.place
-            elif place := around.place if around.label == "loop" else following.get(block):
-                self.values[str(name)] = Spot(spot.label, place)
+            if name in inputs:
+                sources = [self.values[each] for each in inputs[name] if each in self.values]
+                places = (each.place for each in ([around] if around.label == "loop" else sources))
+                self.values[str(name)] = Spot(spot.label, next(filter(None, places), spot.place))
 
     def spot(self, name: object) -> Spot | None:
         if not isinstance(name, str):

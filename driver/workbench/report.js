@@ -19,19 +19,14 @@ function line(tag, step) {
   return made;
 }
 
-const MAIN_LINE = 8;
+const MAIN_LINE = 10;
 
-// How many steps to open below a reason: its main line, and whatever keeps a row absent.
+// How many steps to open from a reason on: the main line, and whatever keeps a row absent.
 function reach(step, number, depth, isRoot) {
-  if (!depth) return 0;
   const reason = steps[number];
-  if (isRoot && step.kind !== "absent") {
-    return reason.reasons.some((each) => steps[each].kind === "absent" && steps[each].reasons.length)
-      ? depth
-      : Math.min(depth, 1);
-  }
-  if (step.kind !== "absent" && reason.kind === "absent") return depth;
-  return number === step.lead ? depth - 1 : 0;
+  if (!depth || !reason.telling) return 0;
+  const isObstacle = step.kind !== "absent" && reason.kind === "absent";
+  return isRoot || isObstacle || number === step.lead ? depth - 1 : 0;
 }
 
 // A proof shares its parts, so a branch is built only when it is opened.

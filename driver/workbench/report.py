@@ -24,9 +24,11 @@ from gradalog.extract.errors import InputError
 _WORDS = {
     "refusal": "refused", "warning": "warned", "taped": "taped", "taped_shadow": "shadow taped",
     "recomputed": "recomputed", "reread": "read again", "active": "active", "inactive": "inactive",
+    "redone": "loop redone", "checkpointed": "with checkpoints",
 }  # fmt: skip
+_IN_REVERSE = ("redone", "checkpointed", "taped", "taped_shadow", "reread", "recomputed")
 _CONTEXT, _SHORT_FILE = 3, 150
-_HEADINGS = ("", "Source", "Activity", "Types", "In the reverse sweep", "Tape")
+_HEADINGS = ("", "Source", "Activity", "Types", "Reverse sweep", "Tape")
 
 
 def _asset(name: str) -> str:
@@ -51,7 +53,9 @@ def _chips(line: Line, kinds: Sequence[str], findings: Findings) -> str:
                 groups.setdefault(each.label if kind in ("type", "taped") else "", []).append(each)
         for label, group in sorted(groups.items()):
             text = label or f"{len(group)} {_WORDS[kind]}"
-            if kind == "taped":
+            if kind in ("redone", "checkpointed"):
+                text = _WORDS[kind]
+            elif kind == "taped":
                 text = f"taped: {label}" + f" \u00d7{len(group)}" * (len(group) > 1)
             chips.append(_chip(kind, text, group, findings))
     return "".join(chips)
@@ -78,7 +82,7 @@ def _row(number: int, text: str, line: Line, findings: Findings) -> str:
     cells = (
         _chips(line, ("refusal", "warning", "active", "inactive"), findings),
         _chips(line, ("type",), findings),
-        _chips(line, ("taped", "taped_shadow", "reread", "recomputed"), findings),
+        _chips(line, _IN_REVERSE, findings),
     )
     return (
         f'<tr class="{mark}"><td class="number">{number or ""}</td>'
@@ -150,13 +154,16 @@ def _body(subject: Subject, findings: Findings) -> Iterator[str]:
     files: dict[str, dict[int, Line]] = {}
     for (file, number), line in findings.lines.items():
         files.setdefault(file, {})[number] = line
-    for file in sorted(files, key=lambda file: not file):
+    unplaced = files.pop("", None)
+    for file in files:
         yield from _listing(file, files[file], findings)
     calls = [f for f in findings.frames if f not in findings.places.blocks]
     for frame in calls:
         words, size = escape(findings.describe(frame)), findings.frames[frame]
         yield f'<p class="note">Each {words} tapes {size} B outside its loops.</p>'
     yield from _chains(findings)
+    if unplaced:
+        yield from _listing("", unplaced, findings)
 
 
 def page(subject: Subject) -> str:

@@ -26,7 +26,7 @@ def _main_line(proof: Proof) -> list[Proof]:
 
 
 def _worded(proof: Proof, places: Places) -> str:
-    phrases, steps, said = Phrases(places.short), [], set()
+    phrases, steps, said = Phrases(places.short), list[str](), set[str]()
     line = _main_line(proof)
     for step in line:
         place = places.brief(next(filter(None, map(places.place, step.fact.row)), None))

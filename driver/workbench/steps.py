@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from gradalog.driver.workbench.places import Places
@@ -14,6 +15,7 @@ from gradalog.engine.absence import Failure, failures, obstacle
 from gradalog.engine.model import Fact, Model
 from gradalog.engine.phrases import Phrases
 from gradalog.engine.proofs import Proof, Prover
+from gradalog.extract.tables import RULES_FOLDER
 
 
 @dataclass(eq=False)
@@ -33,6 +35,21 @@ class Step:
     @cached_property
     def reasons(self) -> Sequence[Step]:
         return self.find_reasons()
+
+    @property
+    def is_obstructed(self) -> bool:
+        return self.kind == "absent" and bool(self.reasons)
+
+    @property
+    def is_users(self) -> bool:
+        return bool(self.rule and not Path(self.rule.file).is_relative_to(RULES_FOLDER))
+
+    def main_line(self) -> Iterator[Step]:
+        """Itself, its lead, and so on as long as the rows hold."""
+        step: Step | None = self
+        while step and step.kind == "derived":
+            yield step
+            step = step.lead
 
     @cached_property
     def lead(self) -> Step | None:
@@ -114,6 +131,17 @@ class Explainer:
         stops = failure.clause.head.location
         return replace(step, stops=stops, passed=failure.passed, find_reasons=lambda: step.reasons)
 
+    def moves_on(self, step: Step) -> bool:
+        """Whether its main line comes to a value that its own row lacks."""
+        known = step.fact.row if step.fact else ()
+        cells = (cell for each in step.main_line() if each.fact for cell in each.fact.row)
+        return any(cell in self.places.values and cell not in known for cell in cells)
+
+    def tells(self, step: Step) -> bool:
+        """Whether its main line is worth following: to a value, an obstacle or a user's row."""
+        reasons = (reason for each in step.main_line() for reason in each.reasons)
+        return self.moves_on(step) or any(r.is_obstructed or r.is_users for r in reasons)
+
     def values(self, step: Step) -> list[str]:
         """The symbols in its row that have a place in the source. Memory and blocks, which are
         named after where they begin, come last."""
@@ -139,6 +167,8 @@ class Explainer:
             written.append(self._described(step) | {"reasons": [numbers[r] for r in reasons]})
             if reasons and step.lead:
                 written[-1]["lead"] = numbers[step.lead]
+            if reasons and (step.kind == "absent" or self.tells(step)):
+                written[-1]["telling"] = True
         return written
 
     def _described(self, step: Step) -> dict[str, Any]:

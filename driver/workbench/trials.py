@@ -50,6 +50,7 @@ class Trial:
             for argument, type_ in zip(self._arguments, self._types, strict=True):
                 scalar = scalar_type(type_, argument.source.scalar)
                 length = ARRAY_LENGTH if isinstance(type_, Pointer) else 1
+                values: Array
                 if scalar.kind == "f":
                     values = np.round(self._random.uniform(low, high, length), 3)
                 else:

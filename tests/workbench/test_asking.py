@@ -122,3 +122,10 @@ def test_an_ordinary_build_loads_none_of_this():
     loaded = run(sys.executable, "-c", script).succeeded().out
     assert "gradalog.emit" in loaded
     assert not re.search(r"workbench|engine\.(proofs|matching|model|souffle_bindings)", loaded)
+
+
+def test_the_tutorials_proof_ends_at_the_row_that_mends_the_tape(gradalog, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2] / "examples" / "tutorial")
+    request = ["model.c", "--function", "loss", "--wrt", "weights", "--rules", "slope.dl"]
+    out = gradalog("why", *request, "model.c:11").succeeded().out
+    assert re.search(r'(?s)taped\("%\w+", "overwritten"\).*no only_reads\("softplus"\)', out)

@@ -122,6 +122,7 @@ def test_the_public_relations_keep_their_columns():
         "shadow_allocator": "sss", "function_like": "ss", "inactive_global": "s",
         "forward_rule": "ss", "reverse_rule": "sss", "argument_type": "sns", "result_type": "ss",
         "only_reads": "s", "only_reads_argument": "sn", "only_touches_arguments": "s",
+        "recompute": "sn", "checkpoint_loop": "sn",
     }  # fmt: skip
     assert promised.items() <= kinds.items()
     manual = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
