@@ -2,7 +2,8 @@
 
 All the rule instances that lead to a row are collected backwards from it. Knuth's generalisation
 of Dijkstra's algorithm then settles rows in the order of their proofs' sizes, so no proof is
-circular, however the rules recurse.
+circular, however the rules recurse. Where the instances are too many, only a few of each row's are
+followed, and more whenever those prove too little.
 """
 
 from __future__ import annotations
@@ -16,6 +17,9 @@ from dataclasses import dataclass, field
 from .matching import Bindings, Matcher, Rule, fact_of
 from .model import Fact, Model
 from .syntax import Atom, Comparison, Constant, Variable, without_casts
+
+MOST_INSTANCES = 60_000
+"""So many are collected for one row, before the search settles for a proof that is merely small."""
 
 
 def _only_names(comparison: Comparison) -> bool:
@@ -60,14 +64,22 @@ class Prover:
 
     def __init__(self, model: Model) -> None:
         self.model, self.matcher = model, Matcher(model)
+        self.is_exact = True
+        """Every proof so far is a smallest one."""
         self._proofs: dict[Fact, Proof] = {}
+        self._found: dict[Fact, list[_Way]] = {}
 
     def prove(self, fact: Fact) -> Proof | None:
         """The smallest proof of any row that fits, or None if no row does."""
         if not self.model.matching(fact.relation, *fact.row):
             return None
-        if fact not in self._proofs:
-            self._settle(self._collect(fact))
+        width = 1
+        while fact not in self._proofs:
+            ways, is_all = self._collect(fact, None if self.is_exact else width)
+            self.is_exact &= is_all
+            self._settle(ways)
+            assert fact in self._proofs or not is_all, f"no rule gives {fact}"
+            width *= 2
         return self._proofs[fact]
 
     def _ways(self, fact: Fact) -> Iterator[_Way]:
@@ -82,20 +94,30 @@ class Prover:
                 for bindings in outcome.bindings:
                     yield _Way(fact, [fact_of(atom, bindings) for atom in atoms], rule, bindings)
 
-    def _collect(self, goal: Fact) -> list[_Way]:
-        ways, seen, pending = [], {goal}, [goal]
+    def _collect(self, goal: Fact, width: int | None) -> tuple[list[_Way], bool]:
+        """The ways that lead to the goal, `width` for each row, and whether none is left out."""
+        ways, seen, pending, is_all = list[_Way](), {goal}, [goal], True
         while pending:
+            if width is None and len(ways) > MOST_INSTANCES:
+                return [], False
             fact = pending.pop()
             if None not in fact.row and self.model.is_given(fact):
                 self._proofs[fact] = Proof(fact)
                 continue
-            for way in self._ways(fact):
-                ways.append(way)
-                for premise in way.premises:
-                    if premise not in seen and premise not in self._proofs:
-                        seen.add(premise)
-                        pending.append(premise)
-        return ways
+            if fact not in self._found:
+                self._found[fact] = list(self._ways(fact))
+            own = self._found[fact]
+            if width is not None and len(own) > width:
+                own, is_all = heapq.nsmallest(width, own, key=self._unproved), False
+            ways += own
+            for premise in (premise for way in own for premise in way.premises):
+                if premise not in seen and premise not in self._proofs:
+                    seen.add(premise)
+                    pending.append(premise)
+        return ways, is_all
+
+    def _unproved(self, way: _Way) -> int:
+        return sum(premise not in self._proofs for premise in way.premises)
 
     def _settle(self, ways: list[_Way]) -> None:
         proofs, order = self._proofs, itertools.count()
@@ -107,6 +129,7 @@ class Prover:
             heapq.heappush(ready, (size, next(order), way))
 
         for way in ways:
+            way.unproved = 0
             for premise in way.premises:
                 if premise not in proofs:
                     way.unproved += 1
@@ -117,6 +140,7 @@ class Prover:
             size, _, way = heapq.heappop(ready)
             if (fact := way.conclusion) in proofs:
                 continue
+            del self._found[fact]
             premises = tuple(proofs[premise] for premise in way.premises)
             proofs[fact] = (
                 Proof(fact, size, way.rule, way.bindings, premises) if way.rule else premises[0]

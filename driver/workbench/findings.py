@@ -123,7 +123,10 @@ class Findings:
             where = places.brief(places.place(name))
             return f"{spot.label} at {where}" if where else spot.label
         function = name.removesuffix(":(body)")
-        return f"call of {places.origins[function]}" if function in places.origins else name
+        if function not in places.origins:
+            return name
+        short = places.short(function)
+        return f"call of {places.origins[function] if short == function else short}"
 
     def _link(self, row: Row) -> Link:
         object_, field_, link, role = row

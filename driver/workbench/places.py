@@ -86,6 +86,8 @@ class Places:
         self.blocks: dict[str, Spot] = {}
         self._ends: dict[str, Spot] = {}
         self.origins: dict[str, str] = {}
+        self._aliases: dict[str, str] = {}
+        """For a clone with a mangled name: its function's name in the source, and a number."""
         module = Module(analysis.prepared.text)
         for clone, origin in analysis.prepared.origins.items():
             self.origins[escape_symbol(symbol(clone))] = escape_symbol(symbol(origin))
@@ -111,6 +113,12 @@ class Places:
                 sources[parameter.name] = analysis.request.arguments[index].source.name
                 self.parameters[sources[parameter.name]] = own
             self.values[own] = Spot(f"parameter {sources[parameter.name]}")
+        first = next(filter(None, (each.attached(PLACE) for each in function.instructions())), None)
+        if (start := module.metadata.place(first)) and names.function.startswith(
+            ("_Z", "_R", "_Q")
+        ):
+            written = escape_symbol([start, *start.callers][-1].function.partition("<")[0])
+            self._aliases[escape_symbol(names.function)] = f"{written}#{len(self._aliases) + 1}"
         labels = _Labels(function.instructions(), sources)
         for block in function.blocks:
             for name, instruction in names.instructions(block):
@@ -168,8 +176,9 @@ class Places:
         return printable(f"{name if is_clear else place.file}:{place.line}")
 
     def short(self, name: str) -> str:
-        """The request's own function goes without saying."""
-        return name.removeprefix(self._root)
+        """The request's own function goes without saying, and no other by a mangled name."""
+        function, colon, rest = name.removeprefix(self._root).partition(":")
+        return self._aliases.get(function, function) + colon + rest
 
     def spellings(self, name: str) -> list[str]:
         """The full names that a user may mean by `%x`, `x` or `function:%x`."""
@@ -179,6 +188,9 @@ class Places:
         for clone, origin in self.origins.items():
             if name.startswith(f"{origin}:"):
                 found.append(clone + name.removeprefix(origin))
+        for clone, alias in self._aliases.items():
+            if name.partition(":")[0] == alias:
+                found.append(clone + name.removeprefix(alias))
         return found
 
     def at(self, text: str, among: Mapping[str, Spot]) -> list[str]:

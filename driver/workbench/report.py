@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -62,8 +63,8 @@ def _chips(line: Line, kinds: Sequence[str], findings: Findings) -> str:
 
 
 def _frame(frame: str, findings: Findings) -> str:
-    place = findings.places.place(frame)
-    return f"in loop {place.line}" if place else "in a loop" * (frame in findings.places.blocks)
+    place, is_loop = findings.places.place(frame), frame in findings.places.blocks
+    return f"in loop {place.line}" if place else ("a call", "in a loop")[is_loop]
 
 
 def _tape(line: Line, findings: Findings) -> str:
@@ -96,7 +97,7 @@ def _listing(file: str, lines: dict[int, Line], findings: Findings) -> Iterator[
     places = findings.places
     unplaced = [f"{places.short(name)}: {findings.describe(name)}" for name in findings.unplaced]
     source = places.lines(file) if file else unplaced
-    yield f"<h2>{escape(file or 'Parameters, and values without a line')}</h2>"
+    yield f"<h2>{escape(os.path.normpath(file) if file else 'Parameters, and values without a line')}</h2>"
     if file and not source:
         yield '<p class="note">The file is not at hand; name its folder with --sources.</p>'
     yield f"<table><tr>{''.join(f'<th>{heading}</th>' for heading in _HEADINGS)}</tr>"

@@ -87,7 +87,8 @@ class Subject:
     def _meanings(self, name: str, column: Column) -> list[str]:
         places = self.places
         if column.type == "function":
-            return [name, *(clone for clone, origin in places.origins.items() if origin == name)]
+            clones = places.origins.items()
+            return [name, *(c for c, origin in clones if name in (origin, places.short(c)))]
         if column.type not in VALUE_TYPES + BLOCK_TYPES:
             return [name, *(each for each in places.spellings(name) if each in places.values)]
         among = places.blocks if column.type in BLOCK_TYPES else places.values

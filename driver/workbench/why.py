@@ -85,6 +85,8 @@ def _show(explainer: Explainer, step: Step, options: Namespace) -> None:
         return
     outline = Outline(step, explainer, None if options.all else options.lines)
     print(*outline.lines(), sep="\n")
+    if not explainer.prover.is_exact:
+        print("\nThere are too many proofs to compare them all, so a smaller one may exist.")
     if outline.is_folded:
         print("\nSome steps are folded; ask about any row above, or add --all.")
 

@@ -55,6 +55,17 @@ def test_smallest_counts_rows_and_not_levels(model_of):
     assert Prover(model_of(text)).prove(Fact("goal", ())).size == 4
 
 
+def test_with_too_many_instances_there_is_still_a_sound_proof(model_of, monkeypatch):
+    monkeypatch.setattr("gradalog.engine.proofs.MOST_INSTANCES", 10)
+    edges = [("a", "z"), *((one, other) for one in "bcdefz" for other in "bcdef")]
+    prover = Prover(model_of(GRAPH, edge=edges))
+    (start,), *path = leaves(prover.prove(Fact("reached", ("b",))))
+    assert not prover.is_exact
+    assert set(path) <= set(edges)
+    assert [one for one, _ in path] == [start, *(other for _, other in path[:-1])]
+    assert (start, path[-1][1]) == ("a", "b")
+
+
 def test_a_pattern_is_proved_by_its_easiest_row(graph):
     assert Prover(graph).prove(Fact("reached", (None,))).fact.row == ("a",)
 

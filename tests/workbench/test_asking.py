@@ -129,3 +129,16 @@ def test_the_tutorials_proof_ends_at_the_row_that_mends_the_tape(gradalog, monke
     request = ["model.c", "--function", "loss", "--wrt", "weights", "--rules", "slope.dl"]
     out = gradalog("why", *request, "model.c:11").succeeded().out
     assert re.search(r'(?s)taped\("%\w+", "overwritten"\).*no only_reads\("softplus"\)', out)
+
+
+def test_a_mangled_name_is_shortened_and_can_be_asked_about(gradalog):
+    write(
+        "in.cpp",
+        "namespace a { [[gnu::noinline]] double cube(double x) { return x * x * x; } }\n"
+        'extern "C" double f(double x) { return a::cube(x) + 1; }',
+    )
+    request = ["in.cpp", "--function", "f"]
+    table = gradalog("query", *request, 'opcode(Value, "fmul")').succeeded().out
+    name = table.splitlines()[1].split()[0]
+    assert re.fullmatch(r"cube#1:%\w+", name)
+    assert f'active("{name}", 0,' in gradalog("why", *request, f'active("{name}", _, _)').out
