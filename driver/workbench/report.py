@@ -97,7 +97,8 @@ def _listing(file: str, lines: dict[int, Line], findings: Findings) -> Iterator[
     places = findings.places
     unplaced = [f"{places.short(name)}: {findings.describe(name)}" for name in findings.unplaced]
     source = places.lines(file) if file else unplaced
-    yield f"<h2>{escape(os.path.normpath(file) if file else 'Parameters, and values without a line')}</h2>"
+    title = os.path.normpath(file) if file else "Parameters, and values without a line"
+    yield f"<h2>{escape(title)}</h2>"
     if file and not source:
         yield '<p class="note">The file is not at hand; name its folder with --sources.</p>'
     yield f"<table><tr>{''.join(f'<th>{heading}</th>' for heading in _HEADINGS)}</tr>"

@@ -50,14 +50,16 @@ def test_why_a_line_has_no_derivative_leads_to_the_request(gradalog):
 
 
 def test_why_not_has_a_line_for_each_rule_of_the_users(gradalog):
-    rules = """.decl hot(Value: value)
-hot(Value) :- opcode(Value, "fdiv").
-hot(Value) :- load(Value, _), !active(Value, _, _).
-hot(Value) :- located(Value, _, Position), Position > 1000.
+    rules = """.decl my_choice(Value: value)
+my_choice(Value) :- opcode(Value, "fdiv").
+my_choice(Value) :- load(Value, _), !active(Value, _, _).
+my_choice(Value) :- located(Value, _, Position), Position > 1000.
 """
     write("hot.dl", rules)
     out = (
-        gradalog("why-not", "s", 'hot("model.c:6")', "--rules", "hot.dl", "--json").succeeded().out
+        gradalog("why-not", "s", 'my_choice("model.c:6")', "--rules", "hot.dl", "--json")
+        .succeeded()
+        .out
     )
     steps = json.loads(out)
     found = {steps[number]["stops"]: steps[number] for number in steps[0]["reasons"]}
@@ -106,11 +108,11 @@ def test_a_refusal_quotes_its_proof_down_to_the_input(gradalog):
 
 
 def test_an_endless_rule_is_named(gradalog, monkeypatch):
-    write("own.dl", ".decl steps(N: number) .output steps\nsteps(0).\nsteps(N + 1) :- steps(N).")
+    write("own.dl", ".decl my_n(N: number) .output my_n\nmy_n(0).\nmy_n(N + 1) :- my_n(N).")
     Rules([Path("own.dl")])  # evaluates the tables, which the limit is too short for
     monkeypatch.setenv("GRADALOG_TIME_LIMIT", "0.5")
     outcome = gradalog("derive", "s", "--rules", "own.dl")
-    outcome.refused(r"did not finish in 0\.5 s", r"own\.dl:3:1: `steps` counts in a recursion")
+    outcome.refused(r"did not finish in 0\.5 s", r"own\.dl:3:1: `my_n` counts in a recursion")
     assert outcome.err.count("counts in a recursion") == 1
 
 

@@ -14,7 +14,10 @@ ROOT = Path(__file__).parents[2]
 LIBRARY = """\
 #include <math.h>
 struct dual { double value, tangent; };
-float hill(float x, int power, float scale) { return scale * powf(x * x + 1, power); }
+#ifndef OFFSET
+#define OFFSET 0
+#endif
+float hill(float x, int power, float scale) { return (scale + OFFSET) * powf(x * x + 1, power); }
 
 /* y = a * x * x, elementwise */
 void squares(double *y, const double *x, double a, int n) {
@@ -42,7 +45,7 @@ double squares_back(double *y, double *d_y, const double *x, double *d_x, double
 """
 RULES = """\
 partial("hill", 0, "2 * x0 * x1 * y / (x0 * x0 + 1)").
-partial("hill", 2, "SCALE").
+partial("hill", 2, "y / x2").
 forward_rule("squares", "squares_tangent").
 reverse_rule("squares", "squares_keep", "squares_back").
 inactive_function("sqares").
@@ -68,7 +71,7 @@ def test_every_error_comes_in_one_run_with_its_column(gradalog):
 
 def test_right_rules_agree(gradalog):
     write("library.c", LIBRARY)
-    write("own.dl", RULES.replace("SCALE", "y / x2"))
+    write("own.dl", RULES)
     out = gradalog("rules", "check", "own.dl", "library.c").succeeded().out
     assert len(re.findall("agrees with finite differences", out)) == 2 + 3 + 3
     assert re.search(r"own\.dl:5:19: .*`sqares`; did you mean `squares`", out)
@@ -76,8 +79,8 @@ def test_right_rules_agree(gradalog):
 
 def test_wrong_rules_are_caught_argument_by_argument(gradalog):
     write("library.c", LIBRARY)
-    write("own.dl", RULES.replace("SCALE", "1.02 * y / x2"))
-    outcome = gradalog("rules", "check", "own.dl", "library.c", "-DFORGET")
+    write("own.dl", RULES)
+    outcome = gradalog("rules", "check", "own.dl", "library.c", "-DFORGET", "-DOFFSET=0.02f")
     wrong = re.findall(r"own\.dl:(\d):1: the slope of `(\w+)`.* in (\w+) DIFFERS", outcome.out)
     assert wrong == [("2", "hill", "scale"), ("4", "squares", "y")]
     assert outcome.status == 1
@@ -92,8 +95,8 @@ def test_without_inputs_it_tests_what_the_linker_finds(gradalog):
 
 
 def test_a_function_that_ends_the_process_is_reported(gradalog):
-    write("in.c", "void _exit(int); double f(double x) { _exit(3); return x; }")
-    write("own.dl", 'partial("f", 0, "1").')
+    write("in.c", "void _exit(int); float hill(float x, int power, float scale) { _exit(3); }")
+    write("own.dl", RULES)
     outcome = gradalog("rules", "check", "own.dl", "in.c")
     assert outcome.status == 1
     assert "ended with status 3" in outcome.out
@@ -101,11 +104,11 @@ def test_a_function_that_ends_the_process_is_reported(gradalog):
 
 @pytest.mark.usefixtures("model")
 def test_the_profile_finds_a_wasteful_rule(gradalog):
-    rule = "triple(A, B, C) :- opcode(A, _), opcode(B, _), opcode(C, _)."
-    write("slow.dl", f".decl triple(A: value, B: value, C: value) .output triple\n{rule}")
+    rule = "my_triple(A, B, C) :- opcode(A, _), opcode(B, _), opcode(C, _)."
+    write("slow.dl", f".decl my_triple(A: value, B: value, C: value) .output my_triple\n{rule}")
     out = gradalog("rules", "profile", "s", "--rules", "slow.dl", "--json").succeeded().out
     largest = max(json.loads(out)["rules"], key=lambda each: each["stored"])
-    assert (largest["relation"], largest["rule"]) == ("triple", "slow.dl:2")
+    assert (largest["relation"], largest["rule"]) == ("my_triple", "slow.dl:2")
     assert largest["stored"] >= largest["rows"] > 5000
 
 

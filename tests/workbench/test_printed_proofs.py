@@ -14,8 +14,8 @@ from running import write
 from gradalog.driver.snapshot import read_snapshot
 from gradalog.engine import evaluate, load_program
 from gradalog.engine.model import stated_row
-from gradalog.engine.souffle_text import clause_text
-from gradalog.engine.syntax import Atom, Clause, Comparison, Constant, Wildcard
+from gradalog.engine.phrases import Phrases
+from gradalog.engine.syntax import Atom, Comparison, Constant, Wildcard
 from gradalog.extract.tables import RULES_FOLDER
 
 LINE = re.compile(
@@ -72,10 +72,10 @@ def instances(clause, step, number):
             tied(*pair) for pair in zip([clause.head, *atoms], [step, *step.reasons], strict=True)
         ]
         if None not in parts:
-            at = clause.head.location
             rest = [literal for literal in clause.body if not isinstance(literal, Atom)]
             body = [*parts[0][1:], *(literal for part in parts[1:] for literal in part), *rest]
-            yield Clause(Atom("sound", (Constant(number, at),), at), tuple(body))
+            text = ", ".join(Phrases().condition(each, {}) for each in body)
+            yield f"my_sound({number}) :- {text}."
 
 
 def cited(step):
@@ -132,13 +132,15 @@ def test_every_step_is_an_instance_of_the_rule_that_it_cites(gradalog):
 
     forged = replace(derived[0], row=[f"{root}:%x", *derived[0].row[1:]])
     checks = [
-        clause_text(instance)
+        instance
         for number, step in enumerate([*derived, forged])
         for clause in by_line[cited(step)]
         for instance in instances(clause, step, number)
     ]
-    judge = write("judge.dl", "\n".join([".decl sound(Step: number)", *checks]))
+    judge = write("judge.dl", "\n".join([".decl my_sound(Step: number)", *checks]))
     program = load_program([RULES_FOLDER / "main.dl", *rules.files, judge])
-    sound = {number for (number,) in evaluate(program, analysis.facts, outputs=["sound"])["sound"]}
+    sound = {
+        number for (number,) in evaluate(program, analysis.facts, outputs=["my_sound"])["my_sound"]
+    }
     assert [step for number, step in enumerate(derived) if number not in sound] == []
     assert len(derived) not in sound
