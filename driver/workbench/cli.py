@@ -37,7 +37,8 @@ def _add_options(parser: ArgumentParser, name: str) -> None:
     if name in (*_EXAMPLES, "report", "profile"):
         add("--function", metavar="F", help="the function to differentiate")
         add("--wrt", action="append", metavar="X,Y", help="its active parameters")
-        add("--mode", choices=MODES, help="default: reverse")
+        add("--mode", choices=(*MODES, "batch"), help="default: reverse")
+        add("--width", type=int, metavar="W", help="the number of a batch's lanes")
         add("--disable", action="append", default=[], metavar="A,B", help="optimisations, or all")
         add("--tape-budget", metavar="SIZE", help="memory for the checkpoints of time loops")
     if name in (*_EXAMPLES, "diff", "profile"):

@@ -15,11 +15,12 @@ from gradalog.engine.strata import reachable
 
 def profile(options: Namespace, line: CommandLine) -> int:
     subject = Subject.open(options, line)
-    program, model = subject.program, subject.model(subject.program.outputs)
+    outputs = subject.rules.outputs(subject.analysis.facts)
+    program, model = subject.program, subject.model(outputs)
     start = time.perf_counter()
     subject.rules.derive(subject.analysis.facts)
     whole = time.perf_counter() - start
-    costs = profile_rules(model, list(reachable(program.dependencies, program.outputs)))
+    costs = profile_rules(model, list(reachable(program.dependencies, outputs)))
     total = sum(cost.seconds for cost in costs)
     found = [
         {

@@ -199,6 +199,9 @@ def report(options: Namespace, line: CommandLine) -> int:
     if options.output.suffix not in (".html", ".htm") and not options.output.is_char_device():
         raise InputError(f"{options.output}: the report's name must end in .html")
     refuse_overwriting([options.output], [*line.sources, *line.rules])
+    subject = Subject.open(options, line)
+    if subject.analysis.request.mode == "batch":
+        raise InputError("the report is about derivatives; for a batch, use `query` and `why`")
     with staged(options.output) as draft:
-        draft.write_text(page(Subject.open(options, line)), encoding="utf-8", errors="replace")
+        draft.write_text(page(subject), encoding="utf-8", errors="replace")
     return 0

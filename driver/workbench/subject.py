@@ -62,7 +62,7 @@ class Subject:
             return cls(program.analyse(request, place), program.rules, sources)
         if len(line.sources) != 1 or line.linker_inputs:
             raise InputError("name one snapshot folder, and put the question in quotes")
-        if options.function or options.mode or options.wrt:
+        if options.function or options.mode or options.wrt or getattr(options, "width", None):
             raise InputError(
                 "a snapshot has its request already; leave out --function, --mode and --wrt"
             )

@@ -59,12 +59,15 @@ def _listing(subject: Subject, model: Model, names: list[str]) -> str:
 def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Model, list[Fact]]:
     """Says what was decided on the line, and gives the rows to choose from."""
     places, relation = subject.places, options.relation or ("active" if absent else None)
+    is_batch = subject.analysis.request.mode == "batch"
+    if is_batch and not options.relation:
+        raise InputError("a batch has no derivative; name the relation to ask about with --is")
     columns = subject.program.declaration(relation or "active").columns
     if not columns or columns[0].type not in VALUE_TYPES + BLOCK_TYPES:
         raise InputError(f"the rows of `{relation}` do not begin with a value; write the row out")
     names = places.at(options.question, places.values)
     model = subject.model([*DECISIONS, "float_part", relation or "active"])
-    if not options.json and (listing := _listing(subject, model, names)):
+    if not (options.json or is_batch) and (listing := _listing(subject, model, names)):
         print(f"{options.question}\n{listing}\n")
     if columns[0].type in BLOCK_TYPES:
         names = places.at(options.question, places.blocks)
