@@ -11,7 +11,7 @@ from .child import Limits, run_in_child
 from .errors import DatalogError
 from .program import Program
 from .relation_files import read_rows, write_relations
-from .souffle_text import clause_text, declaration_text, type_text
+from .souffle_text import OPTIONS, clause_text, declaration_text, type_text
 from .syntax import Database, Row
 
 
@@ -46,7 +46,7 @@ def run_souffle(
 
         def work() -> bytes:
             os.chdir(folder)
-            os.execv(souffle, [str(souffle), "--no-preprocessor", "--wno=all", "program.dl"])
+            os.execv(souffle, [str(souffle), *OPTIONS, "program.dl"])
 
         run_in_child("Soufflé", work, limits)
         return {

@@ -22,7 +22,7 @@ from .errors import DatalogError
 from .model import stated_row
 from .program import Program
 from .relation_files import read_rows, write_relations
-from .souffle_text import clause_text, declaration_text, type_text
+from .souffle_text import OPTIONS, clause_text, declaration_text, type_text
 from .syntax import Database, Row
 
 KEPT_RULE_SETS = 4
@@ -80,7 +80,7 @@ class Bindings:
             (work / "rules.dl").write_text(self._text, encoding="utf-8")
             _write_python_config(work, level)
             done = subprocess.run(
-                [souffle, "--no-preprocessor", "--wno=all", "--swig=python", "rules.dl"],
+                [souffle, *OPTIONS, "--swig=python", "rules.dl"],
                 cwd=work,
                 env=os.environ | {"PATH": f"{work}{os.pathsep}{os.environ.get('PATH', '')}"},
                 stdout=subprocess.PIPE,

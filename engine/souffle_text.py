@@ -16,6 +16,13 @@ from .syntax import (
     Wildcard,
 )
 
+# The text is checked already and has no subsumption, and both of these passes are quadratic.
+OPTIONS = (
+    "--no-preprocessor",
+    "--wno=all",
+    "--disable-transformers=SemanticChecker,SubsumptionQualifierTransformer",
+)
+
 
 def type_text(declared: TypeDeclaration) -> str:
     operator = "<:" if declared.is_subtype else "="

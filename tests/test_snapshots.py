@@ -95,7 +95,9 @@ def test_souffle_runs_the_rule_files_as_they_are(gradalog, name):
     shutil.copytree(SNAPSHOTS / name, "snapshot")
     gradalog("derive", "snapshot").succeeded()
     Path("out").mkdir()
-    run(souffle_path(), "-F", "snapshot/facts", "-D", "out", RULES_FOLDER / "main.dl").succeeded()
+    done = run(souffle_path(), "-F", "snapshot/facts", "-D", "out", RULES_FOLDER / "main.dl")
+    warnings = [line for line in done.succeeded().err.splitlines() if line.startswith("Warning")]
+    assert [line for line in warnings if "public.dl" not in line] == []
     ours, theirs = (
         {path.name: sorted(path.read_text().splitlines()) for path in Path(folder).glob("*.csv")}
         for folder in ("snapshot/derived", "out")
