@@ -221,7 +221,7 @@ class Places:
                 f"nothing is left at {text} once the code is optimised; "
                 f"the nearest lines are {', '.join(map(str, sorted(near))) or 'in other files'}"
             )
-        return sorted(depths, key=depths.__getitem__)
+        return sorted(depths, key=lambda name: (depths[name], among[name].label != "loop"))
 
     def lines(self, file: str) -> list[str]:
         """Empty if the file is not at hand."""

@@ -71,6 +71,7 @@ def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Mod
         print(f"{options.question}\n{listing}\n")
     if columns[0].type in BLOCK_TYPES:
         names = places.at(options.question, places.blocks)
+        names = [name for name in names if places.blocks[name].label == "loop"] or names
     elif absent or relation is None:
         # Of an address or a counter, nobody wonders why it has no derivative.
         floats = [name for name in names if model.matching("float_part", name)]

@@ -68,6 +68,12 @@ my_choice(Value) :- located(Value, _, Position), Position > 1000.
     assert re.fullmatch(r"not \d+ > 1000", found["hot.dl:4"]["text"])
 
 
+def test_the_line_of_a_for_stands_for_its_loop(gradalog):
+    (loop,) = json.loads(gradalog("query", "s", "loop(Header, _, _)", "--json").out)
+    out = gradalog("why-not", "s", "model.c:5", "--is", "redone", "--json").succeeded().out
+    assert json.loads(out)[0]["row"] == [loop["Header"]]
+
+
 def test_the_opposite_of_what_was_asked_is_explained_and_fails(gradalog):
     absent = gradalog("why", "s", 'argument_activity("rate", "dup")')
     present = gradalog("why-not", "s", 'argument_activity("x", "dup")')
