@@ -134,7 +134,7 @@ def _stamp(folder: Path, level: int) -> bytes:
 def _write_python_config(folder: Path, level: int) -> None:
     """Soufflé asks `python3-config` for its flags, which may be another Python's, at `-O3 -g`."""
     include = shlex.quote(f"-I{sysconfig.get_path('include')}")
-    flags = shlex.quote(f"{include} -O{level:d} -fwrapv -w")
+    flags = shlex.quote(f"{include} -O{level:d} -fwrapv -fno-openmp -w")
     script = folder / "python3-config"
     script.write_text(f'#!/bin/sh\n[ "$1" = --cflags ] && printf %s {flags} || printf %s -s\n')
     script.chmod(0o755)
