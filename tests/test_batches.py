@@ -33,6 +33,20 @@ def test_local_arrays_need_no_work_by_lane(gradalog):
     run("./program").succeeded()
 
 
+def test_the_check_at_run_time_is_exact_for_counted_loops(gradalog):
+    write("witness.dl", 'stateless("witness").\n')
+    write(
+        "witness.c",
+        """static int seen;
+        void witness(int lane) { seen = 10 * seen + lane; }
+        int witnessed(void) { int all = seen; seen = 0; return all; }""",
+    )
+    plain_cc("-c", "witness.c", "-o", "witness.o")
+    inputs = PROGRAMS / "ranges.c", "witness.o", "--rules", "witness.dl"
+    gradalog("cc", "-O2", *inputs, "-o", "program").succeeded()
+    run("./program").succeeded()
+
+
 def emit(gradalog, text, width, output, *options):
     write("f.c", f"#include <math.h>\n{text}")
     request = ("--function", "f", "--mode", "batch", "--width", width)

@@ -89,13 +89,19 @@ class _Ranges:
                 return self.number(least), self.number(greatest)
             case "among", _:
                 return self.hull(given)
-            case "unsigned" | "shrunk" as form, [(low, high)]:
+            case "unsigned", [(low, high)]:
                 self.require_unsigned(low)
-                return low if form == "unsigned" else self.number(0), high
+                return low, high
+            case "halved" | "quotient" as form, [(low, high), (constant, _)]:
+                self.require_unsigned(low)
+                opcode = "lshr" if form == "halved" else "udiv"
+                return binary(opcode, low, constant), binary(opcode, high, constant)
             case "sum", [(low, high), (least, most)]:
                 return binary("add", low, least), binary("add", high, most)
             case "difference", [(low, high), (least, most)]:
                 return binary("sub", low, most), binary("sub", high, least)
+            case "complement", [(low, high)]:
+                return binary("sub", self.number(-1), high), binary("sub", self.number(-1), low)
             case "shifted", [(low, high), (bits, _)]:
                 return binary("shl", low, bits), binary("shl", high, bits)
             case "product", [left, right]:
@@ -135,6 +141,14 @@ class _Ranges:
         else:
             low, high = self._least(start[0], self.plus(bound[0], beyond)), start[1]
             overshoots = self.less(self.plus(start[0], ahead * step), bound[1])
+        if abs(step) > 1:  # From one known start, it stops a whole number of steps away.
+            builder = self.builder
+            rest = builder.binary("urem", builder.binary("sub", high, low), self.number(abs(step)))
+            rest = builder.select(builder.compare("eq", *start), rest, self.number(0))
+            if step > 0:
+                high = builder.binary("sub", high, rest)
+            else:
+                low = builder.binary("add", low, rest)
         tested = self.plus(low, min(ahead * step, 0)), self.plus(high, max(ahead * step, 0))
         self._require_fit(name, *tested)
         if proviso == "short":
