@@ -16,6 +16,9 @@ from running import plain_cc, run, write
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests" / "batches"
 REMARKS = "-Rpass-missed=batch"
+needs_avx2 = pytest.mark.skipif(
+    "avx2" not in Path("/proc/cpuinfo").read_text(), reason="the processor lacks AVX2"
+)
 
 
 @pytest.mark.parametrize(
@@ -124,12 +127,17 @@ def test_a_snapshot_and_its_header(gradalog):
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("mvec"), reason="there is no libmvec")
-def test_libmvec_is_called_only_on_request(gradalog):
+@pytest.mark.parametrize(
+    ("cpu", "prefix"), [("x86-64", b"_ZGVb"), pytest.param("x86-64-v3", b"_ZGVd", marks=needs_avx2)]
+)
+def test_libmvec_is_called_only_on_request(gradalog, cpu, prefix):
     text = "double f(double x) { return x > 0 ? pow(x, sin(x)) : expf(x); }"
     emit(gradalog, text, 5, "exact.ll")
     assert "_ZGV" not in Path("exact.ll").read_text()
-    assert emit(gradalog, text, 5, "f.o", "-fveclib=libmvec", REMARKS).err == ""
-    assert all(name in Path("f.o").read_bytes() for name in (b"vv_pow", b"v_sin", b"v_expf"))
+    assert emit(gradalog, text, 5, "f.o", "-fveclib=libmvec", f"-march={cpu}", REMARKS).err == ""
+    assert all(
+        name in Path("f.o").read_bytes() for name in (prefix, b"vv_pow", b"v_sin", b"v_expf")
+    )
     plain_cc("-shared", "f.o", "-o", "f.so")
     ctypes.CDLL(ctypes.util.find_library("mvec"), ctypes.RTLD_GLOBAL)
     x = np.array([0.5, -1, 3, -2, 9])
@@ -220,7 +228,7 @@ def test_the_fuzzer_notices_a_false_rule(tmp_path):
     assert "got" in batches.run([case], ["-O2", "--rules", str(rules)])[case]
 
 
-@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="it needs AVX2")
+@needs_avx2
 def test_the_benchmark_checks_and_prints_a_kernel():
     command = (ROOT / "benchmarks" / "batching.py", "newton", "--widths", 4, "--runs", 1)
     assert re.search(
