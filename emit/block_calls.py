@@ -8,7 +8,7 @@ from gradalog.emit.blocks import BlockWriter
 from gradalog.emit.pointers import Pointers
 from gradalog.emit.shadow_memory import ShadowMemory, Side
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, VOID, Float, Type
+from gradalog.ir.types import I64, PTR, VOID, Float, Type
 from gradalog.ir.values import NULL, Local, Value
 
 
@@ -47,7 +47,7 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forwa
     target, source = pointers.sides(call.operands[0]), _source(pointers, call, is_forward=False)
     given = [value for side in (*target, *source) for value in (side.shadow, side.present)]
     builder, (length, *parameters) = pointers.context.helper(
-        "floats", VOID, [I64, *[PTR, I1] * (len(given) // 2)]
+        "floats", VOID, [I64, *(value.type for value in given)]
     )
     # A test that is constant stays one, so that no code is written for it.
     known = [p if isinstance(v, Local) else v for v, p in zip(given, parameters, strict=True)]

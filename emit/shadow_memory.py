@@ -41,6 +41,7 @@ class ShadowMemory:
     def _places(self, offset: Value | int) -> Iterator[tuple[Side, Value, int]]:
         """Each with its alignment. A shadow need not be aligned for vectors."""
         builder, scale = self.builder, self.width.count if self._is_whole else 1
+        distance: Value
         if isinstance(offset, int):
             alignment, distance = (
                 min(self.alignment, offset & -offset or 8, 8),

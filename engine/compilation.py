@@ -1,7 +1,7 @@
 """From the text of rule files to a program: parse, check, translate."""
 
 import pickle
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from .checks import check
 from .errors import DatalogError
@@ -10,14 +10,15 @@ from .joins import split
 from .parser import parse
 from .program import ClingoRules, Program
 from .pruning import Translated, translated
+from .shadowing import set_apart
 from .sources import Source
 from .strata import direct_dependencies
 from .syntax import Clause, Constant, Database, Statements
 
 
-def compile_program(sources: Iterable[Source]) -> Program:
+def compile_program(sources: Iterable[Source], internal: Collection[str] = ()) -> Program:
     try:
-        return _compile(parse(sources))
+        return _compile(set_apart(parse(sources), internal))
     except RecursionError:
         raise DatalogError("a rule is nested too deeply; split its expressions") from None
 

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
@@ -58,20 +58,21 @@ class Program:
         return self.declarations[name]
 
 
-def load_program(paths: Sequence[Path]) -> Program:
-    """The files, in order and with all that they include, as one checked program."""
-    return _load(read_sources(paths))
+def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Program:
+    """The files, in order and with all that they include, as one checked program. Other files may
+    declare a name of the `internal` ones again, for a relation of their own."""
+    return _load(read_sources(paths), tuple(sorted(map(str, internal))))
 
 
 @functools.lru_cache(maxsize=16)
-def _load(sources: tuple[Source, ...]) -> Program:
+def _load(sources: tuple[Source, ...], internal: tuple[str, ...]) -> Program:
     def build() -> Program:
         # Imported here, so that a cache hit loads neither lark nor the checks.
         from .compilation import compile_program
 
-        return compile_program(sources)
+        return compile_program(sources, internal)
 
-    return cached("programs", _engine_digest() + ascii(sources).encode(), build)
+    return cached("programs", _engine_digest() + ascii((sources, internal)).encode(), build)
 
 
 @functools.cache

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from gradalog.ir.code import attribute_argument
-from gradalog.ir.layout import Layout
+from gradalog.ir.layout import MOST_SCALARS, Layout, within_limits
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module
 from gradalog.ir.types import Array, Float, Integer, Named, Pointer, Struct, Type, Vector
@@ -52,6 +53,13 @@ class _Field:
     pointee: str | None = None
 
 
+def _listed(fields: Iterable[_Field], depth: int) -> list[_Field]:
+    within_limits(depth, 0)
+    found = list(islice(fields, MOST_SCALARS + 1))
+    within_limits(depth, len(found))
+    return found
+
+
 def _repeated(fields: list[_Field], size: int, count: int | None) -> list[_Field]:
     if count is None or count * len(fields) > LISTED_SCALARS:
         return [f if f.stride else replace(f, stride=size, certain=False) for f in fields]
@@ -72,7 +80,7 @@ def _as_array(fields: list[_Field], size: int, grade: int) -> DeclaredLayout:
     return layout
 
 
-def _ir_fields(type_: Type, layout: Layout) -> list[_Field]:
+def _ir_fields(type_: Type, layout: Layout, depth: int = 0) -> list[_Field]:
     if isinstance(type_, Named) and symbol(type_.name).startswith("union."):
         return []
     match layout.resolve(type_):
@@ -83,13 +91,14 @@ def _ir_fields(type_: Type, layout: Layout) -> list[_Field]:
         case Integer(bits) if bits > 8:  # bytes may be anything
             return [_Field(0, "integer")]
         case Array(count, element) | Vector(count, element):
-            return _repeated(_ir_fields(element, layout), layout.size(element), count)
+            return _repeated(_ir_fields(element, layout, depth + 1), layout.size(element), count)
         case Struct():
-            return [
+            members = (
                 replace(each, offset=offset + each.offset)
                 for offset, member in layout.members(type_)
-                for each in _ir_fields(member, layout)
-            ]
+                for each in _ir_fields(member, layout, depth + 1)
+            )
+            return _listed(members, depth)
     return []
 
 
@@ -126,6 +135,7 @@ class _DebugTypes:
         self._metadata = module.metadata
         self._x86 = module.triple.startswith("x86")
         self._names: dict[str, str] = {}
+        self._known: dict[str, list[_Field]] = {}
         self.layouts: dict[str, DeclaredLayout] = {}
 
     def bare(self, node: str) -> tuple[str, dict[str, str], bool]:
@@ -157,7 +167,7 @@ class _DebugTypes:
             if "size" not in fields or fields.get("encoding", "").endswith("_char"):
                 return None
             name = self._names[node] = f"{fields.get('name', 'type')}#{len(self._names)}"
-            members = list(self._fields(node))
+            members = self._fields(node)
             is_struct = fields["class"] == "DICompositeType"
             # A struct that ends in a flexible array is no element of an array.
             size = 0 if self._is_flexible(fields) else int(fields["size"]) // 8
@@ -175,7 +185,12 @@ class _DebugTypes:
         wide = "x86_fp80" if self._x86 and "128" not in name else "fp128"
         return {16: "half", 32: "float", 64: "double"}.get(bits, wide)
 
-    def _fields(self, node: str) -> Iterator[_Field]:
+    def _fields(self, node: str, depth: int = 0) -> list[_Field]:
+        if node not in self._known:
+            self._known[node] = _listed(self._each_field(node, depth), depth)
+        return self._known[node]
+
+    def _each_field(self, node: str, depth: int) -> Iterator[_Field]:
         fields = self.bare(node)[1]
         tag, encoding, bits = fields.get("tag"), fields.get("encoding"), int(fields.get("size", 0))
         if tag in _POINTERS:
@@ -189,13 +204,14 @@ class _DebugTypes:
         elif tag == "DW_TAG_array_type":
             element = self.element(node)
             if size := int(self.bare(element)[1].get("size", 0)) // 8:
-                yield from _repeated(list(self._fields(element)), size, bits // 8 // size or None)
+                inner = self._fields(element, depth + 1)
+                yield from _repeated(inner, size, bits // 8 // size or None)
         else:
             for member in self._members(fields):
                 stored = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
                 if not stored or re.search("BitField|Static|Virtual", member.get("flags", "")):
                     continue
-                for each in self._fields(member["baseType"]):
+                for each in self._fields(member["baseType"], depth + 1):
                     offset = each.offset + int(member.get("offset", 0)) // 8
                     certain = each.certain and tag != "DW_TAG_union_type"
                     yield replace(each, offset=offset, certain=certain)

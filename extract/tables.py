@@ -19,6 +19,7 @@ import gradalog.rules
 from gradalog.engine import (
     Database,
     LimitReached,
+    Program,
     cache_directory,
     cached,
     evaluate,
@@ -49,12 +50,21 @@ def _matches(symbol: str, pattern: str) -> bool:
     return _longest_literal(pattern) in symbol and fnmatchcase(symbol, pattern)
 
 
+def internal_files() -> list[Path]:
+    return [path for path in RULES_FOLDER.rglob("*.dl") if path.name != "public.dl"]
+
+
+def load_rules(files: Sequence[Path] = ()) -> Program:
+    """Our rules, and then the user's."""
+    return load_program([RULES_FOLDER / "main.dl", *files], internal_files())
+
+
 class Rules:
     """Our rules with the user's, and the engine that runs them."""
 
     def __init__(self, files: Sequence[Path] = (), engine: str = "clingo") -> None:
         self.files, self.engine = tuple(files), engine
-        self.program = load_program([RULES_FOLDER / "main.dl", *files])
+        self.program = load_rules(files)
         key = repr(_TABLES).encode() + self.program.pickled_statements
         stored = cached("tables", key, lambda: self._evaluate({}, "clingo", _TABLES))
         tables = {

@@ -5,11 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from gradalog.ir.code import IRError
 from gradalog.ir.parser import parse_type
 from gradalog.ir.types import Array, Float, Integer, Named, Pointer, Struct, Type, Vector
 from gradalog.ir.values import Expression, Global, Value, elements_of, integer_of
 
 POINTER_BYTES = 8
+MOST_NESTING, MOST_SCALARS = 256, 65_536
+
+
+def within_limits(depth: int, scalars: int) -> None:
+    """Of a type whose scalars are about to be listed one by one."""
+    if depth > MOST_NESTING:
+        raise IRError(f"a type is nested more than {MOST_NESTING} deep; flatten it")
+    if scalars > MOST_SCALARS:
+        raise IRError(f"a type has more than {MOST_SCALARS:,} separate scalars; use arrays")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,16 +121,16 @@ class Layout:
             total += offset
         return total, type_
 
-    def leaves(self, type_: Type) -> list[Leaf]:
+    def leaves(self, type_: Type, depth: int = 0) -> list[Leaf]:
         if type_ not in self._leaves:
-            if isinstance(type_, Integer | Float | Pointer):
-                self._leaves[type_] = [Leaf(0, type_, ())]
-            else:
-                self._leaves[type_] = [
-                    Leaf(offset + leaf.offset, leaf.type, (index, *leaf.path))
-                    for index, (offset, member) in enumerate(self.members(type_))
-                    for leaf in self.leaves(member)
-                ]
+            is_scalar = isinstance(type_, Integer | Float | Pointer)
+            found = [Leaf(0, type_, ())] if is_scalar else []
+            within_limits(depth, getattr(type_, "count", 0))
+            for index, (offset, member) in enumerate(self.members(type_)):
+                inner = self.leaves(member, depth + 1)
+                within_limits(depth, len(found) + len(inner))
+                found += (Leaf(offset + x.offset, x.type, (index, *x.path)) for x in inner)
+            self._leaves[type_] = found
         return self._leaves[type_]
 
     def leaf_at(self, type_: Type, offset: int) -> Leaf:

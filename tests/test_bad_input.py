@@ -221,3 +221,15 @@ class TestOddButValid:
         gradalog("emit", "snapshot", "-o", "three.ll").succeeded()
         gradalog("emit", *request, "-o", "one.ll").succeeded()
         assert Path("three.ll").read_text() == Path("one.ll").read_text()
+
+
+@pytest.mark.parametrize(
+    ("levels", "members", "message"),
+    [(300, "a", "nested more than 256 deep"), (17, "a, b", "more than 65,536 separate scalars")],
+)
+def test_a_type_past_the_limits_is_refused(gradalog, levels, members, message):
+    lines = ["struct s0 { double a; };"]
+    lines += [f"struct s{n + 1} {{ struct s{n} {members}; }};" for n in range(levels)]
+    lines.append(f"double f(struct s{levels} *p) {{ return *(double *)p; }}")
+    source = write("deep.c", "\n".join(lines))
+    gradalog("emit", source, "--function", "f", "-o", "f.o").refused(message)

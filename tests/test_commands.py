@@ -284,3 +284,14 @@ class TestCc:
 @pytest.mark.parametrize("command", ["cc", "grad", "facts", "derive", "emit"])
 def test_help(command):
     assert f"usage: gradalog {command}" in gradalog_process(command, "--help").succeeded().out
+
+
+def test_a_users_relation_may_have_the_name_of_an_internal_one(gradalog):
+    write(
+        "f.c", "double twice(double x) { return 2 * x; }\ndouble f(double x) { return twice(x); }"
+    )
+    text = '.decl cost(Name: symbol)\ncost("twice").\npartial(Name, 0, "7") :- cost(Name).'
+    point = "f.c", "--function", "f", "--at", "x=1", "--rules"
+    assert printed_gradient(gradalog("grad", *point, write("own.dl", text))) == {"x": 7}
+    public = write("public.dl", ".decl partial(A: symbol, B: number, C: symbol)")
+    gradalog("grad", *point, public).refused("`partial` is already declared")

@@ -10,9 +10,9 @@ from pathlib import Path
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.outputs import refuse_overwriting, staged
 from gradalog.driver.workbench.subject import PUBLIC_FILE, rule_file
-from gradalog.engine import Declaration, Program, load_program
+from gradalog.engine import Declaration, Program
 from gradalog.engine.sources import read_text
-from gradalog.extract.tables import RULES_FOLDER
+from gradalog.extract.tables import load_rules
 
 _INTRODUCTION = """\
 # Relations
@@ -51,7 +51,7 @@ def _entry(program: Program, declaration: Declaration) -> str:
 
 
 def reference_text(files: Sequence[Path] = ()) -> str:
-    program = load_program([RULES_FOLDER / "main.dl", *files])
+    program = load_rules(files)
     by_file: dict[str, list[Declaration]] = {str(PUBLIC_FILE): []}
     for declaration in program.declarations.values():
         by_file.setdefault(declaration.location.file, []).append(declaration)

@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gradalog.engine import DatalogError, Location, load_program, unescape_symbol
+from gradalog.engine import DatalogError, Location, unescape_symbol
 from gradalog.engine.checks import check
 from gradalog.engine.errors import suggest
 from gradalog.engine.model import stated_row
 from gradalog.engine.parser import parse
+from gradalog.engine.shadowing import set_apart
 from gradalog.engine.sources import Source, location_at, read_sources
 from gradalog.engine.syntax import Clause, Statements
-from gradalog.extract.tables import RULES_FOLDER, Rules, check_formula
+from gradalog.extract.tables import RULES_FOLDER, Rules, check_formula, internal_files, load_rules
 from gradalog.ir.formula import Call, FormulaError, parse_formula, walk
 
 _TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|:-|\w+|\S')
@@ -124,19 +125,18 @@ class _Rows:
 def rule_errors(files: Sequence[Path]) -> tuple[list[Clause], list[str]]:
     """The files' clauses, and their errors in the order of their places."""
     own, errors, has_all_declarations = _parsed(files)
-    ours = load_program([RULES_FOLDER / "main.dl"]).statements
+    ours = load_rules().statements
     try:
         if errors and has_all_declarations:
-            check(
-                Statements(
-                    ours.types + own.types,
-                    ours.declarations + own.declarations,
-                    own.directives,
-                    ours.clauses + own.clauses,
-                )
+            both = Statements(
+                ours.types + own.types,
+                ours.declarations + own.declarations,
+                own.directives,
+                ours.clauses + own.clauses,
             )
+            check(set_apart(both, set(map(str, internal_files()))))
         elif not errors:
-            load_program([RULES_FOLDER / "main.dl", *files])
+            load_rules(files)
     except DatalogError as error:
         errors += str(error).split("\n")
     rows = _Rows()
