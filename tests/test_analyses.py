@@ -429,3 +429,19 @@ def test_a_broken_invariant_is_noticed(tmp_path):
     (tmp_path / "own.dl").write_text('taped(Load, "costly") :- reread(Load).')
     with pytest.raises(AssertionError, match="violation_two_sources"):
         loop(SQUARE, rules=Rules([tmp_path / "own.dl"]))
+
+
+@pytest.mark.parametrize(("use", "is_typed"), [("", True), ("%more = add i64 %n, 1", False)])
+def test_a_parameter_that_is_counted_with_takes_no_type_from_where_it_is_stored(use, is_typed):
+    found = function(
+        "i64 %n, double %x",
+        f"""%shared = alloca double
+        %own = alloca i64
+        {use}
+        store i64 %n, ptr %shared
+        store double %x, ptr %shared
+        store i64 %n, ptr %own
+        %y = load double, ptr %shared
+        ret double %y""",
+    )
+    assert ("double" in found.firsts("object_holds", "%own")) == is_typed
