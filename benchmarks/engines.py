@@ -9,6 +9,7 @@ from scaling import source
 
 from gradalog.driver.program import Program
 from gradalog.engine import Database, evaluate
+from gradalog.engine.souffle_bindings import Bindings
 from gradalog.extract.frontend import link_inputs, open_program
 from gradalog.extract.request import named_request
 from gradalog.extract.tables import Rules
@@ -23,18 +24,20 @@ def _facts(path: Path, function: str, rules: Rules) -> Database:
     return program.analyse(request, path.name).facts
 
 
-def _seconds(rules: Rules, facts: Database, mode: str) -> float:
+def _seconds(rules: Rules, facts: Database, mode: str) -> str:
+    if mode == "bindings" and not Bindings(rules.program).are_compiled():
+        return "not compiled"
     os.environ["GRADALOG_SOUFFLE_MODE"] = mode
     start = sum(os.times()[:4])
     evaluate(rules.program, facts, "souffle" if mode else "clingo", rules.outputs(facts))
-    return sum(os.times()[:4]) - start
+    return f"{sum(os.times()[:4]) - start:.1f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Run `gradalog rules compile` first."
     )
-    parser.add_argument("--stages", type=int, default=300, help="the size of the large module")
+    parser.add_argument("--stages", type=int, default=200, help="the size of the large module")
     options, rules = parser.parse_args(), Rules()
     with tempfile.TemporaryDirectory() as folder:
         large = Path(folder, "large.c")
@@ -45,7 +48,7 @@ def main() -> None:
         }
     print(f"| Module | Instructions | {' | '.join(ENGINES)} |\n|---|--:|--:|--:|--:|")
     for name, facts in modules.items():
-        times = " | ".join(f"{_seconds(rules, facts, mode):.1f}" for mode in ENGINES.values())
+        times = " | ".join(_seconds(rules, facts, mode) for mode in ENGINES.values())
         print(f"| {name} | {len(facts['located']):,} | {times} |", flush=True)
 
 
