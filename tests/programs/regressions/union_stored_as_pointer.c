@@ -1,4 +1,4 @@
-// The three members of a tagged union go through one store, which LLVM makes that of a pointer.
+// A tagged union's integer and pointer go through one store, which LLVM makes that of a pointer.
 // modes: forward
 #include <math.h>
 
