@@ -222,3 +222,11 @@ def test_each_has_a_switch(decide, name, body, relation):
 def test_lanes_are_interleaved_unless_a_pointer_may_be_the_callers(decide, ending, kept):
     body = time_loop().replace("return u[0];", f"{ending} return u[m / 2] * u[n];")
     assert bool(decide(body, width=4)["interleaved_pointer"]) == kept
+
+
+@pytest.mark.parametrize(("ending", "guarded"), [("x[1] = y;", False), ("x[1] = exp(y);", True)])
+def test_a_tangent_is_guarded_if_an_infinity_may_become_finite(decide, ending, guarded):
+    found = decide(f"{HORNER} {ending} return 0;", mode="forward")
+    products = {call for call, name in found["math_call"] if name == "fma"}
+    assert products
+    assert any(where in products for where, _, _ in found["guard"]) == guarded
