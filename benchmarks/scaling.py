@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from gradalog.driver.cli import tune_interpreter
 from gradalog.driver.pipeline import Analysis
 from gradalog.driver.program import Program
 from gradalog.driver.timings import STOPWATCH
@@ -78,7 +79,7 @@ def _analysis(path: Path, rules: Rules) -> Analysis:
 
 def _sized(path: Path, wanted: int, per_function: int | None, rules: Rules) -> Analysis:
     """Writes a program that has close to `wanted` instructions once it is prepared."""
-    stages = wanted // 25
+    stages = wanted // 20
     for _ in range(3):
         path.write_text(source(stages, per_function))
         analysis = _analysis(path, rules)
@@ -89,15 +90,21 @@ def _sized(path: Path, wanted: int, per_function: int | None, rules: Rules) -> A
     return analysis
 
 
+def _peak_kib() -> int:
+    """Of this process or a child. Its own `ru_maxrss` would start from its parent's."""
+    own = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return max(int(own), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+
+
 def _measure(path: Path, with_back_end: bool) -> dict[str, float]:
     """To be run in a process of its own. Our stages end when the derivative has been written."""
+    tune_interpreter()
     program = Program(open_program(link_inputs([path], FLAGS)), Rules())
     STOPWATCH.restart()
     request = named_request(program.module, "model", "reverse", None, path.name)
     (entry,) = program.differentiate(request, "")
     program.link()
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    found = {"megabytes": max(usage.ru_maxrss for usage in usages) / 1024}
+    found = {"megabytes": _peak_kib() / 1024}
     if with_back_end:
         program.module.set_linkage(entry.name, "")
         program.finish(3, "native", False).object_code(3, "native")
@@ -117,14 +124,14 @@ def _build_seconds(path: Path, options: Sequence[str]) -> float:
     return time.perf_counter() - start
 
 
-def _print_scaling(path: Path, runs: int) -> None:
+def _print_scaling(path: Path, runs: int, back_end: bool) -> None:
     print("| Shape | Instructions | Our stages (s) | Memory (MiB) | LLVM (s) |")
     print("| --- | --: | --: | --: | --: |")
     for shape, per_function in (("one function", None), ("many functions", 4)):
         rows = []
         for wanted in (2000, 20000):
             size = len(_sized(path, wanted, per_function, Rules()).facts["located"])
-            found = [_in_new_process(path, with_back_end=run == 0) for run in range(runs)]
+            found = [_in_new_process(path, back_end and run == 0) for run in range(runs)]
             ours, megabytes = (min(each[key] for each in found) for key in ("ours", "megabytes"))
             rows.append((size, ours, megabytes, found[0]["llvm"]))
             print("| {} | {} | {:.1f} | {:.0f} | {:.1f} |".format(shape, *rows[-1]), flush=True)
@@ -135,11 +142,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="the best of this many is reported")
     parser.add_argument("--small", action="store_true", help="only time one small build")
+    parser.add_argument("--back-end", action="store_true", help="also optimise and generate code")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.c")
         if not options.small:
-            _print_scaling(path, options.runs)
+            _print_scaling(path, options.runs, options.back_end)
         size = len(_sized(path, 500, None, Rules()).facts["located"])
         path.write_text(path.read_text() + MAIN)
         fresh, cached = (

@@ -166,12 +166,16 @@ def _run(arguments: Sequence[str]) -> int:
     return status
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Gives the exit status. GRADALOG_TRACEBACK=1 lets a fault of our own show its traceback."""
+def tune_interpreter() -> None:
     # A value is recomputed by recursion over its operands, which may form a long chain.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 100_000))
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # spares a last collection of all that was built
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Gives the exit status. GRADALOG_TRACEBACK=1 lets a fault of our own show its traceback."""
+    tune_interpreter()
     try:
         return _run(list(sys.argv[1:] if arguments is None else arguments))
     except (InputError, DatalogError, IRError) as error:
