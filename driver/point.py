@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradalog.extract.errors import InputError
-from gradalog.extract.request import Argument, Request, unknown_parameter
+from gradalog.extract.request import Argument, Request, require_parameters
 from gradalog.ir.code import Function
 from gradalog.ir.types import Float, Integer, Pointer, Type
 
@@ -64,8 +64,7 @@ def read_point(assignments: Sequence[str], request: Request, header: Function) -
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--at {assignment}: write name=value, or name=1,2,3 for an array")
-        if name not in names:
-            raise unknown_parameter(name, request.function, names)
+        require_parameters([name], request.function, names)
         if given.setdefault(name, text) != text:
             raise InputError(f"--at gives `{name}` two values; keep one")
     return [

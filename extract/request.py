@@ -75,9 +75,11 @@ def find_function(program: Module, function: str, inputs: str) -> str:
     raise InputError(f"{inputs}: there is no function `{function}`; {remedy}")
 
 
-def unknown_parameter(name: str, function: str, known: Sequence[str]) -> InputError:
-    remedy = _suggestion(name, known, f"it has {', '.join(known) or 'none'}")
-    return InputError(f"`{function}` has no parameter `{name}`; {remedy}")
+def require_parameters(names: Iterable[str], function: str, known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            remedy = _suggestion(name, known, f"it has {', '.join(known) or 'none'}")
+            raise InputError(f"`{function}` has no parameter `{name}`; {remedy}")
 
 
 def named_request(
@@ -87,9 +89,7 @@ def named_request(
     name = find_function(program, function, inputs)
     header = program.header(name)
     sources, layouts = source_parameters(program, name)
-    for chosen in wrt or ():
-        if chosen not in (known := [source.name for source in sources]):
-            raise unknown_parameter(chosen, function, known)
+    require_parameters(wrt or (), function, [source.name for source in sources])
     arguments = []
     for parameter, source in zip(header.parameters, sources, strict=True):
         if isinstance(parameter.type, Pointer):
@@ -122,9 +122,7 @@ def named_batch(
     if header.variadic:
         raise InputError(f"`{function}` is variadic; call it from a function that is not")
     sources, layouts = source_parameters(program, name)
-    for chosen in varying or ():
-        if chosen not in (known := [source.name for source in sources]):
-            raise unknown_parameter(chosen, function, known)
+    require_parameters(varying or (), function, [source.name for source in sources])
     arguments = []
     for parameter, source in zip(header.parameters, sources, strict=True):
         is_result = attribute_argument(parameter.attributes, "sret") is not None
