@@ -54,12 +54,11 @@ class Analysis:
     def check(self) -> Database:
         """Raises the refusals, prints the warnings, and gives all relations."""
         assert self.derived is not None
-        wording = Wording(self.prepared, self.request, self.place)
         if self.request.mode == "batch":  # what cannot run side by side runs lane by lane
-            for remark in (
-                batch_remarks(wording, self.derived) if self.request.tuning.remarks else ()
-            ):
-                print(f"gradalog: remark: {remark}", file=sys.stderr)
+            if self.request.tuning.remarks:
+                wording = Wording(self.prepared, self.request, self.place)
+                for remark in batch_remarks(wording, self.derived):
+                    print(f"gradalog: remark: {remark}", file=sys.stderr)
             return self.facts | self.derived
         wording = Wording(self.prepared, self.request, self.place, self._short_proofs)
         if refusals := wording.messages(self.derived, "refusal"):

@@ -12,16 +12,16 @@ from gradalog.ir.types import I64, PTR, VOID, Float, Type
 from gradalog.ir.values import NULL, Local, Value
 
 
+def _is_copy(call: Instruction) -> bool:
+    return call.operands[1].type == PTR
+
+
 def _source(pointers: Pointers, call: Instruction, is_forward: bool) -> list[Side]:
     """The forward sweep reads the pointers of a source without a shadow from the source itself."""
     second = call.operands[1]
-    if second.type == PTR and pointers.decisions.holds(
-        "has_shadow", pointers.names.value(second), 0
-    ):
+    if _is_copy(call) and pointers.decisions.holds("has_shadow", pointers.names.value(second), 0):
         return pointers.sides(second)
-    return [
-        Side.absent(second if is_forward and second.type == PTR else NULL)
-    ] * pointers.width.count
+    return [Side.absent(second if is_forward and _is_copy(call) else NULL)] * pointers.width.count
 
 
 def _lane_by_lane(
@@ -78,8 +78,7 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forwa
 def tangent_of_block(pointers: Pointers, name: str, call: Instruction) -> None:
     if kind := pointers.decisions.one("interleaved_block", name):
         return _float_by_float(pointers, call, Float(kind), is_forward=True)
-    is_copy = call.operands[1].type == PTR
-    _lane_by_lane(pointers, name, call, True, lambda writer: writer.tangent(is_copy))
+    _lane_by_lane(pointers, name, call, True, lambda writer: writer.tangent(_is_copy(call)))
 
 
 def _is_retyping(pointers: Pointers, call: Instruction) -> bool:
@@ -88,7 +87,7 @@ def _is_retyping(pointers: Pointers, call: Instruction) -> bool:
 
 def record_block(pointers: Pointers, name: str, call: Instruction) -> None:
     if not pointers.decisions.holds("interleaved_block", name):
-        is_copy, retyping = call.operands[1].type == PTR, _is_retyping(pointers, call)
+        is_copy, retyping = _is_copy(call), _is_retyping(pointers, call)
         _lane_by_lane(pointers, name, call, True, lambda writer: writer.record(is_copy, retyping))
 
 
