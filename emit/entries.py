@@ -8,6 +8,7 @@ from itertools import product
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.products import add
+from gradalog.emit.speculation import GUARDED, call_speculatively
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names, global_name
@@ -235,7 +236,10 @@ class EntryWriter:
         own = self.own
         given = [self._derivative("shadow", *each) for each in own.actives]
         arguments = [*self.arguments, *self._shadows(own.shadows), *given]
-        values = self._call("tangent", [*own.primal_results, *own.result_active_types], arguments)
+        if self.context.decisions.holds("speculates"):
+            values = call_speculatively(self.context, self.builder, arguments)
+        else:
+            values = self._call(GUARDED, [*own.primal_results, *own.result_active_types], arguments)
         self.builder.ret(self._take_result(values, values[len(own.primal_results) :]))
 
     def _gradient(self) -> None:

@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
-from gradalog.emit.context import Context, Interface
+from gradalog.emit.context import Context, Interface, Piece
 from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
+from gradalog.emit.groups import write_groups
 from gradalog.emit.primal import Primal
 from gradalog.emit.products import add, lane_condition, signed_like, terms
+from gradalog.emit.speculation import (
+    GUARDED,
+    UNGUARDED,
+    Verdict,
+    inspect_copy,
+    journal_types,
+    note_write,
+)
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import Type
+from gradalog.ir.types import I1, Float, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import Value, zero
 
 
 class _Tangents:
-    def __init__(self, context: Context, origin: Function) -> None:
+    def __init__(self, context: Context, counting: Counting, role: str) -> None:
         self.context, self.decisions, self.width = context, context.decisions, context.width
+        self.role, origin = role, counting.origin
         self.interface = own = Interface(context, origin)
-        results = [*own.primal_results, *own.result_active_types]
+        is_tested = role == UNGUARDED and origin.name == context.root.name
+        results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
         extra = [*own.shadow_types.values(), *own.active_types]
-        self.builder, given = context.derive(origin, "tangent", results, extra, own=True)
-        self.primal = Primal(context, Counting(self.decisions, origin), self.builder, tape=None)
+        journal = journal_types(context) if is_tested else []
+        self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
+        given, self.journal = given[: len(extra)], given[len(extra) :]
+        self.verdict = Verdict(self.builder) if is_tested else None
+        self.primal = Primal(context, counting, self.builder, tape=None)
         self.names = self.primal.names
         self.primal.take_shadows(given[: len(own.shadows)])
         self.tangents: dict[tuple[str, int], Value] = {
@@ -50,30 +65,45 @@ class _Tangents:
     def write(self) -> None:
         for block in self.primal.blocks():
             for name, instruction in self.names.instructions(block):
-                if instruction.opcode == "ret":
-                    pieces = self.interface.result_actives
-                    tangents = [self.tangent(instruction.operands[0], *piece) for piece in pieces]
-                    self.builder.ret(
-                        self.builder.pack([*self.primal.results(instruction), *tangents])
-                    )
-                elif callee := self.primal.differentiated_callee(name):
-                    self._call(name, instruction, callee)
-                elif self.decisions.holds("custom_call", name):
-                    custom = CustomCall(self.context, name, instruction)
-                    for offset, tangent in custom.tangent(
-                        self.builder, self.primal.sides, self.tangent
-                    ).items():
-                        self.tangents[name, offset] = tangent
-                elif instruction.opcode == "store":
-                    self.primal.run(name, instruction)
-                    self._store(name, instruction)
-                else:
-                    self.primal.run(name, instruction)
-                    self._compute(name, instruction)
+                if self.verdict and self.decisions.holds("journalled", name):
+                    note_write(self.primal, self.journal, instruction)
+                    self._handed_out(instruction, self.context.pieces(name))
+                    if kind := self.decisions.one("copies_tangents", name):
+                        inspect_copy(self.primal, self.verdict, instruction, Float(kind))
+                self._follow(name, instruction)
+
+    def _follow(self, name: str, instruction: Instruction) -> None:
+        if instruction.opcode == "ret":
+            tangents = self._handed_out(instruction, self.interface.result_actives)
+            verdict = [self.verdict.value()] if self.verdict else []
+            results = [*self.primal.results(instruction), *tangents, *verdict]
+            self.builder.ret(self.builder.pack(results))
+        elif callee := self.primal.differentiated_callee(name):
+            self._call(name, instruction, callee)
+        elif self.decisions.holds("custom_call", name):
+            custom = CustomCall(self.context, name, instruction)
+            for offset, tangent in custom.tangent(
+                self.builder, self.primal.sides, self.tangent
+            ).items():
+                self.tangents[name, offset] = tangent
+        elif instruction.opcode == "store":
+            self.primal.run(name, instruction)
+            self._store(name, instruction)
+        else:
+            self.primal.run(name, instruction)
+            self._compute(name, instruction)
+
+    def _handed_out(self, instruction: Instruction, pieces: list[Piece]) -> list[Value]:
+        """The tangents of what is returned or stored for the caller."""
+        tangents = [self.tangent(instruction.operands[0], *piece) for piece in pieces]
+        if self.verdict:
+            for tangent in tangents:
+                self.verdict.test(tangent)
+        return tangents
 
     def _call(self, name: str, call: Instruction, callee: Interface) -> None:
         given = [self.tangent(call.operands[i], at, type_) for i, at, type_ in callee.actives]
-        values = self.primal.call(name, call, callee, "tangent", given, callee.result_active_types)
+        values = self.primal.call(name, call, callee, self.role, given, callee.result_active_types)
         for (offset, _), value in zip(callee.result_actives, values, strict=True):
             self.tangents[name, offset] = value
 
@@ -108,13 +138,21 @@ class _Tangents:
                 sides = by_name[source], instruction.value
                 self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
         for term in terms(name, instruction, decisions, builder.layout):
+            written = replace(term, guard=None) if self.role == UNGUARDED else term
             tangent = self.tangent(term.operand, term.input.offset, term.input.type)
-            product = term.times(builder, self.width, tangent, lambda value: value)
+            product = written.times(builder, self.width, tangent, lambda value: value)
             key = name, term.output.offset
             self.tangents[key] = add(builder, self.tangents.get(key), product)
 
 
 def write_tangent(context: Context, origin: Function) -> None:
-    tangents = _Tangents(context, origin)
-    tangents.write()
-    restore_invokes(tangents.builder)
+    counting = Counting(context.decisions, origin)
+    roles = [UNGUARDED, GUARDED] if context.decisions.holds("speculates") else [GUARDED]
+    for role in roles:
+        tangents = _Tangents(context, counting, role)
+        tangents.write()
+        if role == roles[0]:
+            write_groups(context, tangents.builder, counting)
+        else:
+            tangents.builder.function.suffix = f"cold optsize {tangents.builder.function.suffix}"
+        restore_invokes(tangents.builder)

@@ -3,6 +3,7 @@ further derivative sees what they mean and not how they work."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from gradalog.emit.formulas import PURE
@@ -74,6 +75,15 @@ def defer(builder: Builder, block: Value, tape: Value, action: Value, detail: Va
     builder.call("gradalog.defer", VOID, block, tape, action, detail)
 
 
+def note(builder: Builder, journal: Sequence[Value], place: Value, size: Value) -> None:
+    """Keeps the bytes at `place`. A journal is a tape, and where its last note is kept."""
+    builder.call("gradalog.journal.note", VOID, *journal, place, size)
+
+
+def take_back(builder: Builder, journal: Sequence[Value]) -> None:
+    builder.call("gradalog.journal.take_back", VOID, journal[1])
+
+
 def allocate_lanes(builder: Builder, size: Value) -> Value:
     """Room for an interleaved shadow."""
     return builder.call("gradalog.lanes.allocate", PTR, size)
@@ -109,4 +119,5 @@ def sources(module: Module) -> list[str]:
     names[:0] = ["lanes.ll"] * (
         "gradalog.lanes.allocate" in module or "gradalog.lanes.free" in module
     )
+    names[:0] = ["journal.ll"] * ("gradalog.journal.note" in module)
     return [Path(__file__).with_name(name).read_text() for name in names]

@@ -230,3 +230,63 @@ def test_a_tangent_is_guarded_if_an_infinity_may_become_finite(decide, ending, g
     products = {call for call, name in found["math_call"] if name == "fma"}
     assert products
     assert any(where in products for where, _, _ in found["guard"]) == guarded
+
+
+BELL = "double y = 0; for (int j = 0; j < m; j++) y += exp(x[j] * x[j]);"
+BELLS = f"for (int i = 0; i < n; i++) {{{{ {BELL} {{}} }}}} return 0;"
+
+
+class TestSpeculation:
+    @pytest.mark.parametrize("body", [BELL + "return y;", BELLS.format("x[m + i] = y;")])
+    def test_hot_guards_are_left_to_a_second_run(self, decide, body):
+        assert decide(body, mode="forward")["speculates"]
+        assert not decide(body, mode="forward", disable=["speculation"])["speculates"]
+
+    @pytest.mark.parametrize(
+        ("body", "reason"),
+        [
+            (BELL + "return y * rand();", "side effect"),
+            (BELL + "free(x); return y;", "frees older memory"),
+            (BELLS.format("x[m + i] = y; if (y > 9) abort();"), "may fail"),
+            (BELLS.format("x[0] = y;").replace("x[j] *", "x[j + i] *"), "long journal"),
+            ("for (int i = 0; i < n; i++) x[i] = exp(x[i]); return 0;", "long journal"),
+        ],
+    )
+    def test_obstacles(self, decide, body, reason):
+        found = decide(body, mode="forward")
+        assert reason in {why for why, _ in found["cannot_speculate"]}
+        assert not found["speculates"]
+
+    def test_not_if_differentiated_again(self, decide):
+        assert not decide(BELL + "return y;", mode="forward", nested=True)["speculates"]
+
+
+ROWS = """double *t = calloc(n + m, 8);
+    for (int i = 0; i < n; i++) {{
+        double row = 0;
+        for (int j = 0; j < {end}; j++) row += x[i * m + j] * {vector}[j];
+        t[i] = row;
+    }}
+    return t[n / 2];"""
+
+
+class TestGroups:
+    def test_independent_sums_go_side_by_side(self, decide):
+        body = ROWS.format(end="m", vector="x")
+        assert decide(body, mode="forward")["grouped"]
+        assert not decide(body, mode="forward", disable=["groups"])["grouped"]
+
+    @pytest.mark.parametrize(
+        ("end", "vector", "reason"),
+        [("m - i", "x", "paths differ"), ("m", "t", "reads what it writes")],
+    )
+    def test_obstacles(self, decide, end, vector, reason):
+        found = decide(ROWS.format(end=end, vector=vector), mode="forward")
+        assert reason in {why for _, why in found["cannot_group"]}
+        assert not found["grouped"]
+
+    def test_rows_of_one_array_are_compared_at_run_time(self, decide):
+        body = """double *t = malloc(n * 8); memcpy(t, x, n * 8);
+            for (long j = 0; j < m; j++) (t + m)[j] -= x[0] * t[j];
+            return t[n / 2];"""
+        assert decide(body, mode="forward", width=4)["groups_if_apart"]

@@ -1,0 +1,151 @@
+"""Puts before a loop a copy that takes several iterations at once. The loop does the rest."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradalog.emit.context import Context
+from gradalog.emit.counting import Counting
+from gradalog.emit.widths import Width
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Block, Instruction
+from gradalog.ir.flow import Loop
+from gradalog.ir.types import I32, I64, Float
+from gradalog.ir.values import Local, Value, integer
+
+
+def _incoming(phi: Instruction, label: str) -> Value:
+    return phi.operands[phi.labels.index(label)]
+
+
+class _Group:
+    def __init__(
+        self, builder: Builder, counting: Counting, blocks: dict[str, Block], loop: Loop, count: int
+    ) -> None:
+        self.builder, self.counting, self.blocks = builder, counting, blocks
+        flow = counting.flow
+        self.header, self.latch = blocks[loop.header], blocks[flow.latch(loop)]
+        self.name = counting.names.block(loop.header)
+        self.distances = counting.decisions.rows("groups_if_apart", self.name)
+        self.preheader = blocks[flow.preheader(loop)]
+        self.copies = {label: builder.new_block("group") for label in flow.in_order(loop.blocks)}
+        self.labels = {label: block.name for label, block in self.copies.items()}
+        own = [each.value for label in self.copies for each in blocks[label].instructions]
+        self.iterations: list[dict[Value, Value]] = [
+            {value: Local(value.type, builder.fresh()) for value in own if value.name}
+            for _ in range(count)
+        ]
+        """For each, what stands for the loop's values."""
+
+    def _value(self, value: Value, iteration: int) -> Value:
+        return self.iterations[iteration].get(value, value)
+
+    def _copy(self, instruction: Instruction, iteration: int) -> Instruction:
+        result = self._value(instruction.value, iteration)
+        assert isinstance(result, Local)
+        copy = instruction.mapped(lambda value: self._value(value, iteration))
+        return replace(copy.retargeted(self.labels), name=result.name)
+
+    def _carried(self, phi: Instruction, iteration: int) -> Value:
+        """What an iteration hands to the next."""
+        return self._value(_incoming(phi, self.latch.name), iteration)
+
+    def _write_header_phis(self) -> None:
+        builder, phis = self.builder, self.header.phis
+        for earlier, values in enumerate(self.iterations[1:]):
+            for phi in phis:
+                name = self.counting.names.value(phi.value)
+                if self.counting.decisions.holds("plain_counter", name):
+                    advance = self._copy(self.counting.induction(name).next, earlier)
+                    values[phi.value] = builder.add(replace(advance, name=""))
+                else:
+                    values[phi.value] = self._carried(phi, earlier)
+        labels = self.preheader.name, self.labels[self.latch.name]
+        for phi in phis:
+            inputs = _incoming(phi, self.preheader.name), self._carried(phi, -1)
+            first = replace(self._copy(phi, 0), operands=inputs, labels=labels)
+            builder.block.instructions.insert(0, first)
+
+    def _write_together(self, copies: list[Instruction]) -> None:
+        """LLVM packs what leads to a store, but a partial leads to none. So divisions are packed
+        here, and it goes on from those."""
+        builder, first = self.builder, copies[0]
+        if first.opcode != "fdiv" or not isinstance(first.type, Float):
+            builder.block.instructions += copies
+            return
+        width = Width(len(copies), self.counting.decisions)
+        sides = [
+            width.join(builder, side) for side in zip(*(c.operands for c in copies), strict=True)
+        ]
+        quotients = builder.emit("fdiv", sides[0].type, *sides, flags=first.flags)
+        for lane, each in enumerate(copies):
+            operands = quotients, integer(lane, I32)
+            builder.add(Instruction("extractelement", each.type, operands, each.name))
+
+    def _write_blocks(self) -> None:
+        """All but the latch's branch. Any other goes the same way in every iteration."""
+        builder, numbers = self.builder, range(len(self.iterations))
+        for label, builder.block in self.copies.items():
+            block = self.blocks[label]
+            phis = block.phis
+            if block is self.header:
+                self._write_header_phis()
+            else:
+                builder.block.instructions += [self._copy(p, n) for n in numbers for p in phis]
+            body = block.instructions[len(phis) : -1]
+            if self.counting.decisions.holds("in_step", self.name):
+                for instruction in body:
+                    self._write_together([self._copy(instruction, n) for n in numbers])
+            else:
+                builder.block.instructions += [self._copy(i, n) for n in numbers for i in body]
+            if block is not self.latch:
+                builder.add(replace(self._copy(block.terminator, 0), metadata=()))
+
+    def _may_start(self, groups: Value) -> Value:
+        builder = self.builder
+        allowed = builder.compare("ne", groups, 0)
+        for *bases, least in self.distances:
+            one, other = (builder.reinterpret(self.counting.local(base), I64) for base in bases)
+            shifted = builder.binary("add", builder.binary("sub", one, other), least - 1)
+            allowed = builder.binary("and", allowed, builder.compare("ugt", shifted, 2 * least - 2))
+        return allowed
+
+    def write(self, context: Context) -> None:
+        builder, count, header = self.builder, len(self.iterations), self.name
+        first, last = self.copies[self.header.name], self.copies[self.latch.name]
+        builder.block = self.preheader
+        self.preheader.instructions.pop()
+        trips = builder.binary("add", self.counting.last_iteration(builder, header, lambda v: v), 1)
+        groups = builder.binary("udiv", trips, count)
+        builder.branch(self._may_start(groups), first.name, self.header.name)
+
+        self._write_blocks()
+        builder.block, after = last, builder.new_block("grouped")
+        done = Local(I64, builder.fresh("done"))
+        following = builder.binary("add", done, 1, "nuw")
+        more = builder.compare("ne", following, groups)
+        back = Instruction("br", operands=(more,), labels=(first.name, after.name))
+        builder.add(context.back_edge(back, header))
+        inputs, labels = (integer(0), following), (self.preheader.name, last.name)
+        first.instructions.insert(0, Instruction("phi", I64, inputs, done.name, labels=labels))
+
+        builder.block = after
+        (end,) = (self.blocks[s] for s in self.latch.successors if s != self.header.name)
+        rest = builder.compare("ne", builder.binary("urem", trips, count), 0)
+        builder.branch(rest, self.header.name, end.name)
+        for block in (self.header, end):
+            for index, phi in enumerate(block.phis):
+                block.instructions[index] = replace(
+                    phi,
+                    operands=(*phi.operands, self._carried(phi, -1)),
+                    labels=(*phi.labels, after.name),
+                )
+        self.latch.instructions[-1] = context.back_edge(self.latch.terminator, header)
+
+
+def write_groups(context: Context, builder: Builder, counting: Counting) -> None:
+    """In a finished derivative, whose blocks are still those of its origin."""
+    blocks = {block.name: block for block in builder.function.blocks}
+    for loop in counting.flow.loops:
+        if count := context.decisions.one("grouped", counting.names.block(loop.header)):
+            _Group(builder, counting, blocks, loop, count).write(context)
