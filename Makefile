@@ -3,7 +3,7 @@ PYTHON ?= python3
 # Paths stay relative, so that the checkout's own path may hold spaces.
 # -P keeps the source folders from being imported under their bare names.
 VENV_PYTHON := .venv/bin/python -P
-MODULES := clingo gradalog lark llvmlite mypy numpy pytest ruff xdist ziglang
+MODULES := clingo gradalog lark llvmlite mypy numba numpy pytest ruff xdist ziglang
 PACKAGES := driver emit engine extract ir rules
 
 .PHONY: demo test lint venv
@@ -20,7 +20,7 @@ lint: venv
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
 	@rm -rf build/lint && mkdir -p build/lint/gradalog
-	@cd build/lint/gradalog && ln -s ../../../api/*.py $(addprefix ../../../,$(PACKAGES)) .
+	@cd build/lint/gradalog && ln -s ../../../api/*.py ../../../api/jitted $(addprefix ../../../,$(PACKAGES)) .
 	MYPYPATH=build/lint $(VENV_PYTHON) -m mypy build/lint/gradalog benchmarks/*.py
 
 # The stamp is written last, and names the checkout and the pyproject.toml that it is good for.

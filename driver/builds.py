@@ -20,18 +20,25 @@ from gradalog.ir.llvm import identity
 
 T = TypeVar("T")
 
-_PACKAGES = ("driver", "emit", "engine", "extract", "ir", "rules")
+_PACKAGES = ("", ".driver", ".emit", ".engine", ".extract", ".ir", ".rules")
 
 
 @cache
 def _release() -> bytes:
     """A digest of gradalog's own files, since a checkout changes without a new version."""
     digest = hashlib.sha256()
-    for package in _PACKAGES:
-        for folder, _, names in sorted(os.walk(import_module(f"gradalog.{package}").__path__[0])):
-            for name in sorted(names) if "__pycache__" not in folder else ():
-                digest.update(name.encode() + Path(folder, name).read_bytes())
+    roots = (import_module(f"gradalog{package}").__path__[0] for package in _PACKAGES)
+    folders = {folder: names for root in roots for folder, _, names in sorted(os.walk(root))}
+    for folder, names in folders.items():
+        for name in sorted(names) if "__pycache__" not in folder else ():
+            digest.update(name.encode() + Path(folder, name).read_bytes())
     return digest.digest()
+
+
+def kept(inputs: object, build: Callable[[], T]) -> T:
+    """The `repr` of `inputs` must hold all that it depends on, besides gradalog and the machine."""
+    setting = inputs, identity(), toolchain().command
+    return cached("builds", _release() + ascii(setting).encode(), build)
 
 
 def cached_build(inputs: object, rules: Rules, use_cache: bool, build: Callable[[], T]) -> T:
@@ -48,8 +55,7 @@ def cached_build(inputs: object, rules: Rules, use_cache: bool, build: Callable[
             sys.stderr.write(said.getvalue())
             raise
 
-    setting = inputs, rules.engine, identity(), toolchain().command, os.getcwd()
-    key = _release() + rules.program.pickled_statements + ascii(setting).encode()
-    result, warnings = cached("builds", key, build_with_warnings)
+    statements = hashlib.sha256(rules.program.pickled_statements).hexdigest()
+    result, warnings = kept((inputs, statements, rules.engine, os.getcwd()), build_with_warnings)
     sys.stderr.write(warnings)
     return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gradalog.driver.batch_remarks import batch_remarks
@@ -12,7 +13,7 @@ from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
 from gradalog.engine import Database, Row
-from gradalog.extract.errors import InputError
+from gradalog.extract.errors import Refusal
 from gradalog.extract.facts import extract_facts
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.request import Request
@@ -24,6 +25,10 @@ from gradalog.ir.module import Module
 
 class InternalError(Exception):
     """A fault of gradalog itself, caught before it could give a wrong derivative."""
+
+
+def print_warning(text: str) -> None:
+    print(f"gradalog: warning: {text}", file=sys.stderr)
 
 
 @dataclass
@@ -51,8 +56,8 @@ class Analysis:
         self.derived, self.rules = rules.derive(self.facts), rules
         return self
 
-    def check(self) -> Database:
-        """Raises the refusals, prints the warnings, and gives all relations."""
+    def check(self, warn: Callable[[str], None] = print_warning) -> Database:
+        """Raises the refusals, passes on the warnings, and gives all relations."""
         assert self.derived is not None
         if self.request.mode == "batch":  # what cannot run side by side runs lane by lane
             if self.request.tuning.remarks:
@@ -62,14 +67,15 @@ class Analysis:
             return self.facts | self.derived
         wording = Wording(self.prepared, self.request, self.place, self._short_proofs)
         if refusals := wording.messages(self.derived, "refusal"):
-            raise InputError("\n".join(refusals))
+            first = wording.first_place
+            raise Refusal("\n".join(refusals), first.file, first.line)
         for name, rows in self.derived.items():
             if name.startswith("violation_") and rows:
                 raise InternalError(
                     f"{self.place}: the rules' invariant `{name}` fails for {rows[0]}"
                 )
         for warning in wording.messages(self.derived, "warning"):
-            print(f"gradalog: warning: {warning}", file=sys.stderr)
+            warn(warning)
         return self.facts | self.derived
 
     def _short_proofs(self, relation: str, rows: list[Row]) -> list[str]:
@@ -78,8 +84,10 @@ class Analysis:
 
         return short_proofs(self, relation, rows)
 
-    def emit(self, name: str) -> tuple[Module, list[Entry]]:
-        relations = self.check()
+    def emit(
+        self, name: str, warn: Callable[[str], None] = print_warning
+    ) -> tuple[Module, list[Entry]]:
+        relations = self.check(warn)
         with stage("emission"):
             module = Module(self.prepared.text)
             if self.request.mode == "batch":

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
-from gradalog.driver.pipeline import Analysis, verified, with_runtime
+from gradalog.driver.pipeline import Analysis, print_warning, verified, with_runtime
 from gradalog.driver.sites import rewrite_sites
 from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
@@ -38,6 +39,7 @@ class Program:
         self.tuning.check(rules.optimisations)
         self.module, self.rules = module, rules.with_text(registered_rules(module))
         self.clones = CloneCache(self.rules)
+        self.warn: Callable[[str], None] = print_warning
         define_helpers(module)
         self._entries: dict[Request, list[Entry]] = {}
         self._unlinked: list[tuple[Module, frozenset[str]]] = []
@@ -56,7 +58,7 @@ class Program:
         if request not in self._entries:
             analysis = self.analyse(request, place).derive(self.rules)
             name = affixed(spell(request.function), f".{request.mode}.{len(self._entries)}")
-            module, entries = analysis.emit(name)
+            module, entries = analysis.emit(name, self.warn)
             for shared in analysis.prepared.shared:
                 module.declare(shared)
             module.keep_reachable(entry.name for entry in entries)

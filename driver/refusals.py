@@ -76,6 +76,8 @@ class Wording:
         after the message of each row."""
         self._explain = explain
         self.prepared, self.request, self.fallback = prepared, request, fallback
+        self.first_place = Place(fallback, 0, request.function)
+        """Of the messages that were last given."""
         self._owners: dict[str, str] = {}
         self._call_sites: dict[str, tuple[str, Place]] = {}
 
@@ -115,6 +117,7 @@ class Wording:
             line = f"{place}: in `{place.function}`: {shown}"
             lines.setdefault((place.file, place.line, line), (self._chain(where, place), row))
         found = [(line + chain, row) for (_, _, line), (chain, row) in sorted(lines.items())]
+        self.first_place = Place(*min(lines)[:2], "")
         rows = [row for _, row in found]
         proofs = self._explain(relation, rows) if self._explain else [""] * len(rows)
         return [message + proof for (message, _), proof in zip(found, proofs, strict=True)]

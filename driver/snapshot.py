@@ -38,7 +38,7 @@ def is_snapshot(folder: Path) -> bool:
         return False
 
 
-def _self_contained(path: Path, seen: set[Path]) -> str:
+def self_contained(path: Path, seen: set[Path]) -> str:
     """A rule file with what it includes in place."""
     if path.resolve() in seen:
         return ""
@@ -47,7 +47,7 @@ def _self_contained(path: Path, seen: set[Path]) -> str:
 
     def included(line: re.Match[str]) -> str:
         other = path.parent / line[1]
-        return _self_contained(other, seen) if other.is_file() else line[0]
+        return self_contained(other, seen) if other.is_file() else line[0]
 
     return _INCLUDE.sub(included, text)
 
@@ -71,7 +71,7 @@ def _fill(folder: Path, analysis: Analysis, rules: Rules) -> None:
     ]
     for name, path in zip(stored, rules.files, strict=True):
         (folder / "rules").mkdir(exist_ok=True)
-        (folder / name).write_text(_self_contained(path, seen), encoding="utf-8")
+        (folder / name).write_text(self_contained(path, seen), encoding="utf-8")
     manifest = {
         "gradalog_format": FORMAT,
         "built_in_rules": _rules_digest(),
@@ -153,6 +153,7 @@ def _request(stored: dict[str, Any]) -> Request:
         result_used=stored.get("result_used", True),
         tuning=Tuning.from_json(stored.get("tuning", {})),
         width=stored.get("width", 1),
+        discards_on_failure=stored.get("discards_on_failure", False),
     )
 
 
@@ -193,7 +194,7 @@ def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tupl
         raise InputError(
             f"{folder / _MANIFEST} is damaged ({error}); write the snapshot again"
         ) from None
-    known = {_self_contained(path, set()) for path in stored if path.is_file()}
+    known = {self_contained(path, set()) for path in stored if path.is_file()}
     added = [path for path in more_rules if not path.is_file() or _text_or_none(path) not in known]
     rules = Rules([*stored, *added], engine)
     if late := sorted(rules.in_mode(request.mode).shielded & seen_through):
@@ -217,7 +218,7 @@ def retuned(analysis: Analysis, tuning: Tuning, rules: Rules) -> Analysis:
 
 def _text_or_none(path: Path) -> str | None:
     try:
-        return _self_contained(path, set())
+        return self_contained(path, set())
     except (OSError, ValueError):
         return None
 

@@ -134,7 +134,8 @@ class Context:
         """Starts a derivative of `origin` that returns a struct. It takes the origin's `own`
         parameters if asked, and then the `extra` ones, which this gives."""
         parameters = [replace(p, attributes=()) for p in origin.parameters] if own else []
-        attributes = self.attributes + ["noinline"] * (origin is self.root and self.scopes.in_use)
+        stays_apart = origin.name == self.root.name and self.scopes.in_use
+        attributes = self.attributes + ["noinline"] * stays_apart
         function = Function(
             self.name_of(origin.name, role),
             Struct(tuple(results)),

@@ -163,6 +163,14 @@ def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: P
     return output.read_bytes()
 
 
+def preprocessed(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """For C and C++. It has the places of its lines, and is silent unless it fails."""
+    output = folder / "out.i"
+    own = [*clang_flags(flags, language), "-E", operand(path), "-o", str(output)]
+    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
+    return output.read_bytes()
+
+
 def list_dependencies(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """A run of its own, since ziglang writes no IR when it is also given -MD."""
     output = folder / "out.d"

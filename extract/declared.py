@@ -130,7 +130,7 @@ def copy_layout(metadata: Metadata, node: str) -> DeclaredLayout:
     return DeclaredLayout([(int(offset.split()[1]), 0, kind, 2) for offset, kind in tagged if kind])
 
 
-class _DebugTypes:
+class DebugTypes:
     def __init__(self, module: Module) -> None:
         self._metadata = module.metadata
         self._x86 = module.triple.startswith("x86")
@@ -152,11 +152,20 @@ class _DebugTypes:
             node = fields["baseType"]
         return node
 
+    def is_constant(self, node: str) -> bool:
+        """It is const, or an array of const elements."""
+        return self.bare(node)[2] or self.bare(self.element(node))[2]
+
+    def lends_only(self, node: str) -> bool:
+        """It is a pointer through which Rust does not write."""
+        return bool(re.match(r"\*const |&(?!mut )", self.bare(node)[1].get("name", "")))
+
     def scalar(self, node: str) -> str | None:
         fields = self.bare(self.element(node))[1]
         encoding, bits = fields.get("encoding", ""), int(fields.get("size", 0))
         if encoding == "DW_ATE_float":
-            return fields["name"] if fields["name"] in ("float", "double", "long double") else None
+            wide = "long double" if fields["name"] == "long double" else None
+            return {32: "float", 64: "double"}.get(bits, wide)
         if re.fullmatch(r"DW_ATE_((un)?signed(_char)?|boolean)", encoding) and bits <= 64:
             return f"{'u' * (not encoding.startswith('DW_ATE_signed'))}int{bits}_t"
         return None
@@ -217,11 +226,25 @@ class _DebugTypes:
                     yield replace(each, offset=offset, certain=certain)
 
 
+def subprogram(module: Module, name: str) -> str:
+    """The debug-info node of a function, or nothing."""
+    found = re.search(r" !dbg (!\d+)", module.text(name).partition("\n")[0])
+    return found[1] if found else ""
+
+
+def own_variables(module: Module, name: str) -> Iterator[tuple[str, str, str, str]]:
+    """The kind, value, variable and expression of each debug record, less those of inlined code."""
+    scope = subprogram(module, name)
+    for record in _RECORD.findall(module.text(name)):
+        if module.metadata.fields(record[2]).get("scope") == scope:
+            yield record
+
+
 def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str, DeclaredLayout]]:
     """Without debug info, a parameter has its name in the IR and nothing more."""
-    types = _DebugTypes(module)
+    types = DebugTypes(module)
     variables: dict[str, tuple[dict[str, str], bool]] = {}
-    for record, value, node, expression in _RECORD.findall(module.text(name)):
+    for record, value, node, expression in own_variables(module, name):
         variable = module.metadata.fields(node)
         if "arg" in variable and "name" in variable and not expression:
             variables.setdefault(value, (variable, record == "declare"))
@@ -236,7 +259,8 @@ def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str
         node, fields, _ = types.bare(variable.get("type", ""))
         if in_memory or fields.get("tag") in _POINTERS:
             pointee = node if in_memory else fields.get("baseType", "")
-            read_only = in_memory or types.bare(types.element(pointee))[2] or types.bare(pointee)[2]
+            is_copy = attribute_argument(parameter.attributes, "byval") is not None
+            read_only = is_copy or types.is_constant(pointee) or types.lends_only(node)
             sources.append(
                 Source(variable["name"], types.layout(pointee), types.scalar(pointee), read_only)
             )

@@ -47,6 +47,8 @@ class Request:
     """The caller looks at the function's own result."""
     tuning: Tuning = field(default_factory=Tuning)
     width: int = 1
+    discards_on_failure: bool = False
+    """If a batch fails, its caller ignores the arguments' memory, and frees what was allocated."""
 
 
 def checked_width(width: int, option: str) -> int:

@@ -50,7 +50,7 @@ def _reveal_equalities(text: str) -> str:
     return _HIDDEN.sub(reveal, text)
 
 
-def _resolve_aliases(module: Module) -> None:
+def resolve_aliases(module: Module) -> None:
     aliases = {}
     for name in module.variables:
         variable = module.variable(name)
@@ -85,7 +85,7 @@ def reached_part(
     """A copy of what `root` may run, and the functions in it whose address the program takes.
     A call through a pointer may run any of those but the `excluded`."""
     module = program.copy()
-    _resolve_aliases(module)
+    resolve_aliases(module)
     reached = module.reachable([root])
     taken = taken_functions(module)
     if any(_INDIRECT_CALL.search(module.text(name)) for name in reached):

@@ -1,0 +1,151 @@
+"""What all of gradalog's callables share: binding arguments, and compiling once for their types."""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+import keyword
+import threading
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from gradalog.arguments import flatten, type_of
+from gradalog.calls import Call
+from gradalog.driver.builds import kept
+from gradalog.driver.kernels.finishing import Linkage, finish
+from gradalog.driver.kernels.interface import Build
+from gradalog.driver.kernels.kernel import Kernel
+from gradalog.driver.kernels.requests import Settings
+from gradalog.driver.kernels.trees import Tree
+
+Types = tuple[Tree, ...]
+
+compiling = threading.RLock()
+"""LLVM's options hold for the whole process, so one thread compiles at a time."""
+
+
+class GradalogWarning(UserWarning):
+    """A derivative was compiled, but not quite as it was asked for."""
+
+
+class Origin(Protocol):
+    """The user's code, at the bottom of all transformations."""
+
+    def lock(self) -> AbstractContextManager[object]:
+        """To be taken before `compiling`."""
+
+    def linkage(self, kernel: Kernel) -> Linkage: ...
+
+    def load(self, build: Build) -> ctypes.CDLL: ...
+
+    def exception_of(self, notes: Sequence[int]) -> BaseException: ...
+
+
+class Function(ABC):
+    """A function of numbers and arrays that runs as native code.
+
+    `load` gives one for each function of a library, and `grad`, `jacobian`, `vmap` and their kin
+    give one for another. It is compiled at its first call with each mix of types and ranks. It can
+    be pickled, called from several threads, and called inside `@njit` code.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double cube(double x) { return x * x * x; }")
+    >>> isinstance(gradalog.grad(lib.cube), gradalog.Function)
+    True
+    """
+
+    def __init__(
+        self, name: str, names: Sequence[str], defaults: Mapping[str, Any], origin: Origin
+    ) -> None:
+        self.__name__, self._names, self._defaults = name, tuple(names), dict(defaults)
+        self._origin = origin
+        self._plans: dict[Hashable, Callable[[list[Any]], Any]] = {}
+        self._calls: dict[Types, Call] = {}
+        self._derived: dict[Hashable, Function] = {}
+
+    @abstractmethod
+    def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
+        """The types that it is compiled for. The arguments `wanted` are to have derivatives."""
+
+    @abstractmethod
+    def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
+        """Warnings go to `said`."""
+
+    @abstractmethod
+    def _key(self, types: Types) -> object | None:
+        """Its `repr` determines the kernel. None if nothing does, so that it is not kept."""
+
+    def _holds_floats(self, position: int) -> bool | None:
+        """None if only the argument can tell."""
+        return None
+
+    def _bind(self, arguments: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        names, rest = self._names, self._names[len(arguments) :]
+        for name in named:
+            if name not in rest:
+                problem = "is given twice" if name in names else "is no parameter"
+                raise TypeError(f"{self._heading()}: `{name}` {problem}")
+        if len(arguments) > len(names):
+            raise TypeError(f"{self._heading()} takes {len(names)} arguments, not {len(arguments)}")
+        values = self._defaults | dict(named)
+        try:
+            return (*arguments, *[values[name] for name in rest])
+        except KeyError as missing:
+            raise TypeError(f"{self._heading()}: `{missing.args[0]}` is missing") from None
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        if named or len(arguments) != len(self._names):
+            arguments = self._bind(arguments, named)
+        values: list[Any] = []
+        key = flatten(arguments, values)
+        if (plan := self._plans.get(key)) is None:
+            plan = self._plans[key] = self._plan(tuple(map(type_of, arguments, self._names)))
+        return plan(values)
+
+    def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
+        return self._compiled(given)
+
+    def _build(self, types: Types) -> Build:
+        said: list[str] = []
+        kernel = self._kernel(types, Settings(), said)
+        return finish(kernel, self._origin.linkage(kernel), said)
+
+    def _compiled(self, given: Types) -> Call:
+        types = self._accept(given, frozenset())
+        with self._origin.lock(), compiling:
+            if types not in self._calls:
+                key = self._key(types)
+                build = (
+                    kept((key, types), lambda: self._build(types)) if key else self._build(types)
+                )
+                for text in build.warnings:
+                    warnings.warn(text, GradalogWarning, stacklevel=4)
+                library = self._origin.load(build)
+                self._calls[types] = Call(build, library, self._origin.exception_of)
+        return self._calls[types]
+
+    def _heading(self) -> str:
+        return f"{self.__name__}({', '.join(self._names)})"
+
+    def __repr__(self) -> str:
+        return f"<gradalog function {self._heading()}>"
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        def parameter(name: str) -> inspect.Parameter:
+            usable = name.isidentifier() and not keyword.iskeyword(name)
+            default = self._defaults.get(name, inspect.Parameter.empty)
+            own = name if usable else f"arg{self._names.index(name)}"
+            return inspect.Parameter(own, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default)
+
+        return inspect.Signature([*map(parameter, self._names)], __validate_parameters__=False)
+
+    @property
+    def _numba_type_(self) -> object:
+        """Numba asks for this of a value that it does not know."""
+        from gradalog.jitted.callers import numba_type
+
+        return numba_type(self)

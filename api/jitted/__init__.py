@@ -1,0 +1,1 @@
+"""Numba functions as kernels, and gradalog functions inside Numba code."""

@@ -1,0 +1,107 @@
+"""From a Numba function and the types of its arguments to IR that stands on its own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numba.core import errors, types
+
+from gradalog.driver.kernels.kernel import Kernel
+from gradalog.driver.kernels.purity import with_writes_known
+from gradalog.driver.kernels.trees import Tree, mapped
+from gradalog.driver.program import Program
+from gradalog.extract.errors import Refusal
+from gradalog.extract.simplify import simplify
+from gradalog.extract.tables import Rules
+from gradalog.ir.llvm import Native
+from gradalog.ir.metadata import Place
+from gradalog.ir.module import Module, references, renamed
+from gradalog.ir.values import spell, symbol
+from gradalog.jitted.adapter import KERNEL, adapted, numba_type
+from gradalog.jitted.symbols import CALLED_KERNEL, ENVIRONMENT
+from gradalog.jitted.twins import lowering_raw
+
+_UNRESOLVED = ".numba.unresolved$"
+_OBJECTS = "it hands arrays or lists to Python, as `objmode` and `print` of an array do"
+_OBSTACLES = {
+    "PyList_GetItem": f"{_OBJECTS}; move that out of the function",
+    "NRT_": f"{_OBJECTS}; move that out of the function",
+    CALLED_KERNEL: "it calls a function of gradalog's, which is compiled already; apply one "
+    "transformation to the other, as in jacobian(grad(f))",
+}
+
+
+@dataclass(frozen=True)
+class Lowered:
+    text: str
+    arguments: tuple[Tree, ...]
+    result: Tree
+
+
+def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str, Tree]:
+    label, kinds = dispatcher.py_func.__name__, tuple(map(numba_type, arguments))
+    with lowering_raw() as twins:
+        twin = twins.of(dispatcher) if dispatcher._can_compile else twins.free(dispatcher)
+        try:
+            twin.compile(result(*kinds) if isinstance(result, types.Number) else kinds)
+        except errors.NumbaError as error:
+            given = ", ".join(map("{}: {}".format, twin._compiler.pysig.parameters, kinds))
+            raise TypeError(
+                f"Numba cannot compile `{label}` for ({given}), where an integer that is to have "
+                f"a derivative counts as a float:\n{error}"
+            ) from None
+        module, tree = adapted(twin.overloads[kinds], label, arguments)
+        # Arrays cross calls as structs in memory, so only inlining shows where their data is.
+        for function in module.functions:
+            if not function.is_declaration and b"noinline" not in b" ".join(function.attributes):
+                function.add_function_attribute("alwaysinline")
+        return str(module), tree
+
+
+def _untied(module: Module, rules: Rules) -> Module:
+    """Without what Numba's JIT would fill in."""
+    environments = {}
+    for name, text in list(module.variables.items()):
+        if symbol(name).startswith(_UNRESOLVED):
+            target = spell(symbol(name).removeprefix(_UNRESOLVED))
+            module.variables[name] = f"@{name} = constant ptr @{target}"
+        elif "NumbaEnv" in name and " global " in text:
+            environments[name] = ENVIRONMENT
+            del module.variables[name]
+        elif module.is_defined(name):
+            module.variables[name] = text.replace(" linkonce global ", " constant ", 1)
+    module.variables[ENVIRONMENT] = f"@{ENVIRONMENT} = external constant ptr"
+    for name in filter(module.has_body, list(module.functions)):
+        if name in rules.substitutes:
+            module.declare(name)
+    return Module(renamed(str(module), environments))
+
+
+def _refuse_obstacles(module: Module, fallback: Place) -> None:
+    for caller in filter(module.has_body, module.functions):
+        for line in module.text(caller).splitlines()[1:]:
+            for start, text in _OBSTACLES.items():
+                if f"@{start}" in line and not module.has_body(references(line)[0]):
+                    node = re.search(r"!dbg (!\d+)", line)
+                    place = module.metadata.place(node[1]) if node else None
+                    place = place if place and place.line else fallback
+                    message = f"{place}: in `{place.function}`: {text}"
+                    raise Refusal(message, place.file, place.line)
+
+
+def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> Lowered:
+    """`result` is the type that the function declares, if any."""
+    text, tree = _typed(dispatcher, arguments, result)
+    rules, code = Rules(), dispatcher.py_func.__code__
+    module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
+    module.keep_reachable([KERNEL])
+    # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
+    module = simplify(module.copy(), module, [KERNEL], rules, unroll=False)
+    module.keep_reachable([KERNEL])
+    _refuse_obstacles(module, Place(code.co_filename, code.co_firstlineno, code.co_name))
+    marked = (mapped(lambda x: replace(x, written=bool(x.shape)), each) for each in arguments)
+    kernel = Kernel(Program(module, rules), code.co_name, tuple(marked), tree, KERNEL)
+    return Lowered(str(module), with_writes_known(kernel).arguments, tree)

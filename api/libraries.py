@@ -1,0 +1,183 @@
+"""`load`: compiled code whose functions Python can call and transform."""
+
+from __future__ import annotations
+
+import ctypes
+import difflib
+import hashlib
+import os
+import shlex
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from typing import Any
+
+from gradalog.driver.builds import kept
+from gradalog.driver.kernels.finishing import Linkage, state_code
+from gradalog.driver.kernels.interface import Build
+from gradalog.driver.kernels.kernel import Kernel
+from gradalog.driver.kernels.loading import load_code
+from gradalog.driver.program import Program
+from gradalog.extract.errors import InputError
+from gradalog.extract.tables import Rules
+from gradalog.foreign import Foreign
+from gradalog.functions import Function, compiling
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
+from gradalog.shapes import Shape, declared_shapes
+from gradalog.sources import Contents, read_contents
+
+Path = str | os.PathLike[str]
+
+
+class Code:
+    """A library's IR and options. Pickles carry it whole, so a worker needs no source file."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
+        parts = contents.ir + ascii((contents.rules, contents.engine, contents.tuning)).encode()
+        self.digest = hashlib.sha256(parts).hexdigest()
+        suffix = f".{hashlib.sha256(contents.ir).hexdigest()[:16]}"
+        self._linkage = Linkage(contents.shared, suffix)
+        self._functions: dict[str, Foreign] = {}
+
+    def function(self, name: str) -> Function:
+        if name not in self._functions:
+            prototype = next(each for each in self.contents.prototypes if each.symbol == name)
+            if prototype.obstacle:
+                raise TypeError(
+                    f"`{prototype.name}` cannot be called from Python: {prototype.obstacle}; "
+                    "wrap it in a function that can"
+                )
+            shapes = {p: extents for owner, p, extents in self.contents.shapes if owner == name}
+            self._functions.setdefault(name, Foreign(self, prototype, shapes))
+        return self._functions[name]
+
+    def program(self, below: str | None, said: list[str]) -> Program:
+        """With the requests resolved that the function `below` reaches, or all."""
+        rules = Rules((), self.contents.engine)
+        for text in self.contents.rules:
+            rules = rules.with_text(text)
+        module = Module(zlib.decompress(self.contents.ir).decode())
+        program = Program(module, rules, self.contents.tuning)
+        program.warn = said.append
+        program.resolve(below)
+        return program
+
+    def lock(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def linkage(self, kernel: Kernel) -> Linkage:
+        return self._linkage
+
+    def load(self, build: Build) -> ctypes.CDLL:
+        flags = self.contents.linker_flags
+        if self.contents.has_state:
+            key = "state", self._linkage.suffix
+            code = kept(key, lambda: state_code(self.program(None, []), self._linkage))
+            load_code(code, flags, is_state=True)
+        return load_code(build.code, flags)
+
+    def exception_of(self, notes: Sequence[int]) -> BaseException:
+        raise AssertionError("only Numba's code raises Python's exceptions")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _code, (self.contents,)
+
+
+@lru_cache(maxsize=64)
+def _code(contents: Contents) -> Code:
+    """A worker that unpickles a function for each task thus finds it compiled."""
+    return Code(contents)
+
+
+class Library:
+    """The functions of some compiled sources, as attributes. `load` makes one.
+
+    An overloaded function of C++ is reached by its symbol, as in `lib["_Z4normPKdi"]`.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("int twice(int n) { return 2 * n; }")
+    >>> lib.twice(n=21), dir(lib)
+    (42, ['twice'])
+    """
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+
+    def __getitem__(self, name: str) -> Function:
+        known = self._code.contents.prototypes
+        found = [each for each in known if symbol(each.symbol) == name]
+        found = found or [each for each in known if each.name == name]
+        if len(found) == 1:
+            return self._code.function(found[0].symbol)
+        if found:
+            symbols = ", ".join(f'lib["{symbol(each.symbol)}"]' for each in found)
+            raise KeyError(f"there are several functions `{name}`; choose one of {symbols}")
+        close = difflib.get_close_matches(name, dir(self), n=1)
+        remedy = f"did you mean `{close[0]}`?" if close else "it must not be static or inline"
+        raise KeyError(f"there is no function `{name}`; {remedy}")
+
+    def __getattr__(self, name: str) -> Function:
+        if name.startswith("__") or name == "_code":
+            raise AttributeError(name)
+        try:
+            self.__dict__[name] = function = self[name]
+        except KeyError as error:
+            raise AttributeError(error.args[0]) from None
+        return function
+
+    def __dir__(self) -> list[str]:
+        return sorted({each.name for each in self._code.contents.prototypes if not each.obstacle})
+
+    def __repr__(self) -> str:
+        return f"<gradalog library of {', '.join(dir(self)) or 'no functions'}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Library, (self._code,)
+
+
+def load(
+    *sources: Path | Sequence[Path],
+    flags: str | Sequence[str] = (),
+    rules: Path | Sequence[Path] = (),
+    shapes: Mapping[str, Shape | Mapping[str, Shape]] | None = None,
+    language: str = "c",
+) -> Library:
+    """Compiles C, C++, Rust, Fortran or LLVM IR, and gives its functions.
+
+    Args:
+        sources: files, or source text. A string that holds a newline or a brace is text.
+        flags: for the compilers and the linker, as on the command line: "-I include -lgsl".
+        rules: rule files, or their text.
+        shapes: the shapes of array parameters, which each call then checks. An entry is for a
+            parameter in all functions, as `{"x": "n"}`, or for one function, as
+            `{"solve": {"a": ("n", "n + 1")}}`. A length is a number, an expression in integer
+            parameters, a new name that several arrays share, or None for any.
+        language: of source text: "c", "c++", "rust", "fortran" or "ir".
+
+    Raises:
+        InputError: a file is missing, or does not compile.
+
+    >>> import gradalog
+    >>> lib = gradalog.load(
+    ...     "double last(const double *x, int n) { return x[n - 1]; }", shapes={"x": "n"}
+    ... )
+    >>> print(lib.last([1, 2, 3], n=3))
+    3.0
+    >>> lib.last([1, 2, 3], n=4)
+    Traceback (most recent call last):
+    ValueError: `x` has 3 element(s), and must have n = 4
+    """
+    inputs = [path for each in sources for path in _listed(each)]
+    if not inputs:
+        raise InputError("there is no input; give source files or source text")
+    words = shlex.split(flags) if isinstance(flags, str) else list(map(os.fspath, flags))
+    with compiling:
+        contents = read_contents(inputs, words, _listed(rules), language)
+    return Library(_code(contents.with_shapes(declared_shapes(shapes or {}, contents.prototypes))))
+
+
+def _listed(paths: Path | Sequence[Path]) -> list[Path]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)

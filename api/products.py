@@ -1,0 +1,168 @@
+"""The products of a derivative and a vector, at a point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gradalog.arguments import arrays_of, each_array
+from gradalog.choices import Outputs, Wrt, as_function, budget_of, choice_of
+from gradalog.derived import Choice, Cotangent, Gradient, Tangent, derive
+from gradalog.functions import Function
+
+
+def bound(function: Function, primals: Sequence[Any]) -> tuple[Any, ...]:
+    if not isinstance(primals, tuple | list):
+        raise TypeError(f"the arguments of {function._heading()} must come in a tuple")
+    is_whole = len(primals) == len(function._names)
+    return tuple(primals) if is_whole else function._bind(tuple(primals), {})
+
+
+def _has_floats(function: Function, position: int, value: Any) -> bool:
+    known = function._holds_floats(position)
+    if known is not None or type(value) is float:
+        return known is not False
+    return any(array.dtype.kind == "f" for array in arrays_of(value))
+
+
+def all_floats(function: Function, primals: Sequence[Any]) -> Choice:
+    positions = tuple(i for i, each in enumerate(primals) if _has_floats(function, i, each))
+    return Choice(positions or choice_of(function, None).positions)
+
+
+def _directions(
+    function: Function, primals: tuple[Any, ...], tangents: Any, wrt: Wrt
+) -> tuple[Choice, Any]:
+    """The chosen arguments, and their tangents in the form that the choice has."""
+    if wrt is not None:
+        choice = choice_of(function, wrt)
+        if not choice.single:
+            return choice, tuple(tangents) if isinstance(tangents, list) else tangents
+        is_wrapped = type(tangents) is tuple and not isinstance(primals[choice.positions[0]], tuple)
+        return choice, tangents[0] if is_wrapped and len(tangents) == 1 else tangents
+    missing = function._names[len(tangents) :] if isinstance(tangents, tuple | list) else None
+    if missing is None or len(tangents) > len(primals) or set(missing) - set(function._defaults):
+        raise TypeError(
+            f"the tangents must be a tuple with one for each parameter of {function._heading()}; "
+            "put None for a constant, or use wrt"
+        )
+    positions = tuple(
+        [
+            i
+            for i, each in enumerate(tangents)
+            if each is not None
+            and (_has_floats(function, i, primals[i]) or any(map(np.any, arrays_of(each))))
+        ]
+    )
+    if not positions:
+        raise ValueError("no argument that holds floats has a tangent")
+    return Choice(positions), tuple([tangents[i] for i in positions])
+
+
+def jvp(
+    fun: Callable[..., Any],
+    primals: Sequence[Any],
+    tangents: Any,
+    wrt: Wrt = None,
+    *,
+    outputs: Outputs = None,
+) -> tuple[Any, Any]:
+    """The result of `fun(*primals)` and its derivative in a direction, by forward mode.
+
+    `tangents` has one entry for each argument, with None for a constant. With `wrt`, it has just
+    those of the named parameters. `outputs` is as in `grad`.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double area(double a, double b) { return a * b; }")
+    >>> print(*gradalog.jvp(lib.area, (2, 5), (1, None)))
+    10.0 5.0
+    """
+    function = as_function(fun, outputs)
+    primals = bound(function, primals)
+    choice, tangents = _directions(function, primals, tangents, wrt)
+    result: tuple[Any, Any] = derive(Tangent, function, choice)(*primals, tangents)
+    return result
+
+
+def hvp(
+    fun: Callable[..., Any],
+    primals: Sequence[Any],
+    tangents: Any,
+    wrt: Wrt = None,
+    *,
+    outputs: Outputs = None,
+) -> Any:
+    """The product of the Hessian and a vector, by forward mode over reverse mode.
+
+    The arguments are `jvp`'s. The result is an array if one argument has a tangent, and else a
+    tuple with one for each that has.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double f(const double x[2]) { return x[0] * x[0] * x[1]; }")
+    >>> gradalog.hvp(lib.f, ([1, 3],), ([1, 0],))
+    array([6., 2.])
+    """
+    function = as_function(fun, outputs)
+    primals = bound(function, primals)
+    choice, tangents = _directions(function, primals, tangents, wrt)
+    if wrt is None and len(choice.positions) == 1:
+        choice, tangents = Choice(choice.positions, True), tangents[0]
+    gradient = derive(Gradient, function, choice, None, False, False)
+    return derive(Tangent, gradient, choice)(*primals, tangents)[1]
+
+
+def _same(first: Any, second: Any) -> bool:
+    pairs = zip(arrays_of(first), arrays_of(second), strict=True)
+    return all(np.array_equal(a, b, equal_nan=a.dtype.kind == "f") for a, b in pairs)
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else np.array(value).tolist()
+
+
+def vjp(
+    fun: Callable[..., Any],
+    *primals: Any,
+    wrt: Wrt = None,
+    outputs: Outputs = None,
+    tape_budget: int | str | None = None,
+) -> tuple[Any, Callable[[Any], Any]]:
+    """The result of `fun(*primals)`, and a function that pulls a cotangent of it back.
+
+    That function gives a tuple with an entry for each argument, which is None for one without
+    floats. With `wrt`, it gives what `grad` would. Each call of it runs `fun` again, on copies of
+    the arguments as they were here, so it holds no tape. The options are `grad`'s.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double area(double a, double b) { return a * b; }")
+    >>> area, pullback = gradalog.vjp(lib.area, 2, 5)
+    >>> print(area, *pullback(1))
+    10.0 5.0 2.0
+    """
+    function = as_function(fun, outputs)
+    count, given = len(primals), bound(function, primals)
+    choice = all_floats(function, given) if wrt is None else choice_of(function, wrt)
+    values = list(given)
+    for position in choice.positions:  # so that both runs see floats where integers were given
+        if not _has_floats(function, position, values[position]):
+            values[position] = each_array(lambda x: np.asarray(x, float), values[position])
+    result = function(*values)
+    saved, first = each_array(_copied, tuple(values)), each_array(np.array, result)
+    backward = derive(Cotangent, function, choice, budget_of(tape_budget))
+
+    def pullback(cotangent: Any) -> Any:
+        again, slopes = backward(*saved, cotangent)
+        # Two builds of a function may round differently, but one build may not.
+        if not _same(again, first) and not _same(function(*saved), first):
+            raise RuntimeError(
+                f"`{function.__name__}` gives another result each time, so it has no pullback; "
+                "seed its random numbers inside it"
+            )
+        if wrt is not None:
+            return slopes
+        by_position = dict(zip(choice.positions, slopes, strict=True))
+        return tuple(map(by_position.get, range(count)))
+
+    return result, pullback

@@ -1,0 +1,137 @@
+"""Runs the front ends for `load`, unless the cache knows what they would give."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gradalog.driver.builds import kept
+from gradalog.driver.flags import CommandLine
+from gradalog.driver.kernels.finishing import shared_definitions
+from gradalog.driver.snapshot import self_contained
+from gradalog.engine import DatalogError, cache_directory
+from gradalog.extract.compilers import CLANG_LANGUAGES, language_of, operand, preprocessed
+from gradalog.extract.errors import InputError
+from gradalog.extract.frontend import link_ir, open_program, read_ir
+from gradalog.extract.prototypes import Prototype, prototypes, with_written_extents
+from gradalog.extract.simplify import resolve_aliases
+from gradalog.extract.tables import Rules
+from gradalog.extract.tuning import Tuning
+from gradalog.shapes import Declared
+
+_SUFFIXES = {"c": ".c", "c++": ".cpp", "rust": ".rs", "fortran": ".f90", "ir": ".ll"}
+_DEFAULT_FLAGS = ("-O2", "-fno-math-errno")
+_TARGET = re.compile(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"')
+
+
+@dataclass(frozen=True)
+class Contents:
+    ir: bytes
+    """Compressed."""
+    prototypes: tuple[Prototype, ...]
+    shared: tuple[str, ...]
+    has_state: bool
+    rules: tuple[str, ...] = ()
+    """The text of each file."""
+    engine: str = "clingo"
+    tuning: Tuning = Tuning()  # noqa: RUF009
+    linker_flags: tuple[str, ...] = ()
+    shapes: tuple[Declared, ...] = ()
+
+    def with_shapes(self, shapes: tuple[Declared, ...]) -> Contents:
+        return replace(self, shapes=shapes)
+
+
+def _as_file(given: str | os.PathLike[str], name: str, signs: str, scratch: str) -> Path:
+    """Text is kept under its digest, so that messages and caches see one path each time."""
+    if not isinstance(given, str) or not set(signs) & set(given) or os.path.isfile(given):
+        return Path(given)
+    data = given.encode(errors="surrogateescape")
+    path = cache_directory() / "texts" / hashlib.sha256(data).hexdigest()[:16] / name
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (draft := path.with_name(os.urandom(8).hex())).write_bytes(data)
+        draft.replace(path)
+    except OSError:
+        (path := Path(tempfile.mkdtemp(dir=scratch), name)).write_bytes(data)
+    return path
+
+
+def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Path) -> Contents:
+    def ir_of(path: Path) -> bytes:
+        return known.get(path) or read_ir(path, line.flags_for(path), folder)
+
+    module = open_program(link_ir((str(path), ir_of(path)) for path in line.sources))
+    resolve_aliases(module)
+    if not any(flag.startswith(("-march=", "-mcpu=", "-target")) for flag in line.compiler_flags):
+        # The code is then made for the processor that runs it, which may be another worker's.
+        for group, attributes in module.attribute_groups.items():
+            module.attribute_groups[group] = _TARGET.sub("", attributes).strip() or '"gradalog"'
+    ir = zlib.compress(str(module).encode())
+    found = tuple(with_written_extents(each, text) for each in prototypes(module))
+    shared = tuple(shared_definitions(module))
+    return Contents(ir, found, shared, bool(shared) or "llvm.global_ctors" in module)
+
+
+def _rule_texts(line: CommandLine) -> tuple[str, ...]:
+    try:
+        if line.rules or line.tuning.disabled:
+            line.tuning.check(Rules(line.rules, line.engine).optimisations)
+    except DatalogError as error:
+        raise InputError(str(error)) from None
+    return tuple(self_contained(path, set()) for path in line.rules)
+
+
+def _linker_flags(line: CommandLine) -> list[str]:
+    """With whole paths, which the loader is also told of."""
+    flags = []
+    for first, *rest in line.linker_arguments:
+        if first.startswith("-L"):
+            folder = os.path.abspath(first[2:] or rest[0])
+            flags += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder]
+        elif not first.startswith("-"):
+            flags.append(os.path.abspath(first))
+        elif first.startswith(("-l", "-Wl,", "-Xlinker", "-stdlib=", "-fopenmp", "-pthread")):
+            flags += [first, *rest]
+    return flags
+
+
+def read_contents(
+    inputs: Sequence[str | os.PathLike[str]],
+    flags: Sequence[str],
+    rules: Sequence[str | os.PathLike[str]],
+    language: str,
+) -> Contents:
+    if language not in _SUFFIXES:
+        raise ValueError(f"language is {language!r}; it must be one of {', '.join(_SUFFIXES)}")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [_as_file(each, f"source{_SUFFIXES[language]}", "\n{", folder) for each in inputs]
+        line = CommandLine.parse([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
+        line.rules += [_as_file(each, "rules.dl", '\n"', folder) for each in rules]
+        if not line.sources:
+            raise InputError("no input has source or IR; compile objects with `gradalog cc -c`")
+        # The preprocessor is much quicker than the compiler, and tells all that it depends on.
+        texts, known = [], {}
+        for path in line.sources:
+            own = line.flags_for(path)
+            if (kind := language_of(path, own)) in CLANG_LANGUAGES and path.is_file():
+                texts.append(preprocessed(path, kind, own, Path(folder)))
+            else:
+                known[path] = read_ir(path, own, Path(folder))
+        digests = [hashlib.sha256(each).hexdigest() for each in (*texts, *known.values())]
+        key = "load", digests, line.sources, line.compiler_flags, os.getcwd()
+        text = b"\n".join(texts).decode(errors="replace")
+        contents = kept(key, lambda: _compiled(line, known, text, Path(folder)))
+        return replace(
+            contents,
+            rules=_rule_texts(line),
+            engine=line.engine,
+            tuning=line.tuning,
+            linker_flags=tuple(_linker_flags(line)),
+        )

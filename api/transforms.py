@@ -1,0 +1,197 @@
+"""The transformations that give a function: gradients, Jacobians, Hessians and maps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from gradalog.choices import (
+    Outputs,
+    Wrt,
+    as_function,
+    budget_of,
+    choice_of,
+    position_of,
+    positions_of,
+)
+from gradalog.derived import Gradient, Jacobian, Mapped, derive
+from gradalog.functions import Function
+
+
+def grad(
+    fun: Callable[..., Any],
+    wrt: Wrt = None,
+    has_aux: bool = False,
+    *,
+    argnums: Wrt = None,
+    outputs: Outputs = None,
+    tape_budget: int | str | None = None,
+) -> Function:
+    """The gradient of a function that gives one float, by reverse mode.
+
+    Args:
+        fun: a function from `load`, a Numba `@njit` function, or a transformation of one.
+        wrt: a parameter's name or position, or a tuple of those, which gives a tuple of
+            gradients. The default is the first parameter that is not declared as an integer.
+        has_aux: `fun` gives a pair, of which the first is the float. The gradient then comes in a
+            pair with the second.
+        argnums: JAX's name for `wrt`.
+        outputs: what counts as the result of `fun`: names of arrays that it writes, and "return".
+            The default is what it returns, or if that is nothing, all the arrays that it writes.
+        tape_budget: the memory for the checkpoints of time loops, in bytes or as in "64M".
+
+    >>> import gradalog
+    >>> lib = gradalog.load('''
+    ... double energy(const double *x, int n) {
+    ...     double sum = 0;
+    ...     for (int i = 0; i < n; i++) sum += x[i] * x[i];
+    ...     return sum;
+    ... }''')
+    >>> gradalog.grad(lib.energy, wrt="x")([1, 2, 3], 3)
+    array([2., 4., 6.])
+    """
+    inner = as_function(fun, outputs)
+    choice = choice_of(inner, wrt, argnums)
+    return derive(Gradient, inner, choice, budget_of(tape_budget), False, bool(has_aux))
+
+
+def value_and_grad(
+    fun: Callable[..., Any],
+    wrt: Wrt = None,
+    has_aux: bool = False,
+    *,
+    argnums: Wrt = None,
+    outputs: Outputs = None,
+    tape_budget: int | str | None = None,
+) -> Function:
+    """A function that gives the value and the gradient from one run. The options are `grad`'s.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double cube(double x) { return x * x * x; }")
+    >>> value, slope = gradalog.value_and_grad(lib.cube)(2)
+    >>> print(value, slope)
+    8.0 12.0
+    """
+    inner = as_function(fun, outputs)
+    choice = choice_of(inner, wrt, argnums)
+    return derive(Gradient, inner, choice, budget_of(tape_budget), True, bool(has_aux))
+
+
+def jacobian(
+    fun: Callable[..., Any],
+    wrt: Wrt = None,
+    *,
+    mode: Literal["forward", "reverse"] | None = None,
+    argnums: Wrt = None,
+    outputs: Outputs = None,
+    tape_budget: int | str | None = None,
+) -> Function:
+    """The Jacobian, with the axes of the result before those of the argument.
+
+    Vector mode finds several columns or rows at once. Without a `mode`, each call takes forward
+    mode unless the arguments have over twice as many elements as the results. The other options
+    are `grad`'s.
+
+    >>> import gradalog
+    >>> lib = gradalog.load('''
+    ... void step(const double x[2], double y[2]) { y[0] = x[0] * x[1]; y[1] = 3 * x[1]; }''')
+    >>> gradalog.jacobian(lib.step, wrt="x")([2, 5], [0, 0])
+    array([[5., 2.],
+           [0., 3.]])
+    """
+    if mode not in (None, "forward", "reverse"):
+        raise ValueError(f'mode is {mode!r}; it must be "forward", "reverse" or None')
+    inner = as_function(fun, outputs)
+    return derive(Jacobian, inner, choice_of(inner, wrt, argnums), budget_of(tape_budget), mode)
+
+
+def jacfwd(fun: Callable[..., Any], wrt: Wrt = None, **options: Any) -> Function:
+    """`jacobian` by forward mode.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double cube(double x) { return x * x * x; }")
+    >>> print(gradalog.jacfwd(lib.cube)(2))
+    12.0
+    """
+    return jacobian(fun, wrt, mode="forward", **options)
+
+
+def jacrev(fun: Callable[..., Any], wrt: Wrt = None, **options: Any) -> Function:
+    """`jacobian` by reverse mode.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double cube(double x) { return x * x * x; }")
+    >>> print(gradalog.jacrev(lib.cube)(2))
+    12.0
+    """
+    return jacobian(fun, wrt, mode="reverse", **options)
+
+
+def hessian(
+    fun: Callable[..., Any], wrt: Wrt = None, *, argnums: Wrt = None, outputs: Outputs = None
+) -> Function:
+    """The second derivatives, by vector forward mode over reverse mode.
+
+    A tuple as `wrt` gives a tuple of tuples of blocks. The options are `grad`'s.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double f(const double x[2]) { return x[0] * x[0] * x[1]; }")
+    >>> gradalog.hessian(lib.f)([1, 3])
+    array([[6., 2.],
+           [2., 0.]])
+    """
+    inner = as_function(fun, outputs)
+    choice = choice_of(inner, wrt, argnums)
+    return derive(
+        Jacobian, derive(Jacobian, inner, choice, None, "reverse"), choice, None, "forward"
+    )
+
+
+def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
+    everything = range(len(inner._names))
+    if wrt is not None and not isinstance(in_axes, int):
+        raise TypeError("with wrt, in_axes must be one axis")
+    if isinstance(in_axes, Mapping):
+        named = {position_of(inner, which, "in_axes"): axis for which, axis in in_axes.items()}
+        return [named.get(position) for position in everything]
+    if isinstance(in_axes, tuple | list):
+        if any(name not in inner._defaults for name in inner._names[len(in_axes) :]) or len(
+            in_axes
+        ) > len(everything):
+            raise ValueError(f"in_axes must have an entry for each parameter of {inner._heading()}")
+        return [*in_axes, *[None] * (len(everything) - len(in_axes))]
+    chosen = everything if wrt is None else positions_of(inner, wrt).positions
+    return [in_axes if position in chosen else None for position in everything]
+
+
+def vmap(
+    fun: Callable[..., Any],
+    in_axes: int | Sequence[int | None] | Mapping[str, int | None] = 0,
+    out_axes: int = 0,
+    *,
+    wrt: Wrt = None,
+    outputs: Outputs = None,
+) -> Function:
+    """A function that maps `fun` over an axis of its arguments, eight rows at a time in SIMD code.
+
+    Args:
+        fun: as in `grad`.
+        in_axes: the axis to map: one for all arrays, or one for each parameter, in a tuple or by
+            name. None, or no entry, shares an argument among all rows. With one axis for all,
+            plain numbers are shared.
+        out_axes: where the results get the mapped axis.
+        wrt: the parameters to map, if not all.
+        outputs: as in `grad`.
+
+    >>> import gradalog
+    >>> lib = gradalog.load("double power(double x, int n) { return n ? x * power(x, n - 1) : 1; }")
+    >>> gradalog.vmap(gradalog.grad(lib.power))([1, 2, 3], 2)
+    array([2., 4., 6.])
+    """
+    inner = as_function(fun, outputs)
+    axes = _in_axes(inner, in_axes, wrt)
+    if not all(axis is None or isinstance(axis, int) for axis in axes):
+        raise TypeError(f"in_axes must hold an integer or None for each parameter, not {in_axes!r}")
+    if not isinstance(out_axes, int):
+        raise TypeError(f"out_axes must be one integer, not {out_axes!r}")
+    return derive(Mapped, inner, tuple(axes), isinstance(in_axes, int) and wrt is None, out_axes)

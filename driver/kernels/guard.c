@@ -1,0 +1,171 @@
+// What stands between a kernel and Python: a failure ends the call and not the process, and what
+// the call held is given back. It is compiled as C++ for kernels that may throw.
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __cplusplus
+#include <exception>
+#include <new>
+extern "C" {
+#endif
+
+#define HIDDEN __attribute__((visibility("hidden")))
+#define ENDS HIDDEN __attribute__((noreturn))
+
+enum { STOP = 1, MEMORY = 2 }; // as `Fault` in interface.py
+enum { MOST_NOTES = 256, MOST_TAPES = 64, ALIGNMENT = 64 };
+
+typedef struct block {
+  struct block *next, **before;
+  void *start;
+} block;
+
+// calls.py reads this.
+typedef struct {
+  int64_t count, notes[MOST_NOTES];
+  char text[1024];
+} report;
+
+typedef struct {
+  jmp_buf *way_out;
+  int fault, tapes;
+  struct { void *tape; void (*close)(void *); } held[MOST_TAPES];
+  block *blocks;
+  report said;
+} call;
+
+static __thread call current;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+HIDDEN void gradalog_kernel(const int64_t *words, int indirect);
+HIDDEN extern const char gradalog_one_at_a_time;
+
+HIDDEN void gradalog_note(int64_t number) {
+  if (current.said.count < MOST_NOTES) current.said.notes[current.said.count++] = number;
+}
+
+static void describe(int fault, const char *text, const char *detail) {
+  current.fault = fault;
+  snprintf(current.said.text, sizeof current.said.text, "%s%s", text, detail);
+}
+
+ENDS static void leave(void) {
+  if (!current.way_out) { // a thread that the function started, or a constructor
+    fprintf(stderr, "%s\n", current.said.text);
+    raise(SIGABRT);
+    _exit(134);
+  }
+  // Tapes start on the stack, so they are closed while that is whole.
+  while (current.tapes) {
+    int last = --current.tapes;
+    current.held[last].close(current.held[last].tape);
+  }
+  _longjmp(*current.way_out, 1);
+}
+
+ENDS void gradalog_fail(int64_t fault, const char *text) { describe(fault, text, ""), leave(); }
+
+HIDDEN void gradalog_hold(void *tape, void (*close)(void *)) {
+  if (current.tapes == MOST_TAPES) return;
+  current.held[current.tapes].tape = tape;
+  current.held[current.tapes++].close = close;
+}
+
+HIDDEN void gradalog_drop(void *tape) {
+  for (int each = current.tapes; each-- > 0;)
+    if (current.held[each].tape == tape) {
+      current.held[each] = current.held[--current.tapes];
+      return;
+    }
+}
+
+HIDDEN void *gradalog_take(size_t size) {
+  size_t more = sizeof(block) + ALIGNMENT;
+  char *start = size <= PTRDIFF_MAX - more ? (char *)malloc(size + more) : 0;
+  if (!start) gradalog_fail(MEMORY, "there is no memory for an array");
+  block *own = (block *)((uintptr_t)(start + more) & -ALIGNMENT) - 1, **first = &current.blocks;
+  own->start = start, own->next = *first, own->before = first;
+  if (own->next) own->next->before = &own->next;
+  *first = own;
+  return own + 1;
+}
+
+HIDDEN void *gradalog_take_zeroed(size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
+  return memset(gradalog_take(bytes), 0, bytes);
+}
+
+HIDDEN void gradalog_give(void *data) {
+  if (!data) return;
+  block *own = (block *)data - 1;
+  *own->before = own->next;
+  if (own->next) own->next->before = own->before;
+  free(own->start);
+}
+
+// Python calls this after a failure, once it has read the report and the exception's arguments.
+void gradalog_clear(void) {
+  while (current.blocks) gradalog_give(current.blocks + 1);
+  current.said.count = 0;
+}
+
+report *gradalog_report(void) { return &current.said; }
+
+int gradalog_enter(const int64_t *words, int indirect) {
+  jmp_buf way_out;
+  call *own = &current;
+  if (gradalog_one_at_a_time) pthread_mutex_lock(&turn);
+  own->way_out = &way_out, own->fault = 0;
+  if (!_setjmp(way_out)) {
+#ifdef __cplusplus
+    try {
+      gradalog_kernel(words, indirect);
+    } catch (const std::bad_alloc &) {
+      describe(MEMORY, "the function threw std::bad_alloc", "");
+    } catch (const std::exception &error) {
+      describe(STOP, "the function threw a C++ exception: ", error.what());
+    } catch (...) {
+      describe(STOP, "the function threw a C++ exception", "");
+    }
+#else
+    gradalog_kernel(words, indirect);
+#endif
+  }
+  own = &current;
+  own->way_out = 0, own->tapes = 0;
+  if (gradalog_one_at_a_time) pthread_mutex_unlock(&turn);
+  if (!own->fault && own->blocks) gradalog_clear();
+  return own->fault;
+}
+
+// These take the place of libc's for all code in this library, the runtimes of Rust and Fortran too.
+
+ENDS void gradalog_abort(void) __asm__("abort");
+void gradalog_abort(void) {
+  gradalog_fail(STOP, "the function aborted or panicked; any message on stderr says why");
+}
+
+ENDS void gradalog_exit(int) __asm__("exit");
+void gradalog_exit(int status) {
+  gradalog_note(status);
+  gradalog_fail(STOP, "the function tried to end the process, with status {}");
+}
+
+ENDS void gradalog_assert(const char *, const char *, unsigned) __asm__("__assert_fail");
+void gradalog_assert(const char *claim, const char *file, unsigned line) {
+  char place[512];
+  snprintf(place, sizeof place, "%s:%u: an assertion failed: ", file, line);
+  describe(STOP, place, claim), leave();
+}
+
+#ifdef __cplusplus
+}
+#endif

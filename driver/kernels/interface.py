@@ -1,0 +1,40 @@
+"""What Python must know of a finished kernel. It is all that the cache holds of one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from gradalog.driver.kernels.trees import Leaf, Tree
+
+ENTRY = "gradalog_enter"
+"""`int (const int64_t *words, int indirect)`, which gives 0 or a `Fault`. The words are the
+kernel's parameters, each at the start of its 8 bytes. With `indirect`, an array's word is the
+address of its address."""
+IMPORT = "gradalog.import."
+"""The prefix of a variable that the loader sets to the address of something of Numba's."""
+UNKNOWN = "?"
+"""The prefix of a length that only running the function tells. Its number follows."""
+
+
+class Fault(IntEnum):
+    """guard.c has the same numbers."""
+
+    STOP = 1
+    MEMORY = 2
+    VALUE = 3
+    SHAPES = 4
+    """A result has other lengths than its caller made room for. The notes are the right ones."""
+    PYTHON = 5
+    """The notes are Numba's status and its record of the exception."""
+
+
+@dataclass(frozen=True)
+class Build:
+    code: bytes
+    """An object file."""
+    inputs: tuple[Leaf, ...]
+    result: Tree
+    lengths: tuple[str, ...]
+    imports: tuple[str, ...]
+    warnings: tuple[str, ...]

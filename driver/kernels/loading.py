@@ -1,0 +1,71 @@
+"""Links a kernel's object code with its guard, and loads it into this process."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gradalog.driver.builds import kept
+from gradalog.driver.outputs import run_linker
+from gradalog.driver.runtimes import needed_symbols, needs_cxx
+from gradalog.engine import cache_directory
+from gradalog.extract.compilers import compile_to_object
+from gradalog.extract.elf import with_init_arrays
+from gradalog.extract.errors import InputError
+
+_GUARD = Path(__file__).with_name("guard.c")
+_loaded: dict[bytes, ctypes.CDLL] = {}
+
+
+def _guard(language: str) -> bytes:
+    def compiled() -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            flags = ["-O2", "-fPIC", "-U_FORTIFY_SOURCE", "-x", language]
+            return compile_to_object(_GUARD, language, flags, Path(folder))
+
+    return kept(("guard", language), compiled)
+
+
+def _linked(code: bytes, flags: Sequence[str], guarded: bool) -> bytes:
+    needed = needed_symbols(code)
+    objects = [with_init_arrays(code)]
+    if guarded:
+        objects.append(_guard("c++" if needs_cxx(needed) else "c"))
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number}.o") for number in range(len(objects))]
+        for path, contents in zip(paths, objects, strict=True):
+            path.write_bytes(contents)
+        output = Path(folder, "kernel.so")
+        run_linker(["-shared", *map(str, paths), *flags], output, needed)
+        return output.read_bytes()
+
+
+def _folder() -> Path | None:
+    """The cache's, since that for temporary files may forbid running code."""
+    with suppress(OSError):
+        cache_directory().mkdir(parents=True, exist_ok=True)
+    return cache_directory() if os.access(cache_directory(), os.W_OK | os.X_OK) else None
+
+
+def load_code(code: bytes, flags: Sequence[str], is_state: bool = False) -> ctypes.CDLL:
+    """The same code is loaded once. Later libraries see the symbols of one that `is_state`."""
+    key = hashlib.sha256(code + repr(flags).encode()).digest()
+    if key in _loaded:
+        return _loaded[key]
+    if any(flag != "-lm" for flag in flags):  # what the flags name may have changed
+        library = _linked(code, flags, not is_state)
+    else:
+        library = kept(("library", key), lambda: _linked(code, flags, not is_state))
+    with tempfile.TemporaryDirectory(prefix=".loading-", dir=_folder()) as folder:
+        (path := Path(folder, f"{key.hex()[:16]}.so")).write_bytes(library)
+        try:
+            _loaded[key] = ctypes.CDLL(str(path), os.RTLD_GLOBAL if is_state else os.RTLD_LOCAL)
+        except OSError as error:
+            cause = str(error).removeprefix(f"{path}: ")
+            raise InputError(f"{cause}; add the file or the -l flag that defines it") from None
+    return _loaded[key]

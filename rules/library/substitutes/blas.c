@@ -1,0 +1,209 @@
+// Bodies for the real routines of BLAS. Their innermost loops go through memory in order.
+// As in BLAS, an output is not read where its factor beta is zero.
+
+typedef __PTRDIFF_TYPE__ extent;
+#define INLINE __attribute__((always_inline))
+
+// Never defined, so that a derivative through a complex routine is refused under this name.
+int complex_blas_routine(const void *, const void *, void *);
+
+enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111 };
+
+static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N'; }
+
+// A negative step starts from the far end.
+#define START(x, n, step) ((x) + ((step) < 0 ? (1 - (n)) * (step) : 0))
+
+#define LOOPS(T, P, SQRT, FABS)                                                                    \
+  static INLINE T P##dot(extent n, const T *x, extent incx, const T *y, extent incy) {             \
+    _Pragma("clang fp reassociate(on)")                                                            \
+    T sum = 0;                                                                                     \
+    x = START(x, n, incx), y = START(y, n, incy);                                                  \
+    for (extent i = 0; i < n; i++) sum += x[i * incx] * y[i * incy];                               \
+    return sum;                                                                                    \
+  }                                                                                                \
+  /* Scaled by a power of two, which has no derivative, so that no square overflows. */            \
+  static INLINE T P##nrm2(extent n, const T *x, extent incx) {                                     \
+    T largest = 0, sum = 0, far = sizeof(T) == 4 ? 0x1p40 : 0x1p300;                               \
+    x = START(x, n, incx);                                                                         \
+    for (extent i = 0; i < n; i++)                                                                 \
+      if (FABS(x[i * incx]) > largest) largest = FABS(x[i * incx]);                                \
+    T scale = largest > far ? 1 / (far * far) : largest < 1 / far ? far * far : 1;                 \
+    for (extent i = 0; i < n; i++) sum += (scale * x[i * incx]) * (scale * x[i * incx]);           \
+    return SQRT(sum) / scale;                                                                      \
+  }                                                                                                \
+  static INLINE void P##axpy(extent n, T alpha, const T *x, extent incx, T *y, extent incy) {      \
+    x = START(x, n, incx), y = START(y, n, incy);                                                  \
+    for (extent i = 0; i < n; i++) y[i * incy] += alpha * x[i * incx];                             \
+  }                                                                                                \
+  static INLINE void P##scal(extent n, T alpha, T *x, extent incx) {                               \
+    for (extent i = 0; i < n && incx > 0; i++) x[i * incx] *= alpha;                               \
+  }                                                                                                \
+  static INLINE void P##copy(extent n, const T *x, extent incx, T *y, extent incy) {               \
+    x = START(x, n, incx), y = START(y, n, incy);                                                  \
+    for (extent i = 0; i < n; i++) y[i * incy] = x[i * incx];                                      \
+  }                                                                                                \
+  /* Where beta is zero and y is a number, the product keeps the slope in beta. */                 \
+  static INLINE T P##scaled(T beta, const T *y) {                                                  \
+    if (__builtin_constant_p(beta) && beta == 0) return 0;                                         \
+    return beta == 0 && !__builtin_isfinite(*y) ? 0 : beta * *y;                                   \
+  }                                                                                                \
+  /* `a` is m by n, in columns. */                                                                 \
+  static INLINE void P##gemv(int transposed, extent m, extent n, T alpha, const T *a, extent lda,  \
+                             const T *x, extent incx, T beta, T *y, extent incy) {                 \
+    if (m <= 0 || n <= 0) return;                                                                  \
+    extent outputs = transposed ? n : m;                                                           \
+    T *first = START(y, outputs, incy);                                                            \
+    for (extent i = 0; i < outputs; i++) first[i * incy] = P##scaled(beta, first + i * incy);      \
+    if (transposed)                                                                                \
+      for (extent j = 0; j < n; j++) first[j * incy] += alpha * P##dot(m, a + j * lda, 1, x, incx);\
+    else                                                                                           \
+      for (extent j = 0; j < n; j++)                                                               \
+        P##axpy(m, alpha * START(x, n, incx)[j * incx], a + j * lda, 1, y, incy);                  \
+  }                                                                                                \
+  /* `c` is m by n, in columns. */                                                                 \
+  static INLINE void P##gemm(int a_transposed, int b_transposed, extent m, extent n, extent k,     \
+                             T alpha, const T *a, extent lda, const T *b, extent ldb, T beta,      \
+                             T *c, extent ldc) {                                                   \
+    extent down = b_transposed ? ldb : 1, across = b_transposed ? 1 : ldb;                         \
+    for (extent j = 0; j < n; j++) {                                                               \
+      T *column = c + j * ldc;                                                                     \
+      for (extent i = 0; i < m; i++) column[i] = P##scaled(beta, column + i);                      \
+      if (a_transposed)                                                                            \
+        for (extent i = 0; i < m; i++)                                                             \
+          column[i] += alpha * P##dot(k, a + i * lda, 1, b + j * across, down);                    \
+      else                                                                                         \
+        for (extent l = 0; l < k; l++)                                                             \
+          P##axpy(m, alpha * b[l * down + j * across], a + l * lda, 1, column, 1);                 \
+    }                                                                                              \
+  }                                                                                                \
+  /* LAPACK's solver: elimination with row swaps. It gives 0, or where a pivot is zero. */         \
+  static INLINE int P##gesv(extent n, extent count, T *a, extent lda, int *pivots, T *b,           \
+                            extent ldb) {                                                          \
+    for (extent k = 0; k < n; k++) {                                                               \
+      extent best = k;                                                                             \
+      for (extent i = k + 1; i < n; i++)                                                           \
+        if (FABS(a[i + k * lda]) > FABS(a[best + k * lda])) best = i;                              \
+      pivots[k] = best + 1;                                                                        \
+      if (a[best + k * lda] == 0) return k + 1;                                                    \
+      for (extent j = 0; j < n; j++) SWAP(T, a[k + j * lda], a[best + j * lda]);                   \
+      for (extent j = 0; j < count; j++) SWAP(T, b[k + j * ldb], b[best + j * ldb]);               \
+      T *below = a + k + 1 + k * lda;                                                              \
+      P##scal(n - k - 1, 1 / a[k + k * lda], below, 1);                                            \
+      for (extent j = k + 1; j < n; j++)                                                           \
+        P##axpy(n - k - 1, -a[k + j * lda], below, 1, a + k + 1 + j * lda, 1);                     \
+      for (extent j = 0; j < count; j++)                                                           \
+        P##axpy(n - k - 1, -b[k + j * ldb], below, 1, b + k + 1 + j * ldb, 1);                     \
+    }                                                                                              \
+    for (extent j = 0; j < count; j++)                                                             \
+      for (extent k = n - 1; k >= 0; k--) {                                                        \
+        b[k + j * ldb] /= a[k + k * lda];                                                          \
+        P##axpy(k, -b[k + j * ldb], a + k * lda, 1, b + j * ldb, 1);                               \
+      }                                                                                            \
+    return 0;                                                                                      \
+  }
+
+#define SWAP(T, left, right) do { T held = left; left = right; right = held; } while (0)
+
+// A matrix in rows is its transpose in columns.
+#define CBLAS(T, P)                                                                                \
+  INLINE T gradalog_cblas_##P##dot(int n, const T *x, int incx, const T *y, int incy) {            \
+    return P##dot(n, x, incx, y, incy);                                                            \
+  }                                                                                                \
+  INLINE T gradalog_cblas_##P##nrm2(int n, const T *x, int incx) { return P##nrm2(n, x, incx); }   \
+  INLINE void gradalog_cblas_##P##axpy(int n, T alpha, const T *x, int incx, T *y, int incy) {     \
+    P##axpy(n, alpha, x, incx, y, incy);                                                           \
+  }                                                                                                \
+  INLINE void gradalog_cblas_##P##scal(int n, T alpha, T *x, int incx) {                           \
+    P##scal(n, alpha, x, incx);                                                                    \
+  }                                                                                                \
+  INLINE void gradalog_cblas_##P##copy(int n, const T *x, int incx, T *y, int incy) {              \
+    P##copy(n, x, incx, y, incy);                                                                  \
+  }                                                                                                \
+  INLINE void gradalog_cblas_##P##gemv(int order, int form, int m, int n, T alpha, const T *a,     \
+                                       int lda, const T *x, int incx, T beta, T *y, int incy) {    \
+    int rows = order == ROW_MAJOR;                                                                 \
+    P##gemv((form != NO_TRANSPOSE) != rows, rows ? n : m, rows ? m : n, alpha, a, lda, x, incx,    \
+            beta, y, incy);                                                                        \
+  }                                                                                                \
+  INLINE void gradalog_cblas_##P##gemm(int order, int a_form, int b_form, int m, int n, int k,     \
+                                       T alpha, const T *a, int lda, const T *b, int ldb, T beta,  \
+                                       T *c, int ldc) {                                            \
+    int a_turns = a_form != NO_TRANSPOSE, b_turns = b_form != NO_TRANSPOSE;                        \
+    if (order == ROW_MAJOR) P##gemm(b_turns, a_turns, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc);\
+    else P##gemm(a_turns, b_turns, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);                  \
+  }
+
+#define FORTRAN(T, P)                                                                              \
+  INLINE T gradalog_##P##dot(int *n, T *x, int *incx, T *y, int *incy) {                           \
+    return P##dot(*n, x, *incx, y, *incy);                                                         \
+  }                                                                                                \
+  INLINE T gradalog_##P##nrm2(int *n, T *x, int *incx) { return P##nrm2(*n, x, *incx); }           \
+  INLINE void gradalog_##P##axpy(int *n, T *alpha, T *x, int *incx, T *y, int *incy) {             \
+    P##axpy(*n, *alpha, x, *incx, y, *incy);                                                       \
+  }                                                                                                \
+  INLINE void gradalog_##P##scal(int *n, T *alpha, T *x, int *incx) {                              \
+    P##scal(*n, *alpha, x, *incx);                                                                 \
+  }                                                                                                \
+  INLINE void gradalog_##P##copy(int *n, T *x, int *incx, T *y, int *incy) {                       \
+    P##copy(*n, x, *incx, y, *incy);                                                               \
+  }                                                                                                \
+  INLINE void gradalog_##P##gemv(char *form, int *m, int *n, T *alpha, T *a, int *lda, T *x,       \
+                                 int *incx, T *beta, T *y, int *incy) {                            \
+    P##gemv(transposes(*form), *m, *n, *alpha, a, *lda, x, *incx, *beta, y, *incy);                \
+  }                                                                                                \
+  INLINE void gradalog_##P##gemm(char *a_form, char *b_form, int *m, int *n, int *k, T *alpha,     \
+                                 T *a, int *lda, T *b, int *ldb, T *beta, T *c, int *ldc) {        \
+    P##gemm(transposes(*a_form), transposes(*b_form), *m, *n, *k, *alpha, a, *lda, b, *ldb, *beta, \
+            c, *ldc);                                                                              \
+  }
+
+LOOPS(double, d, __builtin_sqrt, __builtin_fabs)
+LOOPS(float, s, __builtin_sqrtf, __builtin_fabsf)
+CBLAS(double, d)
+CBLAS(float, s)
+FORTRAN(double, d)
+FORTRAN(float, s)
+
+// Numba's wrappers take the precision as a letter, and give 0 for success.
+
+INLINE int gradalog_xxdot(char kind, char conjugate, extent n, void *x, void *y, void *result) {
+  if (kind == 'd') *(double *)result = ddot(n, x, 1, y, 1);
+  else if (kind == 's') *(float *)result = sdot(n, x, 1, y, 1);
+  else return complex_blas_routine(x, y, result);
+  return 0;
+}
+
+INLINE int gradalog_xxnrm2(char kind, extent n, void *x, extent incx, void *result) {
+  if (kind == 'd') *(double *)result = dnrm2(n, x, incx);
+  else if (kind == 's') *(float *)result = snrm2(n, x, incx);
+  else return complex_blas_routine(x, x, result);
+  return 0;
+}
+
+INLINE int gradalog_xxgemv(char kind, char form, extent m, extent n, void *alpha, void *a,
+                           extent lda, void *x, void *beta, void *y) {
+  if (kind == 'd') dgemv(transposes(form), m, n, *(double *)alpha, a, lda, x, 1, *(double *)beta, y, 1);
+  else if (kind == 's') sgemv(transposes(form), m, n, *(float *)alpha, a, lda, x, 1, *(float *)beta, y, 1);
+  else return complex_blas_routine(a, x, y);
+  return 0;
+}
+
+INLINE int gradalog_xxgemm(char kind, char a_form, char b_form, extent m, extent n, extent k,
+                           void *alpha, void *a, extent lda, void *b, extent ldb, void *beta,
+                           void *c, extent ldc) {
+  int a_turns = transposes(a_form), b_turns = transposes(b_form);
+  if (kind == 'd')
+    dgemm(a_turns, b_turns, m, n, k, *(double *)alpha, a, lda, b, ldb, *(double *)beta, c, ldc);
+  else if (kind == 's')
+    sgemm(a_turns, b_turns, m, n, k, *(float *)alpha, a, lda, b, ldb, *(float *)beta, c, ldc);
+  else return complex_blas_routine(a, b, c);
+  return 0;
+}
+
+INLINE int gradalog_xgesv(char kind, extent n, extent count, void *a, extent lda, int *pivots,
+                          void *b, extent ldb) {
+  if (kind == 'd') return dgesv(n, count, a, lda, pivots, b, ldb);
+  if (kind == 's') return sgesv(n, count, a, lda, pivots, b, ldb);
+  return complex_blas_routine(a, a, b);
+}
