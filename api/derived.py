@@ -50,6 +50,7 @@ class Derived(Function):
         self, verb: str, inner: Function, options: tuple[Hashable, ...], more: Sequence[str] = ()
     ) -> None:
         """`more` are parameters after those of `inner`."""
+        more = [name + "'" * len(inner._names) if name in inner._names else name for name in more]
         name = f"{verb}({inner.__name__})" if verb else inner.__name__
         super().__init__(name, (*inner._names, *more), inner._defaults, inner._origin)
         self._inner, self._options = inner, options

@@ -8,6 +8,7 @@ import keyword
 import threading
 import warnings
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
@@ -19,7 +20,7 @@ from gradalog.driver.kernels.finishing import Linkage, finish
 from gradalog.driver.kernels.interface import Build
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.requests import Settings
-from gradalog.driver.kernels.trees import Tree
+from gradalog.driver.kernels.trees import Tree, leaves
 
 Types = tuple[Tree, ...]
 
@@ -114,6 +115,9 @@ class Function(ABC):
         return finish(kernel, self._origin.linkage(kernel), said)
 
     def _compiled(self, given: Types) -> Call:
+        for name, count in Counter(leaf.name for leaf in leaves(*given)).items():
+            if count > 1:  # kernels know their inputs by name
+                raise ValueError(f"two arguments are called `{name}`; rename a key")
         types = self._accept(given, frozenset())
         with self._origin.lock(), compiling:
             if types not in self._calls:

@@ -19,16 +19,18 @@ from gradalog.extract.tables import Rules
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references, renamed
-from gradalog.ir.values import spell, symbol
+from gradalog.ir.values import NAME, spell, symbol
 from gradalog.jitted.adapter import KERNEL, adapted, numba_type
 from gradalog.jitted.symbols import CALLED_KERNEL, ENVIRONMENT
 from gradalog.jitted.twins import lowering_raw
 
 _UNRESOLVED = ".numba.unresolved$"
-_OBJECTS = "it hands arrays or lists to Python, as `objmode` and `print` of an array do"
+_OBJECTS = (
+    "it hands values to Python, as `objmode` and `print` of an array do; "
+    "move that out of the function"
+)
 _OBSTACLES = {
-    "PyList_GetItem": f"{_OBJECTS}; move that out of the function",
-    "NRT_": f"{_OBJECTS}; move that out of the function",
+    **dict.fromkeys(("PyList_GetItem", "PyObject_Call", "NRT_"), _OBJECTS),
     CALLED_KERNEL: "it calls a function of gradalog's, which is compiled already; apply one "
     "transformation to the other, as in jacobian(grad(f))",
 }
@@ -39,6 +41,8 @@ class Lowered:
     text: str
     arguments: tuple[Tree, ...]
     result: Tree
+    truncated: frozenset[str]
+    """The floats among the arguments that it turns into integers, as `range` does."""
 
 
 def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str, Tree]:
@@ -80,6 +84,10 @@ def _untied(module: Module, rules: Rules) -> Module:
     return Module(renamed(str(module), environments))
 
 
+def _refusal(place: Place, text: str) -> Refusal:
+    return Refusal(f"{place}: in `{place.function}`: {text}", place.file, place.line)
+
+
 def _refuse_obstacles(module: Module, fallback: Place) -> None:
     for caller in filter(module.has_body, module.functions):
         for line in module.text(caller).splitlines()[1:]:
@@ -87,21 +95,32 @@ def _refuse_obstacles(module: Module, fallback: Place) -> None:
                 if f"@{start}" in line and not module.has_body(references(line)[0]):
                     node = re.search(r"!dbg (!\d+)", line)
                     place = module.metadata.place(node[1]) if node else None
-                    place = place if place and place.line else fallback
-                    message = f"{place}: in `{place.function}`: {text}"
-                    raise Refusal(message, place.file, place.line)
+                    raise _refusal(place if place and place.line else fallback, text)
+
+
+def _truncated(kernel: Kernel) -> frozenset[str]:
+    module = kernel.program.module
+    names = re.findall(rf"= fpto[su]i \w+ %({NAME}) to", module.text(kernel.name))
+    pairs = zip(
+        kernel.inputs, module.header(kernel.name).parameters[len(kernel.lengths) :], strict=False
+    )
+    return frozenset(leaf.name for leaf, parameter in pairs if parameter.name in names)
 
 
 def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> Lowered:
     """`result` is the type that the function declares, if any."""
-    text, tree = _typed(dispatcher, arguments, result)
     rules, code = Rules(), dispatcher.py_func.__code__
+    start = Place(code.co_filename, code.co_firstlineno, code.co_name)
+    try:
+        text, tree = _typed(dispatcher, arguments, result)
+    except Refusal as refusal:
+        raise _refusal(start, str(refusal)) from None
     module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
     module.keep_reachable([KERNEL])
     # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
     module = simplify(module.copy(), module, [KERNEL], rules, unroll=False)
     module.keep_reachable([KERNEL])
-    _refuse_obstacles(module, Place(code.co_filename, code.co_firstlineno, code.co_name))
+    _refuse_obstacles(module, start)
     marked = (mapped(lambda x: replace(x, written=bool(x.shape)), each) for each in arguments)
     kernel = Kernel(Program(module, rules), code.co_name, tuple(marked), tree, KERNEL)
-    return Lowered(str(module), with_writes_known(kernel).arguments, tree)
+    return Lowered(str(module), with_writes_known(kernel).arguments, tree, _truncated(kernel))

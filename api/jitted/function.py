@@ -21,7 +21,7 @@ from gradalog.driver.kernels.requests import Settings
 from gradalog.driver.kernels.trees import Leaf, Node, Static, Tree, floats, leaves, mapped
 from gradalog.driver.program import Program
 from gradalog.extract.tables import Rules
-from gradalog.functions import Function, Types
+from gradalog.functions import Function, Types, compiling
 from gradalog.ir.module import Module
 from gradalog.jitted import symbols
 from gradalog.jitted.adapter import KERNEL, tree_of
@@ -93,7 +93,15 @@ class Jitted(Function):
         self._constants(given)
         if not self._dispatcher._can_compile:
             return self._declared(given)
-        return tuple(_inferred(tree, position in wanted) for position, tree in enumerate(given))
+        types = tuple(_inferred(tree, position in wanted) for position, tree in enumerate(given))
+        for leaf, taken in zip(leaves(*given), leaves(*types), strict=True):
+            is_converted = taken.is_float and not leaf.is_float and not leaf.shape
+            if is_converted and leaf.name in self._lowered(types).truncated:
+                raise TypeError(
+                    f"`{leaf.name}` is an integer, and `{self.__name__}` uses it as one, so it has "
+                    "no derivative; name another parameter in wrt, or pass a float"
+                )
+        return types
 
     def _constants(self, types: Types) -> list[object]:
         return [
@@ -103,12 +111,16 @@ class Jitted(Function):
     def _key(self, types: Types) -> object | None:
         return fingerprint(self._dispatcher, *self._constants(types))
 
-    def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
+    def _lowered(self, types: Types) -> Lowered:
         def lower() -> Lowered:
             return lowered(self._dispatcher, types, self._results.get(types))
 
-        key = self._key(types)
-        found = kept(("numba", key, types), lower) if key else lower()
+        with self.lock(), compiling:
+            key = self._key(types)
+            return kept(("numba", key, types), lower) if key else lower()
+
+    def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
+        found = self._lowered(types)
         program = Program(Module(found.text), Rules())
         program.warn = said.append
         return Kernel(program, self.__name__, found.arguments, found.result, KERNEL)

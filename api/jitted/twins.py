@@ -22,6 +22,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 from gradalog.extract.errors import Refusal
+from gradalog.jitted.plainer import plainer_idioms
 
 _NUMBA_FOLDER = os.path.dirname(numba.__file__) + os.sep
 _EQUALITY = re.compile(r" = fcmp (?:[a-z]+ )*?[ou](?:eq|ne) ")
@@ -148,7 +149,7 @@ class Twins:
 @contextmanager
 def lowering_raw() -> Iterator[Twins]:
     """Inside, each call that this thread has Numba compile goes to a twin."""
-    with global_compiler_lock, warnings.catch_warnings():
+    with global_compiler_lock, plainer_idioms(), warnings.catch_warnings():
         warnings.simplefilter("ignore", errors.NumbaDebugInfoWarning)  # of code that has no file
         usual, thread, twins = types.Dispatcher.dispatcher, threading.get_ident(), Twins()
 

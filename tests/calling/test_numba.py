@@ -166,7 +166,7 @@ def calls_a_ufunc(x):
         (needs_lapack, np.eye(2), 3, "numba_ez_xxxevd"),
         (prints_an_array, X, 2, "print"),
         (leaves_numba, 1.0, 2, "objmode"),
-        (calls_a_ufunc, 1.0, None, "vectorize"),
+        (calls_a_ufunc, 1.0, 0, "vectorize"),
     ],
 )
 def test_a_refusal_has_the_python_line(function, argument, line, cause):
@@ -174,7 +174,7 @@ def test_a_refusal_has_the_python_line(function, argument, line, cause):
         warnings.simplefilter("ignore", numba.NumbaWarning)
         g.grad(function)(argument)
     assert caught.value.file == __file__
-    assert line is None or caught.value.line == inspect.getsourcelines(function.py_func)[1] + line
+    assert caught.value.line == inspect.getsourcelines(function.py_func)[1] + line
 
 
 def test_a_function_that_is_not_repeatable_has_no_jacobian():

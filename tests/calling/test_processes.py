@@ -2,6 +2,7 @@
 
 import ctypes
 import doctest
+import gc
 import pickle
 import subprocess
 import sys
@@ -122,8 +123,8 @@ LOADS = {
     "c": (lambda lib: lambda: g.grad(lib.staged)(3, X, [0, 0, 0]), 100_000),
     "numba": (lambda lib: lambda: g.grad(fails_late)(X, 3), 100_000),
     "list": (lambda lib: lambda: g.vjp(CASES["growing_list"][0], X + 2)[1](1), 2000),
-    "failing reverse": (lambda lib: failing(g.grad(fails_late)), 2000),
-    "failing forward": (lambda lib: failing(g.jacfwd(fails_late)), 2000),
+    "failing reverse": (lambda lib: failing(g.grad(fails_late)), 10_000),
+    "failing forward": (lambda lib: failing(g.jacfwd(fails_late)), 10_000),
 }
 
 
@@ -134,9 +135,11 @@ def test_nothing_leaks(name, lib):
     call = make(lib)
     for _ in range(200):
         call()
+    gc.collect()
     before = heap_bytes(), sys.getallocatedblocks()
     for _ in range(count):
         call()
+    gc.collect()
     assert heap_bytes() - before[0] < 16 * count  # less than the smallest block for each call
     assert sys.getallocatedblocks() - before[1] < count
 
