@@ -16,6 +16,8 @@ from gradalog.functions import Function
 Wrt = int | str | Sequence[int | str] | None
 Outputs = str | Sequence[str] | None
 
+_SIMPLE = (int, str, type(None))
+
 
 def as_function(function: Callable[..., Any], outputs: Outputs = None) -> Function:
     """One that writes none of its arguments."""
@@ -69,6 +71,13 @@ def positions_of(function: Function, wrt: Wrt) -> Choice:
 
 def choice_of(function: Function, wrt: Wrt, argnums: Wrt = None) -> Choice:
     """By default the first parameter, passing over those that are declared as integers."""
+    if argnums is not None or type(wrt) not in _SIMPLE:
+        return _chosen(function, wrt, argnums)
+    # Remembered, since `grad(f)(x)` in a loop comes here each time.
+    return function._choices.get(wrt) or function._choices.setdefault(wrt, _chosen(function, wrt))
+
+
+def _chosen(function: Function, wrt: Wrt, argnums: Wrt = None) -> Choice:
     if wrt is not None and argnums is not None:
         raise TypeError("argnums is another name for wrt; give one of them")
     wrt = argnums if wrt is None else wrt

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar, cast
 
 from gradalog.driver.kernels import derivatives
 from gradalog.driver.kernels.jacobians import jacobian
@@ -18,8 +18,7 @@ from gradalog.functions import Function, Types
 D = TypeVar("D", bound="Derived")
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """The arguments that have derivatives."""
 
     positions: tuple[int, ...]

@@ -79,6 +79,7 @@ class Foreign(Function):
         names = [formal.name for formal in prototype.parameters]
         super().__init__(prototype.name, names, {}, code)
         self._code, self._prototype, self._shapes = code, prototype, shapes
+        self._floats = dict(enumerate(map(_has_floats, prototype.parameters)))
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
         return tuple(
@@ -89,8 +90,7 @@ class Foreign(Function):
         )
 
     def _holds_floats(self, position: int) -> bool | None:
-        formals = self._prototype.parameters
-        return _has_floats(formals[position]) if position < len(formals) else None
+        return self._floats.get(position)
 
     def _key(self, types: Types) -> object:
         return self._code.digest, self._prototype, sorted(self._shapes.items())

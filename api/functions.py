@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from gradalog.arguments import flatten, type_of
 from gradalog.calls import Call
@@ -21,6 +21,9 @@ from gradalog.driver.kernels.interface import Build
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.requests import Settings
 from gradalog.driver.kernels.trees import Tree, leaves
+
+if TYPE_CHECKING:
+    from gradalog.derived import Choice
 
 Types = tuple[Tree, ...]
 
@@ -66,6 +69,7 @@ class Function(ABC):
         self._plans: dict[Hashable, Callable[[list[Any]], Any]] = {}
         self._calls: dict[Types, Call] = {}
         self._derived: dict[Hashable, Function] = {}
+        self._choices: dict[object, Choice] = {}
 
     @abstractmethod
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:

@@ -12,9 +12,11 @@ from gradalog.choices import Outputs, Wrt, as_function, budget_of, choice_of
 from gradalog.derived import Choice, Cotangent, Gradient, Tangent, derive
 from gradalog.functions import Function
 
+_SEQUENCES = (tuple, list)
+
 
 def bound(function: Function, primals: Sequence[Any]) -> tuple[Any, ...]:
-    if not isinstance(primals, tuple | list):
+    if not isinstance(primals, _SEQUENCES):
         raise TypeError(f"the arguments of {function._heading()} must come in a tuple")
     is_whole = len(primals) == len(function._names)
     return tuple(primals) if is_whole else function._bind(tuple(primals), {})
@@ -24,6 +26,8 @@ def _has_floats(function: Function, position: int, value: Any) -> bool:
     known = function._holds_floats(position)
     if known is not None or type(value) is float:
         return known is not False
+    if type(value) is np.ndarray:
+        return value.dtype.kind == "f"
     return any(array.dtype.kind == "f" for array in arrays_of(value))
 
 
@@ -42,8 +46,9 @@ def _directions(
             return choice, tuple(tangents) if isinstance(tangents, list) else tangents
         is_wrapped = type(tangents) is tuple and not isinstance(primals[choice.positions[0]], tuple)
         return choice, tangents[0] if is_wrapped and len(tangents) == 1 else tangents
-    missing = function._names[len(tangents) :] if isinstance(tangents, tuple | list) else None
-    if missing is None or len(tangents) > len(primals) or set(missing) - set(function._defaults):
+    missing = function._names[len(tangents) :] if isinstance(tangents, _SEQUENCES) else None
+    lacks = missing is None or (missing and set(missing) - set(function._defaults))
+    if lacks or len(tangents) > len(primals):
         raise TypeError(
             f"the tangents must be a tuple with one for each parameter of {function._heading()}; "
             "put None for a constant, or use wrt"

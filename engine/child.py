@@ -53,8 +53,8 @@ def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> byte
     try:
         try:
             with warnings.catch_warnings():
-                # Python warns of forking among threads, but the child takes none of their locks.
-                warnings.simplefilter("ignore", DeprecationWarning)
+                # Python and JAX warn of forking among threads, but the child takes no lock of theirs.
+                warnings.filterwarnings("ignore", ".*fork")
                 child = os.fork()
             if child == 0:
                 _be_child(work, limits, parent, results_end, errors_end)

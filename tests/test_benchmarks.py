@@ -1,5 +1,6 @@
 """The benchmark kernels get right gradients, and the harness would notice if they did not."""
 
+import importlib
 import json
 import shlex
 import subprocess
@@ -7,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import gradalog
 
 BENCHMARKS = Path(__file__).resolve().parent.parent / "benchmarks"
 KERNELS = sorted(path.stem for path in [*BENCHMARKS.glob("kernels/*"), *BENCHMARKS.glob("more/*")])
@@ -105,3 +108,10 @@ def test_only_our_own_problems_fail_the_run(tmp_path: Path) -> None:
         assert done.returncode == status, done.stderr
         assert f"| {check} |" in done.stdout
         assert ("Geometric mean" in done.stdout) == compared
+
+
+@pytest.mark.parametrize("kernel", ["pendulum", "garch", "warping", "diffusion", "network"])
+def test_numba_kernel_gradient_is_right(kernel: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    function, arguments = importlib.import_module("loops_numba").problems()[kernel]
+    gradalog.check_grads(function, arguments, modes="rev", eps=1e-7, rtol=1e-4, wrt=0)

@@ -113,6 +113,20 @@ class TestCheckpoints:
         assert [share for _, share in found["checkpointed"]] == [0]
         assert [when for _, _, when in found["saves_object"]] == ["each"]
 
+    @pytest.mark.parametrize(
+        ("old", "new", "is_saved"),
+        [("step", "step + 1", False), ("step % 2", "1 - step % 2", True)],
+    )
+    def test_a_table_is_not_saved_for_each_of_its_rows(self, decide, old, new, is_saved):
+        found = decide(f"""double *u = calloc((n + 1) * m, 8); memcpy(u, x, m * 8);
+            for (int step = 0; step < n; step++) {{
+                double *old = u + ({old}) * m, *new = u + ({new}) * m;
+                for (int i = 0; i < m; i++)
+                    for (int j = 0; j < m; j++) new[i] += sin(old[j]) * old[i];
+            }}
+            return u[n];""")
+        assert bool(found["checkpointed"]) == is_saved
+
     def test_the_callers_memory_is_watched_only_on_request(self, decide):
         body = time_loop(start="double *u = x;")
         assert not decide(body)["checkpointed"]

@@ -160,6 +160,11 @@ def test_further_compositions(lib):
     assert_allclose(hessians, list(map(curvature, ROWS)))
 
 
+def test_two_arguments_may_not_share_a_name(lib):
+    with pytest.raises(ValueError, match=r"two arguments are called `x\.a\.b`"):
+        g.grad(lib.energy)({"a.b": 1.0, "a": {"b": 2.0}}, 1, 1)
+
+
 def test_check_grads_finds_a_wrong_rule():
     source = "double bend(double x) { return x * x; }\ndouble f(double x) { return bend(x); }"
     wrong = g.load(source, rules='partial("bend", 0, "3 * x0").')
