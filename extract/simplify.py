@@ -9,6 +9,7 @@ from dataclasses import replace
 from gradalog.extract.errors import InputError
 from gradalog.extract.substitutes import with_substitutes
 from gradalog.extract.tables import Rules
+from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, addresses_taken, references, renamed
 from gradalog.ir.parser import parse_instruction
 from gradalog.ir.printer import instruction_text
@@ -116,9 +117,10 @@ def _shield(module: Module, names: Iterable[str]) -> dict[str, str]:
 
 
 def simplify(
-    module: Module, program: Module, exported: Collection[str], rules: Rules, unroll: bool
+    module: Module, program: Module | None, exported: Collection[str], rules: Rules, unroll: bool
 ) -> Module:
-    """Uses up `module`, a part of `program`. Variables and `exported` functions keep names."""
+    """Uses up `module`, a part of `program`. Variables and `exported` functions keep names.
+    Without a `program`, library functions get no substitutes."""
     for name in [*module.variables, *module.functions]:
         if module.is_defined(name):
             module.set_text(name, without_records(module.text(name)))
@@ -126,7 +128,7 @@ def simplify(
             module.set_linkage(name, "" if shared else "internal")
     moved = _shield(module, filter(module.has_body, map(spell, sorted(rules.shielded))))
     _hide_equalities(module)
-    native = with_substitutes(module, program, rules)
+    native = with_substitutes(module, program, rules) if program else Native(str(module))
     result = Module(_reveal_equalities(str(native.simplify(unroll).run(["instruction_namer"]))))
     for aside, name in moved.items():
         result.functions[name] = renamed(result.text(aside), moved)

@@ -1,5 +1,6 @@
 """The manual's commands run and print what it shows, and its links lead somewhere."""
 
+import doctest
 import os
 import re
 import shlex
@@ -92,6 +93,16 @@ def test_commands_print_what_the_page_shows(page, shell, tmp_path, request):
             continue
         expected = [pytest.approx(w) if isinstance(w, float) else w for w in words(shown)]
         assert words(shell(command)) == expected, command
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.name)
+def test_python_prints_what_the_page_shows(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    text = "\n".join(blocks(page, "pycon"))
+    test = doctest.DocTestParser().get_doctest(text, {"__name__": "page"}, page.name, str(page), 0)
+    results = doctest.DocTestRunner().run(test)
+    assert results.attempted
+    assert not results.failed
 
 
 @pytest.mark.parametrize("mode", ["reverse", "forward", "split"])

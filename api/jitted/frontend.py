@@ -21,6 +21,7 @@ from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references, renamed
 from gradalog.ir.values import NAME, spell, symbol
 from gradalog.jitted.adapter import KERNEL, adapted, numba_type
+from gradalog.jitted.owners import drop_counts
 from gradalog.jitted.symbols import CALLED_KERNEL, ENVIRONMENT
 from gradalog.jitted.twins import lowering_raw
 
@@ -117,6 +118,8 @@ def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> Lowered:
         raise _refusal(start, str(refusal)) from None
     module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
     module.keep_reachable([KERNEL])
+    module = simplify(module, None, [KERNEL], rules, unroll=False)
+    drop_counts(module, KERNEL)
     # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
     module = simplify(module.copy(), module, [KERNEL], rules, unroll=False)
     module.keep_reachable([KERNEL])
