@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import namedtuple
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ def _is_static(value: object) -> bool:
 def _as_array(value: object) -> np.ndarray[Any, Any]:
     """Of objects, if it holds anything but numbers."""
     try:
-        return np.asarray(value, object if isinstance(value, np.ma.MaskedArray) else None)
+        is_odd = isinstance(value, np.ma.MaskedArray | Mapping)
+        return np.empty(0, object) if is_odd else np.asarray(value)
     except ValueError:
         return np.empty(0, object)
 
@@ -67,6 +68,8 @@ def type_of(value: Any, name: str) -> Tree:
     array = _as_array(value)
     if array.dtype.name not in DTYPES:
         what = f"has the dtype {array.dtype}"
+        if isinstance(value, list) and array.dtype == object:
+            raise TypeError(f"`{name}` is a list that is no plain array of numbers; pass a tuple")
         if array.dtype == object:
             what = f"is a {type(value).__name__} that is no plain array of numbers"
         raise TypeError(f"`{name}` {what}; use float64, float32, integers or booleans")
@@ -80,7 +83,7 @@ def remember(kind: str, named_tuple: Any) -> None:
 
 
 def container(node: Node) -> Callable[[list[Any]], Any]:
-    if node.kind == "tuple":
+    if node.kind != "dict" and not node.keys:
         return tuple
     if node.kind == "dict":
         return lambda children: dict(zip(node.keys, children, strict=True))

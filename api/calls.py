@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gradalog.arguments import assembler
 from gradalog.driver.kernels.interface import ENTRY, UNKNOWN, Build, Fault
-from gradalog.driver.kernels.trees import Leaf, leaves
+from gradalog.driver.kernels.trees import Leaf, leaves, returned_and_set
+
+if TYPE_CHECKING:
+    from gradalog.functions import Origin
 
 _DATA = object.__basicsize__
 """Where an array's object has the address of its data. NumPy's C macros rely on that too."""
-_EXCEPTIONS = {Fault.STOP: RuntimeError, Fault.MEMORY: MemoryError, Fault.VALUE: ValueError}
+_EXCEPTIONS = {
+    Fault.STOP: RuntimeError,
+    Fault.MEMORY: MemoryError,
+    Fault.TYPE: TypeError,
+    Fault.DIVISION: ZeroDivisionError,
+}
 _FORMATS = {"float64": "d", "float32": "f4x", "bool": "?7x", "int64": "q", "uint64": "Q"} | {
     f"{sign}int{8 * size}": f"{letter.upper() if sign else letter}{8 - size}x"
     for letter, size in (("b", 1), ("h", 2), ("i", 4))
@@ -42,13 +50,9 @@ def _converted(array: np.ndarray[Any, Any], leaf: Leaf) -> np.ndarray[Any, Any]:
 class Call:
     """Of one kernel. It may be used by several threads at once."""
 
-    def __init__(
-        self,
-        build: Build,
-        library: ctypes.CDLL,
-        exception_of: Callable[[Sequence[int]], BaseException],
-    ) -> None:
-        self.build, self._library, self._exception_of = build, library, exception_of
+    def __init__(self, build: Build, library: ctypes.CDLL, origin: Origin) -> None:
+        self.build, self._library, self._origin = build, library, origin
+        self._free_of_layout: set[str] = set()
         self.enter = library[ENTRY]
         library.gradalog_report.restype = ctypes.POINTER(_Report)
         inputs, outputs = build.inputs, leaves(build.result)
@@ -77,6 +81,14 @@ class Call:
             f"`{one.name if one.written else other.name}`; pass a copy"
         )
 
+    def require_free_layout(self, leaf: Leaf) -> None:
+        if leaf.name not in self._free_of_layout and (users := self._origin.layout_users(leaf)):
+            raise ValueError(
+                f"`{leaf.name}` is not in C's order, and what `{users[0]}` does depends on that; "
+                f"pass np.ascontiguousarray({leaf.name})"
+            )
+        self._free_of_layout.add(leaf.name)
+
     def require_apart(self, values: list[Any]) -> None:
         for i, j in self._overlaps:
             if np.may_share_memory(values[i], values[j]) and np.shares_memory(values[i], values[j]):
@@ -94,6 +106,8 @@ class Call:
             array = values[index]
             flags = array.flags
             if not (flags.c_contiguous and flags.aligned and array.dtype == dtype):
+                if not flags.c_contiguous:
+                    self.require_free_layout(self.build.inputs[index])
                 values[index] = array = _converted(array, self.build.inputs[index])
             known += array.shape
             words[index] = id(array) + _DATA
@@ -138,7 +152,7 @@ class Call:
         notes, text = report.notes[: report.count], report.text.decode(errors="replace")
         try:
             if fault == Fault.PYTHON:
-                raise self._exception_of(notes)
+                raise self._origin.exception_of(notes)
             if fault == Fault.SHAPES and self.unknown and not retried:
                 return [notes[int(name.removeprefix(UNKNOWN))] for name in self.unknown]
             for note in notes:
@@ -158,6 +172,8 @@ class InPlaceCall:
         self._written = [
             (i, x, np.dtype(x.dtype)) for i, x in enumerate(call.build.inputs) if x.written
         ]
+        names = [leaf.name for leaf in call.build.inputs]
+        self._set = [names.index(leaf.name) for leaf in returned_and_set(call.build.result)[1]]
 
     def _takes_as_is(self, values: list[Any]) -> bool:
         return all(
@@ -186,4 +202,12 @@ class InPlaceCall:
         for index, _, _ in self._written:
             if used[index] is not values[index]:
                 values[index][...] = used[index]
-        return result
+        if not self._set:
+            return result
+        returned, *numbers = result
+        for index, number in zip(self._set, numbers, strict=True):
+            if isinstance(values[index], np.ndarray):
+                values[index][...] = number
+        if returned is not None:
+            return returned
+        return tuple(numbers) if numbers[1:] else numbers[0]

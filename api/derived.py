@@ -145,13 +145,15 @@ class Cotangent(_Derivative):
 
 
 class Jacobian(_Derivative):
-    def __init__(self, inner: Function, choice: Choice, budget: int | None, mode: str | None):
-        super().__init__("jacobian", inner, (choice, budget, mode))
-        self._mode = mode
+    def __init__(
+        self, inner: Function, choice: Choice, budget: int | None, mode: str | None, has_aux: bool
+    ) -> None:
+        super().__init__("jacobian", inner, (choice, budget, mode, has_aux))
+        self._mode, self._has_aux = mode, has_aux
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
-        return jacobian(inner, wrt, self._mode, settings)
+        return jacobian(inner, wrt, self._mode, self._has_aux, settings)
 
 
 class Mapped(Derived):

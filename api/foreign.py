@@ -10,7 +10,8 @@ from gradalog.calls import InPlaceCall
 from gradalog.driver.kernels.foreign import Shapes, paired, plain_call
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.requests import Settings
-from gradalog.driver.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves
+from gradalog.driver.kernels.traps import check_divisions
+from gradalog.driver.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves, returned_and_set
 from gradalog.extract.prototypes import Formal, Prototype
 from gradalog.functions import Function, Types
 
@@ -39,7 +40,12 @@ def _ranks(formal: Formal, declared: Shapes, name: str) -> tuple[int, ...] | Non
     """Those that an argument may have. None stands for any but 0."""
     if name in declared:
         return (len(declared[name]),)
-    fixed = {"value": (0,), "reference": (0, 1), "slice": (1,)}
+    fixed = {
+        "value": (0,),
+        "reference": (0, 1),
+        "vector": (1,),
+        "slice": (len(formal.extents) or 1,),
+    }
     if formal.passing in ("descriptor", "inline"):
         return (len(formal.extents),)
     return fixed.get(formal.passing, (1, len(formal.extents)) if formal.extents[1:] else None)
@@ -97,11 +103,13 @@ class Foreign(Function):
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         program = self._code.program(self._prototype.symbol, said)
+        check_divisions(program.module)
         return plain_call(program, self._prototype, types, self._shapes)
 
     def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
         call = self._compiled(given)
-        if not any(leaf.written for leaf in call.build.inputs):
+        writes = any(leaf.written for leaf in call.build.inputs)
+        if not (writes or returned_and_set(call.build.result)[1]):
             return call
         return InPlaceCall(call, self._prototype.may_alias, [x.weak for x in leaves(*given)])
 

@@ -20,7 +20,8 @@ from gradalog.driver.kernels.finishing import Linkage, finish
 from gradalog.driver.kernels.interface import Build
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.requests import Settings
-from gradalog.driver.kernels.trees import Tree, leaves
+from gradalog.driver.kernels.trees import Leaf, Tree, leaves
+from gradalog.extract.errors import Refusal
 
 if TYPE_CHECKING:
     from gradalog.derived import Choice
@@ -46,6 +47,12 @@ class Origin(Protocol):
     def load(self, build: Build) -> ctypes.CDLL: ...
 
     def exception_of(self, notes: Sequence[int]) -> BaseException: ...
+
+    def layout_users(self, leaf: Leaf) -> list[str]:
+        """What could tell the argument from its copy in C's order."""
+
+    def advice(self, refusal: str) -> str:
+        """In the terms of the user's language."""
 
 
 class Function(ABC):
@@ -115,7 +122,12 @@ class Function(ABC):
 
     def _build(self, types: Types) -> Build:
         said: list[str] = []
-        kernel = self._kernel(types, Settings(), said)
+        try:
+            kernel = self._kernel(types, Settings(), said)
+        except Refusal as refusal:
+            if advice := self._origin.advice(str(refusal)):
+                raise Refusal(f"{refusal}\n{advice}", refusal.file, refusal.line) from None
+            raise
         return finish(kernel, self._origin.linkage(kernel), said)
 
     def _compiled(self, given: Types) -> Call:
@@ -132,7 +144,7 @@ class Function(ABC):
                 for text in build.warnings:
                     warnings.warn(text, GradalogWarning, stacklevel=4)
                 library = self._origin.load(build)
-                self._calls[types] = Call(build, library, self._origin.exception_of)
+                self._calls[types] = Call(build, library, self._origin)
         return self._calls[types]
 
     def _heading(self) -> str:

@@ -18,6 +18,7 @@ from gradalog.driver.kernels.finishing import Linkage, state_code
 from gradalog.driver.kernels.interface import Build
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.loading import load_code
+from gradalog.driver.kernels.trees import Leaf
 from gradalog.driver.program import Program
 from gradalog.extract.errors import InputError
 from gradalog.extract.tables import Rules
@@ -82,6 +83,12 @@ class Code:
     def exception_of(self, notes: Sequence[int]) -> BaseException:
         raise AssertionError("only Numba's code raises Python's exceptions")
 
+    def layout_users(self, leaf: Leaf) -> list[str]:
+        return []
+
+    def advice(self, refusal: str) -> str:
+        return ""
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _code, (self.contents,)
 
@@ -116,7 +123,8 @@ class Library:
             symbols = ", ".join(f'lib["{symbol(each.symbol)}"]' for each in found)
             raise KeyError(f"there are several functions `{name}`; choose one of {symbols}")
         close = difflib.get_close_matches(name, dir(self), n=1)
-        remedy = f"did you mean `{close[0]}`?" if close else "it must not be static or inline"
+        hidden = "it must not be static or inline, and in Rust it needs #[no_mangle]"
+        remedy = f"did you mean `{close[0]}`?" if close else hidden
         raise KeyError(f"there is no function `{name}`; {remedy}")
 
     def __getattr__(self, name: str) -> Function:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def _has_floats(function: Function, position: int, value: Any) -> bool:
     if known is not None or type(value) is float:
         return known is not False
     if type(value) is np.ndarray:
-        return value.dtype.kind == "f"
+        return bool(value.dtype.kind == "f")
     return any(array.dtype.kind == "f" for array in arrays_of(value))
 
 
@@ -127,18 +128,46 @@ def _copied(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else np.array(value).tolist()
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _Pullback:
+    function: Function
+    backward: Cotangent
+    arguments: tuple[Any, ...]
+    result: Any
+    count: int | None
+    """Of the entries that it gives, if `wrt` did not say which."""
+    has_aux: bool
+
+    def __call__(self, cotangent: Any) -> Any:
+        if self.has_aux:
+            cotangent = cotangent, each_array(np.zeros_like, self.result[1])
+        again, slopes = self.backward(*self.arguments, cotangent)
+        # Two builds of a function may round differently, but one build may not.
+        if not (_same(again, self.result) or _same(self.function(*self.arguments), self.result)):
+            raise RuntimeError(
+                f"`{self.function.__name__}` gives another result each time, so it has no "
+                "pullback; seed its random numbers inside it"
+            )
+        if self.count is None:
+            return slopes
+        by_position = dict(zip(self.backward._choice.positions, slopes, strict=True))
+        return tuple(map(by_position.get, range(self.count)))
+
+
 def vjp(
     fun: Callable[..., Any],
     *primals: Any,
     wrt: Wrt = None,
+    has_aux: bool = False,
     outputs: Outputs = None,
     tape_budget: int | str | None = None,
-) -> tuple[Any, Callable[[Any], Any]]:
+) -> tuple[Any, ...]:
     """The result of `fun(*primals)`, and a function that pulls a cotangent of it back.
 
     That function gives a tuple with an entry for each argument, which is None for one without
     floats. With `wrt`, it gives what `grad` would. Each call of it runs `fun` again, on copies of
-    the arguments as they were here, so it holds no tape. The options are `grad`'s.
+    the arguments as they were here, so it holds no tape. The options are `grad`'s; with
+    `has_aux`, the second of `fun`'s pair comes third.
 
     >>> import gradalog
     >>> lib = gradalog.load("double area(double a, double b) { return a * b; }")
@@ -154,20 +183,16 @@ def vjp(
         if not _has_floats(function, position, values[position]):
             values[position] = each_array(lambda x: np.asarray(x, float), values[position])
     result = function(*values)
-    saved, first = each_array(_copied, tuple(values)), each_array(np.array, result)
-    backward = derive(Cotangent, function, choice, budget_of(tape_budget))
-
-    def pullback(cotangent: Any) -> Any:
-        again, slopes = backward(*saved, cotangent)
-        # Two builds of a function may round differently, but one build may not.
-        if not _same(again, first) and not _same(function(*saved), first):
-            raise RuntimeError(
-                f"`{function.__name__}` gives another result each time, so it has no pullback; "
-                "seed its random numbers inside it"
-            )
-        if wrt is not None:
-            return slopes
-        by_position = dict(zip(choice.positions, slopes, strict=True))
-        return tuple(map(by_position.get, range(count)))
-
-    return result, pullback
+    if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+        raise TypeError(
+            f"with has_aux, `{function.__name__}` must give a pair: a result and the rest"
+        )
+    pullback = _Pullback(
+        function,
+        derive(Cotangent, function, choice, budget_of(tape_budget)),
+        each_array(_copied, tuple(values)),
+        each_array(np.array, result),
+        count if wrt is None else None,
+        has_aux,
+    )
+    return (result[0], pullback, result[1]) if has_aux else (result, pullback)

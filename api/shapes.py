@@ -21,7 +21,7 @@ def _named(formals: Sequence[Formal], prefix: str = "") -> Iterator[tuple[str, F
 
 
 def _arrays(prototype: Prototype) -> list[str]:
-    kinds = ("pointer", "slice", "descriptor")
+    kinds = ("pointer", "slice", "vector", "descriptor")
     return [name for name, formal in _named(prototype.parameters) if formal.passing in kinds]
 
 

@@ -80,6 +80,7 @@ def value_and_grad(
 def jacobian(
     fun: Callable[..., Any],
     wrt: Wrt = None,
+    has_aux: bool = False,
     *,
     mode: Literal["forward", "reverse"] | None = None,
     argnums: Wrt = None,
@@ -102,7 +103,8 @@ def jacobian(
     if mode not in (None, "forward", "reverse"):
         raise ValueError(f'mode is {mode!r}; it must be "forward", "reverse" or None')
     inner = as_function(fun, outputs)
-    return derive(Jacobian, inner, choice_of(inner, wrt, argnums), budget_of(tape_budget), mode)
+    choice = choice_of(inner, wrt, argnums)
+    return derive(Jacobian, inner, choice, budget_of(tape_budget), mode, bool(has_aux))
 
 
 def jacfwd(fun: Callable[..., Any], wrt: Wrt = None, **options: Any) -> Function:
@@ -128,7 +130,12 @@ def jacrev(fun: Callable[..., Any], wrt: Wrt = None, **options: Any) -> Function
 
 
 def hessian(
-    fun: Callable[..., Any], wrt: Wrt = None, *, argnums: Wrt = None, outputs: Outputs = None
+    fun: Callable[..., Any],
+    wrt: Wrt = None,
+    has_aux: bool = False,
+    *,
+    argnums: Wrt = None,
+    outputs: Outputs = None,
 ) -> Function:
     """The second derivatives, by vector forward mode over reverse mode.
 
@@ -142,9 +149,8 @@ def hessian(
     """
     inner = as_function(fun, outputs)
     choice = choice_of(inner, wrt, argnums)
-    return derive(
-        Jacobian, derive(Jacobian, inner, choice, None, "reverse"), choice, None, "forward"
-    )
+    first = derive(Jacobian, inner, choice, None, "reverse", bool(has_aux))
+    return derive(Jacobian, first, choice, None, "forward", bool(has_aux))
 
 
 def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:

@@ -1,14 +1,20 @@
 """The kernels of against_jax.py as a user of Numba writes them, with their arguments."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 State = tuple[float, float]
+F = TypeVar("F")
+
+
+def njit(function: F) -> F:
+    """With its types kept."""
+    return cast(F, numba.njit(function))
 
 
 @njit

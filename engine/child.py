@@ -53,7 +53,7 @@ def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> byte
     try:
         try:
             with warnings.catch_warnings():
-                # Python and JAX warn of forking among threads, but the child takes no lock of theirs.
+                # Python and JAX warn of forking among threads; the child takes none of their locks.
                 warnings.filterwarnings("ignore", ".*fork")
                 child = os.fork()
             if child == 0:

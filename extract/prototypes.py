@@ -14,6 +14,7 @@ from gradalog.ir.values import Local, Value, integer_of, symbol
 
 _REFERENCES = ("DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type")
+_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "sdiv": "/"}
 _DTYPES = {"double": "float64", "float": "float32"}
 
 
@@ -24,8 +25,8 @@ class Formal:
     name: str
     passing: str
     """"value", "reference" (one number by address), "pointer" (an array by address), "slice" (with
-    its length), "descriptor" (Fortran's assumed shape), "inline" (an array in a struct) or "record"
-    (a struct, by address if it is a parameter)."""
+    its length), "vector" (a `std::vector` by address), "descriptor" (Fortran's assumed shape),
+    "inline" (an array in a struct) or "record" (a struct, by address if it is a parameter)."""
     dtype: str | None = None
     """As NumPy names it. None if the IR does not say."""
     read_only: bool = False
@@ -84,22 +85,29 @@ class _Reader:
             raise _Unsupported(name)
         return _DTYPES.get(scalar, scalar.removesuffix("_t"))
 
-    def _loaded_from(self, function: Function, value: Value) -> set[str | None]:
-        """The parameters that a length is read from, if it is only widened and held to zero."""
+    def _length(self, function: Function, value: Value) -> str | None:
+        """As an expression in the parameters that it is read from. Flang holds it to zero."""
         parameters = [parameter.value for parameter in function.parameters]
         if value in parameters:
-            return {self.variables.get(parameters.index(value), {}).get("name")}
+            return self.variables.get(parameters.index(value), {}).get("name")
         source = next((each for each in function.instructions() if each.value == value), None)
-        if source is None or source.opcode not in (*CASTS, "load", "select", "icmp"):
-            return set() if integer_of(value) == 0 else {None}
-        return set().union(*(self._loaded_from(function, each) for each in source.operands))
+        if source is None:
+            return None if integer_of(value) is None else str(integer_of(value))
+        if source.opcode in (*CASTS, "load"):
+            return self._length(function, source.operands[0])
+        if source.opcode == "select" and integer_of(source.operands[2]) == 0:
+            return self._length(function, source.operands[1])
+        if source.opcode not in _ARITHMETIC:
+            return None
+        terms = [self._length(function, each) or "" for each in source.operands]
+        grouped = (term if term.isidentifier() or term.isdigit() else f"({term})" for term in terms)
+        return f" {_ARITHMETIC[source.opcode]} ".join(grouped) if all(terms) else None
 
     def _extent(self, node: str) -> str | None:
         count = self.metadata.fields(node).get("count", "")
         if self.is_fortran and count in self.values:
             length = Local(Integer(64), self.values[count])
-            names = self._loaded_from(self.module.function(self.name), length)
-            return names.pop() if len(names) == 1 else None
+            return self._length(self.module.function(self.name), length)
         return count if count.isdigit() else None
 
     def extents(self, node: str) -> tuple[str | None, ...]:
@@ -122,15 +130,41 @@ class _Reader:
             except _Unsupported:
                 raise _Unsupported(name) from None
             members.append(replace(inner, offset=int(member.get("offset", 0)) // 8))
-        if not members or "NonTrivial" in fields.get("flags", ""):
+        is_slice = fields.get("name", "").startswith("&")
+        if not members or is_slice or "NonTrivial" in fields.get("flags", ""):
             raise _Unsupported(name)
         return Formal(name, "record", members=tuple(members), size=int(fields["size"]) // 8)
+
+    def _held(self, node: str, template: str) -> str | None:
+        """The type of the elements, if this is that container of C++'s standard library."""
+        fields = self.types.bare(node)[1]
+        scope = self.metadata.fields(fields.get("scope", ""))
+        if scope.get("exportSymbols") and scope.get("name") != "__debug":  # an inline namespace
+            scope = self.metadata.fields(scope["scope"])
+        is_standard = scope.get("name") == "std" and "templateParams" in fields
+        if not (is_standard and fields.get("name", "").startswith(f"{template}<")):
+            return None
+        return self.metadata.fields(self.metadata.items(fields["templateParams"])[0])["type"]
+
+    def _slice(self, element: str, name: str, read_only: bool) -> Formal:
+        extents = (None, *self.extents(element))
+        return Formal(name, "slice", self.dtype(element, name), read_only, extents)
 
     def _behind(self, node: str, name: str, is_member: bool) -> Formal:
         """Of a pointer or a reference."""
         fields = self.types.bare(node)[1]
         pointee = fields.get("baseType", "")
         read_only = self.types.is_constant(pointee) or self.types.lends_only(node)
+        size = self.types.bare(pointee)[1].get("size", "0")
+        if (element := self._held(pointee, "vector")) and not is_member:
+            # Another could change its length, and one of bool holds bits.
+            if not read_only or size != "192" or self.dtype(element, name) == "bool":
+                raise _Unsupported(name)
+            return Formal(name, "vector", self.dtype(element, name), True)
+        if element := self._held(pointee, "array"):
+            dtype, inner = self.dtype(element, name), self.extents(element)
+            count = str(int(size) // int(self.types.bare(element)[1]["size"]))
+            return Formal(name, "pointer", dtype, read_only, (count, *inner))
         if self.types.bare(pointee)[1].get("tag") in _RECORDS and read_only and not is_member:
             return self.record(pointee, name)
         dtype, extents = self.dtype(pointee, name), self.extents(pointee)
@@ -153,8 +187,13 @@ class _Reader:
             return Formal(name, passing, self.dtype(node, name), False, extents, in_columns=True)
         if tag in _RECORDS and re.match(r"&(mut )?\[", fields.get("name", "")) and not is_member:
             data = self.metadata.fields(self.metadata.items(fields["elements"])[0])["baseType"]
-            dtype = self.dtype(self.metadata.fields(data)["baseType"], name)
-            return Formal(name, "slice", dtype, self.types.lends_only(node))
+            return self._slice(
+                self.metadata.fields(data)["baseType"], name, self.types.lends_only(node)
+            )
+        if (element := self._held(node, "span")) and not is_member:
+            if fields["size"] != "128":  # its length is part of its type
+                raise _Unsupported(name)
+            return self._slice(element, name, self.types.is_constant(element))
         if tag in _RECORDS:
             return self.record(node, name)
         return Formal(name, "value", self.dtype(node, name))

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, overload
 
 from gradalog.arguments import named_tuple
 from gradalog.calls import Call
-from gradalog.driver.kernels.trees import Leaf, Node, Static, Tree, leaves
+from gradalog.driver.kernels.trees import Leaf, Node, Static, Tree, group, leaves, returned_and_set
 from gradalog.extract.errors import InputError
 from gradalog.foreign import Foreign
 from gradalog.functions import Function
@@ -121,6 +121,8 @@ class _Body:
         if not leaf.shape:
             self.lines.append(f"{own} = {dtype}({path})")
         else:
+            if given.layout != "C":
+                self.call.require_free_layout(leaf)
             converted = path if is_same else f"{path}.astype({dtype})"
             self.lines.append(f"{own} = np.ascontiguousarray({converted})")
         if not (is_same or leaf.is_float):
@@ -133,6 +135,11 @@ class _Body:
             self.lengths.setdefault(name, f"{own}.shape[{axis}]")
 
     def _result(self, tree: Tree, numbers: Iterator[int]) -> str:
+        returned, changed = returned_and_set(tree)
+        if changed:
+            return self._result(
+                returned or (group(*changed) if changed[1:] else changed[0]), numbers
+            )
         if isinstance(tree, Node):
             items = "".join(f"{self._result(child, numbers)}, " for child in tree.children)
             if tree.kind == "tuple":

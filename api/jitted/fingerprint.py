@@ -32,9 +32,9 @@ class _Unknown(Exception):
     """Something whose meaning to Numba may change unseen, such as a function with an overload."""
 
 
-def _names(code: types.CodeType) -> set[str]:
+def names_in(code: types.CodeType) -> set[str]:
     inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
-    return set(code.co_names).union(*map(_names, inner))
+    return set(code.co_names).union(*map(names_in, inner))
 
 
 def _is_known(module: object) -> bool:
@@ -49,7 +49,7 @@ class _Walk:
         function = dispatcher.py_func
         if dispatcher._compiler.pipeline_class.__module__ != "numba.core.compiler":
             raise _Unknown
-        names = sorted(_names(function.__code__))
+        names = sorted(names_in(function.__code__))
         declared = () if dispatcher._can_compile else dispatcher.nopython_signatures
         yield sorted(dispatcher.targetoptions.items()), sorted(dispatcher.locals.items()), declared
         yield from self.parts((function.__code__, function.__defaults__), names)

@@ -54,10 +54,7 @@ def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str
             twin.compile(result(*kinds) if isinstance(result, types.Number) else kinds)
         except errors.NumbaError as error:
             given = ", ".join(map("{}: {}".format, twin._compiler.pysig.parameters, kinds))
-            raise TypeError(
-                f"Numba cannot compile `{label}` for ({given}), where an integer that is to have "
-                f"a derivative counts as a float:\n{error}"
-            ) from None
+            raise TypeError(f"Numba cannot compile `{label}` for ({given}):\n{error}") from None
         module, tree = adapted(twin.overloads[kinds], label, arguments)
         # Arrays cross calls as structs in memory, so only inlining shows where their data is.
         for function in module.functions:
@@ -96,7 +93,9 @@ def _refuse_obstacles(module: Module, fallback: Place) -> None:
                 if f"@{start}" in line and not module.has_body(references(line)[0]):
                     node = re.search(r"!dbg (!\d+)", line)
                     place = module.metadata.place(node[1]) if node else None
-                    raise _refusal(place if place and place.line else fallback, text)
+                    if place and place.line and start != CALLED_KERNEL:
+                        raise _refusal(place, text)
+                    raise _refusal(fallback, text)
 
 
 def _truncated(kernel: Kernel) -> frozenset[str]:

@@ -27,6 +27,15 @@ from gradalog.jitted import symbols
 from gradalog.jitted.adapter import KERNEL, tree_of
 from gradalog.jitted.fingerprint import fingerprint
 from gradalog.jitted.frontend import Lowered, lowered
+from gradalog.jitted.surprises import layout_users, refuse_stale
+
+_ADVICE = {
+    "numba_list_": "A typed List cannot hold derivatives; use an array, or a plain list.",
+    "numba_dict_": "A dict cannot hold derivatives; keep indices into an array in it.",
+    "numba_complex_": "Complex linear algebra has no derivatives; write it as loops.",
+    "numba_ez_": "Of np.linalg, cholesky, det, inv, slogdet, solve and the norm of a vector have "
+    "derivatives; write the others as loops.",
+}
 
 
 def _constants(tree: Tree, name: str) -> Iterator[object]:
@@ -90,7 +99,7 @@ class Jitted(Function):
         return types
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
-        self._constants(given)
+        refuse_stale(self._dispatcher, *self._constants(given))
         if not self._dispatcher._can_compile:
             return self._declared(given)
         types = tuple(_inferred(tree, position in wanted) for position, tree in enumerate(given))
@@ -145,12 +154,23 @@ class Jitted(Function):
     def exception_of(self, notes: Sequence[int]) -> BaseException:
         return symbols.exception_of(notes)
 
+    def layout_users(self, leaf: Leaf) -> list[str]:
+        return layout_users([self._dispatcher], leaf)
+
+    def advice(self, refusal: str) -> str:
+        return next((text for start, text in _ADVICE.items() if f"`{start}" in refusal), "")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return jitted, (self._dispatcher,)
 
 
 def jitted(dispatcher: Any) -> Function:
-    """One for each dispatcher, which keeps it."""
+    """One for each dispatcher, which keeps it until it is compiled anew."""
+
+    def recompile() -> None:
+        vars(dispatcher).pop("_gradalog", None)
+        type(dispatcher).recompile(dispatcher)
+
     found: Function = vars(dispatcher).get("_gradalog") or Jitted(dispatcher)
-    dispatcher._gradalog = found
+    dispatcher._gradalog, dispatcher.recompile = found, recompile
     return found

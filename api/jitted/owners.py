@@ -58,7 +58,7 @@ def drop_counts(module: Module, name: str) -> None:
     if _NEW not in module or not (owners := _handed_round(function := module.function(name))):
         return
     builder = Builder(module, function)
-    ordered = [each.value for each in function.instructions() if each.value in owners]
+    ordered: list[Value] = [each.value for each in function.instructions() if each.value in owners]
     places = {owner: builder.variable(PTR, "block") for owner in ordered}
 
     def visit(instruction: Instruction) -> Value | bool:

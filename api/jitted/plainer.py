@@ -1,4 +1,4 @@
-"""Plainer code for two of Numba's idioms. It does the same, but the rules can see that."""
+"""Code that takes the place of Numba's own. It gives the same values, but hides less."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from numba.core import cgutils
 from numba.np import arrayobj, npyimpl
 
@@ -45,6 +46,29 @@ def _maybe_copy_source(context: Any, builder: Any, use_copy: Any, *rest: Any) ->
             context.nrt.free(builder, builder.load(place))
 
     return item, clean_up
+
+
+def _determinant(a: Any) -> Any:
+    """Numba's is a constant where a pivot is zero. Bird's method is slow, but needs no pivots."""
+    sign, logarithm = np.linalg.slogdet(a)
+    if sign != 0:
+        return sign * np.exp(logarithm)
+    n, x = len(a), a.copy()
+    for _ in range(n - 1):
+        following, trace = np.zeros_like(x), x.dtype.type(0)
+        for i in range(n - 1, -1, -1):
+            for k in range(i, n):
+                for j in range(n):
+                    following[i, j] -= (x[i, k] if k > i else -trace) * a[k, j]
+            trace += x[i, i]
+        x = following
+    return x[0, 0]
+
+
+def stand_in(function: Any) -> Any:
+    """For one of the Python functions that Numba compiles."""
+    is_determinant = (function.__module__, function.__name__) == ("numba.np.linalg", "det_impl")
+    return _determinant if is_determinant else function
 
 
 @contextmanager

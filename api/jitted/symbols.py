@@ -27,8 +27,10 @@ def address_of(name: str) -> int | None:
     """Of what only Numba knows by this name."""
     if name == ENVIRONMENT:
         return id(_environment())
-    if name.startswith("numba_") and name[6:] in _helperlib.c_helpers:
-        return int(_helperlib.c_helpers[name[6:]])
+    helper = name.removeprefix("numba_").removeprefix("complex_")  # see substitutes/blas.c
+    for key in (name[6:], helper) if name.startswith("numba_") else ():
+        if key in _helperlib.c_helpers:
+            return int(_helperlib.c_helpers[key])
     is_public = name.startswith(("llvm.", "__")) or hasattr(ctypes.pythonapi, name)
     return None if is_public else binding.address_of_symbol(name)
 

@@ -22,7 +22,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 from gradalog.extract.errors import Refusal
-from gradalog.jitted.plainer import plainer_idioms
+from gradalog.jitted.plainer import plainer_idioms, stand_in
 
 _NUMBA_FOLDER = os.path.dirname(numba.__file__) + os.sep
 _EQUALITY = re.compile(r" = fcmp (?:[a-z]+ )*?[ou](?:eq|ne) ")
@@ -119,7 +119,7 @@ def _twin(original: Any) -> Any:
             super().__init__(typing, raw_context(), library, arguments, result, flags, variables)
 
     options = original.targetoptions | {"nopython": True}
-    twin = registry.CPUDispatcher(original.py_func, original.locals, options, Pipeline)
+    twin = registry.CPUDispatcher(stand_in(original.py_func), original.locals, options, Pipeline)
     twin.is_twin = True
     return twin
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from gradalog.driver.kernels.interface import Fault
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.requests import Derivative, Settings
 from gradalog.driver.kernels.trees import (
@@ -23,18 +24,26 @@ def _derivatives(tree: Tree) -> Tree:
     return over_floats(lambda leaf: replace(leaf, name=f"d{leaf.name}", written=False), tree)
 
 
+def _not_single(inner: Kernel, what: str) -> str:
+    return (
+        f"a gradient is of a single float, and `{inner.label}` gives {what}; "
+        "use jacobian or vjp, or for a tuple has_aux or outputs"
+    )
+
+
+def main_and_rest(inner: Kernel, has_aux: bool) -> tuple[Tree, Tree]:
+    if not has_aux:
+        return inner.result, None
+    if not isinstance(inner.result, Node) or len(inner.result.children) != 2:
+        raise TypeError(f"with has_aux, `{inner.label}` must give a pair: a result and the rest")
+    return inner.result.children[0], inner.result.children[1]
+
+
 def _loss_and_rest(inner: Kernel, has_aux: bool) -> tuple[Leaf, Tree]:
-    loss, rest = inner.result, None
-    if has_aux:
-        if not isinstance(loss, Node) or len(loss.children) != 2:
-            raise TypeError(f"with has_aux, `{inner.label}` must give a pair: a float and the rest")
-        loss, rest = loss.children
-    if not isinstance(loss, Leaf) or loss.shape or not loss.is_float:
+    loss, rest = main_and_rest(inner, has_aux)
+    if not isinstance(loss, Leaf) or (loss.shape and not loss.written) or not loss.is_float:
         what = loss.kind if isinstance(loss, Leaf) else "a tuple"
-        raise TypeError(
-            f"a gradient is of a single float, and `{inner.label}` gives {what}; "
-            "use jacobian or vjp, or for a tuple has_aux or outputs"
-        )
+        raise TypeError(_not_single(inner, what))
     return loss, rest
 
 
@@ -44,11 +53,14 @@ def gradient(
     loss, rest = _loss_and_rest(inner, has_aux)
     # As a returned float, the loss lets the rules leave out work that only it would need.
     writer = Writer(replace(inner, result=rest), "loss", scalar_type(loss.dtype))
+    if loss.shape:  # as when C gives its result through a pointer
+        with writer.failing_if(writer.builder.compare("ne", writer.count(loss), 1)):
+            writer.fail(Fault.TYPE, _not_single(inner, "an array of {}"), writer.count(loss))
     writer.call(inner, [place := writer.scratch(loss), *writer.outputs])
     returning = writer.finish(writer.load(loss, place))
     derivative = Derivative.of(returning, floats(wrt), "reverse", settings, 1, "out", with_value)
 
-    slopes = _derivatives(wrt)
+    slopes, loss = _derivatives(wrt), Leaf(f"?{loss.name}", loss.dtype)
     if with_value:
         result: Tree = group(group(loss, rest) if has_aux else loss, slopes)
     else:

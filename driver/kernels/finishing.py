@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from gradalog.driver.kernels.interface import IMPORT, Build, Fault
 from gradalog.driver.kernels.kernel import Kernel, allocator_declarations
+from gradalog.driver.kernels.traps import spare_stack
 from gradalog.driver.program import Program
 from gradalog.extract.simplify import taken_functions
 from gradalog.ir.builder import Builder
@@ -145,6 +146,7 @@ def finish(kernel: Kernel, linkage: Linkage, warnings: Collection[str]) -> Build
             module = _renamed(module, {name: cell})
     _hide_all_but(module, [_KERNEL, _ONE_AT_A_TIME, *(f"{IMPORT}{name}" for name in imports)])
     _guard_runtime(module)
+    spare_stack(module)
     module = _track(module, _LANES | (_TRACKED if linkage.owns_heap else {}))
     names = {name: affixed(name, linkage.suffix) for name in linkage.shared if name in module}
     kernel.program.module = _renamed(module, names)

@@ -8,7 +8,15 @@ from dataclasses import replace
 from gradalog.driver.kernels.extents import Extents
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.purity import with_writes_known
-from gradalog.driver.kernels.trees import Leaf, Node, Tree, mapped
+from gradalog.driver.kernels.trees import (
+    Leaf,
+    Node,
+    Tree,
+    leaves,
+    mapped,
+    returned_and_set,
+    with_set,
+)
 from gradalog.driver.program import Program
 from gradalog.extract.prototypes import Formal, Prototype
 from gradalog.ir.code import Instruction
@@ -36,6 +44,9 @@ class _Arguments:
         self.writer, self.builder, self.shapes = writer, writer.builder, shapes
         self.extents = Extents(writer)
         self.turned: list[tuple[Leaf, Value]] = []
+        self.places = {
+            x.name: at for x, at in zip(writer.kernel.outputs, writer.outputs, strict=True)
+        }
 
     def check(self, formal: Formal, tree: Tree) -> None:
         if formal.members:
@@ -87,9 +98,14 @@ class _Arguments:
         if formal.passing == "descriptor":
             return [self._descriptor(tree)]
         if formal.passing == "slice":
-            return [value, writer.count(tree)]
+            return [value, writer.lengths[tree.shape[0]]]
+        if formal.passing == "vector":  # as libstdc++ and libc++ both lay it out
+            place, end = self.builder.variable(Array(3, PTR), "vector"), writer.count(tree)
+            for index, pointer in enumerate((value, *[writer.at(tree, value, end)] * 2)):
+                self.builder.store(pointer, self.builder.offset(place, index, PTR))
+            return [place]
         if formal.passing == "reference" and not tree.shape:
-            return [writer.copy(tree, writer.scratch(tree), value)]
+            return [writer.copy(tree, self.places.get(tree.name) or writer.scratch(tree), value)]
         if formal.in_columns and len(formal.extents) > 1 and len(tree.shape) > 1:
             value = writer.transpose(tree, writer.scratch(tree), value, _reversal(tree))
             self.turned.append((tree, value))
@@ -128,28 +144,39 @@ def _write(outline: Kernel, prototype: Prototype, shapes: Shapes, turns: bool) -
         attributes=tuple(parameter.attributes for parameter in header.parameters),
     )
     result = builder.add(call)
-    for leaf, place in zip(outline.outputs, writer.outputs, strict=True):
-        builder.store(builder.convert(result, scalar_type(leaf.dtype), signed=False), place)
+    for leaf in leaves(returned_and_set(outline.result)[0]):
+        converted = builder.convert(result, scalar_type(leaf.dtype), signed=False)
+        builder.store(converted, arguments.places[leaf.name])
     arguments.turn_back()
     return writer.finish()
 
 
 def _marked(formal: Formal, tree: Tree) -> Tree:
-    """With all that is not const taken as written."""
+    """With all that is not const taken as written, and so a number by reference as an array."""
     if formal.members:
         assert isinstance(tree, Node)
         marked = {id(child): _marked(member, child) for member, child in paired(formal, tree)}
         return replace(tree, children=tuple(marked[id(child)] for child in tree.children))
-    may_write = not formal.read_only and formal.passing != "value"
-    return mapped(lambda leaf: replace(leaf, written=may_write and bool(leaf.shape)), tree)
+    assert isinstance(tree, Leaf)
+    if formal.read_only or formal.passing == "value":
+        return tree
+    return replace(tree if tree.shape else Leaf.of_rank(tree.name, tree.dtype, 1), written=True)
 
 
 def plain_call(
     program: Program, prototype: Prototype, types: Sequence[Tree], shapes: Shapes
 ) -> Kernel:
-    """It writes the arrays that the function writes."""
-    arguments = tuple(map(_marked, prototype.parameters, types))
+    """It writes the arrays that the function writes, and gives the numbers that it sets."""
+    marked = tuple(map(_marked, prototype.parameters, types))
     result = Leaf("?result", prototype.result) if prototype.result else None
     # A transposed copy would hide which arrays are written, so that is asked of a draft without.
-    draft = _write(Kernel(program, prototype.name, arguments, result), prototype, shapes, False)
-    return _write(with_writes_known(draft), prototype, shapes, True)
+    draft = _write(Kernel(program, prototype.name, marked, result), prototype, shapes, False)
+    written = {leaf.name for leaf in with_writes_known(draft).inputs if leaf.written}
+
+    def known(leaf: Leaf) -> Leaf:
+        return replace(leaf, written=bool(leaf.shape) and leaf.name in written)
+
+    numbers = [leaf for leaf in leaves(*types) if leaf.name in written and not leaf.shape]
+    arguments = tuple(mapped(known, tree) for tree in types)
+    outline = Kernel(program, prototype.name, arguments, with_set(result, numbers))
+    return _write(outline, prototype, shapes, True)

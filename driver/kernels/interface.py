@@ -27,6 +27,8 @@ class Fault(IntEnum):
     """A result has other lengths than its caller made room for. The notes are the right ones."""
     PYTHON = 5
     """The notes are Numba's status and its record of the exception."""
+    TYPE = 6
+    DIVISION = 7
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
 
+from gradalog.driver.kernels.derivatives import main_and_rest
 from gradalog.driver.kernels.interface import Fault
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.requests import Derivative, Settings
-from gradalog.driver.kernels.trees import Leaf, Tree, floats, over_floats
+from gradalog.driver.kernels.trees import Leaf, Tree, floats, group, leaves, over_floats
 from gradalog.extract.errors import Refusal
 from gradalog.ir.values import Value, integer
 
@@ -43,17 +44,22 @@ def _derivative(inner: Kernel, active: list[Leaf], mode: str, settings: Settings
 
 
 class _Passes:
-    def __init__(self, writer: Writer, derivative: Derivative, active: list[Leaf]) -> None:
+    def __init__(
+        self, writer: Writer, derivative: Derivative, active: list[Leaf], rest: list[Leaf]
+    ) -> None:
+        """The `rest` are the last outputs of both kernels, and get no derivatives."""
         self.writer, self.builder, self.derivative = writer, writer.builder, derivative
         self.active, self.width = active, derivative.width
-        self.results = floats(derivative.kernel.result)
+        outputs, self.rest = derivative.kernel.outputs, floats(*rest)
+        count = len(outputs) - len(rest)
+        self.results = floats(*outputs[:count])
         blocks = zip(writer.kernel.outputs, writer.outputs, strict=True)
         pairs = product(range(len(self.results)), range(len(active)))
-        self.blocks = dict(zip(pairs, blocks, strict=True))
-        self.values = list(map(writer.scratch, derivative.kernel.outputs))
+        self.blocks = dict(zip(pairs, blocks, strict=False))
+        self.values = [*map(writer.scratch, outputs[:count]), *writer.outputs[len(self.blocks) :]]
         self.first_values = list(map(writer.scratch, self.results))
         self.of_inputs = [writer.scratch(leaf, self.width) for leaf in active]
-        self.of_outputs = [writer.scratch(leaf, self.width) for leaf in self.results]
+        self.of_outputs = [writer.scratch(leaf, self.width) for leaf in (*self.results, *self.rest)]
 
     def total(self, seeded: list[Leaf]) -> Value:
         return reduce(partial(self.builder.binary, "add"), map(self.writer.count, seeded))
@@ -96,7 +102,7 @@ class _Passes:
         """Else the columns would be those of different functions."""
         builder, writer, kernel = self.builder, self.writer, self.derivative.kernel
         values = [v for leaf, v in zip(kernel.outputs, self.values, strict=True) if leaf.is_float]
-        for leaf, now, first in zip(self.results, values, self.first_values, strict=True):
+        for leaf, now, first in zip(self.results, values, self.first_values, strict=False):
             with builder.when(is_first):
                 builder.copy_bytes(first, now, writer.bytes(leaf))
             with builder.repeat(writer.count(leaf)) as index:
@@ -113,7 +119,9 @@ class _Passes:
         passes = builder.select(builder.compare("eq", passes, 0), integer(1), passes)
         with builder.repeat(passes) as number:
             shadows = (*self.of_inputs, *self.of_outputs)
-            for leaf, shadow in zip((*self.active, *self.results), shadows, strict=True):
+            for leaf, shadow in zip(
+                (*self.active, *self.results, *self.rest), shadows, strict=True
+            ):
                 writer.clear(leaf, shadow, width)
             start = builder.binary("mul", number, width)
             self._each_lane(forward, start, before_call=True)
@@ -123,9 +131,12 @@ class _Passes:
             self._each_lane(forward, start, before_call=False)
 
 
-def jacobian(inner: Kernel, wrt: Tree, mode: str | None, settings: Settings) -> Kernel:
+def jacobian(
+    inner: Kernel, wrt: Tree, mode: str | None, has_aux: bool, settings: Settings
+) -> Kernel:
     """For each float result, a tree like `wrt`, with the result's axes before the argument's."""
-    active, results = floats(wrt), floats(inner.result)
+    main, rest = main_and_rest(inner, has_aux)
+    active, results = floats(wrt), floats(main)
     if not results:
         raise TypeError(f"`{inner.label}` gives no floats, so it has no derivative")
     modes = (mode,) if mode else _modes(active, results)
@@ -138,11 +149,12 @@ def jacobian(inner: Kernel, wrt: Tree, mode: str | None, settings: Settings) -> 
 
         return over_floats(block, wrt)
 
-    writer = Writer(replace(inner, result=over_floats(blocks, inner.result)), "jacobian")
+    slopes = over_floats(blocks, main)
+    writer = Writer(replace(inner, result=group(slopes, rest) if has_aux else slopes), "jacobian")
     if not set(inner.lengths) <= set(writer.lengths):
         raise TypeError(f"`{inner.label}` also returns an array of integers; leave that out")
     builder = writer.builder
-    passes = [_Passes(writer, derivative, active) for derivative in derivatives]
+    passes = [_Passes(writer, derivative, active, leaves(rest)) for derivative in derivatives]
     if len(modes) == 1:
         passes[0].write(modes[0] == "forward")
         return writer.finish()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gradalog.driver.kernels.kernel import Kernel, Writer
-from gradalog.driver.kernels.trees import Leaf, Tree, group, leaves, mapped
+from gradalog.driver.kernels.trees import Leaf, Tree, group, leaves, mapped, returned_and_set
 from gradalog.extract.simplify import reached_part
 from gradalog.extract.substitutes import with_substitutes
 from gradalog.ir.module import Module
@@ -22,8 +22,10 @@ def _only_read(kernel: Kernel) -> set[str]:
     program = kernel.program
     module, _ = reached_part(program.module, kernel.name, (), program.rules)
     strip_debug_info(module)
-    for name in filter(module.has_body, list(module.functions)):
-        module.set_linkage(name, "" if name == kernel.name else "internal")
+    for name in filter(module.is_defined, [*module.variables, *module.functions]):
+        module.set_linkage(
+            name, "" if name == kernel.name or name in module.variables else "internal"
+        )
     # The user's function goes inline, or an array in a descriptor would seem to escape.
     calls = re.compile(r"(?m)^(  (?:%\S+ = )?call .*@(?!llvm\.|gradalog_).*\))$")
     module.set_text(kernel.name, calls.sub(r"\1 alwaysinline", module.text(kernel.name)))
@@ -46,16 +48,23 @@ def with_writes_known(kernel: Kernel) -> Kernel:
 
 
 def _result(kernel: Kernel, outputs: Sequence[str] | None) -> Tree:
-    written = {leaf.name: leaf for leaf in kernel.inputs if leaf.written}
+    returned, numbers = returned_and_set(kernel.result)
+    changed = {leaf.name: leaf for leaf in numbers}
+    written = {
+        x.name: changed.get(x.name, x) for x in kernel.inputs if x.written or x.name in changed
+    }
+    returns = bool(leaves(returned))
     if outputs is None:
-        outputs = [RETURNED] if kernel.outputs else list(written)
+        outputs = [RETURNED] if returns else list(written)
     for name in outputs:
-        if name not in written and not (name == RETURNED and kernel.outputs):
-            known = ", ".join([*written, *[RETURNED] * bool(kernel.outputs)]) or "none"
+        if name not in written and not (name == RETURNED and returns):
+            known = ", ".join([*written, *[RETURNED] * returns]) or "none"
             raise ValueError(f"`{name}` is no output of `{kernel.label}`; its outputs are: {known}")
     if not outputs:
-        raise TypeError(f"`{kernel.label}` returns nothing and writes no array, so has no result")
-    chosen = [written.get(name, kernel.result) for name in outputs]
+        raise TypeError(
+            f"`{kernel.label}` returns nothing and writes no argument, so has no result"
+        )
+    chosen = [written.get(name, returned) for name in outputs]
     return chosen[0] if len(chosen) == 1 else group(*chosen)
 
 

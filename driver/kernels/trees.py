@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 FLOATS = ("float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 DTYPES = (*FLOATS, *INTEGERS, "bool")
+_WITH_SET = "with set"
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,17 @@ def leaves(*trees: Tree) -> list[Leaf]:
         elif isinstance(tree, Leaf):
             found.append(tree)
     return found
+
+
+def with_set(returned: Tree, numbers: list[Leaf]) -> Tree:
+    """The result of a function that also sets some numbers which it takes by reference."""
+    return Node(_WITH_SET, (returned, *numbers)) if numbers else returned
+
+
+def returned_and_set(result: Tree) -> tuple[Tree, list[Leaf]]:
+    if isinstance(result, Node) and result.kind == _WITH_SET:
+        return result.children[0], leaves(*result.children[1:])
+    return result, []
 
 
 def floats(*trees: Tree) -> list[Leaf]:

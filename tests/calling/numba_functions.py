@@ -93,6 +93,14 @@ def linear_solve(a, x):
     return np.linalg.norm(np.linalg.solve(a, x))
 
 
+@case(A, X)
+@njit
+def gaussian_process(a, x):
+    covariance = a @ a.T + np.eye(6)
+    factor = np.linalg.cholesky(covariance)
+    return x @ np.linalg.inv(a) @ x, factor, np.linalg.slogdet(covariance)[1], np.linalg.det(a)
+
+
 @case(CUBE)
 @njit
 def three_axes(cube):

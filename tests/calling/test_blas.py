@@ -49,7 +49,8 @@ void gemv(double alpha, const double *a, const double *x, double beta, double *y
 void gemm(double alpha, const double *a, const double *b, double beta, double *c, int style,
           int turns_a, int turns_b) {
   int m = 2, n = 3, k = 4, five = 5;
-  if (style) cblas_dgemm(style, 111 + turns_a, 111 + turns_b, m, n, k, alpha, a, 5, b, 5, beta, c, 5);
+  if (style)
+    cblas_dgemm(style, 111 + turns_a, 111 + turns_b, m, n, k, alpha, a, 5, b, 5, beta, c, 5);
   else dgemm_(turns_a ? "T" : "n", turns_b ? "C" : "N", &m, &n, &k, &alpha, a, &five, b, &five,
               &beta, c, &five);
 }

@@ -153,6 +153,64 @@ def test_cxx():
     assert lib["_ZN5model4sizeERA2_Kd"]([2, 3]) == 6
 
 
+@pytest.mark.parametrize("library", ["libstdc++", "libc++"])
+def test_cxx_containers(library):
+    source = """
+    #include <array>
+    #include <span>
+    #include <vector>
+    double f(const std::vector<double> &v, std::span<const double> s, std::array<double, 2> &a) {
+        a[0] = v.back() * s.back() * v.size() * s.size();
+        return a[0] * a[1];
+    }
+    void grow(std::vector<double> &v) { v.push_back(1); }
+    """
+    lib = g.load(source, language="c++", flags=["-std=c++20", f"-stdlib={library}"])
+    slopes = g.grad(lib.f, wrt=(0, 1, 2))(X, [1, 5], [0, 3])
+    assert [each.tolist() for each in slopes] == [[0, 0, 90], [0, 36], [0, 60]]
+    with pytest.raises(ValueError, match="`a` has 1 element"):
+        lib.f(X, X, np.ones(1))
+    with pytest.raises(TypeError, match="`v`"):
+        _ = lib.grow
+
+
+def test_a_number_that_is_set_is_a_result():
+    source = """
+    void powers(double x, double &square, double &cube) { square = x * x, cube = square * x; }
+    double both(double x, double &twice) { twice *= 2 * x; return 3 * x; }
+    void loss(double x, double *out) { *out = x * x; }
+    """
+    lib = g.load(source, language="c++")
+    assert lib.powers(2, 0, 0) == (4, 8)
+    assert g.jacobian(lib.powers)(2, 0, 0) == (4, 12)
+    assert g.grad(lib.powers, outputs="cube")(2, 0, 0) == 12
+    assert (lib.both(2, twice := np.array(5.0)), twice) == (6, 20)
+    assert [g.grad(lib.both, outputs=name)(2, 5) for name in (None, "twice")] == [3, 10]
+    assert g.value_and_grad(lib.loss)(3, [0]) == (9, 6)
+    with pytest.raises(TypeError, match="gives an array of 2"):
+        g.grad(lib.loss)(3, [0, 0])
+
+
+def test_a_division_by_zero_is_an_exception():
+    pick = g.load("double pick(const double *x, int i, int n) { return x[i % n]; }").pick
+    assert g.grad(pick)(X, 7, 3).tolist() == [0, 1, 0]
+    for function, n in ((pick, 0), (g.grad(pick), 0), (g.vmap(pick, wrt="n"), range(-3, 5))):
+        with pytest.raises(ZeroDivisionError):
+            function(X, 0, n)
+    with pytest.raises(RuntimeError, match="least integer"):
+        pick(X, -(2**31), -1)
+
+
+def test_shadows_do_not_overflow_the_stack():
+    lib = g.load("""
+    double f(double x, int n) {
+        double sums[900000];
+        for (int i = 0; i < n; i++) sums[i] = (i ? sums[i - 1] : 0) + x * x;
+        return sums[n / 2] + sums[n - 1];
+    }""")
+    assert g.grad(lib.f)(0.5, 900_000) == g.hessian(lib.f)(0.5, 900_000) / 2 == 1_350_001
+
+
 @pytest.mark.skipif(not shutil.which("rustc"), reason="rustc is not installed")
 def test_rust():
     source = """
@@ -164,10 +222,15 @@ def test_rust():
     }
     #[no_mangle]
     pub unsafe extern "C" fn first(x: *const f32) -> f32 { *x * *x }
+    #[no_mangle]
+    pub fn rows(x: &[[f64; 3]]) -> f64 { x.iter().map(|row| row[0] * row[2]).sum() }
     """
     lib = g.load(source, language="rust")
     assert_allclose(g.grad(lib.energy, wrt="x")(X, [0], scale=3, at=1), 2 * X * [3, 4, 3])
     assert_array_equal(g.grad(lib.first)([3]), np.float32([6]))
+    assert g.grad(lib.rows)([[1, 2, 3], [4, 5, 6]]).tolist() == [[3, 0, 1], [6, 0, 4]]
+    with pytest.raises(ValueError, match="must have 3"):
+        lib.rows(np.ones((3, 2)))
     for _ in range(2):
         with pytest.raises(RuntimeError, match="panicked"):
             g.grad(lib.energy, wrt="x")(X, [0], 3, 7)
@@ -212,6 +275,29 @@ def test_fortran_indexes_arrays_as_numpy_does():
     assert total == table.sum()
     jacobian = g.jacobian(lib.spread_out, outputs="table")(X, table, total)
     assert_allclose(jacobian, [np.eye(3), np.diag(2 * X)])
+
+
+@pytest.mark.skipif(not has_flang(), reason="flang is not installed")
+def test_fortran_with_its_runtime_and_computed_bounds():
+    source = """
+    subroutine length(n, x, y, total)
+      integer, intent(in) :: n
+      real(8), intent(in) :: x(0:n), y(2 * n)
+      real(8), intent(out) :: total
+      real(8), allocatable :: scaled(:)
+      if (y(1) < 0) error stop 'negative'
+      scaled = x * y(2 * n)
+      total = norm2(scaled)
+    end subroutine
+    """
+    length = g.load(source, language="fortran").length
+    assert length(1, [3, 4], [0, 2], 0) == 10
+    assert_allclose(g.grad(length)(1, [3, 4], [0, 2], 0), [1.2, 1.6])
+    for x, y, name in (([3], [0, 2], "x"), ([3, 4], [0], "y")):
+        with pytest.raises(ValueError, match=f"`{name}` has 1 element.* = 2"):
+            length(1, x, y, 0)
+    with pytest.raises(RuntimeError, match="end the process"):
+        length(1, [3, 4], [-1, 2], 0)
 
 
 def test_ir_without_debug_info():

@@ -1,6 +1,7 @@
 """Numba's functions as the subject of derivatives, and as their caller."""
 
 import inspect
+import pickle
 import warnings
 
 import numba
@@ -68,6 +69,61 @@ def test_has_aux_and_named_tuples():
     (value, (gaps, count)), slopes = g.value_and_grad(loss, has_aux=True)(Spring(2.0, 1.0, 2), X)
     assert (value, list(gaps), count, slopes) == (8.5, [-0.5, -2], 2, Spring(4.25, 10, None))
     assert g.grad(loss, "x", has_aux=True)(Spring(2.0, 1.0, 2), X)[0].tolist() == [-2, -8, 0]
+
+
+def test_has_aux_of_the_other_transformations():
+    @njit
+    def pair(x):
+        return x * x * x[0], (x[1:] + 1, x.argmax())
+
+    whole = np.diag(2 * X * X[0]) + np.outer(X**2, [1, 0, 0])
+    for transform in (g.jacfwd, g.jacrev):
+        slopes, (shifted, best) = transform(pair, has_aux=True)(X)
+        assert (slopes.tolist(), shifted.tolist(), best) == (whole.tolist(), [0, 3], 2)
+    curvature, (_, best) = g.hessian(pair, has_aux=True)(X)
+    assert (curvature[1].tolist(), best) == ([[0, -2, 0], [-2, 1, 0], [0, 0, 0]], 2)
+    _, pullback, (_, best) = g.vjp(pair, X, has_aux=True)
+    assert_array_equal(pickle.loads(pickle.dumps(pullback))(X), [X @ whole])
+
+
+def test_a_global_that_has_changed_is_refused_until_numba_has_it_too():
+    factor = 2.0
+    inner = njit(lambda x: factor * x * x)
+    outer = njit(lambda x: inner(x) + x)
+    assert outer(1.0) == 3
+    factor = 5.0
+    with pytest.raises(g.Refusal, match="`factor` has changed"):
+        g.grad(outer)(1.0)
+    for factor in (5.0, 7.0):
+        inner.recompile()
+        assert g.value_and_grad(inner)(1.0) == (inner(1.0), 2 * factor)
+
+
+def test_a_function_that_could_tell_an_array_from_its_copy():
+    @njit
+    def cleared(a):
+        a.ravel()[0] = 0  # of a copy, unless the array is in C's order
+        return np.sum(a * a)
+
+    a = np.array([[1.0, 2], [3, 4]])
+    assert g.grad(cleared)(a).tolist() == [[0, 4], [6, 8]]
+    with pytest.raises(ValueError, match=r"`a` is not in C's order.*`ravel`"):
+        g.grad(cleared)(a.T)
+    assert g.grad(njit(lambda a: a.ravel()[1]))(a.T).tolist() == [[0, 1], [0, 0]]
+
+
+def test_the_determinant_of_a_singular_matrix():
+    both = g.value_and_grad(njit(lambda a: np.linalg.det(a)))
+    value, slopes = both([[1, 2, 3], [2, 4, 6], [0, 1, 5]])
+    assert (value, slopes.tolist()) == (0, [[14, -10, 2], [-7, 5, -1], [0, 0, 0]])
+    assert both([[1, 2], [2, 4]])[1].tolist() == [[4, -2], [-2, 1]]
+
+
+def test_complex_linear_algebra_without_derivatives():
+    weighed = njit(lambda x, y: x * np.vdot(y + 1j, y + 1j).real)
+    assert g.grad(weighed)(2.0, X) == X @ X + 3
+    with pytest.raises(g.Refusal, match="Complex linear algebra"):
+        g.grad(weighed, wrt="y")(2.0, X)
 
 
 def test_strings_and_none_are_compiled_in():
@@ -163,7 +219,7 @@ def calls_a_ufunc(x):
 @pytest.mark.parametrize(
     ("function", "argument", "line", "cause"),
     [
-        (needs_lapack, np.eye(2), 3, "numba_ez_xxxevd"),
+        (needs_lapack, np.eye(2), 3, "write the others as loops"),
         (prints_an_array, X, 2, "print"),
         (leaves_numba, 1.0, 2, "objmode"),
         (calls_a_ufunc, 1.0, 0, "vectorize"),

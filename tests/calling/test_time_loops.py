@@ -52,7 +52,9 @@ def with_new_arrays(k, steps):
     return np.sum(u * u)
 
 
-@pytest.mark.parametrize("function", [with_a_helper, with_slices, with_two_buffers, with_new_arrays])
+@pytest.mark.parametrize(
+    "function", [with_a_helper, with_slices, with_two_buffers, with_new_arrays]
+)
 def test_the_budget_is_kept_or_else_warned_of(function):
     k, direction = np.linspace(0.5, 1, 80), np.cos(np.arange(80))
     with warnings.catch_warnings(record=True) as said:

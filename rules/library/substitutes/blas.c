@@ -1,11 +1,10 @@
-// Bodies for the real routines of BLAS. Their innermost loops go through memory in order.
+// Bodies for the real routines of BLAS, and a few of LAPACK.
 // As in BLAS, an output is not read where its factor beta is zero.
 
 typedef __PTRDIFF_TYPE__ extent;
 #define INLINE __attribute__((always_inline))
 
-// Never defined, so that a derivative through a complex routine is refused under this name.
-int complex_blas_routine(const void *, const void *, void *);
+void *malloc(__SIZE_TYPE__), free(void *);
 
 enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111 };
 
@@ -77,28 +76,58 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
           P##axpy(m, alpha * b[l * down + j * across], a + l * lda, 1, column, 1);                 \
     }                                                                                              \
   }                                                                                                \
-  /* LAPACK's solver: elimination with row swaps. It gives 0, or where a pivot is zero. */         \
-  static INLINE int P##gesv(extent n, extent count, T *a, extent lda, int *pivots, T *b,           \
-                            extent ldb) {                                                          \
-    for (extent k = 0; k < n; k++) {                                                               \
+  /* Elimination with row swaps. As in LAPACK, these give 0, or where a pivot is zero. */          \
+  static INLINE int P##getrf(extent m, extent n, T *a, extent lda, int *pivots) {                  \
+    for (extent k = 0; k < m && k < n; k++) {                                                      \
       extent best = k;                                                                             \
-      for (extent i = k + 1; i < n; i++)                                                           \
+      for (extent i = k + 1; i < m; i++)                                                           \
         if (FABS(a[i + k * lda]) > FABS(a[best + k * lda])) best = i;                              \
       pivots[k] = best + 1;                                                                        \
       if (a[best + k * lda] == 0) return k + 1;                                                    \
       for (extent j = 0; j < n; j++) SWAP(T, a[k + j * lda], a[best + j * lda]);                   \
-      for (extent j = 0; j < count; j++) SWAP(T, b[k + j * ldb], b[best + j * ldb]);               \
       T *below = a + k + 1 + k * lda;                                                              \
-      P##scal(n - k - 1, 1 / a[k + k * lda], below, 1);                                            \
+      P##scal(m - k - 1, 1 / a[k + k * lda], below, 1);                                            \
       for (extent j = k + 1; j < n; j++)                                                           \
-        P##axpy(n - k - 1, -a[k + j * lda], below, 1, a + k + 1 + j * lda, 1);                     \
-      for (extent j = 0; j < count; j++)                                                           \
-        P##axpy(n - k - 1, -b[k + j * ldb], below, 1, b + k + 1 + j * ldb, 1);                     \
+        P##axpy(m - k - 1, -a[k + j * lda], below, 1, a + k + 1 + j * lda, 1);                     \
     }                                                                                              \
-    for (extent j = 0; j < count; j++)                                                             \
+    return 0;                                                                                      \
+  }                                                                                                \
+  static INLINE int P##getrs(extent n, extent count, const T *a, extent lda, const int *pivots,    \
+                             T *b, extent ldb) {                                                   \
+    for (extent j = 0; j < count; j++) {                                                           \
+      T *x = b + j * ldb;                                                                          \
+      for (extent k = 0; k < n; k++) SWAP(T, x[k], x[pivots[k] - 1]);                              \
+      for (extent k = 0; k < n; k++)                                                               \
+        P##axpy(n - k - 1, -x[k], a + k + 1 + k * lda, 1, x + k + 1, 1);                           \
       for (extent k = n - 1; k >= 0; k--) {                                                        \
-        b[k + j * ldb] /= a[k + k * lda];                                                          \
-        P##axpy(k, -b[k + j * ldb], a + k * lda, 1, b + j * ldb, 1);                               \
+        x[k] /= a[k + k * lda];                                                                    \
+        P##axpy(k, -x[k], a + k * lda, 1, x, 1);                                                   \
+      }                                                                                            \
+    }                                                                                              \
+    return 0;                                                                                      \
+  }                                                                                                \
+  static INLINE int P##gesv(extent n, extent count, T *a, extent lda, int *pivots, T *b,           \
+                            extent ldb) {                                                          \
+    return P##getrf(n, n, a, lda, pivots) ?: P##getrs(n, count, a, lda, pivots, b, ldb);           \
+  }                                                                                                \
+  static INLINE int P##getri(extent n, T *a, extent lda, const int *pivots) {                      \
+    T *inverse = malloc(n * n * sizeof *inverse);                                                  \
+    for (extent j = 0; j < n; j++)                                                                 \
+      for (extent i = 0; i < n; i++) inverse[i + j * n] = i == j;                                  \
+    P##getrs(n, n, a, lda, pivots, inverse, n);                                                    \
+    for (extent j = 0; j < n; j++) P##copy(n, inverse + j * n, 1, a + j * lda, 1);                 \
+    free(inverse);                                                                                 \
+    return 0;                                                                                      \
+  }                                                                                                \
+  /* Cholesky's factor, in one triangle. */                                                        \
+  static INLINE int P##potrf(int upper, extent n, T *a, extent lda) {                              \
+    extent along = upper ? 1 : lda, across = upper ? lda : 1;                                      \
+    for (extent j = 0; j < n; j++)                                                                 \
+      for (extent i = 0; i <= j; i++) {                                                            \
+        T *own = a + j * across, *other = a + i * across;                                          \
+        T rest = own[i * along] - P##dot(i, own, along, other, along);                             \
+        if (i == j && !(rest > 0)) return j + 1;                                                   \
+        own[i * along] = i == j ? SQRT(rest) : rest / other[i * along];                            \
       }                                                                                            \
     return 0;                                                                                      \
   }
@@ -165,45 +194,52 @@ CBLAS(float, s)
 FORTRAN(double, d)
 FORTRAN(float, s)
 
-// Numba's wrappers take the precision as a letter, and give 0 for success.
+// Numba's wrappers take the precision as a letter, and give 0 for success. For complex numbers they
+// are called under a second name, which has no rule, so a derivative through one is refused.
 
-INLINE int gradalog_xxdot(char kind, char conjugate, extent n, void *x, void *y, void *result) {
-  if (kind == 'd') *(double *)result = ddot(n, x, 1, y, 1);
-  else if (kind == 's') *(float *)result = sdot(n, x, 1, y, 1);
-  else return complex_blas_routine(x, y, result);
-  return 0;
-}
+#define NUMBA(NAME, PARAMETERS, ARGUMENTS, CALL)                                                   \
+  int numba_complex_##NAME PARAMETERS;                                                             \
+  INLINE int gradalog_##NAME PARAMETERS {                                                          \
+    if (kind == 'd') { typedef double T; return CALL(d); }                                         \
+    if (kind == 's') { typedef float T; return CALL(s); }                                          \
+    return numba_complex_##NAME ARGUMENTS;                                                         \
+  }
 
-INLINE int gradalog_xxnrm2(char kind, extent n, void *x, extent incx, void *result) {
-  if (kind == 'd') *(double *)result = dnrm2(n, x, incx);
-  else if (kind == 's') *(float *)result = snrm2(n, x, incx);
-  else return complex_blas_routine(x, x, result);
-  return 0;
-}
+#define DOT(P) (*(T *)result = P##dot(n, x, 1, y, 1), 0)
+NUMBA(xxdot, (char kind, char conjugate, extent n, void *x, void *y, void *result),
+      (kind, conjugate, n, x, y, result), DOT)
 
-INLINE int gradalog_xxgemv(char kind, char form, extent m, extent n, void *alpha, void *a,
-                           extent lda, void *x, void *beta, void *y) {
-  if (kind == 'd') dgemv(transposes(form), m, n, *(double *)alpha, a, lda, x, 1, *(double *)beta, y, 1);
-  else if (kind == 's') sgemv(transposes(form), m, n, *(float *)alpha, a, lda, x, 1, *(float *)beta, y, 1);
-  else return complex_blas_routine(a, x, y);
-  return 0;
-}
+#define NRM2(P) (*(T *)result = P##nrm2(n, x, incx), 0)
+NUMBA(xxnrm2, (char kind, extent n, void *x, extent incx, void *result),
+      (kind, n, x, incx, result), NRM2)
 
-INLINE int gradalog_xxgemm(char kind, char a_form, char b_form, extent m, extent n, extent k,
-                           void *alpha, void *a, extent lda, void *b, extent ldb, void *beta,
-                           void *c, extent ldc) {
-  int a_turns = transposes(a_form), b_turns = transposes(b_form);
-  if (kind == 'd')
-    dgemm(a_turns, b_turns, m, n, k, *(double *)alpha, a, lda, b, ldb, *(double *)beta, c, ldc);
-  else if (kind == 's')
-    sgemm(a_turns, b_turns, m, n, k, *(float *)alpha, a, lda, b, ldb, *(float *)beta, c, ldc);
-  else return complex_blas_routine(a, b, c);
-  return 0;
-}
+#define GEMV(P) (P##gemv(transposes(form), m, n, *(T *)alpha, a, lda, x, 1, *(T *)beta, y, 1), 0)
+NUMBA(xxgemv,
+      (char kind, char form, extent m, extent n, void *alpha, void *a, extent lda, void *x,
+       void *beta, void *y),
+      (kind, form, m, n, alpha, a, lda, x, beta, y), GEMV)
 
-INLINE int gradalog_xgesv(char kind, extent n, extent count, void *a, extent lda, int *pivots,
-                          void *b, extent ldb) {
-  if (kind == 'd') return dgesv(n, count, a, lda, pivots, b, ldb);
-  if (kind == 's') return sgesv(n, count, a, lda, pivots, b, ldb);
-  return complex_blas_routine(a, a, b);
-}
+#define GEMM(P)                                                                                    \
+  (P##gemm(transposes(a_form), transposes(b_form), m, n, k, *(T *)alpha, a, lda, b, ldb,           \
+           *(T *)beta, c, ldc), 0)
+NUMBA(xxgemm,
+      (char kind, char a_form, char b_form, extent m, extent n, extent k, void *alpha, void *a,
+       extent lda, void *b, extent ldb, void *beta, void *c, extent ldc),
+      (kind, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc), GEMM)
+
+#define GESV(P) P##gesv(n, count, a, lda, pivots, b, ldb)
+NUMBA(xgesv,
+      (char kind, extent n, extent count, void *a, extent lda, int *pivots, void *b, extent ldb),
+      (kind, n, count, a, lda, pivots, b, ldb), GESV)
+
+#define GETRF(P) P##getrf(m, n, a, lda, pivots)
+NUMBA(xxgetrf, (char kind, extent m, extent n, void *a, extent lda, int *pivots),
+      (kind, m, n, a, lda, pivots), GETRF)
+
+#define GETRI(P) P##getri(n, a, lda, pivots)
+NUMBA(ez_xxgetri, (char kind, extent n, void *a, extent lda, int *pivots),
+      (kind, n, a, lda, pivots), GETRI)
+
+#define POTRF(P) P##potrf(triangle == 'U', n, a, lda)
+NUMBA(xxpotrf, (char kind, char triangle, extent n, void *a, extent lda),
+      (kind, triangle, n, a, lda), POTRF)
