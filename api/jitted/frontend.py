@@ -107,7 +107,7 @@ def _truncated(kernel: Kernel) -> frozenset[str]:
     return frozenset(leaf.name for leaf, parameter in pairs if parameter.name in names)
 
 
-def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> Lowered:
+def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any, budgeted: bool) -> Lowered:
     """`result` is the type that the function declares, if any."""
     rules, code = Rules(), dispatcher.py_func.__code__
     start = Place(code.co_filename, code.co_firstlineno, code.co_name)
@@ -118,7 +118,8 @@ def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> Lowered:
     module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
     module.keep_reachable([KERNEL])
     module = simplify(module, None, [KERNEL], rules, unroll=False)
-    drop_counts(module, KERNEL)
+    outline = Kernel(Program(module, rules), code.co_name, tuple(arguments), tree, KERNEL)
+    drop_counts(outline, with_rings=budgeted)
     # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
     module = simplify(module.copy(), module, [KERNEL], rules, unroll=False)
     module.keep_reachable([KERNEL])

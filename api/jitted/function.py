@@ -120,16 +120,16 @@ class Jitted(Function):
     def _key(self, types: Types) -> object | None:
         return fingerprint(self._dispatcher, *self._constants(types))
 
-    def _lowered(self, types: Types) -> Lowered:
+    def _lowered(self, types: Types, budgeted: bool = False) -> Lowered:
         def lower() -> Lowered:
-            return lowered(self._dispatcher, types, self._results.get(types))
+            return lowered(self._dispatcher, types, self._results.get(types), budgeted)
 
         with self.lock(), compiling:
             key = self._key(types)
-            return kept(("numba", key, types), lower) if key else lower()
+            return kept(("numba", key, types, budgeted), lower) if key else lower()
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
-        found = self._lowered(types)
+        found = self._lowered(types, bool(settings.tape_budget))
         program = Program(Module(found.text), Rules())
         program.warn = said.append
         return Kernel(program, self.__name__, found.arguments, found.result, KERNEL)

@@ -18,7 +18,6 @@ def final_temperature(heating: Array, steps: int) -> Array:
     u = np.zeros(len(heating))
     for _ in range(steps):
         conduction = 0.2 * (u[2:] - 2 * u[1:-1] + u[:-2])
-        # In place: a loop that gives `u` a new array in each step has no checkpoints.
         u[1:-1] += conduction + 0.002 * (heating[1:-1] - u[1:-1] ** 4)
     return u
 
