@@ -20,6 +20,8 @@ def _is_static(value: object) -> bool:
 
 def _as_array(value: object) -> np.ndarray[Any, Any]:
     """Of objects, if it holds anything but numbers."""
+    if type(value) is np.ndarray:
+        return value
     try:
         is_odd = isinstance(value, np.ma.MaskedArray | Mapping)
         return np.empty(0, object) if is_odd else np.asarray(value)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
-from gradalog.driver.kernels import derivatives
-from gradalog.driver.kernels.jacobians import jacobian
-from gradalog.driver.kernels.kernel import Kernel
-from gradalog.driver.kernels.purity import pure
-from gradalog.driver.kernels.requests import Settings
-from gradalog.driver.kernels.rows import over_rows
+from gradalog.driver import kernels
+from gradalog.driver.kernels.interface import Settings
 from gradalog.driver.kernels.trees import Leaf, Tree, floats, group, leaves, mapped
 from gradalog.functions import Function, Types
+
+if TYPE_CHECKING:
+    from gradalog.driver.kernels.kernel import Kernel
 
 D = TypeVar("D", bound="Derived")
 
@@ -80,7 +79,7 @@ class Pure(Derived):
         self._outputs = outputs
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
-        return pure(self._inner._kernel(types, settings, said), self._outputs)
+        return kernels.purity.pure(self._inner._kernel(types, settings, said), self._outputs)
 
 
 class _Derivative(Derived):
@@ -118,7 +117,7 @@ class Gradient(_Derivative):
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
-        return derivatives.gradient(inner, wrt, self._with_value, self._has_aux, settings)
+        return kernels.derivatives.gradient(inner, wrt, self._with_value, self._has_aux, settings)
 
 
 class Tangent(_Derivative):
@@ -130,7 +129,7 @@ class Tangent(_Derivative):
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
-        return derivatives.tangent(inner, wrt, types[-1], settings)
+        return kernels.derivatives.tangent(inner, wrt, types[-1], settings)
 
 
 class Cotangent(_Derivative):
@@ -141,7 +140,7 @@ class Cotangent(_Derivative):
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
-        return derivatives.cotangent(inner, wrt, types[-1], settings)
+        return kernels.derivatives.cotangent(inner, wrt, types[-1], settings)
 
 
 class Jacobian(_Derivative):
@@ -153,7 +152,7 @@ class Jacobian(_Derivative):
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
-        return jacobian(inner, wrt, self._mode, self._has_aux, settings)
+        return kernels.jacobians.jacobian(inner, wrt, self._mode, self._has_aux, settings)
 
 
 class Mapped(Derived):
@@ -201,4 +200,4 @@ class Mapped(Derived):
         axes = self._axes(types)
         inner = self._inner._kernel(self._own(types), replace(settings, nested=True), said)
         rows = next(leaf.shape[axes[leaf.name]] for leaf in leaves(*types) if leaf.name in axes)
-        return over_rows(inner, axes, self._out_axis, rows, settings)
+        return kernels.rows.over_rows(inner, axes, self._out_axis, rows, settings)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from gradalog.calls import InPlaceCall
 from gradalog.driver.kernels.foreign import Shapes, paired, plain_call
+from gradalog.driver.kernels.interface import Settings
 from gradalog.driver.kernels.kernel import Kernel
-from gradalog.driver.kernels.requests import Settings
 from gradalog.driver.kernels.traps import check_divisions
 from gradalog.driver.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves, returned_and_set
 from gradalog.extract.prototypes import Formal, Prototype

@@ -15,16 +15,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from gradalog.arguments import flatten, type_of
 from gradalog.calls import Call
+from gradalog.driver import kernels
 from gradalog.driver.builds import kept
-from gradalog.driver.kernels.finishing import Linkage, finish
-from gradalog.driver.kernels.interface import Build
-from gradalog.driver.kernels.kernel import Kernel
-from gradalog.driver.kernels.requests import Settings
+from gradalog.driver.kernels.interface import Build, Linkage, Settings
 from gradalog.driver.kernels.trees import Leaf, Tree, leaves
 from gradalog.extract.errors import Refusal
 
 if TYPE_CHECKING:
     from gradalog.derived import Choice
+    from gradalog.driver.kernels.kernel import Kernel
 
 Types = tuple[Tree, ...]
 
@@ -128,7 +127,7 @@ class Function(ABC):
             if advice := self._origin.advice(str(refusal)):
                 raise Refusal(f"{refusal}\n{advice}", refusal.file, refusal.line) from None
             raise
-        return finish(kernel, self._origin.linkage(kernel), said)
+        return kernels.finishing.finish(kernel, self._origin.linkage(kernel), said)
 
     def _compiled(self, given: Types) -> Call:
         for name, count in Counter(leaf.name for leaf in leaves(*given)).items():

@@ -14,8 +14,8 @@ from functools import lru_cache
 from typing import Any
 
 from gradalog.driver.builds import kept
-from gradalog.driver.kernels.finishing import Linkage, state_code
-from gradalog.driver.kernels.interface import Build
+from gradalog.driver.kernels.finishing import state_code
+from gradalog.driver.kernels.interface import Build, Linkage
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.loading import load_code
 from gradalog.driver.kernels.trees import Leaf

@@ -45,6 +45,11 @@ class Lowered:
     truncated: frozenset[str]
     """The floats among the arguments that it turns into integers, as `range` does."""
 
+    def kernel(self, label: str, said: list[str]) -> Kernel:
+        program = Program(Module(self.text), Rules())
+        program.warn = said.append
+        return Kernel(program, label, self.arguments, self.result, KERNEL)
+
 
 def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str, Tree]:
     label, kinds = dispatcher.py_func.__name__, tuple(map(numba_type, arguments))

@@ -6,28 +6,24 @@ import ctypes
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numba.core import types as numba_types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
 from gradalog.driver.builds import kept
-from gradalog.driver.kernels.finishing import Linkage
-from gradalog.driver.kernels.interface import IMPORT, Build
-from gradalog.driver.kernels.kernel import Kernel
+from gradalog.driver.kernels.interface import IMPORT, Build, Linkage, Settings
 from gradalog.driver.kernels.loading import load_code
-from gradalog.driver.kernels.requests import Settings
 from gradalog.driver.kernels.trees import Leaf, Node, Static, Tree, floats, leaves, mapped
-from gradalog.driver.program import Program
-from gradalog.extract.tables import Rules
 from gradalog.functions import Function, Types, compiling
-from gradalog.ir.module import Module
 from gradalog.jitted import symbols
-from gradalog.jitted.adapter import KERNEL, tree_of
 from gradalog.jitted.fingerprint import fingerprint
-from gradalog.jitted.frontend import Lowered, lowered
 from gradalog.jitted.surprises import layout_users, refuse_stale
+
+if TYPE_CHECKING:
+    from gradalog.driver.kernels.kernel import Kernel
+    from gradalog.jitted.frontend import Lowered
 
 _ADVICE = {
     "numba_list_": "A typed List cannot hold derivatives; use an array, or a plain list.",
@@ -77,6 +73,8 @@ class Jitted(Function):
 
     def _declared(self, given: Types) -> Types:
         """By the signature that fits best, of those that the function is bound to."""
+        from gradalog.jitted.adapter import tree_of
+
         options = []
         for signature in self._dispatcher.nopython_signatures:
             pairs: list[tuple[Leaf, Leaf]] = []
@@ -121,6 +119,9 @@ class Jitted(Function):
         return fingerprint(self._dispatcher, *self._constants(types))
 
     def _lowered(self, types: Types, budgeted: bool = False) -> Lowered:
+        # Here, so that a process that finds its kernels cached does not import the compiler.
+        from gradalog.jitted.frontend import lowered
+
         def lower() -> Lowered:
             return lowered(self._dispatcher, types, self._results.get(types), budgeted)
 
@@ -129,10 +130,7 @@ class Jitted(Function):
             return kept(("numba", key, types, budgeted), lower) if key else lower()
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
-        found = self._lowered(types, bool(settings.tape_budget))
-        program = Program(Module(found.text), Rules())
-        program.warn = said.append
-        return Kernel(program, self.__name__, found.arguments, found.result, KERNEL)
+        return self._lowered(types, bool(settings.tape_budget)).kernel(self.__name__, said)
 
     def lock(self) -> AbstractContextManager[object]:
         lock: AbstractContextManager[object] = global_compiler_lock

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gradalog.driver.kernels.interface import Fault
+from gradalog.driver.kernels.interface import Fault, Settings
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
-from gradalog.driver.kernels.requests import Derivative, Settings
+from gradalog.driver.kernels.requests import Derivative
 from gradalog.driver.kernels.trees import (
     Leaf,
     Node,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from gradalog.driver.kernels.interface import IMPORT, Build, Fault
+from gradalog.driver.kernels.interface import IMPORT, Build, Fault, Linkage
 from gradalog.driver.kernels.kernel import Kernel, allocator_declarations
 from gradalog.driver.kernels.traps import spare_stack
 from gradalog.driver.program import Program
@@ -20,20 +20,6 @@ _KERNEL, _ONE_AT_A_TIME = "gradalog_kernel", "gradalog_one_at_a_time"
 _TRACKED = {"malloc": "gradalog_take", "calloc": "gradalog_take_zeroed", "free": "gradalog_give"}
 _LANES = {"gradalog.lanes.allocate": "gradalog_take", "gradalog.lanes.free": "gradalog_give"}
 _LEVEL = 3
-
-
-@dataclass(frozen=True)
-class Linkage:
-    """How a kernel's code is tied to what lies outside it."""
-
-    shared: Collection[str] = ()
-    """The definitions that all kernels of a library share, from its `state_code`."""
-    suffix: str = ""
-    """It makes their names differ from those of any other library."""
-    imports: Collection[str] = field(default=())
-    """The functions whose addresses the loader supplies."""
-    owns_heap: bool = False
-    """Nothing that it allocates outlives the call, so a failure frees all of it."""
 
 
 def is_mutable(module: Module, name: str) -> bool:

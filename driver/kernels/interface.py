@@ -1,7 +1,8 @@
-"""What Python must know of a finished kernel. It is all that the cache holds of one."""
+"""How a kernel is asked for, and what Python must know of a finished one."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -32,7 +33,30 @@ class Fault(IntEnum):
 
 
 @dataclass(frozen=True)
+class Settings:
+    nested: bool = False
+    """A further transformation is built on this one."""
+    tape_budget: int | None = None
+
+
+@dataclass(frozen=True)
+class Linkage:
+    """How a kernel's code is tied to what lies outside it."""
+
+    shared: Collection[str] = ()
+    """The definitions that all kernels of a library share, from its `state_code`."""
+    suffix: str = ""
+    """It makes their names differ from those of any other library."""
+    imports: Collection[str] = ()
+    """The functions whose addresses the loader supplies."""
+    owns_heap: bool = False
+    """Nothing that it allocates outlives the call, so a failure frees all of it."""
+
+
+@dataclass(frozen=True)
 class Build:
+    """All that the cache holds of a kernel."""
+
     code: bytes
     """An object file."""
     inputs: tuple[Leaf, ...]

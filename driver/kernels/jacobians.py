@@ -7,9 +7,9 @@ from functools import partial, reduce
 from itertools import product
 
 from gradalog.driver.kernels.derivatives import main_and_rest
-from gradalog.driver.kernels.interface import Fault
+from gradalog.driver.kernels.interface import Fault, Settings
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
-from gradalog.driver.kernels.requests import Derivative, Settings
+from gradalog.driver.kernels.requests import Derivative
 from gradalog.driver.kernels.trees import Leaf, Tree, floats, group, leaves, over_floats
 from gradalog.extract.errors import Refusal
 from gradalog.ir.values import Value, integer

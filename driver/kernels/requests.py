@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from gradalog.driver.kernels.interface import Settings
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.trees import Leaf
 from gradalog.emit.entries import Entry
@@ -19,13 +20,6 @@ LAYOUTS = {
     "float32": DeclaredLayout([(0, 4, "float", 2)]),
     **{f"int{8 * size}": DeclaredLayout([(0, size, "integer", 2)]) for size in (2, 4, 8)},
 }
-
-
-@dataclass(frozen=True)
-class Settings:
-    nested: bool = False
-    """A further transformation is built on this one."""
-    tape_budget: int | None = None
 
 
 def source_of(leaf: Leaf, by_address: bool) -> Source:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from gradalog.driver.kernels.interface import Settings
 from gradalog.driver.kernels.kernel import Kernel, Writer
-from gradalog.driver.kernels.requests import LAYOUTS, Settings, entry_of, source_of
+from gradalog.driver.kernels.requests import LAYOUTS, entry_of, source_of
 from gradalog.driver.kernels.trees import Leaf, mapped
 from gradalog.emit.entries import Entry
 from gradalog.extract.declared import Source
