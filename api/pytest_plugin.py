@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from os import PathLike
@@ -25,6 +26,10 @@ class Pins:
         self._home, self._update = test_file.parent, update
         name = re.sub(r"[^\w.\[\]-]", lambda match: f"%{ord(match[0]):02X}", test_name)
         self.folder = self._home / "pinned" / test_file.stem / name
+        self._calls, self._written = 0, dict[str, object]()
+
+    def _paths(self, given: _Path | Iterable[_Path]) -> list[Path]:
+        return [self._home / x for x in ([given] if isinstance(given, str | PathLike) else given)]
 
     def __call__(
         self,
@@ -32,10 +37,10 @@ class Pins:
         relations: str | Iterable[str],
         *,
         function: str | None = None,
-        wrt: Sequence[str] | None = None,
+        wrt: str | Sequence[str] | None = None,
         mode: str | None = None,
-        rules: Iterable[_Path] = (),
-        flags: Sequence[str] = (),
+        rules: _Path | Iterable[_Path] = (),
+        flags: str | Sequence[str] = (),
         engine: str = "clingo",
     ) -> None:
         """Fails unless the relations hold the pinned rows. `inputs` are a snapshot, or the sources
@@ -45,20 +50,32 @@ class Pins:
         from gradalog.driver.flags import CommandLine
         from gradalog.driver.workbench.diff import as_lines, changes, stored_lines, worded
         from gradalog.driver.workbench.subject import Subject
-        from gradalog.engine import cache_directory, write_relations
+        from gradalog.engine import DatalogError, cache_directory, write_relations
+        from gradalog.extract.errors import InputError
         from gradalog.ir.grammars import keep_tables_in
 
         keep_tables_in(cache_directory() / "grammars")
-        line = CommandLine.parse(flags)
-        paths = [inputs] if isinstance(inputs, str | PathLike) else inputs
-        line.sources += [self._home / path for path in paths]
-        line.rules, line.engine = [self._home / path for path in rules], engine
-        subject = Subject.open(Namespace(function=function, wrt=wrt, mode=mode), line)
         names = [relations] if isinstance(relations, str) else list(relations)
-        derived = subject.rules.derive(subject.analysis.facts, names)
+        asked = Namespace(function=function, wrt=[wrt] if isinstance(wrt, str) else wrt, mode=mode)
+        try:
+            line = CommandLine.parse(shlex.split(flags) if isinstance(flags, str) else flags)
+            line.sources += self._paths(inputs)
+            line.rules, line.engine = self._paths(rules), engine
+            subject = Subject.open(asked, line)
+            derived = subject.rules.derive(subject.analysis.facts, names)
+        except (DatalogError, InputError) as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        # Where a later call has other rows for a relation, they go into a folder with its number.
+        self._calls += 1
+        own = self.folder / str(self._calls)
         if self._update:
-            return write_relations(self.folder, derived, ".csv")
-        files = [self.folder / f"{name}.csv" for name in names]
+            for name, rows in derived.items():
+                (own / f"{name}.csv").unlink(missing_ok=True)
+                is_shared = self._written.setdefault(name, rows) == rows
+                write_relations(self.folder if is_shared else own, {name: rows}, ".csv")
+            return
+        files = [own / f"{name}.csv" for name in names]
+        files = [path if path.exists() else self.folder / path.name for path in files]
         if absent := [path for path in files if not path.exists()]:
             pytest.fail(f"nothing is pinned in {absent[0]}; run pytest with {_UPDATE}")
         if found := changes(stored_lines(files), as_lines(derived)):

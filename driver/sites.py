@@ -146,6 +146,18 @@ class _Rewrite:
         self.builder.store(fitted, site.result_place[0])
         return True
 
+    def _splits_a_float(self, have: Type, want: Type) -> bool:
+        """The reverse is no sign of a mistake: Rust returns two floats in a `double`."""
+        given, taken = (
+            {
+                x.offset: self.layout.size(x.type)
+                for x in self.layout.leaves(type_)
+                if isinstance(x.type, Float)
+            }
+            for type_ in (have, want)
+        )
+        return any(taken.get(offset, size) < size for offset, size in given.items())
+
     def _fit(self, whole: Value, declared: Type) -> Value:
         """As the same scalars, or the first few of them, or the same bytes in other registers."""
         builder, layout = self.builder, self.layout
@@ -155,10 +167,14 @@ class _Rewrite:
             return builder.assemble(
                 declared, {0: builder.convert(builder.piece(whole, 0, have[0]), want[0])}
             )
-        same_start = have[: len(want)] == want[: len(have)]
-        if not same_start and round_up(sizes[0], 8) != round_up(sizes[1], 8):
+        request, same_start = self.site.request, have[: len(want)] == want[: len(have)]
+        # Fewer or more scalars of several lanes come from a prototype for another width.
+        is_part = same_start and (request.width == 1 or len(want) == 1)
+        same_size = round_up(sizes[0], 8) == round_up(sizes[1], 8)
+        if not (is_part or (same_size and not self._splits_a_float(whole.type, declared))):
+            what = "batch" if request.mode == "batch" else "derivative"
             raise InputError(
-                f"{self.site.place}: the derivative of `{self.site.request.function}` gives "
+                f"{self.site.place}: the {what} of `{request.function}` gives "
                 f"{whole.type}, but the call is declared to return {declared}; change its prototype"
             )
         memory = self._output(None, Array(max(sizes), I8))

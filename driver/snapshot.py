@@ -8,13 +8,14 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from gradalog.driver.digests import changed_files, digests
 from gradalog.driver.pipeline import Analysis
-from gradalog.engine import read_relations, write_relations
+from gradalog.engine import Database, read_relations, write_relations
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.errors import InputError
 from gradalog.extract.prepare import Prepared
@@ -27,7 +28,8 @@ from gradalog.ir.module import Module
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-_OWN = {_MANIFEST, "module.ll", "facts", "derived", "rules"}
+_OWN = {_MANIFEST, "module.ll", "facts", "facts.json", "derived", "derived.json", "rules"}
+_SUFFIXES = {"facts": ".facts", "derived": ".csv"}
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
 
 
@@ -61,10 +63,42 @@ def _rules_digest() -> str:
 
 
 def is_current(folder: Path) -> bool:
-    return _manifest(folder).get("built_in_rules") == _rules_digest()
+    """Its rows were made by today's built-in rules, and by its rule files as they are now."""
+    manifest = _manifest(folder)
+    is_ours = manifest.get("built_in_rules") == _rules_digest()
+    return is_ours and not changed_files(_section(folder, "rule_digests"), folder)
 
 
-def _fill(folder: Path, analysis: Analysis, rules: Rules) -> None:
+def _section(folder: Path, key: str) -> dict[str, Any]:
+    found = _manifest(folder).get(key, {})
+    if not isinstance(found, dict):
+        raise InputError(f"{folder / _MANIFEST} is damaged (`{key}`); write the snapshot again")
+    return found
+
+
+def changed_sources(folder: Path, compiled_in: Path) -> list[str]:
+    return changed_files(_section(folder, "source_digests"), compiled_in)
+
+
+def _read_rows(folder: Path, kind: str, rules: Rules, names: Iterable[str]) -> Database:
+    """A file that was cut short between two rows would still give a derivative: a wrong one."""
+    found = read_relations(folder / kind, rules.program, names, _SUFFIXES[kind])
+    path = folder / f"{kind}.json"
+    try:
+        written = dict(json.loads(path.read_text("utf-8-sig"))) if path.exists() else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: {error}; write the snapshot again") from None
+    for name, rows in found.items():
+        if isinstance(count := written.get(name), int) and len(rows) < count:
+            raise InputError(
+                f"{folder / kind / name}{_SUFFIXES[kind]}:{len(rows) + 1}: it has {len(rows)} of "
+                f"the {count} rows written; write the snapshot again, or if that is meant, "
+                f"remove {path}"
+            )
+    return found
+
+
+def _fill(folder: Path, analysis: Analysis, rules: Rules, sources: dict[str, str]) -> None:
     prepared, seen = analysis.prepared, set[Path]()
     stored = [
         f"rules/{n}-{re.sub(r'^[0-9]+-', '', path.name)}" for n, path in enumerate(rules.files, 1)
@@ -72,6 +106,8 @@ def _fill(folder: Path, analysis: Analysis, rules: Rules) -> None:
     for name, path in zip(stored, rules.files, strict=True):
         (folder / "rules").mkdir(exist_ok=True)
         (folder / name).write_text(self_contained(path, seen), encoding="utf-8")
+    stages = {"facts": analysis.facts}
+    stages |= {} if analysis.derived is None else {"derived": analysis.derived}
     manifest = {
         "gradalog_format": FORMAT,
         "built_in_rules": _rules_digest(),
@@ -83,12 +119,15 @@ def _fill(folder: Path, analysis: Analysis, rules: Rules) -> None:
         "clones": prepared.origins,
         "shared": sorted(prepared.shared),
         "seen_through": sorted(prepared.seen_through),
+        "rule_digests": digests(stored, folder),
+        "source_digests": sources,
     }
     (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
     (folder / "module.ll").write_text(prepared.text, encoding="utf-8")
-    write_relations(folder / "facts", analysis.facts, ".facts")
-    if analysis.derived is not None:
-        write_relations(folder / "derived", analysis.derived, ".csv")
+    for kind, relations in stages.items():
+        write_relations(folder / kind, relations, _SUFFIXES[kind])
+        counts = {name: len(set(rows)) for name, rows in sorted(relations.items()) if rows}
+        (folder / f"{kind}.json").write_text(json.dumps(counts, indent=2) + "\n", encoding="utf-8")
 
 
 def refuse_replacing(folder: Path) -> None:
@@ -98,15 +137,21 @@ def refuse_replacing(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not a snapshot; choose another folder")
 
 
-def write_snapshot(folder: Path, analysis: Analysis, rules: Rules) -> None:
-    """Replaces a snapshot's own files together, and leaves any others in its folder alone."""
+def write_snapshot(
+    folder: Path, analysis: Analysis, rules: Rules, sources: Sequence[Path] = ()
+) -> None:
+    """Replaces a snapshot's own files together, and leaves any others in its folder alone.
+    Without `sources`, it keeps what it knows of them."""
     refuse_replacing(folder)
+    known = digests(map(str, sources), Path())
+    if not sources and is_snapshot(folder):
+        known = _section(folder, "source_digests")
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".gradalog-", dir=folder.parent) as holder:
         new, old = Path(holder, "new"), Path(holder, "old")
         new.mkdir()
-        _fill(new, analysis, rules)
+        _fill(new, analysis, rules, known)
         if not folder.exists():
             return os.replace(new, folder)
         _keep_foreign_rules(folder, new)
@@ -204,7 +249,7 @@ def read_snapshot(folder: Path, more_rules: Sequence[Path], engine: str) -> tupl
         )
     if added or not (is_current(folder) and (folder / "facts").is_dir()):
         return Analysis.extract(prepared, request, place, rules), rules
-    facts = read_relations(folder / "facts", rules.program, rules.program.inputs, ".facts")
+    facts = _read_rows(folder, "facts", rules, rules.program.inputs)
     return Analysis(prepared, request, place, facts), rules
 
 
@@ -230,6 +275,4 @@ def read_derived(folder: Path, analysis: Analysis, rules: Rules) -> None:
         analysis.derive(rules)
         return
     analysis.rules = rules
-    analysis.derived = read_relations(
-        folder / "derived", rules.program, rules.outputs(analysis.facts), ".csv"
-    )
+    analysis.derived = _read_rows(folder, "derived", rules, rules.outputs(analysis.facts))

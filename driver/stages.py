@@ -65,7 +65,8 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
 def facts(options: Namespace, line: CommandLine) -> int:
     snapshot.refuse_replacing(options.output)
     program, request, place = open_request(options, line)
-    snapshot.write_snapshot(options.output, program.analyse(request, place), program.rules)
+    analysis = program.analyse(request, place)
+    snapshot.write_snapshot(options.output, analysis, program.rules, line.sources)
     return 0
 
 
@@ -98,7 +99,8 @@ def _stored_analysis(options: Namespace, line: CommandLine) -> Analysis:
 
 def _code_and_header(analysis: Analysis, options: Namespace, cpu: str) -> tuple[bytes, str]:
     request, shared = analysis.request, analysis.prepared.shared
-    name = c_identifier(options.name or request.function + _ENTRY_SUFFIXES[request.mode])
+    stem = (options.function or request.function).rpartition("::")[2]
+    name = c_identifier(options.name or stem + _ENTRY_SUFFIXES[request.mode])
     module, entries = analysis.emit(spell(name))
     module.keep_reachable(entry.name for entry in entries)
     # What the user's own objects may also define must not clash with them, and must stay one.
@@ -126,7 +128,8 @@ def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
         analysis = program.analyse(request, place).derive(program.rules)
         return _code_and_header(analysis, options, line.cpu)
 
-    asked = request, place, options.name, options.output.suffix, bool(options.header)
+    names = options.function, options.name
+    asked = request, place, names, options.output.suffix, bool(options.header)
     inputs = "emit", str(program.module), asked, line.tuning, line.cpu
     return cached_build(inputs, program.rules, line.use_cache, build)
 

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
-from .errors import Problems
+from .errors import Location, Problems
 from .syntax import Aggregate, Atom, Clause, walk
 
 Dependencies = Mapping[str, Collection[str]]
@@ -36,6 +37,7 @@ def check_stratification(clauses: Sequence[Clause], problems: Problems) -> None:
     dependencies = direct_dependencies(clauses)
     reached_from: dict[str, dict[str, str | None]] = {}
     reported: dict[frozenset[str], str] = {}
+    blamed: set[Location] = set()
     # One new rule can put many old negations on a cycle, so only the latest file's are reported.
     for clause in reversed(clauses):
         head = clause.head.relation
@@ -49,11 +51,26 @@ def check_stratification(clauses: Sequence[Clause], problems: Problems) -> None:
                 while (previous := reached[path[-1]]) is not None:
                     path.append(previous)
                 cycle = " -> ".join([head, *reversed(path)])
+                closing = _closing_rule(clauses, [head, *reversed(path)]).head.location
+                if closing.file != file and closing in blamed:
+                    continue
+                blamed.add(closing)
                 problems.add(
-                    atom.location,
+                    atom.location if closing.file == file else closing,
                     f"`{head}` depends on itself through {how} `{atom.relation}` ({cycle}); "
                     "break the cycle, so that the rules can be stratified",
                 )
+
+
+def _closing_rule(clauses: Sequence[Clause], cycle: Sequence[str]) -> Clause:
+    """The first with which, and with those before it, each relation of the cycle reads the next."""
+    missing = set(pairwise(cycle))
+    for clause in clauses:
+        read = direct_dependencies([clause]).get(clause.head.relation, ())
+        missing -= {(clause.head.relation, each) for each in read}
+        if not missing:
+            return clause
+    raise AssertionError("the cycle is one of these rules")
 
 
 def _needs_complete(clause: Clause) -> Iterator[tuple[Atom, str]]:

@@ -232,6 +232,19 @@ def subprogram(module: Module, name: str) -> str:
     return found[1] if found else ""
 
 
+def source_named(module: Module, written: str) -> list[str]:
+    """The functions with a body that the source calls `f`, or `space::f` to say which."""
+    wanted, found = written.split("::"), []
+    for name in filter(module.has_body, module.functions):
+        fields, path = module.metadata.fields(subprogram(module, name)), list[str]()
+        while "name" in fields and len(path) < len(wanted):
+            path.insert(0, fields["name"])
+            fields = module.metadata.fields(fields.get("scope", ""))
+        if path == wanted:
+            found.append(name)
+    return found
+
+
 def own_variables(module: Module, name: str) -> Iterator[tuple[str, str, str, str]]:
     """The kind, value, variable and expression of each debug record, less those of inlined code."""
     scope = subprogram(module, name)

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
+from gradalog.extract.declared import DeclaredLayout, Source, source_named, source_parameters
 from gradalog.extract.errors import InputError
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.code import attribute_argument
@@ -67,9 +67,15 @@ def _suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
 
 
 def find_function(program: Module, function: str, inputs: str) -> str:
+    """By its symbol, or else by its name in the source."""
     name = spell(function)
     if program.has_body(name):
         return name
+    if found := [] if name in program.functions else source_named(program, function):
+        if len(found) == 1:
+            return found[0]
+        symbols = ", ".join(map(symbol, found[:8])) + ", ..." * (len(found) > 8)
+        raise InputError(f"{inputs}: several functions are `{function}`; name one of {symbols}")
     defined = [symbol(each) for each in program.functions if program.has_body(each)]
     if name in program.functions:
         raise InputError(f"{inputs}: `{function}` is only declared; add the file that defines it")
@@ -110,7 +116,7 @@ def named_request(
     result = "out" if has_floats(header.result, program.layout) else "const"
     if isinstance(header.result, Pointer) and mode != "reverse":
         result = "dup"
-    return Request(function, mode, tuple(arguments), result, layouts)
+    return Request(symbol(name), mode, tuple(arguments), result, layouts)
 
 
 def named_batch(
@@ -131,7 +137,7 @@ def named_batch(
         varies = varying is None or source.name in varying or is_result
         arguments.append(Argument(source, "vector" if varies else "scalar"))
     width = checked_width(width, "--width")
-    return Request(function, "batch", tuple(arguments), "const", layouts, width=width)
+    return Request(symbol(name), "batch", tuple(arguments), "const", layouts, width=width)
 
 
 def _leads_to_floats(start: str | None, layouts: dict[str, DeclaredLayout]) -> bool:

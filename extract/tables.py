@@ -167,7 +167,10 @@ class Rules:
         for function, index, text in partials:
             try:
                 if seen.setdefault((function, index), text) != text:
-                    raise FormulaError(f'"{seen[function, index]}" is given too; keep one of them')
+                    other = seen[function, index]
+                    raise FormulaError(
+                        f'"{other}" is given too; keep one of them (see {self._place_of(other)})'
+                    )
                 check_formula(text, arities)
             except FormulaError as error:
                 row = f'partial("{function}", {index}, "{text}")'

@@ -234,3 +234,14 @@ def test_the_benchmark_checks_and_prints_a_kernel():
     assert re.search(
         r"\| newton \| [\d.]+ \| [\d.]+ \|", run(sys.executable, *command).succeeded().out
     )
+
+
+@pytest.mark.parametrize("members", ["double lane[2]", "double lane[4]", "float lane[6]"])
+@pytest.mark.parametrize(("entry", "more"), [("batch", "2., 3."), ("fwddiff", "1., 2., 3.")])
+def test_a_result_of_another_width_or_precision_is_refused(gradalog, members, entry, more):
+    text = f"""extern int enzyme_width;
+        struct lanes {{ {members}; }} __enzyme_{entry}(void *, ...);
+        double f(double x) {{ return x * x; }}
+        int main(void) {{ return __enzyme_{entry}(f, enzyme_width, 3, 1., {more}).lane[0]; }}"""
+    write("f.c", text)
+    gradalog("cc", "f.c", "-o", "f").refused(r"f\.c:4: .*change its prototype")

@@ -295,3 +295,18 @@ def test_a_users_relation_may_have_the_name_of_an_internal_one(gradalog):
     assert printed_gradient(gradalog("grad", *point, write("own.dl", text))) == {"x": 7}
     public = write("public.dl", ".decl partial(A: symbol, B: number, C: symbol)")
     gradalog("grad", *point, public).refused("`partial` is already declared")
+
+
+def test_a_function_may_be_named_as_in_its_source(gradalog):
+    text = """
+    namespace a { double f(double x) { return 2 * x; } }
+    namespace b { double f(double x) { return 3 * x; } }
+    double only(double x) { return x * x; }
+    """
+    write("f.cpp", text)
+    for name, slope in (("only", 10), ("b::f", 3)):
+        outcome = gradalog("grad", "f.cpp", "--function", name, "--at", "x=5")
+        assert printed_gradient(outcome) == {"x": slope}
+    gradalog("emit", "f.cpp", "--function", "a::f", "-o", "f.ll").succeeded()
+    assert "@f_grad(" in Path("f.ll").read_text()
+    gradalog("emit", "f.cpp", "--function", "f", "-o", "f.ll").refused("_ZN1a1fEd, _ZN1b1fEd")

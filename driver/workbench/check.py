@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.workbench.places import printable
-from gradalog.driver.workbench.probes import Claim, Probe, Untestable, build_probe
+from gradalog.driver.workbench.probes import PROBE, Claim, Probe, Untestable, build_probe
 from gradalog.driver.workbench.rule_errors import rule_errors
 from gradalog.driver.workbench.subject import public_relations
 from gradalog.driver.workbench.trials import Comparison, Trial
@@ -21,6 +21,7 @@ from gradalog.engine import Location, unescape_symbol
 from gradalog.engine.errors import suggest
 from gradalog.engine.model import stated_row
 from gradalog.engine.syntax import Clause
+from gradalog.extract.declared import source_named
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, link_ir, open_program
 from gradalog.extract.tables import Rules
@@ -71,10 +72,17 @@ def _compare(probe: Probe, given: Sequence[str]) -> list[Comparison]:
     return answer
 
 
+def _remedy(module: Module, function: str, otherwise: str) -> str:
+    if symbols := source_named(module, function):
+        return f"rules know a function by its symbol, so write `{symbol(symbols[0])}`"
+    return suggest(function, map(symbol, module.functions), otherwise)
+
+
 class _Check:
     def __init__(self, rules: Rules, clauses: list[Clause], line: CommandLine) -> None:
         self.rules, self._clauses, self._line = rules, clauses, line
-        self.failures = 0
+        self.failures = self.idle = 0
+        """The tests that failed, and the rows that have no effect on the inputs."""
         names = ["user_partial", "inactive_function", "argument_type", *_CUSTOM]
         self._rows = {
             name: [[unescape_symbol(c) if isinstance(c, str) else c for c in row] for row in rows]
@@ -114,7 +122,8 @@ class _Check:
         if self._module is not None:
             if spell(claim.function) in self._module.functions:
                 return self._module
-            remedy = suggest(claim.function, map(symbol, self._module.functions), "add its file")
+            self.idle += 1
+            remedy = _remedy(self._module, claim.function, "add its file")
             raise Untestable(f"the inputs neither define nor call it; {remedy}")
         if not claim.indices:
             raise Untestable("name the files that define or call it, and its rule's functions")
@@ -143,7 +152,11 @@ class _Check:
         except Untestable as reason:
             return self.say(self._place(claim), f"{name} is not tested: {reason}")
         except (InputError, IRError) as error:
-            return self.say(self._place(claim), f"{name} fails: {error}", True)
+            cause = re.sub(rf"a request: |in `{PROBE}`: ", "", str(error))
+            return self.say(self._place(claim), f"{name} fails: {cause}", True)
+        if first := next((each for each in comparisons if each.of_value), None):
+            text = f"at {first.where} it is {first.by_rule:.9g}, and not {first.by_differences:.9g}"
+            return self.say(self._place(claim), f"the result of {name} DIFFERS; {text}", True)
         for index, argument in enumerate(probe.request.arguments):
             at, own = self._place(claim, index), [c for c in comparisons if c.index == index]
             slope = f"the slope of {name} in {argument.source.name}"
@@ -164,16 +177,25 @@ class _Check:
 
     def note_names(self, tested: set[str]) -> None:
         """A row for a misspelt function would do nothing, and nobody would say so."""
-        known = [symbol(name) for name in self._module.functions] if self._module else []
         public, declarations = public_relations(self.rules.program), self.rules.program.declarations
-        for clause in self._clauses if known else ():
+        module = self._module
+        for clause in self._clauses:
             relation, row = clause.head.relation, stated_row(clause)
-            if row and relation in public and declarations[relation].columns[0].name == "Function":
-                name = unescape_symbol(str(row[0]))
-                if name not in tested and name not in known:
-                    remedy = suggest(name, known, "the row has no effect on them")
-                    at = clause.head.arguments[0].location
-                    self.say(at, f"the inputs neither define nor call `{name}`; {remedy}")
+            if not (module and row and relation in public):
+                continue
+            columns = dict(zip((x.name for x in declarations[relation].columns), row, strict=True))
+            name, index = unescape_symbol(str(row[0])), columns.get("Index")
+            if "Function" not in columns or name in tested:
+                continue
+            if spell(name) not in module.functions:
+                remedy = _remedy(module, name, "the row has no effect on them")
+                text = f"the inputs neither define nor call `{name}`; {remedy}"
+            elif isinstance(index, int) and index >= len(module.header(spell(name)).parameters):
+                text = f"`{name}` has no argument {index}; they count from 0"
+            else:
+                continue
+            self.idle += 1
+            self.say(clause.head.arguments[0].location, text)
 
 
 def check(options: Namespace, line: CommandLine) -> int:
@@ -197,5 +219,10 @@ def check(options: Namespace, line: CommandLine) -> int:
     for claim in claims:
         if options.function in (None, claim.function):
             checking.test(claim, options.at)
-    print(f"{checking.failures} test(s) failed." if checking.failures else "No errors were found.")
+    if checking.idle:
+        print(f"{checking.idle} row(s) have no effect on these inputs.")
+    if checking.failures or not checking.idle:
+        print(
+            f"{checking.failures} test(s) failed." if checking.failures else "No errors were found."
+        )
     return int(checking.failures > 0)

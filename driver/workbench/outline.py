@@ -45,7 +45,9 @@ class Outline:
         pending, room = [(0, next(order), self._root)], (height or 0) - 1
         while pending:
             cost, _, node = heapq.heappop(pending)
-            if self._key(node.step) in self._opened or node.absences >= _DEEPEST_ABSENCE:
+            is_last = any(reason.kind == "derived" for reason in node.step.reasons)
+            is_deep = node.absences >= _DEEPEST_ABSENCE and not is_last
+            if self._key(node.step) in self._opened or is_deep:
                 continue
             children = self._children(node)
             fits = cost < _FOLDED and len(children) <= room

@@ -20,7 +20,7 @@ from gradalog.ir.module import Module
 from gradalog.ir.types import DOUBLE, PTR, VOID, Float, Integer, Pointer
 from gradalog.ir.values import Global, spell
 
-_PROBE = "gradalog_probe"
+PROBE = "gradalog_probe"
 _SCALARS = {"double": "double", "float": "float", "integer": "int32_t"}
 
 
@@ -67,7 +67,7 @@ def _sources(module: Module, name: str, kinds: Mapping[int, str]) -> list[Source
 
 
 def _add_probe(module: Module, header: Function) -> None:
-    builder, values = Builder.define(module, _PROBE, DOUBLE, header.signature.parameters)
+    builder, values = Builder.define(module, PROBE, DOUBLE, header.signature.parameters)
     attributes = tuple(parameter.attributes for parameter in header.parameters)
     callee = Global(PTR, header.name)
     call = Instruction("call", header.result, tuple(values), callee=callee, attributes=attributes)
@@ -102,7 +102,7 @@ def build_probe(
     if all(argument.activity == "const" for argument in arguments):
         raise Untestable("none of the arguments that its rows cover holds a float")
     _add_probe(module, header)
-    request = Request(_PROBE, claim.mode, tuple(arguments), "out")
+    request = Request(PROBE, claim.mode, tuple(arguments), "out")
     opened = Program(Module(str(module)), rules)
     entry, code = build_code(opened, request, f"a call of `{claim.function}`", line.cpu)
     link_library(code, path, line.linker_flags)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.workbench.columns import aligned
 from gradalog.driver.workbench.subject import Subject
-from gradalog.engine import Program, Row
+from gradalog.engine import Program, Row, unescape_symbol
 from gradalog.engine.matching import solutions
 from gradalog.engine.questions import Question, read_question
 from gradalog.engine.syntax import Atom, Variable, Wildcard
@@ -50,7 +50,8 @@ def query(options: Namespace, line: CommandLine) -> int:
     found = (bindings for body in bodies for bindings in solutions(model, body))
     rows = sorted({tuple(bindings[name] for name in variables) for bindings in found})
     if options.json:
-        print(json.dumps([dict(zip(variables, row, strict=True)) for row in rows], indent=2))
+        texts = ([unescape_symbol(x) if isinstance(x, str) else x for x in row] for row in rows)
+        print(json.dumps([dict(zip(variables, row, strict=True)) for row in texts], indent=2))
     else:
         print(_table(subject, variables, rows))
     return 0

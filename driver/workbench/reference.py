@@ -12,6 +12,7 @@ from gradalog.driver.outputs import refuse_overwriting, staged
 from gradalog.driver.workbench.subject import PUBLIC_FILE, rule_file
 from gradalog.engine import Declaration, Program
 from gradalog.engine.sources import read_text
+from gradalog.extract.errors import InputError
 from gradalog.extract.tables import load_rules
 
 _INTRODUCTION = """\
@@ -70,6 +71,10 @@ def reference(options: Namespace, line: CommandLine) -> int:
         print(text, end="")
         return 0
     refuse_overwriting([options.output], line.rules)
+    if options.output.suffix != ".md":
+        raise InputError(
+            f"{options.output}: the reference is Markdown, so its name must end in .md"
+        )
     with staged(options.output) as draft:
         draft.write_text(text, encoding="utf-8")
     return 0

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.pipeline import Analysis
+from gradalog.driver.pipeline import Analysis, print_warning
 from gradalog.driver.workbench.places import FILE_AND_LINE, Places
 from gradalog.engine import Column, Location, Program
 from gradalog.engine.errors import suggest
@@ -47,7 +47,7 @@ class Subject:
     @classmethod
     def open(cls, options: Namespace, line: CommandLine) -> Subject:
         """A snapshot is left as it is: rows are derived afresh, from its facts."""
-        from gradalog.driver.snapshot import read_snapshot, retuned
+        from gradalog.driver.snapshot import changed_sources, read_snapshot, retuned
 
         sources = getattr(options, "sources", None) or Path()
         if not any(path.is_dir() for path in line.sources):
@@ -67,6 +67,8 @@ class Subject:
                 "a snapshot has its request already; leave out --function, --mode and --wrt"
             )
         analysis, rules = read_snapshot(line.sources[0], line.rules, line.engine)
+        for name in changed_sources(line.sources[0], sources):
+            print_warning(f"{name} has changed since the snapshot, so its lines may not fit")
         line.tuning.check(rules.optimisations)
         return cls(retuned(analysis, line.tuning, rules), rules, sources)
 

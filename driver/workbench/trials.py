@@ -30,6 +30,8 @@ class Comparison:
     by_rule: float
     by_differences: float
     agrees: bool
+    of_value: bool = False
+    """The rule gives another result than the function, which the two numbers then are."""
 
 
 class Trial:
@@ -66,7 +68,10 @@ class Trial:
         result = self._library.call(VALUE, copies)
         return np.concatenate([[result], *(copies[index] for index in self._arrays)])
 
-    def _by_rule(self, point: list[Array], index: int, direction: Array, weights: Array) -> float:
+    def _by_rule(
+        self, point: list[Array], index: int, direction: Array, weights: Array
+    ) -> tuple[float, float]:
+        """The function's result, and the slope."""
         shadows = {i: self._copy(np.zeros_like(point[i])) for i in self._active}
         results = {"seed": weights[:1].copy(), "result_shadow": np.zeros(1)}
         is_forward, start = self._probe.request.mode == "forward", 1
@@ -81,11 +86,11 @@ class Trial:
             else results.get(s.role, shadows.get(s.index))
             for s in self._probe.entry.slots
         ]
-        self._library.call(GRADIENT, [each for each in arguments if each is not None])
+        value = self._library.call(GRADIENT, [each for each in arguments if each is not None])
         if not is_forward:
-            return float(shadows[index].astype(float) @ direction)
+            return value, float(shadows[index].astype(float) @ direction)
         tangents = [results["result_shadow"], *(shadows[each] for each in self._arrays)]
-        return float(np.concatenate(tangents) @ weights)
+        return value, float(np.concatenate(tangents) @ weights)
 
     def _rounding(self, point: list[Array]) -> float:
         result = self._probe.header.result
@@ -98,7 +103,7 @@ class Trial:
         is_array = isinstance(self._types[index], Pointer)
         direction = self._random.uniform(0.5, 1, len(point[index])) if is_array else np.ones(1)
         centre, rounding = self._outputs(point), self._rounding(point)
-        weights = np.concatenate([[1], self._random.uniform(0.5, 1, len(centre) - 1)])
+        weights = self._random.uniform(0.5, 0.9, len(centre))  # a seed of 1 would hide its loss
 
         def moved(distance: float) -> Array:
             values = (point[index] + distance * direction).astype(point[index].dtype)
@@ -116,14 +121,17 @@ class Trial:
         estimate, doubt = float(fine @ weights), abs(float((fine - coarse) @ weights))
         if not doubt <= noise + 1e-3 * scale:
             return None
-        slope = self._by_rule(point, index, direction, weights)
+        value, slope = self._by_rule(point, index, direction, weights)
         agrees = abs(slope - estimate) <= noise + 4 * doubt + 4 * rounding**0.5 * scale
         shown = (
             f"{argument.source.name}={values[0]:.6g}" + ",..." * (len(values) > 1)
             for argument, values in zip(self._arguments, point, strict=True)
             if len(values)
         )
-        return Comparison(index, " ".join(shown), slope, estimate, agrees)
+        if not math.isclose(value, centre[0], rel_tol=rounding**0.5, abs_tol=rounding**0.5 * scale):
+            return Comparison(index, " ".join(shown), value, centre[0], False, of_value=True)
+        slopes_of_result = slope / weights[0], estimate / weights[0]
+        return Comparison(index, " ".join(shown), *slopes_of_result, agrees)
 
     def run(self, given: Sequence[str]) -> list[Comparison]:
         with np.errstate(all="ignore"):

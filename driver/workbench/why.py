@@ -61,7 +61,7 @@ def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Mod
     places, relation = subject.places, options.relation or ("active" if absent else None)
     is_batch = subject.analysis.request.mode == "batch"
     if is_batch and not options.relation:
-        raise InputError("a batch has no derivative; name the relation to ask about with --is")
+        raise InputError("a batch has no derivative; name a relation with --is, such as varying")
     columns = subject.program.declaration(relation or "active").columns
     if not columns or columns[0].type not in VALUE_TYPES + BLOCK_TYPES:
         raise InputError(f"the rows of `{relation}` do not begin with a value; write the row out")

@@ -130,3 +130,40 @@ def test_the_public_relations_keep_their_columns():
     assert promised.items() <= kinds.items()
     manual = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
     assert [name for name in kinds if f"`{name}(" not in manual] == []
+
+
+def test_a_rule_that_drops_its_seed_or_changes_the_result(gradalog):
+    source = """
+    struct dual { double value, tangent; };
+    double f(double x) { return x * x; }
+    struct dual other_value(double x, double dx) { return (struct dual){42, 2 * x * dx}; }
+    void keep(double x) {}
+    double no_seed(double x, double seed) { return 2 * x; }
+    """
+    write("f.c", source)
+    write("own.dl", 'forward_rule("f", "other_value").\nreverse_rule("f", "keep", "no_seed").')
+    outcome = gradalog("rules", "check", "own.dl", "f.c")
+    assert re.search(r"own\.dl:1:1: the result of `f`.* DIFFERS; .* it is 42,", outcome.out)
+    assert re.search(r"own\.dl:2:1: the slope of `f`.* DIFFERS", outcome.out)
+    assert outcome.status == 1
+
+
+def test_rows_that_have_no_effect_are_counted(gradalog):
+    write("f.cpp", 'namespace lib { double f(double x) { return x; } }\nextern "C" void g(int) {}')
+    write("own.dl", 'partial("lib::f", 0, "1").\nonly_reads_argument("g", 1).')
+    out = gradalog("rules", "check", "own.dl", "f.cpp").succeeded().out
+    assert "write `_ZN3lib1fEd`" in out
+    assert "`g` has no argument 1" in out
+    assert out.endswith("2 row(s) have no effect on these inputs.\n")
+
+
+def test_a_cycle_through_our_negations_is_blamed_on_the_rule_that_closes_it(gradalog):
+    write("own.dl", "\ninactive_function(F) :- active_opaque(C), direct_call(C, F).")
+    (error,) = gradalog("rules", "check", "own.dl").refused().err.splitlines()
+    assert re.match(r"own\.dl:2:1: .*depends on itself.*inactive_function", error)
+
+
+def test_the_reference_does_not_replace_a_rule_file(gradalog):
+    write("own.dl", RULES)
+    gradalog("rules", "reference", "-o", "own.dl").refused(r"must end in \.md")
+    assert Path("own.dl").read_text() == RULES

@@ -88,3 +88,41 @@ def test_an_interrupted_write_leaves_the_old_snapshot(gradalog, monkeypatch):
     monkeypatch.setattr(os, "replace", interrupted)
     assert gradalog("derive", "s", "--disable", "all").status == 130
     assert contents("s") == before
+
+
+@pytest.mark.parametrize(
+    ("file", "command"), [("derived/term.csv", "emit"), ("facts/operand.facts", "derive")]
+)
+def test_a_file_that_has_lost_rows_is_refused(gradalog, file, command):
+    *kept, _ = Path("s", file).read_text().splitlines(keepends=True)
+    write(f"s/{file}", "".join(kept))
+    output = ["-o", "decay.o"] if command == "emit" else []
+    gradalog(command, "s", *output).refused(rf"s/{file}:{len(kept) + 1}: .*{len(kept) + 1} rows")
+
+
+def test_an_edited_copy_of_a_rule_file_takes_effect(gradalog):
+    write("f.c", "double g(double); double f(double x) { return g(x * x); }")
+    write("g.dl", 'partial("g", 0, "1").')
+    gradalog("facts", "f.c", "--function", "f", "--rules", "g.dl", "-o", "t").succeeded()
+    gradalog("derive", "t").succeeded()
+    write("t/rules/1-g.dl", 'partial("g", 0, "cos(x0)").')
+    for _ in range(2):
+        gradalog("emit", "t", "-o", "f.ll").succeeded()
+        assert "cos" in Path("f.ll").read_text()
+        gradalog("derive", "t").succeeded()
+    gradalog("derive", "t", "--rules", "g.dl").refused(r"1-g\.dl:1.*given too.* g\.dl:1")
+
+
+def test_a_changed_source_draws_a_warning(gradalog):
+    assert not gradalog("why", "s", "model.c:6").succeeded().err
+    write("model.c", "\n" + Path("model.c").read_text())
+    assert "model.c has changed" in gradalog("why", "s", "model.c:6").succeeded().err
+
+
+def test_a_test_may_pin_a_relation_twice(tmp_path):
+    for update in (True, False):
+        pin_relations = Pins(tmp_path / "test_model.py", "test_x", update)
+        pin_relations("s", "active")
+        pin_relations("model.c", "active", function="decay", wrt="rate")
+    with pytest.raises(pytest.fail.Exception, match="did you mean `active`"):
+        pin_relations("s", "activ")
