@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from fuzz import batches
 from fuzz.lane_functions import PARAMETERS
-from running import plain_cc, run, write
+from running import gradalog_process, plain_cc, run, write
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests" / "batches"
@@ -245,3 +245,18 @@ def test_a_result_of_another_width_or_precision_is_refused(gradalog, members, en
         int main(void) {{ return __enzyme_{entry}(f, enzyme_width, 3, 1., {more}).lane[0]; }}"""
     write("f.c", text)
     gradalog("cc", "f.c", "-o", "f").refused(r"f\.c:4: .*change its prototype")
+
+
+def test_the_widest_masks_compile_for_avx512(gradalog):
+    text = """#include <stdbool.h>
+        bool unknown(bool);
+        double f(double *out, double x, bool flag) {
+            *out = x * x;
+            return unknown(flag) ? x : 1;
+        }
+        double g(double *out, const double *in, int n) { return *out = in[n]; }"""
+    write("f.c", text)
+    for name in "fg":
+        request = ("--function", name, "--mode", "batch", "--width", 64, "-march=icelake-server")
+        gradalog_process("emit", "f.c", *request, "-o", "f.o").succeeded()
+        assert f"{name}_batch".encode() in Path("f.o").read_bytes()

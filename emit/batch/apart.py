@@ -9,7 +9,7 @@ from gradalog.emit.batch.functions import Batch
 from gradalog.emit.batch.lanes import Lanes, Operand, Varying
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names
-from gradalog.ir.types import I1, I64, Integer, Vector
+from gradalog.ir.types import I64, Integer, Vector
 from gradalog.ir.values import Value, integer, integer_of, spell
 
 Range = tuple[Value, Value]
@@ -196,7 +196,7 @@ def may_overlap(batch: Batch, lanes: Lanes, arguments: Sequence[Operand]) -> Val
             start, end = touched[other]
             meets = both(ranges.less(low, end), ranges.less(start, high))
             clashes.append(both(meets, ranges.less(ranges.number(_NULL_PAGE), high)))
-        others = builder.emit("insertelement", lanes.mask_type, lanes.all, integer(0, I1), lane)
+        others = lanes.negated(lanes.only(lane))
         so_far = builder.load(lanes.mask_type, found)
         builder.store(either(so_far, both(others, reduce(either, clashes))), found)
 

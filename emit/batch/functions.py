@@ -31,6 +31,8 @@ class Batch:
         """A new function for the root's target. Promises about its memory would not hold."""
         own = self.module.attributes(self.root.suffix)
         kept = [a for a in own if a.startswith(('"', "uwtable", "nounwind")) and "alloc" not in a]
+        # The source's limit on vector registers knows nothing of these vectors.
+        kept = [a for a in kept if not a.startswith('"min-legal-vector-width"')]
         builder, given = Builder.define(self.module, name, result, types, " ".join(kept))
         return Lanes(builder, self.width), given
 

@@ -109,6 +109,24 @@ class Lanes:
     def any(self, mask: Value) -> Value:
         return self.builder.compare("ne", self._bits(mask), 0)
 
+    def only(self, index: Value) -> Value:
+        """The mask of one lane."""
+        numbers = ", ".join(f"{index.type} {number}" for number in range(self.width))
+        each = Literal(Vector(self.width, index.type), f"<{numbers}>")
+        return self.builder.compare("eq", each, self.splat(index))
+
+    # With AVX-512, LLVM may abort on a variable index into a vector of bits.
+
+    def _element(self, column: Value, scalar: Type, index: Value) -> Value:
+        if scalar == I1 and not isinstance(index, Literal):
+            return self.any(self.within(self.only(index), column))
+        return self.builder.emit("extractelement", scalar, column, index)
+
+    def _with_element(self, column: Value, element: Value, index: Value) -> Value:
+        if element.type == I1 and not isinstance(index, Literal):
+            return self.builder.select(self.only(index), self.splat(element), column)
+        return self.builder.emit("insertelement", column.type, column, element, index)
+
     def lane(self, operand: Operand, index: Value) -> Value:
         if not isinstance(operand, Varying):
             return operand
@@ -116,8 +134,7 @@ class Lanes:
         whole: Value = poison(operand.type)
         parts = scalars(operand.type, self.layout)
         for (path, scalar), column in zip(parts, operand.columns, strict=True):
-            element = builder.emit("extractelement", scalar, column, index)
-            whole = builder.insert(whole, element, *path)
+            whole = builder.insert(whole, self._element(column, scalar, index), *path)
         return whole
 
     def visit(self, mask: Mask, body: Callable[[Value], None], unroll: bool = False) -> None:
@@ -152,7 +169,6 @@ class Lanes:
         body: Callable[[list[Value]], Sequence[Value]],
     ) -> list[Varying]:
         """Runs `body` on the operands of each lane that is on, and collects its results."""
-        builder = self.builder
         results = [Held(self, type_, varying=True) for type_ in types]
         for result in results:
             result.forget()
@@ -161,7 +177,7 @@ class Lanes:
             values = body([self.lane(operand, index) for operand in operands])
             for result, value in zip(results, values, strict=True):
                 pairs = zip(result.load(), self.parts(value), strict=True)
-                result.store([builder.emit("insertelement", c.type, c, p, index) for c, p in pairs])
+                result.store([self._with_element(column, part, index) for column, part in pairs])
 
         # LLVM picks an element by a variable index through memory, where odd types lie otherwise.
         involved = [*types, *(each.type for each in operands if isinstance(each, Varying))]
