@@ -75,6 +75,7 @@ class TestStages:
             "manifest.json",
             "module.ll",
             "facts",
+            "facts.json",
         }
         request = json.loads(Path("one/manifest.json").read_text())["request"]
         assert (request["function"], request["mode"]) == ("model", "reverse")

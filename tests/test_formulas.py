@@ -11,7 +11,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from running import gradalog_process
+from numba._helperlib import c_helpers
+from running import gradalog_process, plain_cc
 
 from gradalog.engine import evaluate
 from gradalog.extract.tables import Rules
@@ -127,6 +128,15 @@ def library_functions(precision):
     return found
 
 
+def numba_helpers(precision):
+    """Numba's wrappers of libm. Those of single precision end in f."""
+    return {
+        stem: name
+        for stem, name in tables()["computes"]
+        if stem.startswith("numba_") and precision == ("float" if stem[-1] == "f" else "double")
+    }
+
+
 def instructions():
     found = {stem: name for stem, name in tables()["computes"] if is_intrinsic(stem)}
     return found | {row[0]: row[0] for row in tables()["operator_partial"]}
@@ -176,6 +186,16 @@ def c_kernel(functions, precision):
             "}\n",
         ]
     )
+
+
+def numba_forwarder(stem, shape, precision):
+    """Numba gives the addresses of its helpers, but no symbols to link with."""
+    real, address = precision.c, c_helpers[stem.removeprefix("numba_")]
+    types = [{"r": real, "i": "int", "I": "int *"}[letter] for letter in shape.split(":")[1]]
+    parameters = ", ".join(f"{each} a{k}" for k, each in enumerate(types))
+    arguments = ", ".join(f"a{k}" for k in range(len(types)))
+    callee = f"(({real} (*)({parameters})){address:#x})"
+    return f"{real} {stem}({parameters}) {{ return {callee}({arguments}); }}\n"
 
 
 def ir_call(stem, shape, index, precision):
@@ -307,7 +327,7 @@ def test_every_described_function_has_a_shape():
 def test_every_name_in_the_tables_is_called():
     called = instructions()
     for precision in PRECISIONS:
-        called |= library_functions(precision)
+        called |= library_functions(precision) | numba_helpers(precision)
     assert set(tables()["computes"]) <= set(called.items())
     assert set(called.values()) == described()
 
@@ -319,6 +339,19 @@ def test_library_functions(tmp_path, name):
         del functions["__mulxc3"], functions["__divxc3"]
     (tmp_path / "kernel.c").write_text(c_kernel(functions, precision))
     assert Kernel(tmp_path / "kernel.c", precision).faults(functions) == {}
+
+
+@pytest.mark.parametrize("name", ["float", "double"])
+def test_numba_helpers(tmp_path, name):
+    precision, functions = PRECISIONS[name], numba_helpers(name)
+    assert functions
+    source, helpers = tmp_path / "helpers.c", tmp_path / "helpers.o"
+    source.write_text(
+        "".join(numba_forwarder(s, SHAPE[n], precision) for s, n in functions.items())
+    )
+    plain_cc("-c", "-fPIC", source, "-o", helpers)
+    (tmp_path / "kernel.c").write_text(c_kernel(functions, precision))
+    assert Kernel(tmp_path / "kernel.c", precision, helpers).faults(functions) == {}
 
 
 @pytest.mark.parametrize("name", ["float", "double", "long"])
