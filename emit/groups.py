@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Instruction
+from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I32, I64, Float
 from gradalog.ir.values import Local, Value, integer
@@ -143,9 +144,21 @@ class _Group:
         self.latch.instructions[-1] = context.back_edge(self.latch.terminator, header)
 
 
+def _avoid_gathers(function: Function) -> None:
+    """Under AVX-512, LLVM would pack a group's strided loads into a gather, which is slower."""
+    features = re.compile(r'"target-features"="[^"]*\+avx512f[^"]*')
+    function.suffix = features.sub(r"\g<0>,+prefer-no-gather", function.suffix)
+
+
 def write_groups(context: Context, builder: Builder, counting: Counting) -> None:
     """In a finished derivative, whose blocks are still those of its origin."""
     blocks = {block.name: block for block in builder.function.blocks}
-    for loop in counting.flow.loops:
-        if count := context.decisions.one("grouped", counting.names.block(loop.header)):
-            _Group(builder, counting, blocks, loop, count).write(context)
+    groups = [
+        (loop, count)
+        for loop in counting.flow.loops
+        if (count := context.decisions.one("grouped", counting.names.block(loop.header)))
+    ]
+    for loop, count in groups:
+        _Group(builder, counting, blocks, loop, count).write(context)
+    if groups:
+        _avoid_gathers(builder.function)

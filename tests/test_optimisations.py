@@ -3,11 +3,12 @@
 The derivatives' values are checked by tests/programs/loops and by the fuzzer.
 """
 
+import platform
 from dataclasses import replace
 
 import pytest
 from analysing import Relations, built_in_rules
-from running import write
+from running import run, write
 
 from gradalog.driver.program import Program
 from gradalog.extract.frontend import link_inputs, open_program
@@ -304,3 +305,29 @@ class TestGroups:
             for (long j = 0; j < m; j++) (t + m)[j] -= x[0] * t[j];
             return t[n / 2];"""
         assert decide(body, mode="forward", width=4)["groups_if_apart"]
+
+    @pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 code")
+    @pytest.mark.parametrize("cpu", ["znver4", "icelake-server"])
+    @pytest.mark.parametrize("width", [4, 8])
+    def test_strided_loads_make_no_gather(self, gradalog, cpu, width):
+        write(
+            "f.c",
+            """#include <math.h>
+            #include <stdlib.h>
+            void f(long n, const double *weights, const double *x, double *y) {
+                double *t = malloc(n * 8), *sums = malloc(n * 8);
+                for (long i = 0; i < n; i++) t[i] = x[i] * x[i];
+                for (long i = 0; i < n; i++) {
+                    double row = 0;
+                    for (long j = 0; j < n; j++) row += weights[i * n + j] * t[j];
+                    sums[i] = row;
+                }
+                for (long i = 0; i < n; i++) y[i] = sums[i] * t[i];
+                free(t), free(sums);
+            }""",
+        )
+        request = ["f.c", "--function", "f", "--wrt", "x,y", "--mode", "forward", "--width", width]
+        gradalog("emit", *request, "-O3", f"-march={cpu}", "-o", "f.o").succeeded()
+        code = run("objdump", "-d", "f.o").succeeded().out
+        assert "vfmadd" in code
+        assert "vgather" not in code
