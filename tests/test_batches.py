@@ -260,3 +260,25 @@ def test_the_widest_masks_compile_for_avx512(gradalog):
         request = ("--function", name, "--mode", "batch", "--width", 64, "-march=icelake-server")
         gradalog_process("emit", "f.c", *request, "-o", "f.o").succeeded()
         assert f"{name}_batch".encode() in Path("f.o").read_bytes()
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 64])
+def test_bits_cross_a_call(gradalog, width):
+    text = """#include <stdbool.h>
+        __attribute__((noinline)) static bool g(double x, bool flip) {
+            while (x > 1) x /= 3;
+            return (x > 0.5) != flip;
+        }
+        double f(double x) { return x > 0 && g(x, x > 10) && g(2 * x, x > 20) ? x : -1; }"""
+    write("f.c", text)
+    request = ("f.c", "--function", "f", "--mode", "batch", "--width", width)
+    gradalog_process("emit", *request, "-march=icelake-server", "-o", "avx512.o").succeeded()
+    gradalog("emit", *request, "-o", "f.so").succeeded()
+
+    def g(x, flip):
+        return g(x / 3, flip) if x > 1 else (x > 0.5) != flip
+
+    for start in (-2.3, 2.6, 4.1, 11.3, 28.4):
+        x = start + 0.71 * np.arange(width)
+        want = [v if v > 0 and g(v, v > 10) and g(2 * v, v > 20) else -1 for v in x]
+        assert list(call("f.so", x)) == want

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gradalog.emit.batch.lanes import Lanes, Mask, Operand, Varying, column_types
@@ -12,7 +12,7 @@ from gradalog.ir.code import Function
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.printer import function_text
-from gradalog.ir.types import I1, VOID, Struct, Type
+from gradalog.ir.types import I1, I8, VOID, Struct, Type, Vector
 from gradalog.ir.values import Value, affixed, integer, poison, spell
 
 
@@ -46,7 +46,9 @@ class Batch:
 
 class Signature:
     """A batched form takes a mask if it needs one, then each parameter: as it is if uniform, or as
-    its columns. It returns whether it gave up, then its result in the same way."""
+    its columns. It returns whether it gave up, then its result in the same way.
+
+    A column of bits travels as bytes: with AVX-512, LLVM may abort on a call that passes bits."""
 
     def __init__(self, batch: Batch, origin: Function) -> None:
         names, holds = Names(origin), batch.decisions.holds
@@ -55,9 +57,14 @@ class Signature:
         self.varying = [holds("varying", names.value(p.value)) for p in origin.parameters]
         self.result_varies = holds("varying", names.result)
 
+    def _travelling(self, column: Type) -> Type:
+        width = self.batch.width
+        return Vector(width, I8) if column == Vector(width, I1) else column
+
     def _types(self, type_: Type, varying: bool) -> list[Type]:
         if varying:
-            return column_types(type_, self.batch.width, self.batch.module.layout)
+            columns = column_types(type_, self.batch.width, self.batch.module.layout)
+            return list(map(self._travelling, columns))
         return [type_] * (type_ != VOID)
 
     @property
@@ -73,19 +80,22 @@ class Signature:
         if "noinline" in batch.module.attributes(self.origin.suffix):
             lanes.builder.function.suffix += " noinline"
         values = iter(given)
-        mask = next(values) if self.masked else None
+        mask = lanes.column(self._received(lanes, I1, values)) if self.masked else None
         operands: list[Operand] = [
-            Varying(p.type, tuple(next(values) for _ in lanes.column_types(p.type)))
-            if varying
-            else next(values)
+            self._received(lanes, p.type, values) if varying else next(values)
             for p, varying in pairs
         ]
         return lanes, mask, operands
 
     @staticmethod
-    def _registers(lanes: Lanes, operand: Operand, varying: bool) -> Sequence[Value]:
+    def _received(lanes: Lanes, type_: Type, registers: Iterator[Value]) -> Varying:
+        columns = (lanes.builder.convert(next(registers), c) for c in lanes.column_types(type_))
+        return Varying(type_, tuple(columns))
+
+    def _registers(self, lanes: Lanes, operand: Operand, varying: bool) -> Sequence[Value]:
         if varying:
-            return lanes.columns(operand)
+            columns = lanes.columns(operand)
+            return [lanes.builder.convert(c, self._travelling(c.type)) for c in columns]
         assert isinstance(operand, Value)
         return [operand]
 
@@ -98,11 +108,14 @@ class Signature:
 
     def call(self, lanes: Lanes, mask: Mask, given: Sequence[Operand]) -> tuple[Value, Operand]:
         """Gives whether the callee gave up, and its result."""
-        arguments = [mask or lanes.all] * self.masked
+        arguments: list[Value] = []
+        if self.masked:
+            arguments += self._registers(lanes, Varying(I1, (mask or lanes.all,)), True)
         for operand, varying in zip(given, self.varying, strict=True):
             arguments += self._registers(lanes, operand, varying)
         builder, type_ = lanes.builder, self.origin.result
         form = self.batch.forms[self.origin.name]
         gave_up, *registers = builder.unpack(builder.call(form, self.result, *arguments))
-        is_uniform = registers and not self.result_varies
-        return gave_up, registers[0] if is_uniform else Varying(type_, tuple(registers))
+        if registers and not self.result_varies:
+            return gave_up, registers[0]
+        return gave_up, self._received(lanes, type_, iter(registers))
