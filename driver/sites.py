@@ -12,9 +12,10 @@ from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
 from gradalog.ir.parser import hidden_result
+from gradalog.ir.targets import call_across, code_attributes
 from gradalog.ir.types import I8, I64, PTR, VOID, Array, Float, Integer, Pointer, Type
 from gradalog.ir.unwinding import as_calls, restore_invokes
-from gradalog.ir.values import Value, integer, spell, zero
+from gradalog.ir.values import Global, Value, integer, spell, zero
 
 
 class _Rewrite:
@@ -107,13 +108,12 @@ class _Rewrite:
         return self._output(role, slot.pointee, slot.lanes)
 
     def _call(self, arguments: list[Value]) -> Value:
-        builder = self.builder
-        returned = builder.call(self.entry.name, self.entry.result, *arguments)
+        builder, entry = self.builder, self.entry
+        builder.declare(entry.name, entry.result, [argument.type for argument in arguments])
         located = tuple(pair for pair in self.site.call.metadata if pair[0] == "dbg")
-        builder.block.instructions[-1] = replace(
-            builder.block.instructions[-1], metadata=located, labels=self.labels
-        )
-        return returned
+        call = Instruction("call", entry.result, tuple(arguments), callee=Global(PTR, entry.name))
+        call = replace(call, metadata=located, labels=self.labels)
+        return call_across(builder, call, code_attributes(builder.module, self.header))
 
     def write(self) -> Value | bool:
         builder, site, entry = self.builder, self.site, self.entry

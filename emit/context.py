@@ -14,6 +14,7 @@ from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names, global_name
+from gradalog.ir.targets import call_across, code_attributes
 from gradalog.ir.types import I8, PTR, VOID, Array, Float, Integer, Struct, Type
 from gradalog.ir.unwinding import PERSONALITY
 from gradalog.ir.values import (
@@ -47,9 +48,7 @@ class Context:
         self.mode: str = decisions.one("mode")
         self.width = Width(decisions.one("width") or 1, decisions)
         self.scopes = AliasScopes(module.metadata, decisions)
-        # A derivative keeps its target. Promises about memory and effects may no longer hold.
-        kept = [a for a in module.attributes(self.root.suffix) if a.startswith(('"', "uwtable"))]
-        self.attributes = [attribute for attribute in kept if "alloc" not in attribute]
+        self.attributes = code_attributes(module, self.root)
         self.may_unwind = "nounwind" not in module.attributes(self.root.suffix)
         known = PERSONALITY.findall(self.root.suffix)
         self.personality: str | None = known[0] if known else None
@@ -124,6 +123,22 @@ class Context:
             self._names[origin, role] = self.module.fresh_name(affixed(origin, f".{role}"))
         return self._names[origin, role]
 
+    def call(
+        self,
+        builder: Builder,
+        origin: Function,
+        role: str,
+        result: Type,
+        arguments: Sequence[Value],
+        labels: tuple[str, ...] = (),
+    ) -> Value:
+        """Calls a derivative of `origin`, which may be written later. `labels` has the block to
+        which it unwinds."""
+        callee = Global(PTR, self.name_of(origin.name, role))
+        builder.declare(callee.name, result, [argument.type for argument in arguments])
+        call = Instruction("call", result, tuple(arguments), callee=callee, labels=labels)
+        return call_across(builder, call, code_attributes(self.module, origin))
+
     def helper(self, stem: str, result: Type, types: Sequence[Type]) -> tuple[Builder, list[Value]]:
         name = self.module.fresh_name(f"gradalog.{stem}")
         return Builder.define(self.module, name, result, types, " ".join(self.attributes))
@@ -135,7 +150,7 @@ class Context:
         parameters if asked, and then the `extra` ones, which this gives."""
         parameters = [replace(p, attributes=()) for p in origin.parameters] if own else []
         stays_apart = origin.name == self.root.name and self.scopes.in_use
-        attributes = self.attributes + ["noinline"] * stays_apart
+        attributes = code_attributes(self.module, origin) + ["noinline"] * stays_apart
         function = Function(
             self.name_of(origin.name, role),
             Struct(tuple(results)),

@@ -11,8 +11,9 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, IRError
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.parser import hidden_result
+from gradalog.ir.targets import call_across, call_of, code_attributes
 from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
-from gradalog.ir.values import NULL, Global, Value, spell, symbol, zero
+from gradalog.ir.values import NULL, Value, spell, symbol, zero
 
 Sides = Callable[[Value], list[Side]]
 
@@ -44,12 +45,9 @@ class CustomCall:
             raise self._misfit(role, f"take ({', '.join(str(v.type) for v in arguments)})")
         hidden = hidden_result(helper.parameters[0].attributes) if helper.parameters else None
         place = [builder.variable(hidden)] if hidden else []
-        call = Instruction(
-            "call", helper.result, (*place, *arguments), callee=Global(PTR, helper.name)
-        )
-        attributes = tuple(parameter.attributes for parameter in helper.parameters)
         labels = self.call.labels if role != "reverse" else ()
-        whole: Value = builder.add(replace(call, attributes=attributes, labels=labels))
+        call = replace(call_of(helper, [*place, *arguments]), labels=labels)
+        whole = call_across(builder, call, code_attributes(builder.module, helper))
         whole = builder.load(hidden, place[0]) if hidden else whole
         return [builder.extract(whole, *leaf.path) for leaf in self.layout.leaves(whole.type)]
 

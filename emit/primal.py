@@ -226,10 +226,9 @@ class Primal(Pointers):
         shadows = [
             self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadow_types.items()
         ]
-        target = self.context.name_of(callee.function.name, role)
         result = Struct((*callee.primal_results, *more))
-        whole = builder.call(target, result, *call.operands, *shadows, *extra)
-        builder.block.instructions[-1] = replace(builder.block.instructions[-1], labels=call.labels)
+        arguments = [*call.operands, *shadows, *extra]
+        whole = self.context.call(builder, callee.function, role, result, arguments, call.labels)
         values = builder.unpack(whole)
         if call.type != VOID:
             builder.add(Instruction("extractvalue", call.type, (whole,), call.name, indices=(0,)))

@@ -63,8 +63,8 @@ class Undo:
                 for offset, type_ in callee.result_actives
             ),
         ]
-        target = self.context.name_of(function, "reverse")
-        results = self.builder.call(target, Struct(tuple(callee.active_types)), *arguments)
+        type_ = Struct(tuple(callee.active_types))
+        results = self.context.call(self.builder, callee.function, "reverse", type_, arguments)
         for (index, offset, _), adjoint in zip(
             callee.actives, self.builder.unpack(results), strict=True
         ):

@@ -139,7 +139,7 @@ class Cloner:
             if (
                 not fits
                 or call.type != origin.result
-                or (origin.variadic and not self._knows_va_list)
+                or (origin.variadic and (not self._knows_va_list or "win64cc" in origin.prefix))
             ):
                 return False
             operands, attributes = (

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from gradalog.engine import unescape_symbol
 from gradalog.extract.cloning import Cloner
 from gradalog.extract.declared import Source
+from gradalog.extract.dispatch import with_dispatchers
 from gradalog.extract.errors import InputError
 from gradalog.extract.exceptions import cut_handlers, lend_personality, separate_returns
 from gradalog.extract.facts import extract_facts
@@ -19,13 +20,12 @@ from gradalog.extract.request import Argument, Request
 from gradalog.extract.simplify import companions, reached_part, simplify
 from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Instruction
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import strip_debug_info
-from gradalog.ir.types import PTR
+from gradalog.ir.targets import call_of, code_attributes
 from gradalog.ir.unwinding import as_calls, restore_invokes
-from gradalog.ir.values import Global, Local, spell, symbol
+from gradalog.ir.values import Local, spell, symbol
 
 MOST_INSTRUCTIONS = 250_000
 
@@ -141,10 +141,9 @@ def _wrap(module: Module, name: str) -> str:
     """A function that only calls `name`, so that the rule for that applies."""
     header = module.header(name)
     types = header.signature.parameters
-    builder, values = Builder.define(module, module.fresh_name(name), header.result, types)
-    attributes = tuple(parameter.attributes for parameter in header.parameters)
-    call = Instruction("call", header.result, tuple(values), callee=Global(PTR, name))
-    builder.ret(builder.add(replace(call, attributes=attributes)))
+    suffix = " ".join(code_attributes(module, header))
+    builder, values = Builder.define(module, module.fresh_name(name), header.result, types, suffix)
+    builder.ret(builder.add(call_of(header, values)))
     return builder.function.name
 
 
@@ -153,7 +152,7 @@ def prepare(
 ) -> Prepared:
     """No call through a pointer is taken to lead to one of the `excluded` functions."""
     root, rules = spell(function), rules.in_mode(mode)
-    module, taken = reached_part(program, root, excluded, rules)
+    module, taken = reached_part(with_dispatchers(program), root, excluded, rules)
     bodies = {symbol(name) for name in module.functions if module.has_body(name)}
     if not module.has_body(root) or function in rules.shielded:
         root = _wrap(module, root)

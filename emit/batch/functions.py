@@ -12,6 +12,7 @@ from gradalog.ir.code import Function
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.printer import function_text
+from gradalog.ir.targets import code_attributes
 from gradalog.ir.types import I1, I8, VOID, Struct, Type, Vector
 from gradalog.ir.values import Value, affixed, integer, poison, spell
 
@@ -29,10 +30,8 @@ class Batch:
 
     def define(self, name: str, result: Type, types: Sequence[Type]) -> tuple[Lanes, list[Value]]:
         """A new function for the root's target. Promises about its memory would not hold."""
-        own = self.module.attributes(self.root.suffix)
-        kept = [a for a in own if a.startswith(('"', "uwtable", "nounwind")) and "alloc" not in a]
-        # The source's limit on vector registers knows nothing of these vectors.
-        kept = [a for a in kept if not a.startswith('"min-legal-vector-width"')]
+        kept = code_attributes(self.module, self.root)
+        kept += ["nounwind"] * ("nounwind" in self.module.attributes(self.root.suffix))
         builder, given = Builder.define(self.module, name, result, types, " ".join(kept))
         return Lanes(builder, self.width), given
 
