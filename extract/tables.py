@@ -131,7 +131,8 @@ class Rules:
             return re.sub(r"(\.(v\d+)?(i|f|bf|ppcf|p)\d+)+$", "", symbol)
         if symbol not in self._stems:
             matching = (stem for stem, pattern in self._patterns if _matches(symbol, pattern))
-            self._stems[symbol] = next(matching, symbol)
+            # An `asm` label can give a function any symbol, even that of a table's label.
+            self._stems[symbol] = next(matching, f"@{symbol}" if symbol[:1] == "<" else symbol)
         return self._stems[symbol]
 
     def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
