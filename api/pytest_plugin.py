@@ -48,7 +48,8 @@ class Pins:
         __tracebackhide__ = True
         # Imported here, since pytest loads this module for every project.
         from gradalog.driver.flags import CommandLine
-        from gradalog.driver.workbench.diff import as_lines, changes, stored_lines, worded
+        from gradalog.driver.row_files import as_lines, stored_lines
+        from gradalog.driver.workbench.diff import changes, worded
         from gradalog.driver.workbench.subject import Subject
         from gradalog.engine import DatalogError, cache_directory, write_relations
         from gradalog.extract.errors import InputError

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,8 +15,9 @@ from gradalog.driver.outputs import refuse_overwriting, staged
 from gradalog.driver.timings import STOPWATCH
 from gradalog.engine import ENGINES
 from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import toolchain
+from gradalog.extract.toolchain import started, toolchain
 from gradalog.extract.units import Unit
+from gradalog.ir.scratch import scratch_folder, write_file
 
 _STANDARD_INPUT = Path("-")
 
@@ -38,14 +37,15 @@ def _is_for_clang_alone(line: CommandLine) -> bool:
 
 def _run_clang(arguments: Sequence[str], line: CommandLine) -> int:
     command = toolchain().arguments(arguments, line.is_cxx)
-    return subprocess.run(command).returncode
+    with started(command, captured=False) as process:
+        return process.wait()
 
 
 def _keep_standard_input(line: CommandLine, folder: Path) -> None:
     """In a file, since a source is read more than once."""
     if line.languages[_STANDARD_INPUT] == "none":
         raise InputError("standard input has no suffix to tell its language by; add -x c or -x c++")
-    (kept := folder / "stdin").write_bytes(sys.stdin.buffer.read())
+    kept = write_file(folder / "stdin", sys.stdin.buffer.read())
     line.sources[line.sources.index(_STANDARD_INPUT)] = kept
     line.languages[kept] = line.languages[_STANDARD_INPUT]
     line.compiler_flags += ["-iquote", "."]
@@ -68,13 +68,13 @@ def _build(line: CommandLine, sources: Sequence[Path], output: Path, folder: Pat
         if dependencies := compilation.dependencies(output):
             path = line.dependency_file or output.with_suffix(".d")
             refuse_overwriting([path], [output, *sources])
-            stack.enter_context(staged(path)).write_bytes(dependencies)
+            write_file(stack.enter_context(staged(path)), dependencies)
         if not line.stages:
             link(line, compilation, units, folder, draft)
         elif line.stages == {"-c"}:
-            draft.write_bytes(compilation.object_file(units))
+            write_file(draft, compilation.object_file(units))
         else:
-            draft.write_bytes(_listing(units, line))
+            write_file(draft, _listing(units, line))
 
 
 def _jobs(line: CommandLine) -> list[tuple[Sequence[Path], Path]]:
@@ -100,9 +100,9 @@ def compile_command(arguments: Sequence[str]) -> int:
             )
         if status := _run_clang([*sorted(line.stages), *line.linker_flags], line):
             return status
-    with tempfile.TemporaryDirectory() as folder, STOPWATCH.watching(line.timings):
+    with scratch_folder() as folder, STOPWATCH.watching(line.timings):
         if _STANDARD_INPUT in line.sources:
-            _keep_standard_input(line, Path(folder))
+            _keep_standard_input(line, folder)
         for sources, output in _jobs(line):
-            _build(line, sources, output, Path(folder))
+            _build(line, sources, output, folder)
     return 0

@@ -5,18 +5,19 @@ from __future__ import annotations
 import argparse
 import atexit
 import gc
-import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.status import exit_status
 from gradalog.driver.timings import STOPWATCH
-from gradalog.engine import ENGINES, DatalogError, cache_directory
+from gradalog.engine import ENGINES, cache_directory
 from gradalog.extract.errors import InputError
-from gradalog.ir.code import IRError
 from gradalog.ir.grammars import keep_tables_in
+from gradalog.ir.scratch import ending_cleanly
 
 _INPUTS = (
     "INPUT is C, C++, Rust, Fortran, .ll, .bc, or an object from `gradalog cc -c`. "
@@ -45,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gradalog", description="Differentiates compiled code.", allow_abbrev=False
     )
+    parser.add_argument("--version", action="store_true", help="print gradalog's version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands.add_parser("cc", help="compile a program that calls __enzyme_autodiff and its kin")
 
@@ -132,6 +134,11 @@ def _add_type_options(types: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: Sequence[str]) -> int:
+    if arguments[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"gradalog {version('gradalog')}")
+        return 0
     keep_tables_in(cache_directory() / "grammars")
     if arguments[:1] == ["cc"]:
         if arguments[1:] in ([], ["--help"], ["-h"]):
@@ -174,22 +181,7 @@ def tune_interpreter() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Gives the exit status. GRADALOG_TRACEBACK=1 lets a fault of our own show its traceback."""
+    """Gives the exit status."""
     tune_interpreter()
-    try:
-        return _run(list(sys.argv[1:] if arguments is None else arguments))
-    except (InputError, DatalogError, IRError) as error:
-        message = str(error).rstrip()
-    except OSError as error:
-        message = f"{error.filename or 'a file'}: {error.strerror}"
-    except KeyboardInterrupt:
-        return 130
-    except Exception as error:
-        if os.environ.get("GRADALOG_TRACEBACK"):
-            raise
-        message = (
-            f"this is a fault of gradalog, not of your program: {type(error).__name__}: {error}\n"
-            "Run again with GRADALOG_TRACEBACK=1, and report what that prints."
-        )
-    print(f"gradalog: error: {message}", file=sys.stderr)
-    return 1
+    with ending_cleanly(signal.SIGINT):
+        return exit_status(lambda: _run(list(sys.argv[1:] if arguments is None else arguments)))

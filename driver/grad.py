@@ -7,7 +7,6 @@ import math
 import multiprocessing
 import signal
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from gradalog.driver.outputs import link_library
 from gradalog.driver.point import Array, read_point, scalar_type
 from gradalog.driver.program import Program
 from gradalog.driver.stages import open_request
+from gradalog.driver.status import exit_status
 from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
 from gradalog.extract.errors import InputError
@@ -30,6 +30,7 @@ from gradalog.extract.request import Request
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
+from gradalog.ir.scratch import disown_child, own_child, scratch_folder, uninterrupted
 from gradalog.ir.types import PTR, VOID, Float, Pointer
 from gradalog.ir.values import Global, spell
 
@@ -172,23 +173,25 @@ def grad(options: Namespace, line: CommandLine) -> int:
         )
     point, result = read_point(options.at, request, header), scalar_type(header.result, None)
     request = replace(request, arguments=tuple(replace(a, apart=True) for a in request.arguments))
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "derivative.so")
         inputs = "grad", str(program.module), request, place, line.tuning, line.cpu
         build = partial(build_code, program, request, place, line.cpu)
         entry, code = cached_build(inputs, program.rules, line.use_cache, build)
         link_library(code, path, line.linker_flags)
 
-        def evaluate() -> None:
-            try:
-                sys.exit(_report(Library(path, result), entry, request, point, options.check))
-            except InputError as error:
-                sys.exit(f"gradalog: error: {error}")
+        def report() -> int:
+            return _report(Library(path, result), entry, request, point, options.check)
 
         # The user's code runs in a process of its own, so that its crash can be explained.
-        child = multiprocessing.get_context("fork").Process(target=evaluate, daemon=True)
-        child.start()
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: sys.exit(exit_status(report)), daemon=True
+        )
+        with uninterrupted():
+            child.start()
+            own_child(process := child.pid or 0)
         child.join()
+        disown_child(process)
     if child.exitcode is not None and child.exitcode < 0:
         cause = signal.Signals(-child.exitcode)
         remedy = "check that each array in --at is as long as the function expects"

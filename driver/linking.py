@@ -12,6 +12,7 @@ from gradalog.driver.outputs import run_linker
 from gradalog.driver.runtimes import needed_symbols
 from gradalog.driver.selection import Object, Selection
 from gradalog.extract.units import Unit, carried_unit
+from gradalog.ir.scratch import write_file
 
 
 def _must_merge(units: Sequence[Unit], line: CommandLine) -> bool:
@@ -26,7 +27,7 @@ def _must_merge(units: Sequence[Unit], line: CommandLine) -> bool:
 def _written(folder: Path, name: str, code: bytes) -> str:
     """The name is for the linker's messages."""
     path = folder / f"{len(list(folder.iterdir()))}-{Path(name).stem[:100]}.o"
-    path.write_bytes(code)
+    write_file(path, code)
     return str(path)
 
 

@@ -6,9 +6,8 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gradalog.driver.runtimes import needed_symbols, needs_cxx, runtime_flags
@@ -16,7 +15,8 @@ from gradalog.driver.timings import stage
 from gradalog.extract.compilers import clang_flags
 from gradalog.extract.elf import with_init_arrays
 from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import diagnostics, start, toolchain
+from gradalog.extract.toolchain import check_room, diagnostics, started, toolchain
+from gradalog.ir.scratch import scratch_folder, write_file
 
 _PATIENCE = 5
 """Seconds after which a silent wait for ziglang is explained."""
@@ -25,33 +25,44 @@ _LONGEST_COMMAND = 30_000
 
 
 @contextmanager
+def draft_folder(output: Path, within: Path | None, draft: str) -> Iterator[Path]:
+    """A scratch folder with a place `draft` for the output. A failure there names the output."""
+    with ExitStack() as stack:
+        try:
+            folder = stack.enter_context(scratch_folder(within))
+        except OSError as error:
+            cause = error.strerror
+            raise InputError(f"cannot write {output}: {cause}; choose another place") from None
+        try:
+            yield folder
+        except OSError as error:
+            if (path := Path(str(error.filename))).is_relative_to(folder / draft) and within:
+                error.filename = str(output / path.relative_to(folder / draft))
+            raise
+
+
+@contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A place to write that becomes `path` only if all goes well."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file to write")
     is_device = path.exists() and not path.is_file()
-    final = path if is_device else path.resolve()
-    try:
-        holder = tempfile.TemporaryDirectory(
-            prefix=".gradalog-", dir=None if is_device else final.parent
-        )
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
-    with holder as folder:
-        draft = Path(folder, final.name)
+    final = path if is_device else Path(os.path.realpath(path))
+    with draft_folder(path, None if is_device else final.parent, final.name) as folder:
+        draft = folder / final.name
         yield draft
         if is_device:
-            final.write_bytes(draft.read_bytes())
+            write_file(final, draft.read_bytes())
         else:
             os.replace(draft, final)
 
 
 def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    seen = {path.resolve() for path in inputs}
+    seen = {os.path.realpath(path) for path in inputs}
     for path in outputs:
-        if path.resolve() in seen:
+        if os.path.realpath(path) in seen:
             raise InputError(f"{path} is already an input or an output; choose another name")
-        seen.add(path.resolve())
+        seen.add(os.path.realpath(path))
 
 
 @stage("linker")
@@ -59,20 +70,21 @@ def run_linker(
     arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False
 ) -> None:
     """Adds the runtime libraries that define the symbols `needed`."""
-    with tempfile.TemporaryDirectory() as folder:
-        flags = [*clang_flags(arguments), *runtime_flags(needed, arguments, Path(folder))]
+    with scratch_folder() as folder:
+        flags = [*clang_flags(arguments), *runtime_flags(needed, arguments, folder)]
         if sum(map(len, flags)) > _LONGEST_COMMAND:
             quoted = (re.sub(r"""[\s\\'"]""", r"\\\g<0>", flag) for flag in flags)
-            Path(folder, "arguments").write_bytes(os.fsencode("\n".join(quoted)))
+            write_file(folder / "arguments", os.fsencode("\n".join(quoted)))
             flags = [f"@{folder}/arguments"]
-        process = start(
-            toolchain().arguments([*flags, "-o", str(output)], cxx or needs_cxx(needed))
-        )
-        try:
-            shown, said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)
-        except subprocess.TimeoutExpired:
-            print("gradalog: ziglang is building its runtime, which it does once", file=sys.stderr)
-            shown, said = process.communicate()
+        command = toolchain().arguments([*flags, "-o", str(output)], cxx or needs_cxx(needed))
+        with started(command) as process:
+            try:
+                shown, said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)
+            except subprocess.TimeoutExpired:
+                note = "gradalog: ziglang is building its runtime, which it does once"
+                print(note, file=sys.stderr)
+                shown, said = process.communicate()
+    check_room(process.returncode, diagnostics(said), output)
     if process.returncode != 0:
         raise InputError(f"linking failed; mend what the linker reports:\n{diagnostics(said)}")
     sys.stdout.write(diagnostics(shown))
@@ -80,7 +92,6 @@ def run_linker(
 
 
 def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "derivative.o")
-        path.write_bytes(with_init_arrays(code))
+    with scratch_folder() as folder:
+        path = write_file(folder / "derivative.o", with_init_arrays(code))
         run_linker(["-shared", str(path), *flags], output, needed_symbols(code))

@@ -43,6 +43,8 @@ class Analysis:
     derived: Database | None = None
     rules: Rules | None = None
     """Those that gave the derived rows, and can prove them."""
+    unedited: Database | None = None
+    """The facts as they were extracted, where a user may have edited them."""
 
     @classmethod
     def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Analysis:

@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -14,7 +13,8 @@ from gradalog.engine import cache_directory
 from gradalog.extract.compilers import run_compiler
 from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import flang, rustc, start, toolchain
+from gradalog.extract.toolchain import flang, run_tool, rustc, toolchain
+from gradalog.ir.scratch import scratch_folder
 
 _RUST = re.compile(r"_R[NI]\w*?Cs|_ZN.*17h[0-9a-f]{16}E|rust_eh_personality$|__rust_")
 _FORTRAN = re.compile(r"_Fortran|CFI_")
@@ -30,7 +30,7 @@ def needed_symbols(code: bytes) -> frozenset[str]:
 
 def _rust_library(scratch: Path) -> Path:
     """Rust's standard library and allocator: a static library made from an empty crate."""
-    version = start([*rustc(), "-vV"]).communicate()[0]
+    version = run_tool([*rustc(), "-vV"]).stdout
     kept = cache_directory() / "rust" / f"libstd-{hashlib.sha256(version).hexdigest()[:16]}.a"
     if kept.exists():
         return kept
@@ -40,7 +40,7 @@ def _rust_library(scratch: Path) -> Path:
     run_compiler([*rustc(), *options, str(source), "-o", str(built)], source)
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+        with scratch_folder(kept.parent) as folder:
             Path(folder, kept.name).write_bytes(built.read_bytes())
             os.replace(Path(folder, kept.name), kept)
     except OSError:
@@ -51,7 +51,7 @@ def _rust_library(scratch: Path) -> Path:
 def _fortran_libraries(scratch: Path) -> list[str]:
     """Those that flang itself would give to the linker."""
     (probe := scratch / "probe.o").touch()
-    said = start([*flang(), "-###", str(probe)]).communicate()[1].decode(errors="replace")
+    said = run_tool([*flang(), "-###", str(probe)]).stderr.decode(errors="replace")
     words = shlex.split(said.strip().rpartition("\n")[2])
     folders = [Path(word[2:]) for word in words if word.startswith("-L")]
     names = [f"lib{word[2:]}.a" for word in words if word.startswith(("-lflang_rt", "-lFortran"))]

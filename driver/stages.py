@@ -27,6 +27,7 @@ from gradalog.extract.request import (
 )
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
+from gradalog.ir.scratch import write_file
 from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
 
@@ -78,9 +79,11 @@ def _folder(line: CommandLine) -> Path:
 
 def derive(_: Namespace, line: CommandLine) -> int:
     """A refusal is reported, and its rows are written all the same, to be looked into."""
-    analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine)
-    analysis = snapshot.retuned(analysis, line.tuning, rules)
-    snapshot.write_snapshot(_folder(line), analysis.derive(rules), rules)
+    folder = _folder(line)
+    analysis, rules = snapshot.read_snapshot(
+        folder, line.rules, line.engine, line.tuning, to_update=True
+    )
+    snapshot.update_snapshot(folder, analysis.derive(rules), rules)
     analysis.check()
     return 0
 
@@ -90,10 +93,9 @@ def _stored_analysis(options: Namespace, line: CommandLine) -> Analysis:
         raise InputError(
             "a snapshot has its request already; leave out --function, --mode, --wrt and --width"
         )
-    analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine)
-    if line.rules or line.tuning != Tuning():
-        return snapshot.retuned(analysis, line.tuning, rules).derive(rules)
-    snapshot.read_derived(_folder(line), analysis, rules)
+    analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine, line.tuning)
+    as_stored = not line.rules and line.tuning == Tuning()
+    snapshot.read_derived(_folder(line), analysis, rules, as_stored)
     return analysis
 
 
@@ -147,10 +149,10 @@ def emit(options: Namespace, line: CommandLine) -> int:
         code, header = _from_sources(options, line)
     with ExitStack() as stack:
         if options.header:
-            stack.enter_context(staged(options.header)).write_text(header, encoding="utf-8")
+            write_file(stack.enter_context(staged(options.header)), header)
         draft = stack.enter_context(staged(output))
         if output.suffix == ".so":
             link_library(code, draft, line.linker_flags)
         else:
-            draft.write_bytes(code)
+            write_file(draft, code)
     return 0

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from gradalog.ir.scratch import NO_ROOM, write_file
+
 from .errors import DatalogError
 from .program import Program
 from .sources import read_text
@@ -18,8 +20,10 @@ def write_relations(folder: Path, database: Mapping[str, Iterable[Row]], suffix:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, rows in database.items():
-            (folder / f"{name}{suffix}").write_bytes(_file_contents(name, rows))
+            write_file(folder / f"{name}{suffix}", _file_contents(name, rows))
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise
         raise DatalogError(
             f"{error.filename or folder}: cannot be written ({error.strerror}); "
             "choose another folder"

@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+
+from gradalog.ir.scratch import scratch_folder, write_file
 
 from .child import Limits, run_in_child
 from .errors import DatalogError
@@ -38,11 +39,10 @@ def run_souffle(
             bindings.compile(souffle)
         if bindings.are_compiled():
             return bindings.run(facts, outputs, limits)
-    with tempfile.TemporaryDirectory(prefix="gradalog-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         write_relations(folder, facts, ".facts")
         text = _program_text(program, needed, facts, outputs)
-        (folder / "program.dl").write_text(text, encoding="utf-8")
+        write_file(folder / "program.dl", text)
 
         def work() -> bytes:
             os.chdir(folder)

@@ -12,9 +12,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+from gradalog.ir.scratch import scratch_folder, write_file
 
 from .cache import cache_directory
 from .child import Limits, run_in_child
@@ -73,11 +74,11 @@ class Bindings:
         # Made first, so that a cache that cannot be written is found before the long wait.
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (
-            tempfile.TemporaryDirectory(dir=self.folder.parent, prefix=".") as holder,
-            tempfile.TemporaryDirectory(prefix="gradalog-") as name,
+            scratch_folder(self.folder.parent) as holder,
+            scratch_folder() as work,
         ):
-            work, draft = Path(name), Path(holder, "new")
-            (work / "rules.dl").write_text(self._text, encoding="utf-8")
+            draft = holder / "new"
+            write_file(work / "rules.dl", self._text)
             _write_python_config(work, level)
             done = subprocess.run(
                 [souffle, *OPTIONS, "--swig=python", "rules.dl"],
@@ -95,7 +96,7 @@ class Bindings:
             draft.mkdir()
             for file in (_LIBRARY, _MODULE):
                 shutil.copy(work / file, draft)
-            (draft / _STAMP).write_bytes(_stamp(draft, level))
+            write_file(draft / _STAMP, _stamp(draft, level))
             with contextlib.suppress(FileNotFoundError):
                 self.folder.replace(Path(holder, "old"))
             draft.replace(self.folder)
@@ -107,8 +108,8 @@ class Bindings:
         with contextlib.suppress(OSError):
             os.utime(self.folder)
         rows = {name: [*self._stated.get(name, ()), *facts.get(name, ())] for name in self._inputs}
-        with tempfile.TemporaryDirectory(prefix="gradalog-") as folder:
-            write_relations(Path(folder), rows, ".facts")
+        with scratch_folder() as folder:
+            write_relations(folder, rows, ".facts")
 
             def work() -> bytes:
                 sys.path.insert(0, str(self.folder))
@@ -136,7 +137,7 @@ def _write_python_config(folder: Path, level: int) -> None:
     include = shlex.quote(f"-I{sysconfig.get_path('include')}")
     flags = shlex.quote(f"{include} -O{level:d} -fwrapv -fno-openmp -w")
     script = folder / "python3-config"
-    script.write_text(f'#!/bin/sh\n[ "$1" = --cflags ] && printf %s {flags} || printf %s -s\n')
+    write_file(script, f'#!/bin/sh\n[ "$1" = --cflags ] && printf %s {flags} || printf %s -s\n')
     script.chmod(0o755)
 
 

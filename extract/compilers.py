@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import diagnostics, flang, rustc, start, toolchain
+from gradalog.extract.toolchain import check_room, diagnostics, flang, run_tool, rustc, toolchain
 
 LANGUAGES = {
     ".c": "c",
@@ -131,9 +131,10 @@ def operand(path: Path) -> str:
 
 
 def run_compiler(command: Sequence[str], path: Path) -> str:
-    """Gives the warnings."""
-    process = start(command)
-    said = diagnostics(process.communicate()[1])
+    """Gives the warnings. The command ends with the file that it writes."""
+    process = run_tool(command)
+    said = diagnostics(process.stderr)
+    check_room(process.returncode, said, command[-1])
     if process.returncode != 0:
         raise InputError(f"{path} does not compile; mend what the compiler reports:\n{said}")
     return said
@@ -158,7 +159,7 @@ def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: P
     output = folder / "out.o"
     own = [*clang_flags(flags, language), "-c", operand(path), "-o", str(output)]
     if not any(flag.startswith("-g") for flag in flags):
-        own.append("-g0")  # ziglang adds debug info unless told not to.
+        own.insert(0, "-g0")  # ziglang adds debug info unless told not to.
     run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
     return output.read_bytes()
 

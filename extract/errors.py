@@ -1,8 +1,8 @@
 """The errors that users see."""
 
+from gradalog.ir.errors import InputError
 
-class InputError(Exception):
-    """Input that cannot be used. The text gives the place, the cause and the remedy."""
+__all__ = ["InputError", "Refusal"]
 
 
 class Refusal(InputError):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
-import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from gradalog.extract.compilers import compile_to_ir, language_of
 from gradalog.extract.elf import Elf
@@ -15,8 +16,11 @@ from gradalog.extract.errors import InputError
 from gradalog.extract.jumps import lower_computed_gotos
 from gradalog.extract.units import carried_unit
 from gradalog.ir.code import IRError
-from gradalog.ir.llvm import VERSION, Native
+from gradalog.ir.llvm import VERSION, Native, checked_text
 from gradalog.ir.module import Module
+from gradalog.ir.scratch import scratch_folder
+
+T = TypeVar("T")
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
@@ -27,7 +31,7 @@ def _newer_producer(data: bytes, complaint: str) -> int | None:
     return int(found[1]) if found and int(found[1]) > VERSION else None
 
 
-def _parse(path: str, data: bytes, beside: Native | None) -> Native:
+def _parse(path: str, data: bytes, read: Callable[[str | bytes], T]) -> T:
     source: str | bytes = data
     if not data.startswith(_BITCODE_MAGIC):
         if b"\0" in data or not data.strip():
@@ -35,7 +39,7 @@ def _parse(path: str, data: bytes, beside: Native | None) -> Native:
             raise InputError(f"{path} {cause}; make it with `clang -S -emit-llvm`")
         source = data.removeprefix(codecs.BOM_UTF8).decode(errors="replace").replace("\r\n", "\n")
     try:
-        return Native(source, beside)
+        return read(source)
     except IRError as error:
         complaint = str(error).partition("\n")[0]
         place = re.match(r"<string>(:\d+:\d+): error: ", complaint)
@@ -71,17 +75,17 @@ def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
             "give .c, .cpp, .rs, .f90, .ll or .bc files"
         )
     if language == "ir":
-        return str(_parse(str(path), data, None)).encode()
+        return _parse(str(path), data, checked_text).encode()
     return compile_to_ir(path, language, flags, folder)
 
 
 def link_ir(inputs: Iterable[tuple[str, bytes]]) -> Native:
     """Each input comes with its name, for messages."""
     first, *others = inputs
-    program = _parse(*first, None)
+    program = _parse(*first, Native)
     for name, data in others:
         try:
-            program.link(_parse(name, data, program))
+            program.link(_parse(name, data, partial(Native, beside=program)))
         except IRError as error:
             raise InputError(
                 f"{name} cannot be linked with the files before it: {error}; "
@@ -91,8 +95,8 @@ def link_ir(inputs: Iterable[tuple[str, bytes]]) -> Native:
 
 
 def link_inputs(paths: Sequence[Path], flags: Sequence[str]) -> Native:
-    with tempfile.TemporaryDirectory() as folder:
-        return link_ir((str(path), read_ir(path, flags, Path(folder))) for path in paths)
+    with scratch_folder() as folder:
+        return link_ir((str(path), read_ir(path, flags, folder)) for path in paths)
 
 
 def open_program(program: Native) -> Module:

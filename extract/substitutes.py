@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from gradalog.engine import cached
-from gradalog.extract.errors import InputError
+from gradalog.extract.compilers import run_compiler
 from gradalog.extract.tables import RULES_FOLDER, Rules
-from gradalog.extract.toolchain import diagnostics, start, toolchain
+from gradalog.extract.toolchain import toolchain
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed
+from gradalog.ir.scratch import scratch_folder
 from gradalog.ir.values import NAME, symbol
 
 _FLAGS = ["-O2", "-g0", "-fPIC", "-w", "-fno-math-errno", "-fno-strict-aliasing"]
@@ -23,12 +22,9 @@ def _compiled(name: str) -> str:
     source = RULES_FOLDER / "library" / "substitutes" / f"{name}.c"
 
     def compile_source() -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            output = Path(folder, "out.ll")
-            process = start(toolchain().arguments([*_FLAGS, str(source), "-o", str(output)]))
-            said = diagnostics(process.communicate()[1])
-            if process.returncode != 0:
-                raise InputError(f"the C compiler cannot build {source}:\n{said}")
+        with scratch_folder() as folder:
+            output = folder / "out.ll"
+            run_compiler(toolchain().arguments([*_FLAGS, str(source), "-o", str(output)]), source)
             return str(Native(output.read_text()))
 
     key = repr((toolchain().command, _FLAGS)).encode() + source.read_bytes()

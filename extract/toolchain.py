@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import importlib.util
 import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +19,14 @@ from pathlib import Path
 from gradalog.engine import cached
 from gradalog.extract.errors import InputError
 from gradalog.ir.llvm import VERSION
+from gradalog.ir.scratch import (
+    NO_ROOM,
+    disown_child,
+    end_child,
+    own_child,
+    scratch_folder,
+    uninterrupted,
+)
 
 OLDEST_CLANG = 16
 OLDEST_FLANG = 20
@@ -37,14 +48,51 @@ class Toolchain:
         return [self.command[0], "c++" if cxx else "cc", *defaults, *flags]
 
 
-def start(command: Sequence[str]) -> subprocess.Popen[bytes]:
-    try:
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    except OSError as error:
-        raise InputError(
-            f"cannot run {command[0]}: {error.strerror}; "
-            "check GRADALOG_CLANG, GRADALOG_RUSTC or GRADALOG_FLANG, whichever names it"
-        ) from None
+@contextmanager
+def started(command: Sequence[str], captured: bool = True) -> Iterator[subprocess.Popen[bytes]]:
+    """If the caller is interrupted, the process goes with it, and so do its children and files."""
+    output = subprocess.PIPE if captured else None
+    with scratch_folder() as folder:
+        try:
+            with uninterrupted():
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL if captured else None,
+                    stdout=output,
+                    stderr=output,
+                    env=os.environ | {"TMPDIR": str(folder)} if captured else None,
+                    process_group=0 if captured else None,  # The other may need the terminal.
+                )
+                own_child(child := -process.pid if captured else process.pid)
+        except OSError as error:
+            raise InputError(
+                f"cannot run {command[0]}: {error.strerror}; "
+                "check GRADALOG_CLANG, GRADALOG_RUSTC or GRADALOG_FLANG, whichever names it"
+            ) from None
+        with process:
+            try:
+                yield process
+            except BaseException:
+                end_child(child)
+                raise
+            finally:
+                disown_child(child)
+
+
+def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    with started(command) as process:
+        shown, said = process.communicate()
+    return subprocess.CompletedProcess(command, process.returncode, shown, said)
+
+
+def check_room(status: int, said: str, output: Path | str) -> None:
+    """Raises the OSError of a tool that failed for lack of room to write its output."""
+    signs = {number: os.strerror(number) for number in NO_ROOM}
+    if status == -signal.SIGXFSZ or re.search("SIGXFSZ|File size limit exceeded", said):
+        said = signs[errno.EFBIG]
+    for number, sign in signs.items():
+        if status and sign in said:
+            raise OSError(number, sign, str(output))
 
 
 def diagnostics(output: bytes) -> str:
@@ -54,7 +102,7 @@ def diagnostics(output: bytes) -> str:
 
 def _major_version(path: str) -> int:
     def ask() -> int:
-        output = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+        output = run_tool([path, "--version"]).stdout.decode(errors="replace")
         found = re.search(r"[cf]lang(?:-new)? version (\d+)", output)
         return int(found[1]) if found else 0
 
@@ -81,7 +129,7 @@ def toolchain() -> Toolchain:
 
 
 def _llvm_version(command: Sequence[str], pattern: str) -> int:
-    found = re.search(pattern, start(command).communicate()[0].decode(errors="replace"))
+    found = re.search(pattern, run_tool(command).stdout.decode(errors="replace"))
     return int(found[1]) if found else 0
 
 

@@ -15,8 +15,8 @@ def llvm_seconds() -> float:
 
 @contextmanager
 def in_llvm() -> Iterator[None]:
-    start = time.perf_counter()
+    start, before = time.perf_counter(), _spent[0]
     try:
         yield
     finally:
-        _spent[0] += time.perf_counter() - start
+        _spent[0] = before + time.perf_counter() - start

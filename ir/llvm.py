@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,8 @@ import llvmlite.binding as binding
 
 from gradalog.ir.clock import in_llvm
 from gradalog.ir.code import IRError
+from gradalog.ir.errors import InputError
+from gradalog.ir.forking import RAISED, Ended, forked
 
 VERSION: int = binding.llvm_version_info[0]
 
@@ -22,14 +24,8 @@ def identity() -> str:
     return repr((binding.llvm_version_info, binding.get_process_triple(), processor))
 
 
-@contextmanager
-def _switched_off(option: str) -> Iterator[None]:
-    """An option of LLVM's that is on by default. It holds for the whole process."""
-    binding.set_option("gradalog", f"-{option}=false")
-    try:
-        yield
-    finally:
-        binding.set_option("gradalog", f"-{option}=true")
+def _forked(work: Callable[[], bytes]) -> Ended:
+    return forked(work, lock=binding.ffi.lib._lock)
 
 
 @cache
@@ -107,38 +103,83 @@ class Native:
         manager.run(self._module, self._builder(self._target(), 2, False, False))
         return self
 
+    def _apart(self, work: Callable[[Native], bytes]) -> bytes:
+        """LLVM ends the process on a fatal error, so the work is done in another."""
+        ended = _forked(lambda: work(self))
+        if ended.status == 0:
+            sys.stderr.write(f"{ended.complaint}\n".lstrip())
+            return ended.result
+        from gradalog.ir.failures import explanation
+
+        raise InputError(
+            explanation(str(self), ended, lambda part: _forked(lambda: work(Native(part))))
+        )
+
+    def _changed(self, change: Callable[[Native], None]) -> Native:
+        def work(native: Native) -> bytes:
+            change(native)
+            return native.bitcode()
+
+        code, context = self._apart(work), binding.create_context()
+        module = binding.parse_bitcode(code, context)
+        self._module.close()
+        self._module, self._context = module, context
+        return self
+
+    def _simplify(self, machine: Any, unroll_fully: bool) -> None:
+        # Loads that are carried from one iteration to the next would hide a stencil.
+        binding.set_option("gradalog", "-enable-load-in-loop-pre=false")
+        builder = self._builder(machine, 2, False, False)
+        builder.getModulePassManager().run(self._module, builder)
+        for function in self._module.functions if unroll_fully else ():
+            if not function.is_declaration:
+                builder = self._builder(machine, 2, True, False)
+                builder.getFunctionPassManager().run(function, builder)
+
     @in_llvm()
     def simplify(self, unroll_fully: bool) -> Native:
         """Inlines and simplifies, without vectorising and without unrolling in part."""
         machine = self._target(relocation="static")  # keeps pointer tables absolute
-        # Loads that are carried from one iteration to the next would hide a stencil.
-        with _switched_off("enable-load-in-loop-pre"):
-            builder = self._builder(machine, 2, False, False)
-            builder.getModulePassManager().run(self._module, builder)
-            for function in self._module.functions if unroll_fully else ():
-                if not function.is_declaration:
-                    builder = self._builder(machine, 2, True, False)
-                    builder.getFunctionPassManager().run(function, builder)
-        return self
+        return self._changed(lambda native: native._simplify(machine, unroll_fully))
 
-    @in_llvm()
-    def optimise(self, level: int, cpu: str) -> Native:
-        """Level 0 only inlines what must be inlined, and puts variables in registers."""
-        builder = self._builder(self._target(cpu, level), level, level > 0, level > 0)
+    def _optimise(self, machine: Any, level: int) -> None:
+        builder = self._builder(machine, level, level > 0, level > 0)
         manager = builder.getModulePassManager()
         if level == 0:
             manager.add_global_dead_code_eliminate_pass()
             manager.add_sroa_pass()
         manager.run(self._module, builder)
-        return self
+
+    @in_llvm()
+    def optimise(self, level: int, cpu: str) -> Native:
+        """Level 0 only inlines what must be inlined, and puts variables in registers."""
+        machine = self._target(cpu, level)
+        return self._changed(lambda native: native._optimise(machine, level))
 
     def bitcode(self) -> bytes:
         return bytes(self._module.as_bitcode())
 
     @in_llvm()
     def object_code(self, level: int, cpu: str) -> bytes:
-        return bytes(self._target(cpu, level).emit_object(self._module))
+        machine = self._target(cpu, level)
+        return self._apart(lambda native: bytes(machine.emit_object(native._module)))
 
     @in_llvm()
     def assembly(self, level: int, cpu: str) -> str:
-        return str(self._target(cpu, level).emit_assembly(self._module))
+        machine = self._target(cpu, level)
+        return self._apart(lambda native: machine.emit_assembly(native._module).encode()).decode()
+
+
+@in_llvm()
+def checked_text(source: str | bytes) -> str:
+    """IR from elsewhere, as LLVM prints it. LLVM's readers can crash on a damaged file."""
+    _machine(binding.get_process_triple(), "", 2, "pic")  # so that the child need not set up LLVM
+    ended = _forked(lambda: str(Native(source)).encode())
+    if ended.status == 0:
+        sys.stderr.write(f"{ended.complaint}\n".lstrip())
+        return ended.result.decode()
+    if ended.status == RAISED or "Broken module" in ended.complaint:
+        raise IRError(ended.complaint)
+    from gradalog.ir.failures import cause
+
+    raise IRError(f"LLVM cannot read it: {cause(ended)}")

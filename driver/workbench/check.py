@@ -6,7 +6,6 @@ import multiprocessing
 import re
 import signal
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -27,6 +26,7 @@ from gradalog.extract.frontend import link_inputs, link_ir, open_program
 from gradalog.extract.tables import Rules
 from gradalog.ir.code import IRError
 from gradalog.ir.module import Module
+from gradalog.ir.scratch import scratch_folder
 from gradalog.ir.values import spell, symbol
 
 _PATIENCE = 60
@@ -143,7 +143,7 @@ class _Check:
         types = self._rows["argument_type"]
         kinds = {int(index): str(kind) for each, index, kind in types if each == claim.function}
         try:
-            with tempfile.TemporaryDirectory() as folder:
+            with scratch_folder() as folder:
                 path = Path(folder, "probe.so")
                 probe = build_probe(
                     self._program(claim), self.rules, claim, kinds, self._line, path

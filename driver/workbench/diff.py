@@ -4,30 +4,17 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.row_files import Lines, as_lines, stored_lines
 from gradalog.driver.snapshot import is_current, read_derived, read_snapshot
 from gradalog.driver.workbench.places import printable
-from gradalog.engine import Row
 from gradalog.engine.errors import suggest
-from gradalog.engine.sources import read_text
 from gradalog.extract.errors import InputError
 
-Lines = Mapping[str, set[str]]
-"""Relations as the lines of their files, which need no schema to be compared."""
 Changes = dict[str, dict[str, list[str]]]
-
-
-def as_lines(database: Mapping[str, Iterable[Row]]) -> dict[str, set[str]]:
-    return {
-        name: {"\t".join(map(str, row)) or "()" for row in rows} for name, rows in database.items()
-    }
-
-
-def stored_lines(paths: Iterable[Path]) -> dict[str, set[str]]:
-    return {path.stem: set(filter(None, read_text(path).split("\n"))) for path in paths}
 
 
 def changes(before: Lines, after: Lines) -> Changes:

@@ -14,6 +14,7 @@ from gradalog.engine import Declaration, Program
 from gradalog.engine.sources import read_text
 from gradalog.extract.errors import InputError
 from gradalog.extract.tables import load_rules
+from gradalog.ir.scratch import write_file
 
 _INTRODUCTION = """\
 # Relations
@@ -76,5 +77,5 @@ def reference(options: Namespace, line: CommandLine) -> int:
             f"{options.output}: the reference is Markdown, so its name must end in .md"
         )
     with staged(options.output) as draft:
-        draft.write_text(text, encoding="utf-8")
+        write_file(draft, text)
     return 0

@@ -21,6 +21,7 @@ from gradalog.driver.workbench.chain_drawing import before_and_after
 from gradalog.driver.workbench.findings import Decision, Findings, Line
 from gradalog.driver.workbench.subject import Subject
 from gradalog.extract.errors import InputError
+from gradalog.ir.scratch import write_file
 
 _WORDS = {
     "refusal": "refused", "warning": "warned", "taped": "taped", "taped_shadow": "shadow taped",
@@ -203,5 +204,5 @@ def report(options: Namespace, line: CommandLine) -> int:
     if subject.analysis.request.mode == "batch":
         raise InputError("the report is about derivatives; for a batch, use `query` and `why`")
     with staged(options.output) as draft:
-        draft.write_text(page(subject), encoding="utf-8", errors="replace")
+        write_file(draft, page(subject).encode(errors="replace"))
     return 0

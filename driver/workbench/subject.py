@@ -47,7 +47,7 @@ class Subject:
     @classmethod
     def open(cls, options: Namespace, line: CommandLine) -> Subject:
         """A snapshot is left as it is: rows are derived afresh, from its facts."""
-        from gradalog.driver.snapshot import changed_sources, read_snapshot, retuned
+        from gradalog.driver.snapshot import changed_sources, read_snapshot
 
         sources = getattr(options, "sources", None) or Path()
         if not any(path.is_dir() for path in line.sources):
@@ -66,11 +66,10 @@ class Subject:
             raise InputError(
                 "a snapshot has its request already; leave out --function, --mode and --wrt"
             )
-        analysis, rules = read_snapshot(line.sources[0], line.rules, line.engine)
+        analysis, rules = read_snapshot(line.sources[0], line.rules, line.engine, line.tuning)
         for name in changed_sources(line.sources[0], sources):
             print_warning(f"{name} has changed since the snapshot, so its lines may not fit")
-        line.tuning.check(rules.optimisations)
-        return cls(retuned(analysis, line.tuning, rules), rules, sources)
+        return cls(analysis, rules, sources)
 
     @cached_property
     def places(self) -> Places:
