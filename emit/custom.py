@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from gradalog.emit.context import Context
 from gradalog.emit.shadow_memory import Side
+from gradalog.extract.errors import Refusal
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction, IRError
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.parser import hidden_result
 from gradalog.ir.targets import call_across, call_of, code_attributes
@@ -22,6 +23,15 @@ def _visible(function: Function) -> list[Type]:
     return [p.type for p in function.parameters if not hidden_result(p.attributes)]
 
 
+def misfit(context: Context, call: Instruction, helper: Function, role: str, what: str) -> Refusal:
+    place = context.module.metadata.place(call.attached(PLACE))
+    text = (
+        f"{place or 'a request'}: `{symbol(helper.name)}` does not fit as the {role} rule of "
+        f"`{symbol(call.callee_name or '')}`; it must {what}"
+    )
+    return Refusal(text, place.file, place.line) if place else Refusal(text)
+
+
 class CustomCall:
     def __init__(self, context: Context, name: str, call: Instruction) -> None:
         self.context, self.call, self.layout = context, call, context.module.layout
@@ -31,12 +41,8 @@ class CustomCall:
         }
         self.results = self.layout.leaves(call.type)
 
-    def _misfit(self, role: str, what: str) -> IRError:
-        place = self.context.module.metadata.place(self.call.attached(PLACE))
-        return IRError(
-            f"{place or 'a request'}: `{symbol(self.helpers[role].name)}` does not fit as the "
-            f"{role} rule of `{symbol(self.call.callee_name or '')}`; it must {what}"
-        )
+    def _misfit(self, role: str, what: str) -> Refusal:
+        return misfit(self.context, self.call, self.helpers[role], role, what)
 
     def _run(self, builder: Builder, role: str, arguments: Sequence[Value]) -> list[Value]:
         """Gives the scalars of the helper's result."""

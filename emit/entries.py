@@ -8,7 +8,7 @@ from itertools import product
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.products import add
-from gradalog.emit.speculation import GUARDED, call_speculatively
+from gradalog.emit.speculation import GUARDED, UNGUARDED, call_speculatively
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names, global_name
@@ -113,7 +113,9 @@ class EntryWriter:
         return self.entry.half == "whole" and not self.context.decisions.holds("nested")
 
     def _end_tape(self, tape: Value) -> None:
-        (runtime.close_tape if self._tape_on_stack else runtime.release_tape)(self.builder, tape)
+        end = runtime.close_tape if self._tape_on_stack else runtime.release_tape
+        if tape != NULL:
+            end(self.builder, tape)
 
     def _places(self, role: str, index: int = -1) -> list[Value]:
         """Where each lane of a slot is, for one that is passed by address."""
@@ -151,23 +153,29 @@ class EntryWriter:
         name = self.context.name_of(self.context.root.name, role)
         return self.builder.unpack(self.builder.call(name, Struct(tuple(results)), *arguments))
 
-    def _call_with_tape(
-        self, role: str, results: list[Type], arguments: list[Value], tape: Value
-    ) -> list[Value]:
-        """An exception that leaves the call releases the tape on its way."""
+    def _start_tape(self) -> Value:
+        if not self.context.decisions.holds("uses_tape"):
+            return NULL
+        return (runtime.open_tape if self._tape_on_stack else runtime.create_tape)(self.builder)
+
+    def _end_tape_on_unwinding(self, tape: Value, *roles: str) -> None:
+        """An exception that leaves one of these derivatives of the root releases the tape."""
         builder, context = self.builder, self.context
         if tape == NULL or not (context.may_unwind and context.personality):
-            return self._call(role, results, arguments)
-        start, index = builder.block, len(builder.block.instructions)
-        values = self._call(role, results, arguments)
-        builder.block = pad = builder.new_block("unwinding")
+            return
+        callees = {context.name_of(context.root.name, role) for role in roles}
+        current, pad = builder.block, builder.new_block("unwinding")
+        for block in builder.function.blocks:
+            block.instructions = [
+                replace(each, labels=(pad.name,)) if each.callee_name in callees else each
+                for each in block.instructions
+            ]
+        builder.block = pad
         exception = builder.add(Instruction("landingpad", Struct((PTR, I32)), suffix=" cleanup"))
         self._end_tape(tape)
         builder.emit("resume", VOID, exception)
-        start.instructions[index] = replace(start.instructions[index], labels=(pad.name,))
         builder.function.suffix += f" {context.personality}"
-        builder.block = start
-        return values
+        builder.block = current
 
     def _reset_globals(self) -> None:
         """A global's shadow carries nothing from one call to the next."""
@@ -233,37 +241,34 @@ class EntryWriter:
         restore_invokes(self.builder)
 
     def _tangent(self) -> None:
-        own = self.own
+        own, tape = self.own, self._start_tape()
         given = [self._derivative("shadow", *each) for each in own.actives]
-        arguments = [*self.arguments, *self._shadows(own.shadows), *given]
+        arguments = [*self.arguments, *self._shadows(own.shadows), *given, *[tape] * (tape != NULL)]
         if self.context.decisions.holds("speculates"):
             values = call_speculatively(self.context, self.builder, arguments)
         else:
             values = self._call(GUARDED, [*own.primal_results, *own.result_active_types], arguments)
+        self._end_tape_on_unwinding(tape, GUARDED, UNGUARDED)
+        self._end_tape(tape)
         self.builder.ret(self._take_result(values, values[len(own.primal_results) :]))
 
     def _gradient(self) -> None:
         builder, own = self.builder, self.own
-        uses_tape = self.context.decisions.holds("uses_tape")
-        start = runtime.open_tape if self._tape_on_stack else runtime.create_tape
-        tape = start(builder) if uses_tape else NULL
+        tape = self._start_tape()
         arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
-        values = self._call_with_tape(
-            "gradient", [*own.primal_results, *own.active_types], arguments, tape
-        )
+        values = self._call("gradient", [*own.primal_results, *own.active_types], arguments)
+        self._end_tape_on_unwinding(tape, "gradient")
         result = self._take_result(values, [])
         self._add_adjoints(values)
-        if uses_tape:
-            self._end_tape(tape)
+        self._end_tape(tape)
         builder.ret(result)
 
     def _record(self) -> None:
         builder, own = self.builder, self.own
         tape = runtime.create_tape(builder)
         arguments = [*self.arguments, *self._shadows(own.shadows), tape]
-        values = self._call_with_tape(
-            "record", [*own.primal_results, *[PTR] * own.framed], arguments, tape
-        )
+        values = self._call("record", [*own.primal_results, *[PTR] * own.framed], arguments)
+        self._end_tape_on_unwinding(tape, "record")
         self._take_result(values, [])
         handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
         builder.store(builder.pack([tape, *(values or [NULL])]), handle)

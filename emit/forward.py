@@ -21,7 +21,7 @@ from gradalog.emit.speculation import (
 )
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import I1, Float, Type
+from gradalog.ir.types import I1, PTR, Float, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import Value, zero
 
@@ -34,11 +34,14 @@ class _Tangents:
         is_tested = role == UNGUARDED and origin.name == context.root.name
         results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
         extra = [*own.shadow_types.values(), *own.active_types]
+        extra += [PTR] * self.decisions.holds("uses_tape")
         journal = journal_types(context) if is_tested else []
         self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
         given, self.journal = given[: len(extra)], given[len(extra) :]
         self.verdict = Verdict(self.builder) if is_tested else None
-        self.primal = Primal(context, counting, self.builder, tape=None)
+        self.tape = [given.pop()] if self.decisions.holds("uses_tape") else []
+        self.primal = Primal(context, counting, self.builder, next(iter(self.tape), None))
+        self.primal.heap.enter()
         self.names = self.primal.names
         self.primal.take_shadows(given[: len(own.shadows)])
         self.tangents: dict[tuple[str, int], Value] = {
@@ -103,6 +106,7 @@ class _Tangents:
 
     def _call(self, name: str, call: Instruction, callee: Interface) -> None:
         given = [self.tangent(call.operands[i], at, type_) for i, at, type_ in callee.actives]
+        given += self.tape
         values = self.primal.call(name, call, callee, self.role, given, callee.result_active_types)
         for (offset, _), value in zip(callee.result_actives, values, strict=True):
             self.tangents[name, offset] = value

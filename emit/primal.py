@@ -30,7 +30,7 @@ class Primal(Pointers):
         tape: Value | None,
         loop: Loop | None = None,
     ) -> None:
-        """`tape` is None in forward mode. With a `loop`, it writes only that loop's blocks."""
+        """Forward mode may have no `tape`. With a `loop`, it writes only that loop's blocks."""
         super().__init__(context, builder, counting.names)
         self.origin, self.flow, self.tape, self.loop = counting.origin, counting.flow, tape, loop
         self.heap = Heap(self, tape)
@@ -184,14 +184,8 @@ class Primal(Pointers):
         if instruction.opcode == "store":
             self._store_pointers(name, instruction)
         elif decisions.holds("shadow_block", name):
-            (record_block if self.tape else tangent_of_block)(self, name, instruction)
-        if decisions.holds("shadow_freed", name) or decisions.holds("deferred", name):
-            self.heap.free(name, instruction)
-        elif self.tape and decisions.holds("lives_on_tape", name):
-            self.heap.allocate_on_tape(name, instruction)
-        elif decisions.holds("shadow_measured", name):
-            self.heap.measure(instruction)
-        else:
+            (record_block if self.heap.reversing else tangent_of_block)(self, name, instruction)
+        if not self.heap.run(name, instruction):
             self._add(instruction)
         self._derive_shadows(name, instruction)
 
@@ -238,7 +232,8 @@ class Primal(Pointers):
         return values
 
     def results(self, ret: Instruction) -> list[Value]:
-        """The result and its shadow pointers."""
+        """Ends the lives of the locals, and gives the result and its shadow pointers."""
+        self.heap.leave()
         result, shadows = self.names.result, []
         for part in self.decisions.column("has_shadow", result):
             shadows.append(

@@ -13,11 +13,14 @@
   ptr, ; the first deferred call
   ptr  ; where the next deferred call is linked in
 }
+%gradalog.head = type { %gradalog.tape, ptr }      ; and the first tracked block
+%gradalog.tracked = type { ptr, ptr, ptr, i64 }    ; the next one, the link to this, its start, its size
 %gradalog.chunk = type { ptr, i64 }                ; the next chunk, and this one's whole size
 %gradalog.deferred = type { ptr, ptr, ptr, ptr }   ; the next one, the action, its two arguments
 
 @gradalog.chunks = linkonce_odr hidden global [4 x ptr] zeroinitializer
 @gradalog.exhausted = private constant [38 x i8] c"gradalog: out of memory for the tape\0A\00"
+@gradalog.no.room = private constant [38 x i8] c"gradalog: out of memory for a shadow\0A\00"
 
 define linkonce_odr hidden void @gradalog.stop_if(i1 %condition, ptr %message) alwaysinline nounwind {
   br i1 %condition, label %stop, label %done
@@ -34,15 +37,16 @@ define linkonce_odr hidden ptr @gradalog.foreign(ptr %pointer) alwaysinline noun
   ret ptr %pointer
 }
 
-; `tape` has `size` bytes, of which the first 48 are the tape's own fields.
+; `tape` has `size` bytes, of which the first 56 are the tape's own fields.
 define linkonce_odr hidden void @gradalog.tape.open(ptr %tape, i64 %size) alwaysinline nounwind {
-  %buffer = getelementptr %gradalog.tape, ptr %tape, i64 1
+  %buffer = getelementptr %gradalog.head, ptr %tape, i64 1
   %end = getelementptr i8, ptr %tape, i64 %size
   %first = getelementptr %gradalog.tape, ptr %tape, i32 0, i32 4
   %1 = insertvalue %gradalog.tape zeroinitializer, ptr %buffer, 0
   %2 = insertvalue %gradalog.tape %1, ptr %end, 1
   %3 = insertvalue %gradalog.tape %2, ptr %first, 5
-  store %gradalog.tape %3, ptr %tape
+  %4 = insertvalue %gradalog.head zeroinitializer, %gradalog.tape %3, 0
+  store %gradalog.head %4, ptr %tape
   ret void
 }
 
@@ -239,7 +243,7 @@ reset:
   ret void
 }
 
-; Makes the deferred calls, and gives the chunks to the pool.
+; Makes the deferred calls, frees the tracked blocks that are left, and gives the chunks to the pool.
 define linkonce_odr hidden void @gradalog.tape.close(ptr %tape) noinline nounwind {
 start:
   %mark = alloca %gradalog.tape
@@ -248,12 +252,23 @@ start:
   %beginning = insertvalue %gradalog.tape zeroinitializer, ptr %first.field, 5
   store %gradalog.tape %beginning, ptr %mark
   call void @gradalog.tape.rewind(ptr %tape, ptr %mark)
+  %tracked.field = getelementptr %gradalog.head, ptr %tape, i32 0, i32 1
+  br label %blocks
+blocks:
+  %header = load ptr, ptr %tracked.field
+  %freed = icmp eq ptr %header, null
+  br i1 %freed, label %chunks, label %block
+block:
+  %left = getelementptr %gradalog.tracked, ptr %header, i64 1
+  call void @gradalog.tracked.free(ptr %left)
+  br label %blocks
+chunks:
   call void @gradalog.tape.trim(ptr %spare.field, i64 536870912)
   %spare = load ptr, ptr %spare.field
   %none = icmp eq ptr %spare, null
   br i1 %none, label %done, label %offer
 offer:
-  %index = phi i64 [ 0, %start ], [ %following, %full ]
+  %index = phi i64 [ 0, %chunks ], [ %following, %full ]
   %place = getelementptr ptr, ptr @gradalog.chunks, i64 %index
   %exchange = cmpxchg ptr %place, ptr null, ptr %spare release monotonic, align 8
   %taken = extractvalue { ptr, i1 } %exchange, 1
@@ -294,6 +309,70 @@ drop:
   br label %look
 done:
   ret void
+}
+
+; A block of the heap that can be freed by itself, and is freed with the tape at the latest.
+define linkonce_odr hidden noalias ptr @gradalog.tracked.allocate(ptr %tape, i64 %size, i64 %alignment) noinline nounwind {
+begin:
+  %aligned = call i64 @llvm.umax.i64(i64 %alignment, i64 16)
+  %more = add i64 %aligned, 31
+  %whole = call i64 @llvm.uadd.sat.i64(i64 %size, i64 %more)
+  %start = call ptr @malloc(i64 %whole)
+  %failed = icmp eq ptr %start, null
+  call void @gradalog.stop_if(i1 %failed, ptr @gradalog.no.room)
+  %beyond = getelementptr i8, ptr %start, i64 %more
+  %mask = sub i64 0, %aligned
+  %block = call ptr @llvm.ptrmask.p0.i64(ptr %beyond, i64 %mask)
+  %header = getelementptr %gradalog.tracked, ptr %block, i64 -1
+  %link = getelementptr %gradalog.head, ptr %tape, i32 0, i32 1
+  %next = load ptr, ptr %link
+  %0 = insertvalue %gradalog.tracked poison, ptr %next, 0
+  %1 = insertvalue %gradalog.tracked %0, ptr %link, 1
+  %2 = insertvalue %gradalog.tracked %1, ptr %start, 2
+  %3 = insertvalue %gradalog.tracked %2, i64 %size, 3
+  store %gradalog.tracked %3, ptr %header
+  store ptr %header, ptr %link
+  call void @gradalog.tracked.link(ptr %next, ptr %header)
+  ret ptr %block
+}
+
+define linkonce_odr hidden void @gradalog.tracked.link(ptr %header, ptr %link) alwaysinline nounwind {
+  %none = icmp eq ptr %header, null
+  br i1 %none, label %done, label %set
+set:
+  %link.field = getelementptr %gradalog.tracked, ptr %header, i32 0, i32 1
+  store ptr %link, ptr %link.field
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr hidden void @gradalog.tracked.free(ptr %block) noinline nounwind {
+  %none = icmp eq ptr %block, null
+  br i1 %none, label %done, label %unlink
+unlink:
+  %header = getelementptr %gradalog.tracked, ptr %block, i64 -1
+  %fields = load %gradalog.tracked, ptr %header
+  %next = extractvalue %gradalog.tracked %fields, 0
+  %link = extractvalue %gradalog.tracked %fields, 1
+  %start = extractvalue %gradalog.tracked %fields, 2
+  store ptr %next, ptr %link
+  call void @gradalog.tracked.link(ptr %next, ptr %link)
+  call void @free(ptr %start)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr hidden i64 @gradalog.tracked.size(ptr %block) noinline nounwind {
+  %none = icmp eq ptr %block, null
+  br i1 %none, label %empty, label %read
+read:
+  %size.field = getelementptr %gradalog.tracked, ptr %block, i64 -1, i32 3
+  %size = load i64, ptr %size.field
+  ret i64 %size
+empty:
+  ret i64 0
 }
 
 declare ptr @malloc(i64)
