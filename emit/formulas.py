@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from gradalog.emit.decisions import Decisions
 from gradalog.ir.builder import Builder
@@ -21,21 +23,31 @@ _PREDICATES = {"==": "oeq", "!=": "une", "<": "olt", "<=": "ole", ">": "ogt", ">
 _PRECISIONS = {"half": "float", "bfloat": "float", "float": "float", "double": "double"}
 
 
+@dataclass(frozen=True)
+class _Scope:
+    lookup: Lookup
+    chosen: Value | None = None
+    """Inside the arms of choices: whether all of those arms are the chosen ones."""
+
+
 class FormulaWriter:
     def __init__(self, builder: Builder, decisions: Decisions, type_: Type) -> None:
         assert isinstance(type_, Float)
         self.builder, self.decisions, self.type = builder, decisions, type_
 
-    def part(self, text: str, part: str, lookup: Lookup) -> Value:
+    def part(self, formula: Formula, part: str, lookup: Lookup) -> Value:
         """The "real", "imaginary" or "negated_imaginary" part of a formula's value."""
-        value = self._write(parse_formula(text), lookup)
+        value = self._write(formula, _Scope(lookup))
         if part == "real":
             return value[0] if isinstance(value, tuple) else value
         imaginary = self._complex(value)[1]
         return imaginary if part == "imaginary" else self._negate(imaginary)
 
+    def _number(self, number: float) -> Value:
+        return self.builder.real(number, self.type)
+
     def _complex(self, value: Value | Complex) -> Complex:
-        return value if isinstance(value, tuple) else (value, self.builder.real(0, self.type))
+        return value if isinstance(value, tuple) else (value, self._number(0))
 
     def _negate(self, value: Value) -> Value:
         return self.builder.emit("fneg", self.type, value)
@@ -43,50 +55,87 @@ class FormulaWriter:
     def _apply(self, operator: str, left: Value, right: Value) -> Value:
         return self.builder.binary(_OPCODES[operator], left, right, "contract")
 
-    def _scalars(self, operands: tuple[Formula, ...], lookup: Lookup) -> list[Value]:
-        values = (self._write(operand, lookup) for operand in operands)
+    def _scalars(self, operands: Sequence[Formula], scope: _Scope) -> list[Value]:
+        values = (self._write(operand, scope) for operand in operands)
         return [each for v in values for each in (v if isinstance(v, tuple) else (v,))]
 
-    def _write(self, formula: Formula, lookup: Lookup) -> Value | Complex:
+    def _quietened(self, value: Value, scope: _Scope) -> Value:
+        """Both arms of a choice are computed. In the one that is not chosen, products, quotients
+        and calls get a quiet NaN, which raises no exception and sets no errno. It is added, since
+        LLVM would move a select past the operation."""
+        if scope.chosen is None:
+            return value
+        blank = self.builder.select(scope.chosen, self._number(0), self._number(math.nan))
+        return self._call_function("copysign", [self._apply("+", value, blank), value])
+
+    def _write(self, formula: Formula, scope: _Scope) -> Value | Complex:
         match formula:
             case Number(number):
-                return self.builder.real(number, self.type)
+                return self._number(number)
             case Variable():
-                return self.builder.convert(lookup(formula), self.type)
+                return self.builder.convert(scope.lookup(formula), self.type)
             case Call(name, operands):
-                return self._call(name, self._scalars(operands, lookup))
+                # To convert a NaN to an integer is an invalid operation.
+                converts = self.decisions.holds("integer_argument", name)
+                inner = replace(scope, chosen=None) if converts else scope
+                return self._call(name, self._scalars(operands, inner), scope)
             case Operation("negate", operands):
-                parts = [self._negate(each) for each in self._scalars(operands, lookup)]
+                parts = [self._negate(each) for each in self._scalars(operands, scope)]
                 return parts[0] if len(parts) == 1 else (parts[0], parts[1])
             case Operation(operator, operands) if operator in _PREDICATES:
-                left, right, chosen, other = self._scalars(operands, lookup)
-                condition = self.builder.compare(_PREDICATES[operator], left, right)
-                return self.builder.select(condition, chosen, other)
-        first, second = (self._write(operand, lookup) for operand in formula.operands)
+                return self._choose(_PREDICATES[operator], operands, scope)
+        first, second = (self._write(operand, scope) for operand in formula.operands)
         if isinstance(first, tuple) or isinstance(second, tuple):
             return self._apply_complex(
-                formula.operator, self._complex(first), self._complex(second)
+                formula.operator, self._complex(first), self._complex(second), scope
             )
-        return self._apply(formula.operator, first, second)
+        if formula.operator in "+-":
+            return self._apply(formula.operator, first, second)
+        if isinstance(formula.operands[1], Number):
+            return self._apply(formula.operator, self._quietened(first, scope), second)
+        return self._apply(formula.operator, first, self._quietened(second, scope))
 
-    def _apply_complex(self, operator: str, left: Complex, right: Complex) -> Complex:
+    def _choose(
+        self, predicate: str, operands: Sequence[Formula], scope: _Scope
+    ) -> Value | Complex:
+        builder = self.builder
+        holds = builder.compare(predicate, *self._scalars(operands[:2], scope))
+        sides = [holds, builder.binary("xor", holds, 1)]
+        if scope.chosen is not None:
+            sides = [builder.binary("and", scope.chosen, side) for side in sides]
+        first, second = (
+            self._write(arm, replace(scope, chosen=side))
+            for arm, side in zip(operands[2:], sides, strict=True)
+        )
+        if isinstance(first, tuple) or isinstance(second, tuple):
+            (a, b), (c, d) = self._complex(first), self._complex(second)
+            return builder.select(holds, a, c), builder.select(holds, b, d)
+        return builder.select(holds, first, second)
+
+    def _apply_complex(
+        self, operator: str, left: Complex, right: Complex, scope: _Scope
+    ) -> Value | Complex:
+        if operator == "/":
+            return self._call("complex_quotient", [*left, *right], scope)
         (a, b), (c, d), apply = left, right, self._apply
         if operator in "+-":
             return apply(operator, a, c), apply(operator, b, d)
-        if operator == "/":  # by way of the modulus, whose square could overflow
-            modulus = self._call_function("hypot", [c, d])
-            c, d = (apply("/", apply("/", x, modulus), modulus) for x in (c, self._negate(d)))
+        c, d = (self._quietened(each, scope) for each in right)
         return (
             apply("-", apply("*", a, c), apply("*", b, d)),
             apply("+", apply("*", a, d), apply("*", b, c)),
         )
 
-    def _call(self, name: str, arguments: list[Value]) -> Value | Complex:
+    def _call(self, name: str, arguments: list[Value], scope: _Scope) -> Value | Complex:
         if name == "complex":
             return arguments[0], arguments[1]
         if macro := self.decisions.one("formula_macro", name):
-            return self._write(parse_formula(macro), lambda variable: arguments[variable.index])
-        return self._call_function(name, arguments)
+            inner = replace(scope, lookup=lambda variable: arguments[variable.index])
+            return self._write(parse_formula(macro), inner)
+        whole = self.decisions.column("integer_argument", name)
+        return self._call_function(
+            name, [x if i in whole else self._quietened(x, scope) for i, x in enumerate(arguments)]
+        )
 
     def _call_function(self, name: str, arguments: list[Value]) -> Value:
         builder, type_ = self.builder, self.type

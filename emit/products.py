@@ -11,14 +11,24 @@ from gradalog.emit.formulas import FormulaWriter
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.formula import Number, Variable, parse_formula
+from gradalog.ir.formula import Call, Number, Variable, parse_formula
 from gradalog.ir.lanes import Lane, lanes
 from gradalog.ir.layout import Layout, Leaf
-from gradalog.ir.types import Integer, Type, Vector
-from gradalog.ir.values import Value
+from gradalog.ir.types import I1, I32, Integer, Type, Vector, mangled
+from gradalog.ir.values import Value, integer, zero
 
 Primal = Callable[[Value], Value]
 """Gives a value of the original function at the current place in the derivative."""
+
+_NAN_OR_INFINITE = 0b1000000111
+
+
+def is_not_finite(builder: Builder, value: Value) -> Value:
+    """Tests the class, since the user's flags may let a comparison assume that there is no NaN."""
+    type_ = value.type
+    answer = Vector(type_.count, I1) if isinstance(type_, Vector) else I1
+    classes = integer(_NAN_OR_INFINITE, I32)
+    return builder.call(f"llvm.is.fpclass.{mangled(type_)}", answer, value, classes)
 
 
 def add(builder: Builder, total: Value | None, value: Value) -> Value:
@@ -52,10 +62,35 @@ class Term:
             return derivative
         if formula == Number(-1):
             return builder.emit("fneg", derivative.type, derivative, flags=runtime.FLAGS)
-        partial = FormulaWriter(builder, width.decisions, type_).part(
-            self.formula, self.part, lookup
-        )
+        writer = FormulaWriter(builder, width.decisions, type_)
+        if isinstance(formula, Call) and formula.name == "in_turn":
+            first, second = (writer.part(each, self.part, lookup) for each in formula.operands)
+            return self._in_turn(builder, width, derivative, first, second)
+        partial = writer.part(formula, self.part, lookup)
         return runtime.multiply(builder, derivative, width.splat(builder, partial), self.guard)
+
+    def _in_turn(
+        self, builder: Builder, width: Width, derivative: Value, first: Value, second: Value
+    ) -> Value:
+        """The partial is the product of two factors, which may underflow though the whole does not.
+        Against a derivative that has overflowed, such a partial counts as zero."""
+        factors = [width.splat(builder, each) for each in (first, second)]
+        if self.guard is None:
+            for factor in factors:
+                derivative = builder.binary("fmul", derivative, factor, "contract")
+            return derivative
+        partial, nothing = builder.binary("fmul", first, second), zero(derivative.type)
+        flat = width.splat(builder, builder.compare("oeq", partial, zero(partial.type)))
+        lost = builder.binary("and", flat, is_not_finite(builder, derivative))
+        idle = builder.compare("oeq", derivative, nothing)
+        derivative = builder.select(lost, nothing, derivative)
+        for factor in factors:
+            if width.decisions.holds("guards_are_differentiated"):
+                derivative = runtime.multiply(builder, derivative, factor, "derivative")
+            else:  # one test serves both, and waits for neither product
+                cleared = builder.select(idle, nothing, factor)
+                derivative = builder.binary("fmul", derivative, cleared, "contract")
+        return derivative
 
 
 def terms(

@@ -23,6 +23,8 @@ _GUARDED = {"derivative": "gradalog.scale", "either": "gradalog.product"}
 def multiply(builder: Builder, derivative: Value, partial: Value, guard: str | None) -> Value:
     if guard is None:
         return builder.binary("fmul", derivative, partial, *FLAGS)
+    if guard == "partial":
+        return multiply(builder, partial, derivative, "derivative")
     type_ = derivative.type
     name = f"{_GUARDED[guard]}.{mangled(type_)}"
     builder.declare(name, type_, [type_, type_], f"{PURE} speculatable")
@@ -106,11 +108,12 @@ def define_products(module: Module) -> None:
             continue
         type_ = module.header(name).result
         builder, (left, right) = Builder.define(module, name, type_, [type_] * 2, "alwaysinline")
+        # A factor is cleared, and not the product: zero times infinity would raise an exception.
         nothing = zero(type_)
-        vanishes = builder.compare("oeq", left, nothing)
+        second = builder.select(builder.compare("oeq", left, nothing), nothing, right)
         if stem == _GUARDED["either"]:
-            vanishes = builder.binary("or", vanishes, builder.compare("oeq", right, nothing))
-        builder.ret(builder.select(vanishes, nothing, builder.binary("fmul", left, right, *FLAGS)))
+            left = builder.select(builder.compare("oeq", right, nothing), nothing, left)
+        builder.ret(builder.binary("fmul", left, second, *FLAGS))
 
 
 def sources(module: Module) -> list[str]:

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.pointers import Pointers
+from gradalog.emit.products import is_not_finite
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I32, I64, PTR, Struct, Type, Vector, mangled
+from gradalog.ir.types import I1, I32, I64, PTR, VOID, Struct, Type, mangled
 from gradalog.ir.values import NULL, Value, integer
 
 GUARDED, UNGUARDED = "tangent", "unguarded"
 """The roles of a function's two derivatives."""
 
-_NAN_OR_INFINITE = 0b1000000111
+_INVALID_RAISED, _INVALID_MASKED = 1 << 0, 1 << 7
+"""Bits of x86's MXCSR."""
 
 
 def journal_types(context: Context) -> list[Type]:
@@ -24,14 +26,10 @@ def journal_types(context: Context) -> list[Type]:
 
 
 def _is_spoilt(builder: Builder, tangent: Value) -> Value:
-    """Tests the class, since the user's flags may let a comparison assume that there is no NaN."""
-    type_ = tangent.type
-    answer = Vector(type_.count, I1) if isinstance(type_, Vector) else I1
-    classes = integer(_NAN_OR_INFINITE, I32)
-    found = builder.call(f"llvm.is.fpclass.{mangled(type_)}", answer, tangent, classes)
-    if answer == I1:
+    found = is_not_finite(builder, tangent)
+    if found.type == I1:
         return found
-    return builder.call(f"llvm.vector.reduce.or.{mangled(answer)}", I1, found)
+    return builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
 
 
 class Verdict:
@@ -88,6 +86,37 @@ def inspect_copy(pointers: Pointers, verdict: Verdict, copy: Instruction, type_:
         )
 
 
+class _Exceptions:
+    """The floating-point status before the run without guards. There, zero times infinity is an
+    invalid operation, which the program must not notice. Only x86's status is known."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self._known = builder, builder.module.triple.startswith("x86")
+        self._before = self._read()
+
+    def _read(self) -> Value:
+        slot = self._builder.variable(I32, "status")
+        if self._known:
+            self._builder.call("llvm.x86.sse.stmxcsr", VOID, slot)
+        else:
+            self._builder.store(integer(_INVALID_MASKED, I32), slot)
+        return slot
+
+    def _bit(self, slot: Value, bit: int) -> Value:
+        return self._builder.binary("and", self._builder.load(I32, slot), bit)
+
+    def invalid_is_quiet(self) -> Value:
+        return self._builder.compare("ne", self._bit(self._before, _INVALID_MASKED), 0)
+
+    def invalid_was_raised(self) -> Value:
+        before, now = (self._bit(slot, _INVALID_RAISED) for slot in (self._before, self._read()))
+        return self._builder.compare("ne", before, now)
+
+    def restore(self) -> None:
+        if self._known:
+            self._builder.call("llvm.x86.sse.ldmxcsr", VOID, self._before)
+
+
 def call_speculatively(context: Context, builder: Builder, arguments: list[Value]) -> list[Value]:
     """Gives what the root's guarded derivative would."""
     own = Interface(context, context.root)
@@ -98,10 +127,15 @@ def call_speculatively(context: Context, builder: Builder, arguments: list[Value
         builder.store(NULL, journal[1])
     first, second = (context.name_of(context.root.name, role) for role in (UNGUARDED, GUARDED))
     tested = Struct((*results.fields, I1))
-    *values, spoilt = builder.unpack(builder.call(first, tested, *arguments, *journal))
-    outcome = builder.variable(results, "outcome")
-    builder.store(builder.pack(values), outcome)
-    with builder.when(spoilt):
+    outcome, again = builder.variable(results, "outcome"), builder.variable(I1, "again")
+    builder.store(integer(1, I1), again)
+    exceptions = _Exceptions(builder)
+    with builder.when(exceptions.invalid_is_quiet()):
+        *values, spoilt = builder.unpack(builder.call(first, tested, *arguments, *journal))
+        builder.store(builder.pack(values), outcome)
+        builder.store(builder.binary("or", spoilt, exceptions.invalid_was_raised()), again)
+    with builder.when(builder.load(I1, again)):
+        exceptions.restore()
         if journal:
             runtime.take_back(builder, journal)
         builder.store(builder.call(second, results, *arguments), outcome)

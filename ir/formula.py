@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ def _pair(side: str, first: int) -> Formula:
 
 
 _SHORTHANDS = {"y": Variable("y", 0), "z0": _pair("x", 0), "z1": _pair("x", 2), "w": _pair("y", 0)}
+_SHORTHANDS |= {"INFINITY": Number(math.inf), "NAN": Number(math.nan)}
 
 
 @v_args(inline=True)

@@ -13,6 +13,7 @@ A header may also set `flags:`, `step:`, `tolerance:`, `modes: a,b` and `skip: M
 import re
 import shlex
 import shutil
+from ctypes.util import find_library
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,8 @@ def test_kernel_without_optimisation(build, name, mode):
 
 @pytest.mark.parametrize("case", WHOLE, ids=label)
 def test_program(gradalog, case):
+    if "-lblas" in flags(case) and not find_library("blas"):
+        pytest.skip("BLAS is not installed")
     gradalog("cc", "-O2", case, *flags(case), "-o", "case", "-lm").succeeded()
     run("./case").succeeded()
 

@@ -1,19 +1,27 @@
 // Bodies for the real routines of BLAS, and a few of LAPACK.
-// As in BLAS, an output is not read where its factor beta is zero.
+//
+// Where alpha or beta is zero, BLAS does not read what it multiplies, which may then be anything. The
+// slope in that factor needs those numbers all the same. So they are read, and neither they nor their
+// derivatives reach the result.
 
 typedef __PTRDIFF_TYPE__ extent;
 #define INLINE __attribute__((always_inline))
 
 void *malloc(__SIZE_TYPE__), free(void *);
 
-enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111 };
+// A product that is zero when its first factor is, and so are the terms of its derivative.
+double dstrong(double, double) __asm__("gradalog.scale.f64") __attribute__((const, nothrow));
+float sstrong(float, float) __asm__("gradalog.scale.f32") __attribute__((const, nothrow));
 
+enum { ROW_MAJOR = 101, TRANSPOSE = 112, CONJUGATE_TRANSPOSE = 113 };
+
+static INLINE int turns(int form) { return form == TRANSPOSE || form == CONJUGATE_TRANSPOSE; }
 static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N'; }
 
 // A negative step starts from the far end.
 #define START(x, n, step) ((x) + ((step) < 0 ? (1 - (n)) * (step) : 0))
 
-#define LOOPS(T, P, SQRT, FABS)                                                                    \
+#define LOOPS(T, P, SQRT, FABS, TINY)                                                              \
   static INLINE T P##dot(extent n, const T *x, extent incx, const T *y, extent incy) {             \
     _Pragma("clang fp reassociate(on)")                                                            \
     T sum = 0;                                                                                     \
@@ -31,9 +39,18 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     for (extent i = 0; i < n; i++) sum += (scale * x[i * incx]) * (scale * x[i * incx]);           \
     return SQRT(sum) / scale;                                                                      \
   }                                                                                                \
-  static INLINE void P##axpy(extent n, T alpha, const T *x, extent incx, T *y, extent incy) {      \
+  static INLINE T P##scaled(T factor, T value) {                                                   \
+    if (__builtin_constant_p(factor)) return factor == 0 ? 0 : factor * value;                     \
+    return P##strong(factor, factor == 0 && !__builtin_isfinite(value) ? 0 : value);               \
+  }                                                                                                \
+  static INLINE void P##add(extent n, T alpha, const T *x, extent incx, T *y, extent incy) {       \
     x = START(x, n, incx), y = START(y, n, incy);                                                  \
     for (extent i = 0; i < n; i++) y[i * incy] += alpha * x[i * incx];                             \
+  }                                                                                                \
+  static INLINE void P##axpy(extent n, T alpha, const T *x, extent incx, T *y, extent incy) {      \
+    if (alpha != 0) return P##add(n, alpha, x, incx, y, incy);                                     \
+    x = START(x, n, incx), y = START(y, n, incy);                                                  \
+    for (extent i = 0; i < n; i++) y[i * incy] += P##scaled(alpha, x[i * incx]);                   \
   }                                                                                                \
   static INLINE void P##scal(extent n, T alpha, T *x, extent incx) {                               \
     for (extent i = 0; i < n && incx > 0; i++) x[i * incx] *= alpha;                               \
@@ -42,23 +59,22 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     x = START(x, n, incx), y = START(y, n, incy);                                                  \
     for (extent i = 0; i < n; i++) y[i * incy] = x[i * incx];                                      \
   }                                                                                                \
-  /* Where beta is zero and y is a number, the product keeps the slope in beta. */                 \
-  static INLINE T P##scaled(T beta, const T *y) {                                                  \
-    if (__builtin_constant_p(beta) && beta == 0) return 0;                                         \
-    return beta == 0 && !__builtin_isfinite(*y) ? 0 : beta * *y;                                   \
-  }                                                                                                \
   /* `a` is m by n, in columns. */                                                                 \
   static INLINE void P##gemv(int transposed, extent m, extent n, T alpha, const T *a, extent lda,  \
                              const T *x, extent incx, T beta, T *y, extent incy) {                 \
     if (m <= 0 || n <= 0) return;                                                                  \
     extent outputs = transposed ? n : m;                                                           \
     T *first = START(y, outputs, incy);                                                            \
-    for (extent i = 0; i < outputs; i++) first[i * incy] = P##scaled(beta, first + i * incy);      \
+    for (extent i = 0; i < outputs; i++) first[i * incy] = P##scaled(beta, first[i * incy]);       \
     if (transposed)                                                                                \
-      for (extent j = 0; j < n; j++) first[j * incy] += alpha * P##dot(m, a + j * lda, 1, x, incx);\
+      for (extent j = 0; j < n; j++)                                                               \
+        first[j * incy] += P##scaled(alpha, P##dot(m, a + j * lda, 1, x, incx));                   \
+    else if (alpha == 0)                                                                           \
+      for (extent i = 0; i < m; i++)                                                               \
+        first[i * incy] += P##scaled(alpha, P##dot(n, a + i, lda, x, incx));                       \
     else                                                                                           \
       for (extent j = 0; j < n; j++)                                                               \
-        P##axpy(m, alpha * START(x, n, incx)[j * incx], a + j * lda, 1, y, incy);                  \
+        P##add(m, alpha * START(x, n, incx)[j * incx], a + j * lda, 1, y, incy);                   \
   }                                                                                                \
   /* `c` is m by n, in columns. */                                                                 \
   static INLINE void P##gemm(int a_transposed, int b_transposed, extent m, extent n, extent k,     \
@@ -67,13 +83,16 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     extent down = b_transposed ? ldb : 1, across = b_transposed ? 1 : ldb;                         \
     for (extent j = 0; j < n; j++) {                                                               \
       T *column = c + j * ldc;                                                                     \
-      for (extent i = 0; i < m; i++) column[i] = P##scaled(beta, column + i);                      \
+      for (extent i = 0; i < m; i++) column[i] = P##scaled(beta, column[i]);                       \
       if (a_transposed)                                                                            \
         for (extent i = 0; i < m; i++)                                                             \
-          column[i] += alpha * P##dot(k, a + i * lda, 1, b + j * across, down);                    \
+          column[i] += P##scaled(alpha, P##dot(k, a + i * lda, 1, b + j * across, down));          \
+      else if (alpha == 0)                                                                         \
+        for (extent i = 0; i < m; i++)                                                             \
+          column[i] += P##scaled(alpha, P##dot(k, a + i, lda, b + j * across, down));              \
       else                                                                                         \
         for (extent l = 0; l < k; l++)                                                             \
-          P##axpy(m, alpha * b[l * down + j * across], a + l * lda, 1, column, 1);                 \
+          P##add(m, alpha * b[l * down + j * across], a + l * lda, 1, column, 1);                  \
     }                                                                                              \
   }                                                                                                \
   /* Elimination with row swaps. As in LAPACK, these give 0, or where a pivot is zero. */          \
@@ -85,10 +104,11 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
       pivots[k] = best + 1;                                                                        \
       if (a[best + k * lda] == 0) return k + 1;                                                    \
       for (extent j = 0; j < n; j++) SWAP(T, a[k + j * lda], a[best + j * lda]);                   \
-      T *below = a + k + 1 + k * lda;                                                              \
-      P##scal(m - k - 1, 1 / a[k + k * lda], below, 1);                                            \
+      T pivot = a[k + k * lda], *below = a + k + 1 + k * lda;                                      \
+      if (FABS(pivot) >= TINY) P##scal(m - k - 1, 1 / pivot, below, 1);                            \
+      else for (extent i = 0; i < m - k - 1; i++) below[i] /= pivot;                               \
       for (extent j = k + 1; j < n; j++)                                                           \
-        P##axpy(m - k - 1, -a[k + j * lda], below, 1, a + k + 1 + j * lda, 1);                     \
+        P##add(m - k - 1, -a[k + j * lda], below, 1, a + k + 1 + j * lda, 1);                      \
     }                                                                                              \
     return 0;                                                                                      \
   }                                                                                                \
@@ -98,10 +118,10 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
       T *x = b + j * ldb;                                                                          \
       for (extent k = 0; k < n; k++) SWAP(T, x[k], x[pivots[k] - 1]);                              \
       for (extent k = 0; k < n; k++)                                                               \
-        P##axpy(n - k - 1, -x[k], a + k + 1 + k * lda, 1, x + k + 1, 1);                           \
+        P##add(n - k - 1, -x[k], a + k + 1 + k * lda, 1, x + k + 1, 1);                            \
       for (extent k = n - 1; k >= 0; k--) {                                                        \
         x[k] /= a[k + k * lda];                                                                    \
-        P##axpy(k, -x[k], a + k * lda, 1, x, 1);                                                   \
+        P##add(k, -x[k], a + k * lda, 1, x, 1);                                                    \
       }                                                                                            \
     }                                                                                              \
     return 0;                                                                                      \
@@ -152,13 +172,13 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
   INLINE void gradalog_cblas_##P##gemv(int order, int form, int m, int n, T alpha, const T *a,     \
                                        int lda, const T *x, int incx, T beta, T *y, int incy) {    \
     int rows = order == ROW_MAJOR;                                                                 \
-    P##gemv((form != NO_TRANSPOSE) != rows, rows ? n : m, rows ? m : n, alpha, a, lda, x, incx,    \
+    P##gemv(turns(form) != rows, rows ? n : m, rows ? m : n, alpha, a, lda, x, incx,               \
             beta, y, incy);                                                                        \
   }                                                                                                \
   INLINE void gradalog_cblas_##P##gemm(int order, int a_form, int b_form, int m, int n, int k,     \
                                        T alpha, const T *a, int lda, const T *b, int ldb, T beta,  \
                                        T *c, int ldc) {                                            \
-    int a_turns = a_form != NO_TRANSPOSE, b_turns = b_form != NO_TRANSPOSE;                        \
+    int a_turns = turns(a_form), b_turns = turns(b_form);                                          \
     if (order == ROW_MAJOR) P##gemm(b_turns, a_turns, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc);\
     else P##gemm(a_turns, b_turns, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);                  \
   }
@@ -187,8 +207,8 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
             c, *ldc);                                                                              \
   }
 
-LOOPS(double, d, __builtin_sqrt, __builtin_fabs)
-LOOPS(float, s, __builtin_sqrtf, __builtin_fabsf)
+LOOPS(double, d, __builtin_sqrt, __builtin_fabs, __DBL_MIN__)
+LOOPS(float, s, __builtin_sqrtf, __builtin_fabsf, __FLT_MIN__)
 CBLAS(double, d)
 CBLAS(float, s)
 FORTRAN(double, d)
