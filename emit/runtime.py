@@ -122,5 +122,6 @@ def sources(module: Module) -> list[str]:
     names[:0] = ["lanes.ll"] * (
         "gradalog.lanes.allocate" in module or "gradalog.lanes.free" in module
     )
+    names[:0] = ["kept.ll"] * ("gradalog.kept.make" in module)
     names[:0] = ["journal.ll"] * ("gradalog.journal.note" in module)
     return [Path(__file__).with_name(name).read_text() for name in names]
