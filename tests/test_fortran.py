@@ -25,6 +25,8 @@ MODES = {
     "nested_components": "reverse",
     "pointers": "forward_over_reverse",
     "reduction_intrinsics": "reverse",
+    "reductions_along_run_time_dim": "forward",
+    "run_time_reductions": "reverse",
     "scalar_intrinsics": "reverse",
     "transformations": "reverse",
 }
