@@ -8,6 +8,7 @@ from gradalog.emit.entries import Entry, EntryWriter, entries
 from gradalog.emit.forward import write_tangent
 from gradalog.emit.reverse import write_reverse
 from gradalog.engine import Database
+from gradalog.extract.atomics import drop_stand_ins
 from gradalog.ir.code import IRError
 from gradalog.ir.module import Module
 from gradalog.ir.unwinding import as_calls
@@ -26,4 +27,5 @@ def add_derivative(module: Module, relations: Database, name: str) -> list[Entry
         if entry.name in module:
             raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")
         EntryWriter(context, entry).write()
+    drop_stand_ins(module)
     return written

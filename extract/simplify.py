@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from gradalog.extract.atomics import lower_atomics
 from gradalog.extract.errors import InputError
 from gradalog.extract.substitutes import with_substitutes
 from gradalog.extract.tables import Rules
@@ -128,6 +129,8 @@ def simplify(
             module.set_linkage(name, "" if shared else "internal")
     moved = _shield(module, filter(module.has_body, map(spell, sorted(rules.shielded))))
     _hide_equalities(module)
+    if program and rules.substitutes:  # a batch has none, and keeps its atomic updates too
+        lower_atomics(module)
     native = with_substitutes(module, program, rules) if program else Native(str(module))
     result = Module(_reveal_equalities(str(native.simplify(unroll).run(["instruction_namer"]))))
     for aside, name in moved.items():
