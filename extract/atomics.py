@@ -1,8 +1,8 @@
 """Shows the rules what an atomic update moves, as a load and a store.
 
 Each update that may carry a float or a pointer becomes a loop: a load, the arithmetic, and a
-compare-exchange of which only the success counts. A store of the new value follows. It stands for the
-write in all analyses and is dropped from the derivative, so the update stays atomic.
+compare-exchange of which only the success counts. A store of the new value follows. It stands for
+the write in all analyses and is dropped from the derivative, so the update stays atomic.
 """
 
 from __future__ import annotations
