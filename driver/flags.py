@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gradalog.extract.compilers import optimisation_level
+from gradalog.extract.compilers import language_of, optimisation_level
 from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
 from gradalog.extract.tuning import Tuning
@@ -45,18 +45,18 @@ def _response(path: Path, within: Sequence[Path]) -> list[str]:
         raise InputError(f"the response file {path} ends inside a quotation; close it") from None
 
 
-def _expanded(arguments: Sequence[str], within: Sequence[Path] = ()) -> Iterator[str]:
+def expanded(arguments: Sequence[str], within: Sequence[Path] = ()) -> Iterator[str]:
     for previous, word in zip(["", *arguments], arguments, strict=False):
         if word.startswith("@") and previous not in _WITH_VALUE:
             path = Path(word[1:])
-            yield from _expanded(_response(path, within), [*within, path.resolve()])
+            yield from expanded(_response(path, within), [*within, path.resolve()])
         else:
             yield word
 
 
 def _grouped(arguments: Sequence[str]) -> Iterator[list[str]]:
     """Each flag together with its value."""
-    words = _expanded(arguments)
+    words = expanded(arguments)
     for word in words:
         if word in _WITH_VALUE:
             if (value := next(words, None)) is None:
@@ -162,8 +162,13 @@ class CommandLine:
         if language == "none" and self.is_cxx and source.suffix == ".c":
             language = "c++"
         if language == "none" and "-x" not in self.compiler_flags:
-            return self.compiler_flags
-        return [*self.compiler_flags, "-x", language]
+            return [*self.compiler_flags, *self.keeping_calls(source)]
+        return [*self.compiler_flags, *self.keeping_calls(source), "-x", language]
+
+    def keeping_calls(self, source: Path) -> list[str]:
+        """rustc inlines before it writes IR, and a rule may name any function."""
+        is_rust = "rust" in (language_of(source), self.languages.get(source))
+        return ["-fno-inline-functions"] * (is_rust and bool(self.rules))
 
     @property
     def linker_flags(self) -> list[str]:

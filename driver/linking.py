@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from gradalog.driver.bindings import Bindings
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.merging import unit_symbols
 from gradalog.driver.objects import Compilation
 from gradalog.driver.outputs import run_linker
 from gradalog.driver.runtimes import needed_symbols
 from gradalog.driver.selection import Object, Selection
+from gradalog.extract.frontend import link_ir
 from gradalog.extract.units import Unit, carried_unit
+from gradalog.ir.llvm import Native
 from gradalog.ir.scratch import write_file
 
 
-def _must_merge(units: Sequence[Unit], line: CommandLine) -> bool:
+def _bound(unit: Unit, bindings: Bindings) -> Unit:
+    ir = bindings.applied(unit.ir)
+    return replace(unit, ir=ir, is_resolved=unit.is_resolved and ir == unit.ir)
+
+
+def _must_merge(units: Sequence[Unit], line: CommandLine, bindings: Bindings) -> bool:
     """Even a resolved request is resolved anew where more can be known, such as an override."""
     match units:
-        case [only] if only.is_resolved:
+        case [only] if only.is_resolved and not bindings.wrapped:
             more_rules = any(str(path.resolve()) not in only.rules for path in line.rules)
             return only.uses_convention and (more_rules or only.tuning | line.tuning != only.tuning)
     return any(unit.uses_convention for unit in units)
@@ -56,8 +65,10 @@ def link(
         for each in selection.objects
         if each.elf and not each.elf.is_shared and (unit := carried_unit(each.name, each.elf))
     }
-    if _must_merge(everything := [*units, *carried.values()], line):
-        codes = [("program", compilation.merged_code(everything))]
+    bindings = selection.bindings(carried, map(unit_symbols, units))
+    everything = [_bound(unit, bindings) for unit in (*units, *carried.values())]
+    if _must_merge(everything, line, bindings):
+        codes = [("program", compilation.merged_code(everything, bindings))]
         arguments = _arguments_without(carried, selection.objects, line, folder)
     else:
         pairs = zip(line.sources, units, strict=True)
@@ -67,6 +78,14 @@ def link(
     for each in selection.objects:
         if each.elf and not each.elf.is_shared:
             needed |= each.symbols.needed
+    needed = set(map(bindings.target, needed))
     needed.difference_update(*(each.symbols.defined for each in selection.objects))
     paths = [_written(folder, name, code) for name, code in codes]
     run_linker([*paths, *arguments], output, needed, line.is_cxx)
+
+
+def link_bound(inputs: Sequence[tuple[str, bytes]], line: CommandLine) -> Native:
+    """The IR of the line's sources, as it stands beside the inputs that only the linker reads."""
+    symbols = (unit_symbols(Unit(*each)) for each in inputs)
+    bindings = Selection(line, symbols).bindings((), ())
+    return link_ir((name, bindings.applied(ir)) for name, ir in inputs)

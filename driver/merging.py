@@ -8,7 +8,9 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 
+from gradalog.driver.bindings import Bindings
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.overrides import check_weak_definitions
 from gradalog.driver.program import Program
 from gradalog.driver.timings import stage
 from gradalog.extract.elf import Symbols
@@ -58,13 +60,19 @@ def rules_of(units: Sequence[Unit], line: CommandLine) -> Rules:
         return Rules([*reversed(distinct.values())], line.engine)
 
 
-def merge(units: Sequence[Unit], line: CommandLine, rules: Rules) -> Native:
+def merge(
+    units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings | None = None
+) -> Native:
     """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
     with stage("reading IR"):
         module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
     program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
+    before = program.module.copy()
     program.resolve()
+    ruled = program.rules.in_mode("batch").shielded
+    check_weak_definitions(program.module, before, program.entries, ruled)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
+    (bindings or Bindings()).hide_wrapped(program.module)
     return program.finish(code_level(units), line.cpu, any(unit.wants_debug_info for unit in units))

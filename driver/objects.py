@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gradalog.driver.bindings import Bindings
 from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.merging import code_level, merge, rules_of
@@ -63,15 +64,17 @@ class Compilation:
         with stage("front end"):
             return compile_to_object(source, language, flags, self._folder)
 
-    def merged_code(self, units: Sequence[Unit]) -> bytes:
-        line, rules = self._line, rules_of(units, self._line)
+    def merged_code(self, units: Sequence[Unit], bindings: Bindings | None = None) -> bytes:
+        """The `bindings` have been applied to the units."""
+        line, rules, bound = self._line, rules_of(units, self._line), bindings or Bindings()
 
         def build() -> bytes:
-            native = merge(units, line, rules)
+            native = merge(units, line, rules, bound)
             with stage("code generation"):
                 return with_init_arrays(native.object_code(code_level(units), line.cpu))
 
-        return cached_build(("cc", units, line.tuning, line.cpu), rules, line.use_cache, build)
+        inputs = "cc", units, line.tuning, line.cpu, bound.wrapped
+        return bound.needing_real(cached_build(inputs, rules, line.use_cache, build))
 
     def object_file(self, units: Sequence[Unit]) -> bytes:
         """One that any linker takes if its requests can be resolved now, and else only ours."""

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gradalog.driver.runtimes import needed_symbols, needs_cxx, runtime_flags
+from gradalog.driver.selection import bindings_in
 from gradalog.driver.timings import stage
 from gradalog.extract.compilers import clang_flags
 from gradalog.extract.elf import with_init_arrays
@@ -92,6 +93,7 @@ def run_linker(
 
 
 def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
+    bindings = bindings_in([[flag] for flag in flags])
     with scratch_folder() as folder:
-        path = write_file(folder / "derivative.o", with_init_arrays(code))
+        path = write_file(folder / "derivative.o", with_init_arrays(bindings.needing_real(code)))
         run_linker(["-shared", str(path), *flags], output, needed_symbols(code))

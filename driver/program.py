@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gradalog.driver.pipeline import Analysis, print_warning, verified, with_runtime
+from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.driver.sites import rewrite_sites
 from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
@@ -37,11 +38,12 @@ class Program:
     def __init__(self, module: Module, rules: Rules, tuning: Tuning | None = None) -> None:
         self.tuning = tuning or Tuning()
         self.tuning.check(rules.optimisations)
+        rules = with_symbols(rules, Names(module)) if rules.files else rules
         self.module, self.rules = module, rules.with_text(registered_rules(module))
         self.clones = CloneCache(self.rules)
         self.warn: Callable[[str], None] = print_warning
         define_helpers(module)
-        self._entries: dict[Request, list[Entry]] = {}
+        self.entries: dict[Request, list[Entry]] = {}
         self._unlinked: list[tuple[Module, frozenset[str]]] = []
 
     def analyse(self, request: Request, place: str) -> Analysis:
@@ -55,16 +57,16 @@ class Program:
 
     def differentiate(self, request: Request, place: str) -> list[Entry]:
         """The entries exist in the program after the next `link`."""
-        if request not in self._entries:
+        if request not in self.entries:
             analysis = self.analyse(request, place).derive(self.rules)
-            name = affixed(spell(request.function), f".{request.mode}.{len(self._entries)}")
+            name = affixed(spell(request.function), f".{request.mode}.{len(self.entries)}")
             module, entries = analysis.emit(name, self.warn)
             for shared in analysis.prepared.shared:
                 module.declare(shared)
             module.keep_reachable(entry.name for entry in entries)
             self._unlinked.append((module, analysis.prepared.shared))
-            self._entries[request] = entries
-        return self._entries[request]
+            self.entries[request] = entries
+        return self.entries[request]
 
     @stage("merging")
     def link(self) -> None:
@@ -94,7 +96,7 @@ class Program:
                 self._resolve_innermost(
                     [s for each in found.values() for s in each], callers, below
                 )
-        for entries in self._entries.values():
+        for entries in self.entries.values():
             for entry in filter(lambda entry: entry.name in self.module, entries):
                 self.module.set_linkage(entry.name, "internal")
 

@@ -10,11 +10,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gradalog.engine import cache_directory
-from gradalog.extract.compilers import run_compiler
+from gradalog.extract.compilers import compile_to_object, run_compiler
 from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
 from gradalog.extract.toolchain import flang, run_tool, rustc, toolchain
-from gradalog.ir.scratch import scratch_folder
+from gradalog.ir.scratch import scratch_folder, write_file
 
 _RUST = re.compile(r"_R[NI]\w*?Cs|_ZN.*17h[0-9a-f]{16}E|rust_eh_personality$|__rust_")
 _FORTRAN = re.compile(r"_Fortran|CFI_")
@@ -61,6 +61,13 @@ def _fortran_libraries(scratch: Path) -> list[str]:
     return [str(path) for path in found]
 
 
+def _long_complex(scratch: Path) -> Path:
+    """What ziglang's own runtime gets wrong."""
+    source = Path(__file__).with_name("long_complex.c")
+    code = compile_to_object(source, "c", ["-O2", "-fPIC"], scratch)
+    return write_file(scratch / "long_complex.o", code)
+
+
 def needs_cxx(symbols: Collection[str]) -> bool:
     return any(_CXX.match(name) and not _RUST.match(name) for name in symbols)
 
@@ -75,6 +82,8 @@ def runtime_flags(symbols: Collection[str], flags: Sequence[str], scratch: Path)
         added += ["-lunwind"] if toolchain().is_zig else []
     if any(map(_FORTRAN.match, symbols)):
         added += _fortran_libraries(scratch)
+    if toolchain().is_zig and not {"__mulxc3", "__divxc3"}.isdisjoint(symbols):
+        added.append(str(_long_complex(scratch)))
     # IR from elsewhere comes without the flag that chose its library.
     chosen = toolchain().is_zig or any(flag.startswith("-stdlib=") for flag in flags)
     if not chosen and any(re.match(r"_Z\w*?St3__1", name) for name in symbols):

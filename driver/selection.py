@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradalog.driver.flags import CommandLine
+from gradalog.driver.bindings import Bindings
+from gradalog.driver.flags import CommandLine, expanded
 from gradalog.extract import archives
 from gradalog.extract.elf import Elf, Symbols
 from gradalog.extract.errors import InputError
@@ -43,12 +44,16 @@ class Object:
         return cls(name, data, elf, elf.symbols(), position, is_forced)
 
 
+def bindings_in(arguments: Sequence[Sequence[str]]) -> Bindings:
+    return Bindings.of([word for _, word in _options(arguments)])
+
+
 def _options(arguments: Sequence[Sequence[str]]) -> Iterator[tuple[int, str]]:
     """Each argument as the linker sees it, with its position."""
     for position, words in enumerate(arguments):
         if words[0].startswith("-Wl,"):
             joined = re.sub(r",(-[uL]),", r",\1", words[0]).replace("-libs,", "-libs=")
-            for word in joined.split(",")[1:]:
+            for word in expanded(joined.split(",")[1:]):
                 yield position, word
         else:
             yield position, "".join(words).removeprefix("-Xlinker")
@@ -62,6 +67,10 @@ class Selection:
         self._defined: set[str] = set()
         self._undefined = set() if "-shared" in line.linker_flags else {"main"}
         options = list(_options(line.linker_arguments))
+        self._bindings = bindings_in(line.linker_arguments)
+        self._undefined |= set(
+            map(self._bindings.target, [*self._undefined, *self._bindings.assigned])
+        )
         self._folders = [word[2:] for _, word in options if word.startswith("-L")]
         self._folders += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))
         for _, word in options:
@@ -69,7 +78,20 @@ class Selection:
                 self._undefined.add(word.removeprefix("--undefined=").removeprefix("-u"))
         self._walk(options, {str(path) for path in line.linker_inputs})
 
+    def bindings(self, merged: Collection[Object], defined_first: Iterable[Symbols]) -> Bindings:
+        """For the IR of the sources and the `merged` objects. Among weak ones, the first wins."""
+        objects = [each for each in self.objects if each.elf and not each.elf.is_shared]
+        others = [each for each in objects if each not in merged]
+        overriding = {name for x in others for name in x.symbols.defined - x.symbols.weak}
+        if merged and any(each.symbols.weak for each in others[: objects.index([*merged][-1])]):
+            seen = {name for symbols in defined_first for name in symbols.defined}
+            for each in objects:
+                overriding |= set() if each in merged else each.symbols.weak - seen
+                seen |= each.symbols.defined
+        return self._bindings.with_overriding(overriding)
+
     def _add(self, symbols: Symbols) -> None:
+        symbols = self._bindings.symbols(symbols)
         self._defined |= symbols.defined
         self._undefined -= symbols.defined
         self._undefined |= symbols.needed - self._defined

@@ -28,6 +28,8 @@ from gradalog.driver.replacing import (
     write_derived_digests,
 )
 from gradalog.driver.row_files import as_lines, read_counted, write_counted
+from gradalog.driver.rule_names import Names, with_symbols
+from gradalog.engine.sources import self_contained as self_contained
 from gradalog.extract.errors import InputError
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.tables import Rules
@@ -36,22 +38,6 @@ from gradalog.ir.code import IRError
 from gradalog.ir.llvm import checked_text
 from gradalog.ir.module import Module
 from gradalog.ir.scratch import write_file
-
-_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
-
-
-def self_contained(path: Path, seen: set[Path]) -> str:
-    """A rule file with what it includes in place."""
-    if path.resolve() in seen:
-        return ""
-    seen.add(path.resolve())
-    text = path.read_text(encoding="utf-8-sig")
-
-    def included(line: re.Match[str]) -> str:
-        other = path.parent / line[1]
-        return self_contained(other, seen) if other.is_file() else line[0]
-
-    return _INCLUDE.sub(included, text)
 
 
 def is_current(folder: Path) -> bool:
@@ -154,6 +140,8 @@ def read_snapshot(
     known = {self_contained(path, set()) for path in stored if path.is_file()}
     added = [path for path in more_rules if not path.is_file() or _text_or_none(path) not in known]
     rules = Rules([*stored, *added], engine)
+    if added or changed_files(section(folder, "rule_digests"), folder):
+        rules = with_symbols(rules, Names(Module(text), seen_through))
     if late := sorted(rules.in_mode(request.mode).shielded & seen_through):
         raise InputError(
             f"{folder}: `{late[0]}` was already optimised into its callers, so a rule for it comes "

@@ -10,13 +10,14 @@ from pathlib import Path
 from gradalog.driver import snapshot
 from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.linking import link_bound
 from gradalog.driver.outputs import link_library, refuse_overwriting, staged
 from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
 from gradalog.driver.timings import stage
 from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import link_inputs, open_program
+from gradalog.extract.frontend import open_program, read_ir
 from gradalog.extract.registrations import remove_conventions
 from gradalog.extract.request import (
     Request,
@@ -27,7 +28,7 @@ from gradalog.extract.request import (
 )
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
-from gradalog.ir.scratch import write_file
+from gradalog.ir.scratch import scratch_folder, write_file
 from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
 
@@ -43,8 +44,13 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
         raise InputError("there is no input; name source files, or .ll or .bc files")
     with stage("loading rules"):
         rules = Rules(line.rules, line.engine)
-    with stage("front end"):
-        module = open_program(link_inputs(line.sources, ["-O2", *line.compiler_flags]))
+    with stage("front end"), scratch_folder() as folder:
+        flags = ["-O2", *line.compiler_flags]
+        inputs = [
+            (str(path), read_ir(path, flags + line.keeping_calls(path), folder))
+            for path in line.sources
+        ]
+        module = open_program(link_bound(inputs, line))
     program, place = Program(module, rules, line.tuning), ", ".join(map(str, line.sources))
     program.resolve(below=find_function(program.module, options.function, place))
     wrt = (

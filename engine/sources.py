@@ -12,6 +12,7 @@ from .errors import DatalogError, Location, Problems
 _DIRECTIVE = re.compile(
     r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|#[ \t]*(\w*)[ \t]*(?:"([^"\n]*)")?'
 )
+_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
 
 
 class Source(NamedTuple):
@@ -39,6 +40,20 @@ def read_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
     sources = tuple(source for path in paths for source in _expand(Path(path), seen, problems))
     problems.raise_if_any()
     return sources
+
+
+def self_contained(path: Path, seen: set[Path]) -> str:
+    """A rule file with what it includes in place."""
+    if path.resolve() in seen:
+        return ""
+    seen.add(path.resolve())
+    text = path.read_text(encoding="utf-8-sig")
+
+    def included(line: re.Match[str]) -> str:
+        other = path.parent / line[1]
+        return self_contained(other, seen) if other.is_file() else line[0]
+
+    return _INCLUDE.sub(included, text)
 
 
 def location_at(source: Source, offset: int) -> Location:

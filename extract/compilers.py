@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from gradalog.extract.errors import InputError
+from gradalog.extract.spellings import mentions_attributes, respelled, with_probes_answered
 from gradalog.extract.toolchain import check_room, diagnostics, flang, run_tool, rustc, toolchain
+from gradalog.ir.scratch import write_file
 
 LANGUAGES = {
     ".c": "c",
@@ -78,25 +82,26 @@ def clang_flags(flags: Sequence[str], language: str | None = None) -> list[str]:
     return list(filter(fits, _joined(flags)))
 
 
-def _clang(flags: Sequence[str], language: str) -> list[str]:
+def _clang(
+    flags: Sequence[str], language: str, stage: Sequence[str] = ("-S", "-emit-llvm")
+) -> list[str]:
     extra = ["-g", "-fno-discard-value-names", "-Xclang", "-disable-llvm-passes"]
-    # Attributes that Enzyme's plugin adds to clang, which would pass over them with a warning.
-    extra.append('-Denzyme_inactive=annotate("enzyme_inactive")')
-    extra.append('-Denzyme_function_like(name)=annotate("enzyme_function_like=" name)')
     if optimisation_level(flags, default=0) == 0:
         # Code that is built without optimisation need not keep to the aliasing rules.
         extra += ["-O1", "-fno-strict-aliasing"]
     if not {"-fPIC", "-fpic", "-fPIE", "-fpie"} & set(flags):
         extra.append("-fPIC")
-    own = [*clang_flags(flags, language), *extra, "-S", "-emit-llvm"]
+    own = [*clang_flags(flags, language), *extra, *stage]
     return toolchain().arguments(own, cxx=language == "c++")
 
 
-def _rustc(path: Path, flags: Sequence[str]) -> list[str]:
+def _rustc(path: Path, flags: Sequence[str], folder: Path) -> list[str]:
     is_program = re.search(rb"(?m)^(?:pub )?fn main\(", path.read_bytes())
     options = ["panic=abort", "codegen-units=1", "opt-level=2", "no-prepopulate-passes"]
     options += ["debuginfo=2", f"metadata={path}"]
     options += [f"target-cpu={f[7:]}" for f in flags if f.startswith("-march=")][-1:]
+    if "-fno-inline-functions" in flags:  # The one stable switch that turns its own inliner off
+        options.append(f"incremental={folder / 'incremental'}")
     own = [flag for flag in flags if flag.startswith(_RUST_FLAGS)]
     if not any(flag.startswith("--edition=") for flag in own):
         own.append("--edition=2021")
@@ -130,25 +135,73 @@ def operand(path: Path) -> str:
     return f"./{path}" if str(path).startswith(("-", "@")) else str(path)
 
 
-def run_compiler(command: Sequence[str], path: Path) -> str:
-    """Gives the warnings. The command ends with the file that it writes."""
-    process = run_tool(command)
+def _warnings(process: subprocess.CompletedProcess[bytes], path: Path) -> str:
     said = diagnostics(process.stderr)
-    check_room(process.returncode, said, command[-1])
+    check_room(process.returncode, said, process.args[-1])
     if process.returncode != 0:
         raise InputError(f"{path} does not compile; mend what the compiler reports:\n{said}")
     return said
+
+
+def run_compiler(command: Sequence[str], path: Path) -> str:
+    """Gives the warnings. The command ends with the file that it writes."""
+    return _warnings(run_tool(command), path)
+
+
+def _frontend_flags(*words: str) -> list[str]:
+    return [each for word in words for each in ("-Xclang", word)]
+
+
+def _overlay(texts: dict[str, bytes], folder: Path) -> list[str]:
+    """The flags that make clang read other texts in the place of these files."""
+    roots = [
+        {
+            "type": "file",
+            "name": os.path.abspath(name),
+            "external-contents": str(write_file(folder / f"overlay-{number}", text)),
+        }
+        for number, (name, text) in enumerate(texts.items())
+    ]
+    listing = json.dumps({"version": 0, "use-external-names": False, "roots": roots})
+    overlay = write_file(folder / "overlay.json", listing)
+    return _frontend_flags("-ivfsoverlay", str(overlay)) if texts else []
+
+
+def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """A source with Enzyme's attributes is compiled once more, from a text that respells them."""
+    output, listed = folder / "out.ll", write_file(folder / "headers", "")
+    listing = _frontend_flags("-header-include-file", str(listed), "-sys-header-deps")
+    files = [operand(path), "-o", str(output)]
+    first = run_tool([*_clang([*flags, *listing], language), *files])
+    names = {str(path), *os.fsdecode(listed.read_bytes()).splitlines()}
+    texts = {name: Path(name).read_bytes() for name in sorted(names) if os.path.isfile(name)}
+    texts = {name: text for name, text in texts.items() if mentions_attributes(text)}
+    if not texts and not mentions_attributes(os.fsencode(" ".join(flags))):
+        sys.stderr.write(_warnings(first, path))
+        return output.read_bytes()
+    if first.returncode or first.stderr:
+        quiet = [*flags, "-Wno-unknown-attributes", "-Wno-unused-variable"]
+        sys.stderr.write(run_compiler([*_clang(quiet, language), *files], path))
+    answered = {n: new for n, text in texts.items() if (new := with_probes_answered(text)) != text}
+    plain = folder / "out.i"
+    command = _clang([*flags, *_overlay(answered, folder), "-w"], language, ["-E"])
+    run_compiler([*command, operand(path), "-o", str(plain)], path)
+    write_file(plain, respelled(plain.read_bytes()))
+    kind = "c++-cpp-output" if language == "c++" else "cpp-output"
+    command = _clang([*flags, "-w", "-x", kind], language)
+    run_compiler([*command, str(plain), "-o", str(output)], path)
+    return output.read_bytes()
 
 
 def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """With alias tags, names and debug info. Fortran's module files are left in `folder`."""
     match language:
         case "rust":
-            command = _rustc(path, flags)
+            command = _rustc(path, flags, folder)
         case "fortran":
             command = _flang(flags, folder)
         case _:
-            command = _clang(flags, language)
+            return _clang_ir(path, language, flags, folder)
     output = folder / "out.ll"
     sys.stderr.write(run_compiler([*command, operand(path), "-o", str(output)], path))
     return output.read_bytes()
@@ -157,7 +210,7 @@ def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path)
 def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """For C and C++. It is silent, since `compile_to_ir` has shown the warnings."""
     output = folder / "out.o"
-    own = [*clang_flags(flags, language), "-c", operand(path), "-o", str(output)]
+    own = [*clang_flags(flags, language), "-w", "-c", operand(path), "-o", str(output)]
     if not any(flag.startswith("-g") for flag in flags):
         own.insert(0, "-g0")  # ziglang adds debug info unless told not to.
     run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)

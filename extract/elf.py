@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _PROGRAM_BITS, _SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 1, 2, 11
 _RELOCATIONS, _RELOCATION_SIZE = 4, 24
 _ARRAYS = {"ctors": (".init_array", 14), "dtors": (".fini_array", 15)}
 _LOCAL, _WEAK = 0, 2
+_COMMON = 0xFFF2
 _EXCLUDED_FROM_LINK = 0x8000_0000
 _TOO_MANY = 0xFF00
 
@@ -36,6 +38,8 @@ class Symbols:
     defined: frozenset[str]
     needed: frozenset[str]
     """Without weak references, for which a linker searches no archive."""
+    weak: frozenset[str] = frozenset()
+    """Those of the defined that give way to another definition."""
 
 
 class Elf:
@@ -74,7 +78,7 @@ class Elf:
         return next(map(self._bytes, found), None)
 
     def symbols(self) -> Symbols:
-        defined, needed = set(), set()
+        defined, needed, weak = set(), set(), set()
         kind = _DYNAMIC_SYMBOL_TABLE if self.is_shared else _SYMBOL_TABLE
         for table in self._sections:
             if table.kind != kind or table.link >= len(self._sections):
@@ -84,10 +88,11 @@ class Elf:
                 rows[: len(rows) - len(rows) % _SYMBOL.size]
             ):
                 if info >> 4 != _LOCAL and place:
-                    defined.add(self._string(self._sections[table.link], name))
+                    defined.add(text := self._string(self._sections[table.link], name))
+                    weak.update([text] * (info >> 4 == _WEAK or place == _COMMON))
                 elif info >> 4 not in (_LOCAL, _WEAK):
                     needed.add(self._string(self._sections[table.link], name))
-        return Symbols(frozenset(defined), frozenset(needed))
+        return Symbols(frozenset(defined), frozenset(needed), frozenset(weak))
 
     def _rewritten(self, data: bytearray, sections: list[_Section], more_names: bytes) -> bytes:
         """The new table of sections and their names go at the end, so that nothing else moves."""
@@ -107,6 +112,17 @@ class Elf:
         added = _Section(self._names.size, _PROGRAM_BITS, _EXCLUDED_FROM_LINK, *place, 0, 0, 1, 0)
         data = bytearray(self._data + contents)
         return self._rewritten(data, [*self._sections, added], name.encode() + b"\0")
+
+    def needing(self, others: Mapping[str, str]) -> bytes:
+        """With other names for undefined symbols. LLVM keeps all names in one table."""
+        data, names = bytearray(self._data), b""
+        for table in (each for each in self._sections if each.kind == _SYMBOL_TABLE):
+            for row in range(table.offset, table.offset + table.size, _SYMBOL.size):
+                name, _, _, place, *_ = _SYMBOL.unpack_from(data, row)
+                if not place and (other := others.get(self._string(self._names, name))):
+                    struct.pack_into("<I", data, row, self._names.size + len(names))
+                    names += other.encode() + b"\0"
+        return self._rewritten(data, list(self._sections), names) if names else self._data
 
     def with_init_arrays(self) -> bytes:
         """Makes arrays of `.ctors` and `.dtors`. Their entries and priorities run the other way."""

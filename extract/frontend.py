@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from gradalog.extract.attributes import has_attributes, with_annotations
 from gradalog.extract.compilers import compile_to_ir, language_of
 from gradalog.extract.elf import Elf
 from gradalog.extract.errors import InputError
@@ -75,8 +76,15 @@ def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
             "give .c, .cpp, .rs, .f90, .ll or .bc files"
         )
     if language == "ir":
-        return _parse(str(path), data, checked_text).encode()
-    return compile_to_ir(path, language, flags, folder)
+        ir = _parse(str(path), data, checked_text).encode()
+    else:
+        ir = compile_to_ir(path, language, flags, folder)
+    if has_attributes(ir):
+        native = _parse(str(path), ir, Native)
+        native.name_globals()
+        text = with_annotations(str(native.run(["instruction_namer"])), str(path))
+        return _parse(str(path), text.encode(), checked_text).encode()
+    return ir
 
 
 def link_ir(inputs: Iterable[tuple[str, bytes]]) -> Native:

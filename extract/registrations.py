@@ -11,13 +11,22 @@ from gradalog.extract.markers import entry_point
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module, references
 from gradalog.ir.types import VOID
-from gradalog.ir.values import Expression, Value, elements_of, integer, integer_of, symbol, unescape
+from gradalog.ir.values import (
+    NAME,
+    Expression,
+    Value,
+    elements_of,
+    integer,
+    integer_of,
+    symbol,
+    unescape,
+)
 
 _HINT = re.compile(r"__enzyme_(float|double|integer|pointer)")
 _HANDLE_BYTES = 8
 
 
-def _row(relation: str, *cells: str | int) -> str:
+def row_text(relation: str, *cells: str | int) -> str:
     written = (f'"{escape_symbol(c)}"' if isinstance(c, str) else str(c) for c in cells)
     return f"{relation}({', '.join(written)})."
 
@@ -69,24 +78,24 @@ class _Fields:
     def rows(self) -> list[str]:
         name = self.name
         if "__enzyme_register_derivative" in name:
-            return [_row("forward_rule", *map(self.function, range(2)))]
+            return [row_text("forward_rule", *map(self.function, range(2)))]
         if "__enzyme_register_gradient" in name:
-            return [_row("reverse_rule", *map(self.function, range(3)))]
+            return [row_text("reverse_rule", *map(self.function, range(3)))]
         if "__enzyme_inactivefn" in name:
-            return [_row("inactive_function", self.function(0))]
+            return [row_text("inactive_function", self.function(0))]
         if "__enzyme_inactive_global" in name:
             if self.target(0) not in self.program.variables:
                 raise self.fault(0, "the address of a global")
-            return [_row("inactive_global", f"@{symbol(self.target(0))}")]
+            return [row_text("inactive_global", f"@{symbol(self.target(0))}")]
         if "__enzyme_function_like" in name:
-            return [_row("function_like", self.function(0), self.text(1))]
+            return [row_text("function_like", self.function(0), self.text(1))]
         if "__enzyme_allocation_like" in name:
             sources = [word.strip() for word in self.text(2).split(",")]
             if "-1" not in sources:
                 raise self.fault(2, 'a list such as "-1,0", in which -1 stands for the pointer')
             return [
-                _row("allocator", self.function(0), self.number(1), self.function(3)),
-                _row("freed_argument", self.function(3), sources.index("-1")),
+                row_text("allocator", self.function(0), self.number(1), self.function(3)),
+                row_text("freed_argument", self.function(3), sources.index("-1")),
             ]
         if "__enzyme_nofree" in name:  # a promise that no rule of ours needs
             return []
@@ -99,17 +108,37 @@ def _annotations(program: Module) -> Iterator[str]:
         target, note = references(entry.text)[:2]
         text = _text(program, note) or ""
         if text == "enzyme_inactive" and target in program.functions:
-            yield _row("inactive_function", symbol(target))
+            yield row_text("inactive_function", symbol(target))
         elif text == "enzyme_inactive":
-            yield _row("inactive_global", f"@{symbol(target)}")
+            yield row_text("inactive_global", f"@{symbol(target)}")
         elif text.startswith("enzyme_function_like="):
-            yield _row("function_like", symbol(target), text.partition("=")[2])
+            yield row_text("function_like", symbol(target), text.partition("=")[2])
         elif text.startswith("enzyme_") and text != "enzyme_nofree":
-            raise InputError(f"the annotation `{text}` on `{symbol(target)}` is not supported")
+            line = re.search(rf"ptr @({NAME}), i32 (\d+)", entry.text)
+            raise InputError(
+                f"{f'{_text(program, line[1])}:{line[2]}: ' if line else ''}"
+                f"the annotation `{text}` on `{symbol(target)}` is not supported; remove it"
+            )
+
+
+def _refuse_inner_annotations(program: Module) -> None:
+    """Those on local variables, parameters and members are calls."""
+    if not any(re.match(r"llvm\.(var|ptr)\.annotation", name) for name in program.functions):
+        return
+    call = re.compile(rf"\.annotation[.\w]*\(.*?, ptr @({NAME}), ptr @({NAME}), i32 (\d+)")
+    for note, file, line in (
+        found for f in program.functions for found in call.findall(program.text(f))
+    ):
+        if (text := _text(program, note) or "").startswith("enzyme_"):
+            raise InputError(
+                f"{_text(program, file)}:{line}: `{text}` applies to functions and globals only; "
+                "pass the value through a function that has it"
+            )
 
 
 def registered_rules(program: Module) -> str:
     """The text of a rule file, which is empty if nothing is registered."""
+    _refuse_inner_annotations(program)
     names = [n for n in program.variables if "__enzyme_" in n and program.is_defined(n)]
     rows = [row for name in names for row in _Fields(program, name).rows()]
     return "".join(f"{row}\n" for row in dict.fromkeys([*rows, *_annotations(program)]))

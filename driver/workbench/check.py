@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.driver.workbench.places import printable
 from gradalog.driver.workbench.probes import PROBE, Claim, Probe, Untestable, build_probe
 from gradalog.driver.workbench.rule_errors import rule_errors
@@ -20,7 +21,6 @@ from gradalog.engine import Location, unescape_symbol
 from gradalog.engine.errors import suggest
 from gradalog.engine.model import stated_row
 from gradalog.engine.syntax import Clause
-from gradalog.extract.declared import source_named
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, link_ir, open_program
 from gradalog.extract.tables import Rules
@@ -73,8 +73,6 @@ def _compare(probe: Probe, given: Sequence[str]) -> list[Comparison]:
 
 
 def _remedy(module: Module, function: str, otherwise: str) -> str:
-    if symbols := source_named(module, function):
-        return f"rules know a function by its symbol, so write `{symbol(symbols[0])}`"
     return suggest(function, map(symbol, module.functions), otherwise)
 
 
@@ -84,15 +82,23 @@ class _Check:
         self.failures = self.idle = 0
         """The tests that failed, and the rows that have no effect on the inputs."""
         names = ["user_partial", "inactive_function", "argument_type", *_CUSTOM]
+        flags = ["-O2", *line.compiler_flags]
+        self._module = open_program(link_inputs(line.sources, flags)) if line.sources else None
+        self._names = Names(self._module or Module(""))
         self._rows = {
             name: [[unescape_symbol(c) if isinstance(c, str) else c for c in row] for row in rows]
-            for name, rows in rules.derive({}, names).items()
+            for name, rows in with_symbols(rules, self._names).derive({}, names).items()
         }
-        self._module = (
-            open_program(link_inputs(line.sources, ["-O2", *line.compiler_flags]))
-            if line.sources
-            else None
-        )
+        for rows in self._rows.values():
+            rows[:] = [
+                row for row in rows if self.symbols(str(row[0])) <= {row[0]} or self._has(row[0])
+            ]
+
+    def _has(self, function: object) -> bool:
+        return spell(str(function)) in (self._module.functions if self._module else ())
+
+    def symbols(self, written: str) -> set[str]:
+        return set(map(self._names.target, self._names.meanings(written)))
 
     def claims(self) -> Iterator[Claim]:
         """Those that are in force: `inactive_function` wins, and a custom rule over partials."""
@@ -113,7 +119,10 @@ class _Check:
         relations = (claim.relation, "function_like" if claim.indices else "")
         rules = [clause for clause in self._clauses if clause.head.relation in relations]
         own = [
-            c for c in rules if unescape_symbol(str((stated_row(c) or [""])[0])) == claim.function
+            clause
+            for clause in rules
+            if (name := unescape_symbol(str((stated_row(clause) or [""])[0]))) == claim.function
+            or claim.function in self.symbols(name)
         ]
         exact = [clause for clause in own if (stated_row(clause) or ())[1:2] == (index,)]
         return next((c.head.location for c in (*exact, *own, *rules)), str(self.rules.files[0]))
@@ -187,7 +196,8 @@ class _Check:
             name, index = unescape_symbol(str(row[0])), columns.get("Index")
             if "Function" not in columns or name in tested:
                 continue
-            if spell(name) not in module.functions:
+            name = name if self._has(name) else min(self.symbols(name), default=name)
+            if not self._has(name):
                 remedy = _remedy(module, name, "the row has no effect on them")
                 text = f"the inputs neither define nor call `{name}`; {remedy}"
             elif isinstance(index, int) and index >= len(module.header(spell(name)).parameters):
@@ -212,12 +222,15 @@ def check(options: Namespace, line: CommandLine) -> int:
     checking = _Check(Rules(files, line.engine), clauses, line)
     claims = list(checking.claims())
     functions = {claim.function for claim in claims}
-    if options.function and options.function not in functions:
+    chosen = (
+        {options.function, *checking.symbols(options.function)} if options.function else functions
+    )
+    if options.function and chosen.isdisjoint(functions):
         remedy = suggest(options.function, functions, "leave out --function")
         raise InputError(f"no row gives a derivative of `{options.function}`; {remedy}")
     checking.note_names(functions)
     for claim in claims:
-        if options.function in (None, claim.function):
+        if claim.function in chosen:
             checking.test(claim, options.at)
     if checking.idle:
         print(f"{checking.idle} row(s) have no effect on these inputs.")

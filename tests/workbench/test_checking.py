@@ -150,9 +150,10 @@ def test_a_rule_that_drops_its_seed_or_changes_the_result(gradalog):
 
 def test_rows_that_have_no_effect_are_counted(gradalog):
     write("f.cpp", 'namespace lib { double f(double x) { return x; } }\nextern "C" void g(int) {}')
-    write("own.dl", 'partial("lib::f", 0, "1").\nonly_reads_argument("g", 1).')
+    write("own.dl", 'partial("lib::f", 0, "1").\nonly_reads_argument("g", 1). only_reads("h").')
     out = gradalog("rules", "check", "own.dl", "f.cpp").succeeded().out
-    assert "write `_ZN3lib1fEd`" in out
+    assert "own.dl:1:1: the slope of `_ZN3lib1fEd` in x agrees" in out
+    assert "neither define nor call `h`" in out
     assert "`g` has no argument 1" in out
     assert out.endswith("2 row(s) have no effect on these inputs.\n")
 

@@ -1,0 +1,77 @@
+"""Stops a derivative whose weak definitions were overridden where gradalog could not see it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from gradalog.driver.bindings import is_overridable
+from gradalog.emit.entries import Entry
+from gradalog.extract.request import Request
+from gradalog.ir.module import Module, references
+from gradalog.ir.values import escape, spell, symbol
+
+_CHECK = """\
+define internal void @{check}() {{
+entry:
+  %bound = load volatile ptr, ptr @{check}.pair
+  %own = load volatile ptr, ptr getelementptr (ptr, ptr @{check}.pair, i64 1)
+  %same = icmp eq ptr %bound, %own
+  br i1 %same, label %done, label %stop
+stop:
+  call i64 @write(i32 2, ptr @{check}.text, i64 {length})
+  call void @abort()
+  unreachable
+done:
+  ret void
+}}"""
+
+
+def _is_relied_on(module: Module, name: str) -> bool:
+    """A variable that may change is read where it lies, whichever definition that is."""
+    may_change = name in module.variables and module.variable(name).keyword == "global"
+    return is_overridable(module, name) and not may_change
+
+
+def _add_check(module: Module, name: str) -> str:
+    check = module.fresh_name("gradalog.weak")
+    own = f"{check}.own"
+    if name in module.variables and module.variable(name).keyword == "alias":
+        own = references(module.text(name))[-1]
+    else:
+        module.variables[own] = f"@{own} = private alias i8, ptr @{name}"
+    text = (
+        f"gradalog: a derivative was made from the weak definition of `{symbol(name)}`, which "
+        "another has overridden; link both with `gradalog cc`, or give it a rule\n"
+    ).encode()
+    module.variables |= {
+        f"{check}.pair": f"@{check}.pair = private global [2 x ptr] [ptr @{name}, ptr @{own}]",
+        f"{check}.text": f'@{check}.text = private constant [{len(text)} x i8] c"{escape(text)}"',
+    }
+    for helper, header in (("write", "i64 @write(i32, ptr, i64)"), ("abort", "void @abort()")):
+        if helper not in module:
+            module.functions[helper] = f"declare {header}"
+    module.functions[check] = _CHECK.format(check=check, length=len(text))
+    return check
+
+
+def check_weak_definitions(
+    module: Module,
+    before: Module,
+    entries: Mapping[Request, Sequence[Entry]],
+    ruled: Collection[str],
+) -> None:
+    """`before` is the module with its requests. The `ruled` functions are called by their names."""
+    checks: dict[str, str] = {}
+    for request, own in entries.items():
+        if (root := spell(request.function)) not in before:
+            continue
+        reached = before.reachable([root], lambda name: symbol(name) not in ruled)
+        weak = [n for n in reached if symbol(n) not in ruled and _is_relied_on(before, n)]
+        checks |= {name: _add_check(module, name) for name in weak if name not in checks}
+        calls = "".join(f"  call void @{checks[name]}()\n" for name in weak)
+        for name in (entry.name for entry in own if weak and module.has_body(entry.name)):
+            text = module.text(name)
+            start = re.search(r"(?m)^  (?!.* = alloca |  )", text)
+            assert start is not None
+            module.set_text(name, text[: start.start()] + calls + text[start.start() :])

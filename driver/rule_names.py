@@ -1,0 +1,164 @@
+"""Applies the rows that name a function or a global as its source does, and not by its symbol."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from gradalog.engine import Row, escape_symbol, unescape_symbol
+from gradalog.engine.sources import self_contained
+from gradalog.extract.declared import subprogram
+from gradalog.extract.errors import InputError
+from gradalog.extract.registrations import row_text
+from gradalog.extract.source_names import SourceName, from_debug_info, matches, source_names
+from gradalog.extract.tables import RULES_FOLDER, Rules
+from gradalog.ir.module import Module, references
+from gradalog.ir.values import spell, symbol
+
+_PUBLIC = RULES_FOLDER / "public.dl"
+_HELPERS = {"Deallocator", "Make", "Erase", "Forward", "Augment", "Reverse"}
+"""The columns, after the first, that name a function."""
+_POLICIES = {"recompute", "checkpoint_loop"}
+"""These name a function as a line's debug info does."""
+
+
+class Names:
+    def __init__(self, module: Module, more_functions: Iterable[str] = ()) -> None:
+        """`more_functions` are the symbols of those that are gone from the module."""
+        self._module = module
+        self._symbols = {*map(symbol, module.functions), *more_functions}
+        self._aliases = {
+            symbol(name): symbol(references(text)[-1])
+            for name, text in module.variables.items()
+            if module.variable(name).keyword == "alias"
+        }
+
+    @cached_property
+    def _described(self) -> dict[str, SourceName]:
+        module = self._module
+        nodes = {symbol(name): subprogram(module, name) for name in module.functions}
+        return {s: from_debug_info(s, module.metadata, node) for s, node in nodes.items() if node}
+
+    @cached_property
+    def _functions(self) -> list[SourceName]:
+        own = (name for name in sorted({*self._symbols, *self._aliases}) if name[:5] != "llvm.")
+        return source_names(own, self._described)
+
+    @cached_property
+    def _globals(self) -> list[SourceName]:
+        return source_names(map(symbol, self._module.variables), {})
+
+    def meanings(self, written: str, is_global: bool = False) -> list[SourceName]:
+        """A symbol stands for itself, and for the statics of other files that have its name."""
+        names = self._globals if is_global else self._functions
+        known = spell(written) in self._module.variables or written in self._symbols
+        if not known:
+            return matches(written, names)
+        twins = [n for n in names if re.fullmatch(rf"{re.escape(written)}\.\d+", n.symbol)]
+        return [SourceName(written, (written,)), *twins]
+
+    def target(self, name: SourceName) -> str:
+        return self._aliases.get(name.symbol, name.symbol)
+
+    def arity(self, name: SourceName) -> int:
+        own = spell(self.target(name))
+        return len(self._module.header(own).parameters) if own in self._module.functions else -1
+
+    def as_in_lines(self, written: str) -> set[str]:
+        found = self.meanings(written)
+        nodes = [subprogram(self._module, spell(n.symbol)) for n in found if self.arity(n) >= 0]
+        return {self._module.metadata.fields(node)["name"] for node in nodes if node}
+
+    @cached_property
+    def inlined(self) -> list[SourceName]:
+        """Those that a compiler has put into their callers before it wrote the IR."""
+        metadata, found = self._module.metadata, {}
+        for node in (node for node, text in metadata.nodes.items() if "inlinedAt:" in text):
+            while (fields := metadata.fields(node))["class"] != "DISubprogram" and node:
+                node = fields.get("scope", "")
+            found[node] = fields.get("linkageName", fields.get("name", ""))
+        return [from_debug_info(own, metadata, node) for node, own in found.items() if node]
+
+
+def _place(rules: Rules, written: str) -> str:
+    for path in rules.files:
+        for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
+            if f'"{written}"' in line:
+                return f"{path}:{number}"
+    return str(rules.files[0])
+
+
+class _Respelling:
+    def __init__(self, rules: Rules, names: Names) -> None:
+        self.rules, self.names = rules, names
+
+    def symbols(self, written: str, is_single: bool, counts_arguments: bool) -> list[str]:
+        """A name covers the overloads and the instances of one scope, if the row can fit them."""
+        names, at = self.names, "@" * written.startswith("@")
+        found = names.meanings(written.removeprefix("@"), is_global=bool(at))
+        symbols = sorted({at + names.target(name) for name in found})
+        if is_single and written in symbols:
+            return [written]
+        if (
+            (len({name.bare for name in found}) > 1 and written not in symbols)
+            or (is_single and len(symbols) > 1)
+            or (
+                counts_arguments
+                and len(set(map(names.arity, found))) > 1
+                and written not in symbols
+            )
+        ):
+            choices = sorted({f"`{at}{name}`" for name in found})
+            choices = choices if len(choices) > 1 else [f"`{each}`" for each in symbols]
+            raise InputError(
+                f"{_place(self.rules, written)}: `{written}` is ambiguous; "
+                f"write {' or '.join(choices[:8])}"
+            )
+        inlined = [name for name in names.inlined if name.symbol in symbols]
+        if not at and (inlined or (not found and matches(written, names.inlined))):
+            raise InputError(
+                f"{_place(self.rules, written)}: the compiler has already inlined `{written}`, so "
+                "no rule can apply to it; mark it as never to be inlined"
+            )
+        return symbols
+
+    def rows(self, relation: str, row: Row) -> Iterator[Row]:
+        """The row with symbols for its names, as often as they have meanings."""
+        columns = self.rules.program.declaration(relation).columns
+        cells = [unescape_symbol(cell) if isinstance(cell, str) else cell for cell in row]
+        if relation in _POLICIES:
+            yield from ((name, *cells[1:]) for name in self.names.as_in_lines(str(cells[0])))
+            return
+        has_helpers = any(column.name in _HELPERS for column in columns[1:])
+        counts_arguments = relation == "function_like" or any(c.is_number for c in columns)
+        if subjects := self.symbols(str(cells[0]), has_helpers, counts_arguments):
+            others = [
+                (self.symbols(str(cell), True, False) if column.name in _HELPERS else []) or [cell]
+                for column, cell in zip(columns[1:], cells[1:], strict=True)
+            ]
+            yield from itertools.product(subjects, *others)
+
+
+def with_symbols(rules: Rules, names: Names) -> Rules:
+    if not rules.files:
+        return rules
+    declarations = rules.program.declarations.values()
+    public = [each.name for each in declarations if Path(each.location.file) == _PUBLIC]
+    respelling, added, replaced = _Respelling(rules, names), [], dict[str, str]()
+    for relation, rows in rules.derive({}, public).items():
+        known = {tuple(unescape_symbol(c) if isinstance(c, str) else c for c in r) for r in rows}
+        for row in rows:
+            for new in filter(lambda new: new not in known, respelling.rows(relation, row)):
+                added.append(row_text(relation, *new))
+                if escape_symbol(str(new[0])) == row[0]:  # The row as written would apply too.
+                    pairs = zip(map(str, row), map(escape_symbol, map(str, new)), strict=True)
+                    replaced |= {f'"{old}"': f'"{own}"' for old, own in pairs if old != own}
+    if replaced:
+        seen = set[Path]()
+        text = "\n".join(self_contained(path, seen) for path in rules.files)
+        text = re.sub(r'"(?:\\.|[^"\\\n])*"', lambda m: replaced.get(m[0], m[0]), text)
+        rules = Rules((), rules.engine).with_text(text)
+    return rules.with_text("".join(f"{row}\n" for row in sorted(set(added))))
