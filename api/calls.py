@@ -60,7 +60,7 @@ class Call:
         self._overlaps = [
             (i, j)
             for (i, _), (j, _) in combinations(self._arrays, 2)
-            if inputs[i].written or inputs[j].written
+            if any(inputs[at].written or inputs[at].miswritten for at in (i, j))
         ]
         self._axes = [(leaf, axis) for leaf in inputs for axis in range(len(leaf.shape))]
         names = [leaf.shape[axis] for leaf, axis in self._axes]
@@ -78,7 +78,7 @@ class Call:
         one, other = self.build.inputs[first], self.build.inputs[second]
         return ValueError(
             f"`{one.name}` and `{other.name}` overlap, and the function may write to "
-            f"`{one.name if one.written else other.name}`; pass a copy"
+            f"`{one.name if one.written or one.miswritten else other.name}`; pass a copy"
         )
 
     def require_free_layout(self, leaf: Leaf) -> None:
@@ -172,6 +172,7 @@ class InPlaceCall:
         self._written = [
             (i, x, np.dtype(x.dtype)) for i, x in enumerate(call.build.inputs) if x.written
         ]
+        self._miswritten = [i for i, x in enumerate(call.build.inputs) if x.miswritten]
         names = [leaf.name for leaf in call.build.inputs]
         self._set = [names.index(leaf.name) for leaf in returned_and_set(call.build.result)[1]]
 
@@ -197,9 +198,14 @@ class InPlaceCall:
         except ValueError:
             if not (self._may_alias and self._takes_as_is(values)):
                 raise
-        used = values.copy()
+        used, changed = values.copy(), [index for index, _, _ in self._written]
+        for index in self._miswritten:  # const promises the caller that any array will do
+            if not values[index].flags.writeable:
+                used[index] = values[index].copy()
+            elif values[index].dtype.name == self.call.build.inputs[index].dtype:
+                changed.append(index)
         result = self.call.run(used)
-        for index, _, _ in self._written:
+        for index in changed:
             if used[index] is not values[index]:
                 values[index][...] = used[index]
         if not self._set:

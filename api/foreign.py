@@ -104,11 +104,11 @@ class Foreign(Function):
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         program = self._code.program(self._prototype.symbol, said)
         check_divisions(program.module)
-        return plain_call(program, self._prototype, types, self._shapes)
+        return plain_call(program, self._prototype, types, self._shapes, settings.nested)
 
     def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
         call = self._compiled(given)
-        writes = any(leaf.written for leaf in call.build.inputs)
+        writes = any(leaf.written or leaf.miswritten for leaf in call.build.inputs)
         if not (writes or returned_and_set(call.build.result)[1]):
             return call
         return InPlaceCall(call, self._prototype.may_alias, [x.weak for x in leaves(*given)])

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from gradalog.driver.kernels.bounds import within_bounds
+from gradalog.driver.kernels.bounds_checks import Loan, lend
 from gradalog.driver.kernels.extents import Extents
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.purity import with_writes_known
@@ -40,8 +42,10 @@ def paired(formal: Formal, tree: Tree) -> Iterator[tuple[Formal, Tree]]:
 
 
 class _Arguments:
-    def __init__(self, writer: Writer, shapes: Shapes) -> None:
+    def __init__(self, writer: Writer, shapes: Shapes, loans: list[Loan] | None) -> None:
+        """What is passed by address is added to the `loans`, if there are any."""
         self.writer, self.builder, self.shapes = writer, writer.builder, shapes
+        self.loans = loans
         self.extents = Extents(writer)
         self.turned: list[tuple[Leaf, Value]] = []
         self.places = {
@@ -60,11 +64,17 @@ class _Arguments:
                 written = ("1",) if formal.passing == "reference" else formal.extents
                 self.extents.as_written(tree, written, formal.in_columns)
 
-    def _descriptor(self, leaf: Leaf) -> Value:
+    def _lent(self, loan: Loan, address: Value, size: Value, is_own: bool = False) -> Value:
+        if self.loans is None:
+            return address
+        self.loans.append(loan)
+        return lend(self.builder, address, size, len(self.loans) - 1, is_own)
+
+    def _descriptor(self, leaf: Leaf, data: Value) -> Value:
         """It has the strides of C's order, so nothing is copied."""
         builder, rank = self.builder, len(leaf.shape)
         step: Value = integer(builder.layout.size(scalar_type(leaf.dtype)))
-        fields = [self.writer.inputs[leaf.name], step, integer(_DESCRIPTOR_VERSION, I32)]
+        fields = [data, step, integer(_DESCRIPTOR_VERSION, I32)]
         fields += [integer(each, I8) for each in (rank, _TYPE_CODES.get(leaf.dtype, 0), 0, 0)]
         axes: list[Value] = []
         for length in (self.writer.lengths[axis] for axis in reversed(leaf.shape)):
@@ -90,13 +100,27 @@ class _Arguments:
     def passed(self, formal: Formal, tree: Tree) -> list[Value]:
         writer = self.writer
         if formal.members:
-            place = self.builder.variable(Array(formal.size, I8), "record", 64)
+            # With a byte more, so that no other variable starts at its end.
+            room = self.builder.variable(Array(formal.size + 1, I8), "record", 64)
+            loan = Loan(formal.name, formal.size, "struct")
+            place = self._lent(loan, room, integer(formal.size), is_own=True)
             self._fill(formal, tree, place)
             return [place]
         assert isinstance(tree, Leaf)
         value = writer.inputs[tree.name]
+        if (
+            formal.in_columns
+            and formal.passing == "pointer"
+            and formal.extents[1:]
+            and tree.shape[1:]
+        ):
+            value = writer.transpose(tree, writer.scratch(tree), value, _reversal(tree))
+            self.turned.append((tree, value))
+        if tree.shape:
+            unit = self.builder.layout.size(scalar_type(tree.dtype))
+            value = self._lent(Loan(tree.name, unit), value, writer.bytes(tree))
         if formal.passing == "descriptor":
-            return [self._descriptor(tree)]
+            return [self._descriptor(tree, value)]
         if formal.passing == "slice":
             return [value, writer.lengths[tree.shape[0]]]
         if formal.passing == "vector":  # as libstdc++ and libc++ both lay it out
@@ -106,9 +130,6 @@ class _Arguments:
             return [place]
         if formal.passing == "reference" and not tree.shape:
             return [writer.copy(tree, self.places.get(tree.name) or writer.scratch(tree), value)]
-        if formal.in_columns and len(formal.extents) > 1 and len(tree.shape) > 1:
-            value = writer.transpose(tree, writer.scratch(tree), value, _reversal(tree))
-            self.turned.append((tree, value))
         return [value]
 
     def turn_back(self) -> None:
@@ -122,9 +143,12 @@ def _reversal(leaf: Leaf) -> range:
     return range(len(leaf.shape) - 1, -1, -1)
 
 
-def _write(outline: Kernel, prototype: Prototype, shapes: Shapes, turns: bool) -> Kernel:
-    writer = Writer(outline, "call")
-    builder, arguments = writer.builder, _Arguments(writer, shapes)
+def _write(
+    outline: Kernel, prototype: Prototype, shapes: Shapes, loans: list[Loan] | None
+) -> Kernel:
+    """Without `loans` it is a draft, which checks and transposes nothing."""
+    writer, turns = Writer(outline, "call"), loans is not None
+    builder, arguments = writer.builder, _Arguments(writer, shapes, loans)
     formals = [f if turns else replace(f, in_columns=False) for f in prototype.parameters]
     pairs = list(zip(formals, outline.arguments, strict=True))
     for formal, tree in pairs if turns else ():
@@ -164,13 +188,17 @@ def _marked(formal: Formal, tree: Tree) -> Tree:
 
 
 def plain_call(
-    program: Program, prototype: Prototype, types: Sequence[Tree], shapes: Shapes
+    program: Program,
+    prototype: Prototype,
+    types: Sequence[Tree],
+    shapes: Shapes,
+    is_transformed: bool,
 ) -> Kernel:
     """It writes the arrays that the function writes, and gives the numbers that it sets."""
     marked = tuple(map(_marked, prototype.parameters, types))
     result = Leaf("?result", prototype.result) if prototype.result else None
     # A transposed copy would hide which arrays are written, so that is asked of a draft without.
-    draft = _write(Kernel(program, prototype.name, marked, result), prototype, shapes, False)
+    draft = _write(Kernel(program, prototype.name, marked, result), prototype, shapes, None)
     written = {leaf.name for leaf in with_writes_known(draft).inputs if leaf.written}
 
     def known(leaf: Leaf) -> Leaf:
@@ -179,4 +207,5 @@ def plain_call(
     numbers = [leaf for leaf in leaves(*types) if leaf.name in written and not leaf.shape]
     arguments = tuple(mapped(known, tree) for tree in types)
     outline = Kernel(program, prototype.name, arguments, with_set(result, numbers))
-    return _write(outline, prototype, shapes, True)
+    loans: list[Loan] = []
+    return within_bounds(_write(outline, prototype, shapes, loans), loans, is_transformed)

@@ -19,7 +19,7 @@ extern "C" {
 #define HIDDEN __attribute__((visibility("hidden")))
 #define ENDS HIDDEN __attribute__((noreturn))
 
-enum { STOP = 1, MEMORY = 2 }; // as `Fault` in interface.py
+enum { STOP = 1, MEMORY = 2, VALUE = 3 }; // as `Fault` in interface.py
 enum { MOST_NOTES = 256, MOST_TAPES = 64, ALIGNMENT = 64 };
 
 typedef struct block {
@@ -71,6 +71,10 @@ ENDS static void leave(void) {
 }
 
 ENDS void gradalog_fail(int64_t fault, const char *text) { describe(fault, text, ""), leave(); }
+
+ENDS void gradalog_overrun(const char *deed, const char *array, int64_t length) {
+  gradalog_note(length), describe(VALUE, deed, array), leave();
+}
 
 HIDDEN void gradalog_hold(void *tape, void (*close)(void *)) {
   if (current.tapes == MOST_TAPES) return;

@@ -72,7 +72,7 @@ def pure(kernel: Kernel, outputs: Sequence[str] | None) -> Kernel:
     """Its result is the named `outputs`: by default what the function returns, or if that is
     nothing, all that it writes."""
     result = _result(kernel, outputs)
-    if result == kernel.result and not any(leaf.written for leaf in kernel.inputs):
+    if result == kernel.result and not any(leaf.may_change for leaf in kernel.inputs):
         return kernel
     # The function's own result keeps its lengths, since it needs room even if it is not wanted.
     writer = Writer(replace(kernel, result=result), "pure")
@@ -84,7 +84,7 @@ def pure(kernel: Kernel, outputs: Sequence[str] | None) -> Kernel:
             leaf, places.get(leaf) or writer.scratch(leaf), writer.inputs[leaf.name]
         )
         for leaf in kernel.inputs
-        if leaf.written
+        if leaf.may_change
     }
     writer.call(kernel, [places.get(x) or writer.scratch(x) for x in kernel.outputs], copies)
     return writer.finish()

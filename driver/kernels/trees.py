@@ -24,6 +24,10 @@ class Leaf:
     """It was given as Python numbers, which take any precision."""
     written: bool = False
     """The user's function may write to it."""
+    miswritten: bool = False
+    """It is declared const, and the function may write to it all the same."""
+    exposed: bool = False
+    """It is declared const, and goes to code that we cannot see."""
 
     @classmethod
     def of_rank(cls, name: str, dtype: str, rank: int, weak: bool = False) -> Leaf:
@@ -32,6 +36,10 @@ class Leaf:
     @property
     def is_float(self) -> bool:
         return self.dtype in FLOATS
+
+    @property
+    def may_change(self) -> bool:
+        return self.written or self.miswritten or self.exposed
 
     @property
     def kind(self) -> str:

@@ -1,0 +1,141 @@
+"""The arithmetic of the stretch of memory that a nest of loops, or a library's call, uses."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from gradalog.emit.counting import Counting
+from gradalog.ir.builder import Builder
+from gradalog.ir.types import I1, I8, I32, I64, PTR
+from gradalog.ir.values import Local, Value, integer
+
+
+def distance(builder: Builder, address: Value, start: Value) -> Value:
+    return builder.binary("sub", *(builder.reinterpret(each, I64) for each in (address, start)))
+
+
+class Span:
+    """The least and the greatest sum of terms that each lie between zero and some value."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.low: Value = integer(0)
+        self.high: Value = integer(0)
+
+    def add(self, term: Value) -> None:
+        builder = self.builder
+        below = builder.select(builder.compare("slt", term, 0), term, integer(0))
+        self.low = builder.binary("add", self.low, below)
+        self.high = builder.binary("add", self.high, builder.binary("sub", term, below))
+
+    def around(self, address: Value, size: Value) -> tuple[Value, Value]:
+        """The start and the bytes of all such shifts of `size` bytes at `address`."""
+        width = self.builder.binary("sub", self.high, self.low)
+        return self.builder.offset(address, self.low), self.builder.binary("add", width, size)
+
+
+class Nest:
+    """Works out before a nest of loops what its affine values will be."""
+
+    def __init__(self, builder: Builder, counting: Counting, header: str) -> None:
+        self.builder, self.counting, self.header = builder, counting, header
+        self.sources: dict[Value, Value] = {}
+        """For each address that was worked out, its base from outside the nest."""
+        self._known: dict[tuple[Value, str, Value], Value] = {}
+
+    def at(self, value: Value, loop: str = "", iteration: Value = integer(0)) -> Value:  # noqa: B008
+        """In this iteration of one loop, and in the first of all others."""
+        name, decisions = self.counting.names.value(value), self.counting.decisions
+        if not (isinstance(value, Local) and decisions.holds("nest_member", name, self.header)):
+            return value
+        if (key := (value, loop, iteration)) not in self._known:
+            instruction = self.counting.instructions[name]
+            if instruction.opcode == "phi":
+                induction = self.counting.induction(name)
+                found = base = self.at(induction.start, loop, iteration)
+                if decisions.holds("located", name, loop):
+                    found = induction.at(self.builder, base, self.at(induction.step), iteration)
+            else:
+                early = instruction.mapped(lambda each: self.at(each, loop, iteration))
+                flags = early.flags[-1:] if early.opcode == "icmp" else ()  # none promises yet
+                found = self.builder.add(replace(early, name="", flags=flags, metadata=()))
+                base = early.operands[0]
+            self._known[key], self.sources[found] = found, self.sources.get(base, base)
+        return self._known[key]
+
+    def source(self, address: Value) -> Value:
+        return self.sources.get(first := self.at(address), first)
+
+    def runs(self, access: str) -> Value:
+        builder, counting = self.builder, self.counting
+        runs: Value = integer(1, I1)
+        for name, side in counting.decisions.rows("hoisted_condition", access):
+            condition = self.at(counting.local(name))
+            holds = condition if side else builder.binary("xor", condition, 1)
+            runs = builder.select(runs, holds, integer(0, I1))
+        return runs
+
+    def stretch(self, access: str, address: Value, size: Value, most: Value) -> tuple[Value, Value]:
+        """Over all iterations. Those past number `most` are left out, so that no product wraps."""
+        builder, span, first = self.builder, Span(self.builder), self.at(address)
+        for loop in self.counting.decisions.column("hoisted_over", access):
+            last = self.counting.last_iteration(builder, loop, self.at)
+            last = builder.select(builder.compare("ult", last, most), last, most)
+            span.add(distance(builder, self.at(address, loop, last), first))
+        return span.around(first, size)
+
+
+def _term(builder: Builder, node: ast.expr, arguments: Mapping[str, Value]) -> Value:
+    def term(each: ast.expr) -> Value:
+        return _term(builder, each, arguments)
+
+    match node:
+        case ast.Constant(int() | str() as written):
+            return integer(ord(written) if isinstance(written, str) else written)
+        case ast.Name(name):
+            value = arguments[name]
+            return builder.convert(builder.load(I32, value) if value.type == PTR else value, I64)
+        case ast.Call(ast.Name("letter"), [ast.Name(name)]):
+            return builder.convert(builder.binary("or", builder.load(I8, arguments[name]), 32), I64)
+        case ast.BinOp(left, ast.Mult(), right):
+            return builder.binary("mul", term(left), term(right))
+        case ast.Compare(left, [ast.Eq()], [right]):
+            return builder.compare("eq", term(left), term(right))
+        case ast.IfExp(test, chosen, other):
+            return builder.select(term(test), term(chosen), term(other))
+    raise ValueError(f"`{ast.unparse(node)}` has no meaning in a row of `call_extent`")
+
+
+def block_bytes(
+    builder: Builder, operands: Sequence[Value], unit: int, formulas: Sequence[str]
+) -> Value:
+    """By a row of `call_extent`."""
+    arguments = {f"a{index}": value for index, value in enumerate(operands)}
+    lines, stride, length = (
+        _term(builder, ast.parse(text, mode="eval").body, arguments) for text in formulas
+    )
+    span = Span(builder)
+    span.add(builder.binary("mul", builder.binary("sub", lines, 1), stride))
+    elements = builder.binary("add", builder.binary("sub", span.high, span.low), length)
+    is_empty = builder.binary(
+        "or", builder.compare("slt", lines, 1), builder.compare("eq", length, 0)
+    )
+    return builder.select(is_empty, integer(0), builder.binary("mul", elements, unit))
+
+
+def described(builder: Builder, descriptor: Value, rank: int) -> tuple[Value, Value, Value]:
+    """The first element of a descriptor of Fortran's, and the start and the bytes of them all."""
+
+    def word(index: int) -> Value:
+        return builder.load(I64, builder.offset(descriptor, index, I64))
+
+    first, span = builder.load(PTR, descriptor), Span(builder)
+    is_empty = builder.compare("eq", builder.reinterpret(first, I64), 0)
+    for axis in range(rank):
+        length, stride = word(4 + 3 * axis), word(5 + 3 * axis)
+        span.add(builder.binary("mul", builder.binary("sub", length, 1), stride))
+        is_empty = builder.select(is_empty, is_empty, builder.compare("slt", length, 1))
+    start, size = span.around(first, word(1))
+    return first, builder.select(is_empty, first, start), builder.select(is_empty, integer(0), size)
