@@ -115,6 +115,8 @@ def check_grads(
     modes = [modes] if isinstance(modes, str) else modes
     if order < 1 or not modes or set(modes) - set(_MODES):
         raise ValueError('order must be at least 1, and modes must hold "fwd", "rev" or both')
+    if eps is not None and not eps > 0:
+        raise ValueError(f"eps must be positive, and is {eps!r}")
     function = as_function(fun, outputs)
     point = bound(function, args)
     choice = all_floats(function, point) if wrt is None else choice_of(function, wrt)

@@ -34,8 +34,16 @@ def as_function(function: Callable[..., Any], outputs: Outputs = None) -> Functi
                 "or decorate it with numba.njit"
             )
         function = getattr(function, "_gradalog", None) or _jitted(function)
-    names = (outputs,) if isinstance(outputs, str) else outputs and tuple(outputs)
-    return derive(Pure, function, names)
+    return derive(Pure, function, None if outputs is None else _names(outputs))
+
+
+def _names(outputs: object) -> tuple[str, ...]:
+    names = tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"outputs takes a name or a tuple of names, not {outputs!r}")
+    if not names or len(set(names)) != len(names):
+        raise ValueError(f"outputs must name some results, each once, and is {outputs!r}")
+    return names
 
 
 def _jitted(dispatcher: Any) -> Function:

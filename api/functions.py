@@ -41,6 +41,9 @@ class Origin(Protocol):
     def lock(self) -> AbstractContextManager[object]:
         """To be taken before `compiling`."""
 
+    def edition(self) -> object:
+        """Another object once the kernels made so far no longer do what the code would."""
+
     def linkage(self, kernel: Kernel) -> Linkage: ...
 
     def load(self, build: Build) -> ctypes.CDLL: ...
@@ -72,6 +75,7 @@ class Function(ABC):
     ) -> None:
         self.__name__, self._names, self._defaults = name, tuple(names), dict(defaults)
         self._origin = origin
+        self._edition: object = None
         self._plans: dict[Hashable, Callable[[list[Any]], Any]] = {}
         self._calls: dict[Types, Call] = {}
         self._derived: dict[Hashable, Function] = {}
@@ -110,11 +114,18 @@ class Function(ABC):
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         if named or len(arguments) != len(self._names):
             arguments = self._bind(arguments, named)
+        if self._origin.edition() is not self._edition:
+            self._renew()
         values: list[Any] = []
         key = flatten(arguments, values)
         if (plan := self._plans.get(key)) is None:
             plan = self._plans[key] = self._plan(tuple(map(type_of, arguments, self._names)))
         return plan(values)
+
+    def _renew(self) -> None:
+        with self._origin.lock(), compiling:
+            if (edition := self._origin.edition()) is not self._edition:
+                self._plans, self._calls, self._edition = {}, {}, edition
 
     def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
         return self._compiled(given)
@@ -133,8 +144,9 @@ class Function(ABC):
         for name, count in Counter(leaf.name for leaf in leaves(*given)).items():
             if count > 1:  # kernels know their inputs by name
                 raise ValueError(f"two arguments are called `{name}`; rename a key")
-        types = self._accept(given, frozenset())
         with self._origin.lock(), compiling:
+            self._renew()
+            types = self._accept(given, frozenset())
             if types not in self._calls:
                 key = self._key(types)
                 build = (
@@ -144,7 +156,7 @@ class Function(ABC):
                     warnings.warn(text, GradalogWarning, stacklevel=4)
                 library = self._origin.load(build)
                 self._calls[types] = Call(build, library, self._origin)
-        return self._calls[types]
+            return self._calls[types]
 
     def _heading(self) -> str:
         return f"{self.__name__}({', '.join(self._names)})"

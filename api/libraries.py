@@ -8,10 +8,12 @@ import hashlib
 import os
 import shlex
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from gradalog.driver.builds import kept
 from gradalog.driver.kernels.finishing import state_code
@@ -21,6 +23,7 @@ from gradalog.driver.kernels.loading import load_code
 from gradalog.driver.kernels.trees import Leaf
 from gradalog.driver.program import Program
 from gradalog.extract.errors import InputError
+from gradalog.extract.prototypes import Prototype
 from gradalog.extract.tables import Rules
 from gradalog.foreign import Foreign
 from gradalog.functions import Function, compiling
@@ -28,6 +31,7 @@ from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 from gradalog.shapes import Shape, declared_shapes
 from gradalog.sources import Contents, read_contents
+from gradalog.variables import Variable, assign, view_of
 
 Path = str | os.PathLike[str]
 
@@ -42,6 +46,7 @@ class Code:
         suffix = f".{hashlib.sha256(contents.ir).hexdigest()[:16]}"
         self._linkage = Linkage(contents.shared, suffix)
         self._functions: dict[str, Foreign] = {}
+        self._touched: dict[Variable, np.ndarray[Any, Any]] = {}
 
     def function(self, name: str) -> Function:
         if name not in self._functions:
@@ -69,16 +74,33 @@ class Code:
     def lock(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def edition(self) -> object:
+        return None
+
     def linkage(self, kernel: Kernel) -> Linkage:
         return self._linkage
 
-    def load(self, build: Build) -> ctypes.CDLL:
-        flags = self.contents.linker_flags
-        if self.contents.has_state:
-            key = "state", self._linkage.suffix
+    def _state(self) -> ctypes.CDLL:
+        key = "state", self._linkage.suffix
+        with compiling:
             code = kept(key, lambda: state_code(self.program(None, []), self._linkage))
-            load_code(code, flags, is_state=True)
-        return load_code(build.code, flags)
+            return load_code(code, self.contents.linker_flags, is_state=True)
+
+    def load(self, build: Build) -> ctypes.CDLL:
+        if self.contents.has_state:
+            self._state()
+        return load_code(build.code, self.contents.linker_flags)
+
+    def memory(self, variable: Variable) -> np.ndarray[Any, Any]:
+        """The variable itself, and no copy."""
+        if variable.obstacle:
+            raise AttributeError(
+                f"`{variable.name}` {variable.obstacle}; use it through a function of the library"
+            )
+        if variable not in self._touched or variable.is_per_thread:
+            name = symbol(variable.symbol) + self._linkage.suffix
+            self._touched[variable] = view_of(variable, self._state(), name)
+        return self._touched[variable]
 
     def exception_of(self, notes: Sequence[int]) -> BaseException:
         raise AssertionError("only Numba's code raises Python's exceptions")
@@ -90,7 +112,13 @@ class Code:
         return ""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _code, (self.contents,)
+        """With the variables that Python has had its hands on."""
+        values = {each: self.memory(each).copy() for each in self._touched}
+        return _code, (self.contents,), values or None
+
+    def __setstate__(self, values: Mapping[Variable, np.ndarray[Any, Any]]) -> None:
+        for variable, value in values.items():
+            self.memory(variable)[...] = value
 
 
 @lru_cache(maxsize=64)
@@ -100,7 +128,7 @@ def _code(contents: Contents) -> Code:
 
 
 class Library:
-    """The functions of some compiled sources, as attributes. `load` makes one.
+    """The functions and global variables of some compiled sources, as attributes. `load` makes one.
 
     An overloaded function of C++ is reached by its symbol, as in `lib["_Z4normPKdi"]`.
 
@@ -111,7 +139,17 @@ class Library:
     """
 
     def __init__(self, code: Code) -> None:
-        self._code = code
+        self._code: Code
+        vars(self)["_code"] = code
+
+    def _variable(self, name: str) -> Variable | None:
+        known = self._code.contents.variables
+        found = [each for each in known if symbol(each.symbol) == name]
+        found = found or [each for each in known if each.name == name]
+        if found[1:]:
+            symbols = ", ".join(f"`{symbol(each.symbol)}`" for each in found)
+            raise AttributeError(f"there are several variables `{name}`; choose one of {symbols}")
+        return found[0] if found else None
 
     def __getitem__(self, name: str) -> Function:
         known = self._code.contents.prototypes
@@ -127,17 +165,33 @@ class Library:
         remedy = f"did you mean `{close[0]}`?" if close else hidden
         raise KeyError(f"there is no function `{name}`; {remedy}")
 
-    def __getattr__(self, name: str) -> Function:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "_code":
             raise AttributeError(name)
         try:
             self.__dict__[name] = function = self[name]
         except KeyError as error:
+            if variable := self._variable(name):
+                memory = self._code.memory(variable)
+                return memory if memory.ndim else memory.item()
             raise AttributeError(error.args[0]) from None
         return function
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (variable := self._variable(name)):
+            known = [each.name for each in self._code.contents.variables]
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"; did you mean `{close[0]}`?" if close else ", so it cannot be set"
+            raise AttributeError(f"`{name}` is no global variable of the library{remedy}")
+        assign(variable, self._code.memory(variable), value)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"`{name}` cannot be deleted from a library")
+
     def __dir__(self) -> list[str]:
-        return sorted({each.name for each in self._code.contents.prototypes if not each.obstacle})
+        contents = self._code.contents
+        known: list[Prototype | Variable] = [*contents.prototypes, *contents.variables]
+        return sorted({each.name for each in known if not each.obstacle})
 
     def __repr__(self) -> str:
         return f"<gradalog library of {', '.join(dir(self)) or 'no functions'}>"
@@ -151,7 +205,7 @@ def load(
     flags: str | Sequence[str] = (),
     rules: Path | Sequence[Path] = (),
     shapes: Mapping[str, Shape | Mapping[str, Shape]] | None = None,
-    language: str = "c",
+    language: str | None = None,
 ) -> Library:
     """Compiles C, C++, Rust, Fortran or LLVM IR, and gives its functions.
 
@@ -163,7 +217,7 @@ def load(
             parameter in all functions, as `{"x": "n"}`, or for one function, as
             `{"solve": {"a": ("n", "n + 1")}}`. A length is a number, an expression in integer
             parameters, a new name that several arrays share, or None for any.
-        language: of source text: "c", "c++", "rust", "fortran" or "ir".
+        language: of source text: "c" (the default), "c++", "rust", "fortran" or "ir".
 
     Raises:
         InputError: a file is missing, or does not compile.
@@ -184,8 +238,17 @@ def load(
     words = shlex.split(flags) if isinstance(flags, str) else list(map(os.fspath, flags))
     with compiling:
         contents = read_contents(inputs, words, _listed(rules), language)
-    return Library(_code(contents.with_shapes(declared_shapes(shapes or {}, contents.prototypes))))
+    return Library(
+        _code(
+            contents.with_shapes(
+                declared_shapes({} if shapes is None else shapes, contents.prototypes)
+            )
+        )
+    )
 
 
 def _listed(paths: Path | Sequence[Path]) -> list[Path]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    found = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    if not all(isinstance(each, str | os.PathLike) for each in found):
+        raise TypeError(f"a source or a rule file is a path or text, and not {paths!r}")
+    return found

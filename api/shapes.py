@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import difflib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 
 from gradalog.driver.kernels.extents import is_extent
 from gradalog.driver.kernels.trees import FLOATS
 from gradalog.extract.prototypes import Formal, Prototype
+from gradalog.ir.values import symbol
 
 Shape = int | str | Sequence[int | str | None]
 Declared = tuple[str, str, tuple[str | None, ...]]
@@ -47,14 +50,42 @@ def _extents(prototype: Prototype, name: str, shape: object) -> tuple[str | None
     return tuple(extents)
 
 
+def _require_known_names(extents: Mapping[tuple[Prototype, str], Sequence[str | None]]) -> None:
+    """A name checks something only if it is a parameter, or if two axes of one function have it."""
+    uses = Counter(
+        (prototype, text)
+        for (prototype, _), texts in extents.items()
+        for text in texts
+        if text and text.isidentifier()
+    )
+    known = {
+        text
+        for (prototype, text), count in uses.items()
+        if count > 1 or text in dict(_named(prototype.parameters))
+    }
+    for prototype, text in (each for each in uses if each[1] not in known):
+        close = difflib.get_close_matches(text, dict(_named(prototype.parameters)), n=1)
+        remedy = f"did you mean `{close[0]}`?" if close else "write None for any length"
+        raise ValueError(
+            f"shapes: `{text}` is no parameter of `{prototype.name}`, and no other axis has that "
+            f"length; {remedy}"
+        )
+
+
 def declared_shapes(
     shapes: Mapping[str, Shape | Mapping[str, Shape]], prototypes: Sequence[Prototype]
 ) -> tuple[Declared, ...]:
     """An entry for one function overrides one for all."""
+    if not isinstance(shapes, Mapping):
+        raise TypeError(f'shapes must be a dict, such as {{"x": "n"}}, and not {shapes!r}')
     found: dict[tuple[Prototype, str], object] = {}
     for key, entry in sorted(shapes.items(), key=lambda item: isinstance(item[1], Mapping)):
         is_function = isinstance(entry, Mapping)
-        owners = [each for each in prototypes if not is_function or key in (each.name, each.symbol)]
+        owners = [
+            each
+            for each in prototypes
+            if not is_function or key in (each.name, symbol(each.symbol))
+        ]
         if not owners:
             raise ValueError(f"shapes: there is no function `{key}`")
         for name, shape in entry.items() if isinstance(entry, Mapping) else [(key, entry)]:
@@ -63,7 +94,6 @@ def declared_shapes(
                 whose = f"`{key}` has no" if is_function else "no function has an"
                 raise ValueError(f"shapes: {whose} array parameter `{name}`")
             found |= {(each, name): shape for each in having}
-    return tuple(
-        (prototype.symbol, name, _extents(prototype, name, shape))
-        for (prototype, name), shape in found.items()
-    )
+    extents = {key: _extents(*key, shape) for key, shape in found.items()}
+    _require_known_names(extents)
+    return tuple((prototype.symbol, name, each) for (prototype, name), each in extents.items())

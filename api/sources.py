@@ -24,6 +24,7 @@ from gradalog.extract.simplify import resolve_aliases
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.shapes import Declared
+from gradalog.variables import Variable, variables
 
 _SUFFIXES = {"c": ".c", "c++": ".cpp", "rust": ".rs", "fortran": ".f90", "ir": ".ll"}
 _DEFAULT_FLAGS = ("-O2", "-fno-math-errno")
@@ -37,6 +38,7 @@ class Contents:
     prototypes: tuple[Prototype, ...]
     shared: tuple[str, ...]
     has_state: bool
+    variables: tuple[Variable, ...]
     rules: tuple[str, ...] = ()
     """The text of each file."""
     engine: str = "clingo"
@@ -76,7 +78,9 @@ def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Pa
     ir = zlib.compress(str(module).encode())
     found = tuple(with_written_extents(each, text) for each in prototypes(module))
     shared = tuple(shared_definitions(module))
-    return Contents(ir, found, shared, bool(shared) or "llvm.global_ctors" in module)
+    return Contents(
+        ir, found, shared, bool(shared) or "llvm.global_ctors" in module, variables(module)
+    )
 
 
 def _rule_texts(line: CommandLine) -> tuple[str, ...]:
@@ -102,20 +106,37 @@ def _linker_flags(line: CommandLine) -> list[str]:
     return flags
 
 
+def _require_meaning(line: CommandLine, language: str | None) -> None:
+    """Of options that `load` would otherwise pass over."""
+    unused = [*sorted(line.stages), *line.dependency_flags[:1]]
+    unused += ["-o"] * bool(line.output) + ["-MF"] * bool(line.dependency_file)
+    unused += ["--timings"] * line.timings + ["--no-cache"] * (not line.use_cache)
+    if unused:
+        raise ValueError(f"flags: {unused[0]} is for `gradalog cc` alone; leave it out")
+    wanted = language and language_of(Path(f"source{_SUFFIXES[language]}"))
+    if language and wanted not in (language_of(x, line.flags_for(x)) for x in line.sources):
+        raise ValueError(
+            f"language is {language!r}, but that is for source text, and a file's name says what "
+            "it holds; rename the file, or give -x among the flags"
+        )
+
+
 def read_contents(
     inputs: Sequence[str | os.PathLike[str]],
     flags: Sequence[str],
     rules: Sequence[str | os.PathLike[str]],
-    language: str,
+    language: str | None,
 ) -> Contents:
-    if language not in _SUFFIXES:
+    if language is not None and language not in _SUFFIXES:
         raise ValueError(f"language is {language!r}; it must be one of {', '.join(_SUFFIXES)}")
     with tempfile.TemporaryDirectory() as folder:
-        paths = [_as_file(each, f"source{_SUFFIXES[language]}", "\n{", folder) for each in inputs]
+        name = f"source{_SUFFIXES[language or 'c']}"
+        paths = [_as_file(each, name, "\n{", folder) for each in inputs]
         line = CommandLine.parse([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
         line.rules += [_as_file(each, "rules.dl", '\n"', folder) for each in rules]
         if not line.sources:
             raise InputError("no input has source or IR; compile objects with `gradalog cc -c`")
+        _require_meaning(line, language)
         # The preprocessor is much quicker than the compiler, and tells all that it depends on.
         texts, known = [], {}
         for path in line.sources:

@@ -159,6 +159,8 @@ def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
         raise TypeError("with wrt, in_axes must be one axis")
     if isinstance(in_axes, Mapping):
         named = {position_of(inner, which, "in_axes"): axis for which, axis in in_axes.items()}
+        if len(named) != len(in_axes):
+            raise ValueError(f"in_axes must name each parameter at most once, and is {in_axes!r}")
         return [named.get(position) for position in everything]
     if isinstance(in_axes, tuple | list):
         if any(name not in inner._defaults for name in inner._names[len(in_axes) :]) or len(

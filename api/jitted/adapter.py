@@ -15,6 +15,7 @@ from numba.np.arrayobj import populate_array
 from gradalog.arguments import named_tuple, remember
 from gradalog.driver.kernels.interface import UNKNOWN, Fault
 from gradalog.driver.kernels.trees import DTYPES, Leaf, Node, Static, Tree, leaves
+from gradalog.jitted.failing import fail, fail_if_raised
 from gradalog.jitted.twins import raw_context
 
 KERNEL = "python.call"
@@ -61,7 +62,7 @@ class _Adapter:
         kinds = [self._stored(x).as_pointer() if x.shape else self._stored(x) for x in inputs]
         kinds = [*[_WORD] * len(names), *kinds, *(self._stored(x).as_pointer() for x in outputs)]
         function = ir.Function(module, ir.FunctionType(ir.VoidType(), kinds), KERNEL)
-        self.builder, self.module = ir.IRBuilder(function.append_basic_block("start")), module
+        self.builder = ir.IRBuilder(function.append_basic_block("start"))
         self.values = iter(function.args)
         self.lengths = {name: next(self.values) for name in names}
 
@@ -79,32 +80,21 @@ class _Adapter:
         populate_array(array, data, shape, strides, strides[-1], None)
         return array
 
-    def argument(self, tree: Tree) -> Any:
-        type_ = numba_type(tree)
+    def argument(self, tree: Tree, wanted: Any) -> Any:
         if isinstance(tree, Node):
-            return self.context.make_tuple(
-                self.builder, type_, [*map(self.argument, tree.children)]
-            )
+            items = [*map(self.argument, tree.children, wanted)]
+            return self.context.make_tuple(self.builder, wanted, items)
+        type_ = numba_type(tree)
+        return self.context.cast(self.builder, self._single(tree, type_), type_, wanted)
+
+    def _single(self, tree: Leaf | Static | None, type_: Any) -> Any:
+        if isinstance(tree, Static) and isinstance(type_, types.FunctionType):
+            return self.context.get_constant_generic(self.builder, type_, tree.value)
         if not isinstance(tree, Leaf):
             return cgutils.get_null_value(self.context.get_value_type(type_))
         if tree.shape:
             return self._array(tree, next(self.values))._getvalue()
         return self.context.data_model_manager[type_].from_data(self.builder, next(self.values))
-
-    def fail(self, fault: Fault, text: str, notes: Sequence[Any]) -> None:
-        def called(name: str, *arguments: Any) -> Any:
-            kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
-            function = cgutils.get_or_insert_function(self.module, kind, name)
-            self.builder.call(function, arguments)
-            return function
-
-        for note in notes:
-            called("gradalog_note", note)
-        message = self.context.insert_const_string(self.module, text)
-        failing = called("gradalog_fail", _WORD(int(fault)), message)
-        for attribute in ("noreturn", "nounwind", "cold"):
-            failing.attributes.add(attribute)
-        self.builder.unreachable()
 
     def parts(self, tree: Tree, type_: Any, value: Any) -> Iterator[tuple[Leaf, Any, Any]]:
         if isinstance(tree, Node):
@@ -126,7 +116,7 @@ class _Adapter:
                 found.append(length)
         with builder.if_then(differs, likely=False):
             text = f"`{label}` gives arrays of another shape than it gave before, or than is given"
-            self.fail(Fault.SHAPES, text, found)
+            fail(self.context, builder, Fault.SHAPES, text, found)
 
     def deliver(self, leaf: Leaf, type_: Any, value: Any) -> None:
         context, builder, place = self.context, self.builder, next(self.values)
@@ -154,17 +144,12 @@ def adapted(compiled: Any, label: str, arguments: Sequence[Tree]) -> tuple[Any, 
     adapter = _Adapter(module := library.create_ir_module(label), arguments, result)
     builder = adapter.builder
     with context.push_code_library(library):
-        given = [
-            context.cast(builder, adapter.argument(tree), numba_type(tree), type_)
-            for tree, type_ in zip(arguments, signature.args, strict=True)
-        ]
+        given = list(map(adapter.argument, arguments, signature.args))
         callee = context.declare_function(module, compiled.fndesc)
         status, value = context.call_conv.call_function(
             builder, callee, signature.return_type, signature.args, given
         )
-        with builder.if_then(status.is_error, likely=False):
-            notes = builder.sext(status.code, _WORD), builder.ptrtoint(status.excinfoptr, _WORD)
-            adapter.fail(Fault.PYTHON, "", notes)
+        fail_if_raised(context, builder, status)
         parts = list(adapter.parts(result, signature.return_type, value))
         adapter.require_room(label, parts)
         for part in parts:

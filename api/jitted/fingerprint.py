@@ -26,6 +26,7 @@ _KNOWN = (
     "_random",
 )
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), type(...), range, slice, np.dtype)
+_MOST_COPIED = 10**6
 
 
 class _Unknown(Exception):
@@ -37,8 +38,13 @@ def names_in(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*map(names_in, inner))
 
 
-def _is_known(module: object) -> bool:
+def is_known(module: object) -> bool:
     return str(module).partition(".")[0] in _KNOWN
+
+
+def is_copied(value: object) -> bool:
+    """It is an array that Numba copies into its code. Any other it reads in place."""
+    return isinstance(value, np.ndarray) and value.flags.forc and value.nbytes <= _MOST_COPIED
 
 
 class _Walk:
@@ -63,7 +69,9 @@ class _Walk:
     def parts(self, value: Any, names: Collection[str]) -> Iterator[object]:
         """`names` are all that the code around it uses, also as attributes."""
         yield type(value).__qualname__
-        if isinstance(value, (*_PLAIN, np.generic, numba.types.Number, numba.types.Boolean)):
+        if isinstance(value, np.generic):  # whose `repr` follows NumPy's print options
+            yield value.dtype, value.tobytes()
+        elif isinstance(value, (*_PLAIN, numba.types.Number, numba.types.Boolean)):
             yield value
         elif isinstance(value, enum.Enum):
             yield value.name, value.value
@@ -71,7 +79,7 @@ class _Walk:
             yield len(value), getattr(value, "_fields", ())
             for each in value if isinstance(value, tuple) else sorted(value, key=repr):
                 yield from self.parts(each, names)
-        elif isinstance(value, np.ndarray) and value.dtype != object:
+        elif is_copied(value) and value.dtype != object:
             yield value.dtype, value.shape, value.strides, hashlib.sha256(value.tobytes()).digest()
         elif isinstance(value, types.CodeType):
             yield value.co_code, value.co_names, value.co_varnames, value.co_exceptiontable
@@ -93,7 +101,7 @@ class _Walk:
     def _is_exported(self, value: Any) -> bool:
         """By a known module, and so no instance of one of that module's classes."""
         module, name = (getattr(value, each, None) or "" for each in ("__module__", "__name__"))
-        return _is_known(module) and getattr(sys.modules.get(module), name, None) is value
+        return is_known(module) and getattr(sys.modules.get(module), name, None) is value
 
     def _once(self, value: Any, names: Collection[str]) -> Iterator[object]:
         key = value if is_jitted(value) else (value, tuple(names))
@@ -105,7 +113,7 @@ class _Walk:
             yield from self._function(value)
             return
         yield value.__name__
-        for name in () if _is_known(value.__name__) else filter(vars(value).__contains__, names):
+        for name in () if is_known(value.__name__) else filter(vars(value).__contains__, names):
             yield from self.parts((name, getattr(value, name)), names)
 
 

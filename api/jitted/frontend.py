@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,9 +51,10 @@ class Lowered:
         return Kernel(program, label, self.arguments, self.result, KERNEL)
 
 
-def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str, Tree]:
-    label, kinds = dispatcher.py_func.__name__, tuple(map(numba_type, arguments))
+def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str, Tree, list[Any]]:
+    label = dispatcher.py_func.__name__
     with lowering_raw() as twins:
+        kinds = tuple(map(numba_type, arguments))
         twin = twins.of(dispatcher) if dispatcher._can_compile else twins.free(dispatcher)
         try:
             twin.compile(result(*kinds) if isinstance(result, types.Number) else kinds)
@@ -65,7 +66,7 @@ def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str
         for function in module.functions:
             if not function.is_declaration and b"noinline" not in b" ".join(function.attributes):
                 function.add_function_attribute("alwaysinline")
-        return str(module), tree
+        return str(module), tree, twins.originals
 
 
 def _untied(module: Module, rules: Rules) -> Module:
@@ -112,14 +113,22 @@ def _truncated(kernel: Kernel) -> frozenset[str]:
     return frozenset(leaf.name for leaf, parameter in pairs if parameter.name in names)
 
 
-def lowered(dispatcher: Any, arguments: Sequence[Tree], result: Any, budgeted: bool) -> Lowered:
-    """`result` is the type that the function declares, if any."""
+def lowered(
+    dispatcher: Any,
+    arguments: Sequence[Tree],
+    result: Any,
+    budgeted: bool,
+    watch: Callable[[list[Any]], None],
+) -> Lowered:
+    """`result` is the type that the function declares, if any. `watch` gets the user's functions
+    that it turns out to call."""
     rules, code = Rules(), dispatcher.py_func.__code__
     start = Place(code.co_filename, code.co_firstlineno, code.co_name)
     try:
-        text, tree = _typed(dispatcher, arguments, result)
+        text, tree, called = _typed(dispatcher, arguments, result)
     except Refusal as refusal:
         raise _refusal(start, str(refusal)) from None
+    watch(called)
     module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
     module.keep_reachable([KERNEL])
     module = simplify(module, None, [KERNEL], rules, unroll=False)

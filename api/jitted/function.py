@@ -10,26 +10,28 @@ from typing import TYPE_CHECKING, Any
 
 from numba.core import types as numba_types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import is_jitted
 
 from gradalog.driver.builds import kept
-from gradalog.driver.kernels.interface import IMPORT, Build, Linkage, Settings
+from gradalog.driver.kernels.interface import Build, Linkage, Settings, import_symbol
 from gradalog.driver.kernels.loading import load_code
 from gradalog.driver.kernels.trees import Leaf, Node, Static, Tree, floats, leaves, mapped
 from gradalog.functions import Function, Types, compiling
 from gradalog.jitted import symbols
 from gradalog.jitted.fingerprint import fingerprint
-from gradalog.jitted.surprises import layout_users, refuse_stale
+from gradalog.jitted.frozen import Watches, is_compiled
+from gradalog.jitted.surprises import layout_users
 
 if TYPE_CHECKING:
     from gradalog.driver.kernels.kernel import Kernel
     from gradalog.jitted.frontend import Lowered
 
 _ADVICE = {
-    "numba_list_": "A typed List cannot hold derivatives; use an array, or a plain list.",
-    "numba_dict_": "A dict cannot hold derivatives; keep indices into an array in it.",
-    "numba_complex_": "Complex linear algebra has no derivatives; write it as loops.",
-    "numba_ez_": "Of np.linalg, cholesky, det, inv, slogdet, solve and the norm of a vector have "
+    symbols.FOREIGN: "Of the functions that come by address, those of libm and each @cfunc have "
+    "derivatives; write the others with @njit.",
+    "`numba_list_": "A typed List cannot hold derivatives; use an array, or a plain list.",
+    "`numba_dict_": "A dict cannot hold derivatives; keep indices into an array in it.",
+    "`numba_complex_": "Complex linear algebra has no derivatives; write it as loops.",
+    "`numba_ez_": "Of np.linalg, cholesky, det, inv, slogdet, solve and the norm of a vector have "
     "derivatives; write the others as loops.",
 }
 
@@ -41,7 +43,7 @@ def _constants(tree: Tree, name: str) -> Iterator[object]:
         for child in tree.children:
             yield from _constants(child, name)
     elif isinstance(tree, Static):
-        if not (isinstance(tree.value, str) or is_jitted(tree.value)):
+        if not (isinstance(tree.value, str) or is_compiled(tree.value)):
             raise TypeError(f"`{name}` holds a function that is not compiled; add numba.njit")
         yield tree.value
 
@@ -70,6 +72,7 @@ class Jitted(Function):
         super().__init__(function.__name__, [x.name for x in parameters], defaults, self)
         self._dispatcher = dispatcher
         self._results: dict[Types, Any] = {}
+        self._watches = Watches()
 
     def _declared(self, given: Types) -> Types:
         """By the signature that fits best, of those that the function is bound to."""
@@ -97,7 +100,7 @@ class Jitted(Function):
         return types
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
-        refuse_stale(self._dispatcher, *self._constants(given))
+        self._watches.add([self._dispatcher, *self._constants(given)])
         if not self._dispatcher._can_compile:
             return self._declared(given)
         types = tuple(_inferred(tree, position in wanted) for position, tree in enumerate(given))
@@ -123,7 +126,8 @@ class Jitted(Function):
         from gradalog.jitted.frontend import lowered
 
         def lower() -> Lowered:
-            return lowered(self._dispatcher, types, self._results.get(types), budgeted)
+            result = self._results.get(types)
+            return lowered(self._dispatcher, types, result, budgeted, self._watches.add)
 
         with self.lock(), compiling:
             key = self._key(types)
@@ -136,39 +140,40 @@ class Jitted(Function):
         lock: AbstractContextManager[object] = global_compiler_lock
         return lock
 
+    def edition(self) -> object:
+        if self._watches.are_outdated():
+            self._watches = Watches()
+        return self._watches
+
     def linkage(self, kernel: Kernel) -> Linkage:
         module = kernel.program.module
         absent = (
             name for name in (*module.variables, *module.functions) if not module.is_defined(name)
         )
-        return Linkage(imports=list(filter(symbols.address_of, absent)), owns_heap=True)
+        imports = list(filter(symbols.address_of, absent))
+        return Linkage(imports=imports, owns_heap=True, generators=symbols.generators())
 
     def load(self, build: Build) -> ctypes.CDLL:
         library = load_code(build.code, ())
         for name in build.imports:
-            ctypes.c_void_p.in_dll(library, f"{IMPORT}{name}").value = symbols.address_of(name)
+            ctypes.c_void_p.in_dll(library, import_symbol(name)).value = symbols.address_of(name)
         return library
 
     def exception_of(self, notes: Sequence[int]) -> BaseException:
         return symbols.exception_of(notes)
 
     def layout_users(self, leaf: Leaf) -> list[str]:
-        return layout_users([self._dispatcher], leaf)
+        return layout_users(self._dispatcher, leaf)
 
     def advice(self, refusal: str) -> str:
-        return next((text for start, text in _ADVICE.items() if f"`{start}" in refusal), "")
+        return next((text for sign, text in _ADVICE.items() if sign in refusal), "")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return jitted, (self._dispatcher,)
 
 
 def jitted(dispatcher: Any) -> Function:
-    """One for each dispatcher, which keeps it until it is compiled anew."""
-
-    def recompile() -> None:
-        vars(dispatcher).pop("_gradalog", None)
-        type(dispatcher).recompile(dispatcher)
-
+    """One for each dispatcher, which keeps it."""
     found: Function = vars(dispatcher).get("_gradalog") or Jitted(dispatcher)
-    dispatcher._gradalog, dispatcher.recompile = found, recompile
+    dispatcher._gradalog = found
     return found

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils
+from numba.core import cgutils, types
+from numba.core.runtime.context import NRTContext
 from numba.np import arrayobj, npyimpl
 
 _copy_source = arrayobj.maybe_copy_source
@@ -46,6 +47,21 @@ def _maybe_copy_source(context: Any, builder: Any, use_copy: Any, *rest: Any) ->
             context.nrt.free(builder, builder.load(place))
 
     return item, clean_up
+
+
+class PatientRuntime(NRTContext):  # type: ignore[misc]
+    """A record is an address in its array, and holds no reference. Numba may release the array
+    and then read the record, which an optimiser that sees the `free` does not let pass."""
+
+    def decref(self, builder: Any, type_: Any, value: Any) -> None:
+        """An array of records stays until this release comes round again, or the call ends."""
+        for kind, owner in self.get_meminfos(builder, type_, value):
+            if isinstance(getattr(kind, "dtype", None), types.Record):
+                place = cgutils.alloca_once(builder, owner.type)  # null on entry
+                earlier = builder.load(place)
+                builder.store(owner, place)
+                owner = earlier
+            super().decref(builder, types.MemInfoPointer(types.voidptr), owner)
 
 
 def _determinant(a: Any) -> Any:

@@ -10,10 +10,14 @@ from functools import cache
 from llvmlite import binding, ir
 from numba import _dynfunc, _helperlib
 
+from gradalog.ir.values import symbol
+
 ENVIRONMENT = "gradalog.environment"
 """Numba's code wants one before it makes a Python object, but only reads it for `objmode`."""
 CALLED_KERNEL = "gradalog.called."
 """The prefix of the symbol by which Numba's code calls a kernel."""
+FOREIGN = " at 0x"
+"""In the symbol of a function or an array that Numba knows by its address, that follows this."""
 
 _STOP_ITERATION, _FIRST_RAISED = -3, 1
 
@@ -27,12 +31,35 @@ def address_of(name: str) -> int | None:
     """Of what only Numba knows by this name."""
     if name == ENVIRONMENT:
         return id(_environment())
+    if FOREIGN in name:
+        return int(symbol(name).rpartition(FOREIGN)[2], 16)
     helper = name.removeprefix("numba_").removeprefix("complex_")  # see substitutes/blas.c
     for key in (name[6:], helper) if name.startswith("numba_") else ():
         if key in _helperlib.c_helpers:
             return int(_helperlib.c_helpers[key])
     is_public = name.startswith(("llvm.", "__")) or hasattr(ctypes.pythonapi, name)
     return None if is_public else binding.address_of_symbol(name)
+
+
+class _Generator(ctypes.Structure):
+    """The state of one of Numba's Mersenne twisters."""
+
+    _fields_ = (
+        ("index", ctypes.c_int),
+        ("words", ctypes.c_uint * 624),
+        ("has_normal", ctypes.c_int),
+        ("normal", ctypes.c_double),
+        ("is_seeded", ctypes.c_int),
+    )
+
+
+def generators() -> dict[str, int]:
+    kinds = ("np", "py", "internal")
+    return {f"numba_get_{kind}_random_state": ctypes.sizeof(_Generator) for kind in kinds}
+
+
+def foreign(name: str, address: int) -> str:
+    return f"{name}{FOREIGN}{address:x}"
 
 
 class _Raised(ctypes.Structure):

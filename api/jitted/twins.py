@@ -13,16 +13,21 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numba
-from numba.core import codegen, cpu, errors, registry, types
+from numba.core import cgutils, codegen, cpu, errors, registry, types
+from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.core.typing import templates
+from numba.extending import is_jitted
 
 from gradalog.extract.errors import Refusal
-from gradalog.jitted.plainer import plainer_idioms, stand_in
+from gradalog.jitted.callees import Callees, direct_first_class_calls
+from gradalog.jitted.plainer import PatientRuntime, plainer_idioms, stand_in
+from gradalog.jitted.symbols import foreign
 
 _NUMBA_FOLDER = os.path.dirname(numba.__file__) + os.sep
 _EQUALITY = re.compile(r" = fcmp (?:[a-z]+ )*?[ou](?:eq|ne) ")
@@ -75,12 +80,33 @@ class _RawCodegen:
 
 
 class _RawContext(cpu.CPUContext):  # type: ignore[misc]
-    def make_constant_array(self, builder: Any, type_: Any, array: Any) -> Any:
-        """Even a large one goes into the code, since its address holds in this process alone."""
-        embedding = self.subtarget(allow_dynamic_globals=False)
-        if type_.layout == "A":
-            array, type_ = array.copy(), type_.copy(layout="C")
-        return cpu.CPUContext.make_constant_array(embedding, builder, type_, array)
+    twins: Twins
+    """Those of the lowering that is under way."""
+
+    @cached_property
+    def nrt(self) -> Any:
+        return PatientRuntime(self, self.enable_nrt)
+
+    def add_dynamic_addr(self, builder: Any, address: int, info: str) -> Any:
+        """From a variable that the loader sets, so that the rules see memory from outside."""
+        name, module = foreign("data", address), builder.module
+        if name not in module.globals:
+            cgutils.add_global_variable(module, cgutils.voidptr_t, name).global_constant = True
+        return builder.load(module.globals[name])
+
+    def get_constant_generic(self, builder: Any, type_: Any, value: Any) -> Any:
+        if isinstance(type_, types.ExternalFunctionPointer):
+            return Callees(self, builder).pointer(type_, value)
+        if isinstance(type_, types.FunctionType):
+            return Callees(self, builder).first_class(type_, value)
+        if isinstance(type_, types.Dispatcher):  # its type says all
+            return self.get_dummy_value()
+        return super().get_constant_generic(builder, type_, value)
+
+    def cast(self, builder: Any, value: Any, source: Any, target: Any) -> Any:
+        if isinstance(source, types.Dispatcher) and isinstance(target, types.FunctionType):
+            return Callees(self, builder).first_class(target, source.dispatcher)
+        return super().cast(builder, value, source, target)
 
     def _compile_subroutine_no_cache(
         self, builder: Any, impl: Any, sig: Any, locals: Any = None, flags: Any = None
@@ -128,7 +154,22 @@ class Twins:
     def __init__(self) -> None:
         self._users: dict[Any, Any] = {}
 
+    @property
+    def originals(self) -> list[Any]:
+        """The user's. An `@overload` has one for each set of flags, and ours are not Numba's."""
+        codes = {each.py_func.__code__ for each in self._users if is_jitted(each)}
+        caches = (x._impl_cache for x in templates._OverloadFunctionTemplate.__subclasses__())
+        overloads = (each for cache in caches for each, _ in cache.values() if is_jitted(each))
+        return [*self._users, *(each for each in overloads if each.py_func.__code__ in codes)]
+
     def of(self, original: Any) -> Any:
+        if isinstance(original, CFunc):
+            if original not in self._users:
+                own = original._compiler
+                plain = registry.CPUDispatcher(own.py_func, own.locals, own.targetoptions)
+                self._users[original] = self.free(plain)
+                self._users[original].compile(original._sig)
+            return self._users[original]
         if not isinstance(original, registry.CPUDispatcher) or hasattr(original, "is_twin"):
             return original
         known = _lasting if _is_numbas(original.py_func) else self._users
@@ -149,8 +190,14 @@ class Twins:
 @contextmanager
 def lowering_raw() -> Iterator[Twins]:
     """Inside, each call that this thread has Numba compile goes to a twin."""
-    with global_compiler_lock, plainer_idioms(), warnings.catch_warnings():
+    with (
+        global_compiler_lock,
+        plainer_idioms(),
+        direct_first_class_calls(_RawContext),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", errors.NumbaDebugInfoWarning)  # of code that has no file
+        warnings.simplefilter("ignore", errors.NumbaExperimentalFeatureWarning)
         usual, thread, twins = types.Dispatcher.dispatcher, threading.get_ident(), Twins()
 
         def dispatcher(type_: Any) -> Any:
@@ -158,6 +205,7 @@ def lowering_raw() -> Iterator[Twins]:
             return twins.of(original) if threading.get_ident() == thread else original
 
         raw_context().refresh()
+        _RawContext.twins = twins
         types.Dispatcher.dispatcher = property(dispatcher)
         try:
             yield twins

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from gradalog.driver.kernels.interface import IMPORT, Build, Fault, Linkage
+from gradalog.driver.kernels.interface import UNKNOWN, Build, Fault, Linkage, import_symbol
 from gradalog.driver.kernels.kernel import Kernel, allocator_declarations
-from gradalog.driver.kernels.traps import spare_stack
+from gradalog.driver.kernels.traps import soften_traps, spare_stack
 from gradalog.driver.program import Program
 from gradalog.extract.simplify import taken_functions
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.module import Module, renamed
 from gradalog.ir.types import I1, I32, I64, PTR, VOID
-from gradalog.ir.values import NULL, Global, affixed, integer
+from gradalog.ir.values import NULL, Global, affixed, integer, spell
 
 _KERNEL, _ONE_AT_A_TIME = "gradalog_kernel", "gradalog_one_at_a_time"
 _TRACKED = {"malloc": "gradalog_take", "calloc": "gradalog_take_zeroed", "free": "gradalog_give"}
@@ -45,8 +45,12 @@ def _hide_all_but(module: Module, kept: Collection[str]) -> None:
             module.set_linkage(name, "" if name in kept else "internal")
 
 
-def _add_entry(module: Module, kernel: Kernel) -> None:
+def _add_entry(module: Module, kernel: Kernel, linkage: Linkage) -> None:
     builder, (words, indirect) = Builder.define(module, _KERNEL, VOID, [PTR, I32])
+    may_repeat = any(name.startswith(UNKNOWN) for name in kernel.lengths)
+    for name in filter(module.__contains__, linkage.generators) if may_repeat else ():
+        size = integer(linkage.generators[name])
+        builder.call("gradalog_remember", VOID, builder.call(name, PTR), size)
     operands = []
     for index, type_ in enumerate(kernel.parameters):
         place = builder.offset(words, index, I64)
@@ -58,8 +62,12 @@ def _add_entry(module: Module, kernel: Kernel) -> None:
     builder.ret()
 
 
+def _cell(name: str) -> str:
+    return spell(import_symbol(name))
+
+
 def _add_import(module: Module, name: str) -> None:
-    header, cell = module.header(name), f"{IMPORT}{name}"
+    header, cell = module.header(name), _cell(name)
     module.variables[cell] = f"@{cell} = global ptr null"
     builder, values = Builder.define(module, name, header.result, header.signature.parameters)
     callee = builder.load(PTR, Global(PTR, cell))
@@ -114,7 +122,7 @@ def _object_code(program: Program) -> bytes:
 def finish(kernel: Kernel, linkage: Linkage, warnings: Collection[str]) -> Build:
     """Uses up the kernel's program."""
     module = kernel.program.module
-    _add_entry(module, kernel)
+    _add_entry(module, kernel, linkage)
     for name in filter(module.__contains__, linkage.shared):
         module.declare(name)
     module.keep_reachable([_KERNEL])
@@ -126,12 +134,13 @@ def finish(kernel: Kernel, linkage: Linkage, warnings: Collection[str]) -> Build
         if name in module.functions:
             _add_import(module, name)
         else:
-            cell = f"{IMPORT}{name}"
+            cell = _cell(name)
             module.variables[cell] = f"@{cell} = global {NULL}"
             del module.variables[name]
             module = _renamed(module, {name: cell})
-    _hide_all_but(module, [_KERNEL, _ONE_AT_A_TIME, *(f"{IMPORT}{name}" for name in imports)])
+    _hide_all_but(module, [_KERNEL, _ONE_AT_A_TIME, *map(_cell, imports)])
     _guard_runtime(module)
+    soften_traps(module)
     spare_stack(module)
     module = _track(module, _LANES | (_TRACKED if linkage.owns_heap else {}))
     names = {name: affixed(name, linkage.suffix) for name in linkage.shared if name in module}

@@ -19,13 +19,20 @@ extern "C" {
 #define HIDDEN __attribute__((visibility("hidden")))
 #define ENDS HIDDEN __attribute__((noreturn))
 
-enum { STOP = 1, MEMORY = 2, VALUE = 3 }; // as `Fault` in interface.py
+enum { STOP = 1, MEMORY = 2, VALUE = 3, SHAPES = 4 }; // as `Fault` in interface.py
 enum { MOST_NOTES = 256, MOST_TAPES = 64, ALIGNMENT = 64 };
 
 typedef struct block {
   struct block *next, **before;
   void *start;
 } block;
+
+// It is followed by `size` bytes that stood at `place` when the call began.
+typedef struct memento {
+  struct memento *next;
+  void *place;
+  size_t size;
+} memento;
 
 // calls.py reads this.
 typedef struct {
@@ -38,6 +45,7 @@ typedef struct {
   int fault, tapes;
   struct { void *tape; void (*close)(void *); } held[MOST_TAPES];
   block *blocks;
+  memento *mementos;
   report said;
 } call;
 
@@ -115,6 +123,14 @@ HIDDEN void gradalog_give(void *data) {
   free(own->start);
 }
 
+// The bytes are put back if the call must be made again, with room for its results.
+HIDDEN void gradalog_remember(void *place, size_t size) {
+  memento *own = (memento *)gradalog_take(sizeof *own + size);
+  own->next = current.mementos, own->place = place, own->size = size;
+  memcpy(own + 1, place, size);
+  current.mementos = own;
+}
+
 // Python calls this after a failure, once it has read the report and the exception's arguments.
 void gradalog_clear(void) {
   while (current.blocks) gradalog_give(current.blocks + 1);
@@ -144,7 +160,9 @@ int gradalog_enter(const int64_t *words, int indirect) {
 #endif
   }
   own = &current;
-  own->way_out = 0, own->tapes = 0;
+  for (memento *each = own->mementos; each && own->fault == SHAPES; each = each->next)
+    memcpy(each->place, each + 1, each->size);
+  own->way_out = 0, own->tapes = 0, own->mementos = 0;
   if (gradalog_one_at_a_time) pthread_mutex_unlock(&turn);
   if (!own->fault && own->blocks) gradalog_clear();
   return own->fault;

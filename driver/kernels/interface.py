@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from gradalog.driver.kernels.trees import Leaf, Tree
@@ -12,10 +13,13 @@ ENTRY = "gradalog_enter"
 """`int (const int64_t *words, int indirect)`, which gives 0 or a `Fault`. The words are the
 kernel's parameters, each at the start of its 8 bytes. With `indirect`, an array's word is the
 address of its address."""
-IMPORT = "gradalog.import."
-"""The prefix of a variable that the loader sets to the address of something of Numba's."""
 UNKNOWN = "?"
 """The prefix of a length that only running the function tells. Its number follows."""
+
+
+def import_symbol(name: str) -> str:
+    """Of the variable that the loader sets to the address of something of Numba's."""
+    return "gradalog.import." + re.sub(r"\W", ".", name)
 
 
 class Fault(IntEnum):
@@ -51,6 +55,9 @@ class Linkage:
     """The functions whose addresses the loader supplies."""
     owns_heap: bool = False
     """Nothing that it allocates outlives the call, so a failure frees all of it."""
+    generators: Mapping[str, int] = field(default_factory=dict)
+    """Functions that give the state of random numbers, with its bytes. A run that only finds the
+    lengths of the results leaves those as they were."""
 
 
 @dataclass(frozen=True)

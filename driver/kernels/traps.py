@@ -1,4 +1,4 @@
-"""Removes two ways in which native code would end the interpreter with a signal."""
+"""Removes ways in which native code would end the interpreter with a signal."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from gradalog.driver.kernels.interface import Fault
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.module import Module
+from gradalog.ir.module import Module, renamed
 from gradalog.ir.parser import parse_instruction
 from gradalog.ir.types import I1, I64, PTR, VOID, Integer
 from gradalog.ir.values import NAME, Global, integer, integer_of
@@ -44,6 +44,19 @@ def check_divisions(module: Module) -> None:
 
     for name in filter(module.has_body, list(module.functions)):
         module.set_text(name, _DIVISION.sub(checked, module.text(name)))
+
+
+def soften_traps(module: Module) -> None:
+    """`__builtin_trap` and its kin become failures."""
+    for name in filter(module.__contains__, ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")):
+        kinds, ours = module.header(name).signature.parameters, f"gradalog.{name}"
+        for caller in filter(module.has_body, list(module.functions)):
+            module.set_text(caller, renamed(module.text(caller), {name: ours}))
+        builder, _ = Builder.define(module, ours, VOID, kinds)
+        builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
+        text = builder.string("the function reached a trap, as `__builtin_trap` makes one")
+        builder.call("gradalog_fail", VOID, integer(Fault.STOP), text)
+        builder.ret()
 
 
 def _size(module: Module, alloca: Instruction) -> int:

@@ -182,3 +182,24 @@ def test_numbas_declared_types_hold():
         g.grad(corner)(X, 1)
     with pytest.raises(TypeError, match="`n` of corner holds no floats"):
         g.grad(corner, wrt="n")(np.eye(2), 1)
+
+
+def test_no_option_is_passed_over(lib):
+    model = Path(__file__).with_name("model.c")
+    for message, call in {
+        "`nn` is no parameter": lambda: g.load(model, shapes={"x": "nn"}),
+        "did you mean `count`": lambda: g.load(model, shapes={"gather": {"index": "cout"}}),
+        "for source text": lambda: g.load(model, language="c++"),
+        "-o is for": lambda: g.load(model, flags="-o model.so"),
+        "each once": lambda: g.jacobian(lib.waves, outputs=("y", "y")),
+        "at most once": lambda: g.vmap(lib.halvings, {"x": 0, 0: None}),
+        "eps must be": lambda: g.check_grads(lib.halvings, (1.0, 2.0), eps=0),
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_a_trap_ends_only_the_call():
+    root = g.load("double root(double x) { if (x < 0) __builtin_trap(); return 2 * x; }").root
+    with pytest.raises(RuntimeError, match="reached a trap"):
+        g.grad(root)(-1)

@@ -1,0 +1,94 @@
+"""The global variables of a loaded library, as NumPy's arrays."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gradalog.extract.declared import DebugTypes
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
+
+_DTYPES = {"double": "float64", "float": "float32"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    symbol: str
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+    in_columns: bool = False
+    is_per_thread: bool = False
+    obstacle: str = ""
+    """Why Python cannot have it."""
+
+
+def _laid_out(module: Module, node: str, variable: Variable) -> Variable:
+    types, shape = DebugTypes(module), list[str]()
+    while (fields := types.bare(node)[1]).get("tag") == "DW_TAG_array_type":
+        ranges = map(module.metadata.fields, module.metadata.items(fields["elements"]))
+        shape += [each.get("count", "") for each in ranges]
+        node = fields["baseType"]
+    scalar = "bool" if fields.get("encoding") == "DW_ATE_boolean" else types.scalar(node) or ""
+    with suppress(TypeError, ValueError):
+        dtype = np.dtype(_DTYPES.get(scalar, scalar.removesuffix("_t")))
+        lengths, size = (
+            tuple(map(int, shape)),
+            module.layout.size(module.variable(variable.symbol).type),
+        )
+        if math.prod(lengths) * dtype.itemsize == size:
+            return replace(variable, dtype=dtype.name, shape=lengths)
+    return replace(variable, obstacle="is not a number or an array of numbers")
+
+
+def variables(module: Module) -> tuple[Variable, ...]:
+    """Those that debug info describes, less the static variables of functions."""
+    found, metadata = [], module.metadata
+    for name in filter(module.is_defined, module.variables):
+        definition = module.variable(name)
+        nodes = re.findall(r", !dbg (!\d+)", definition.rest)
+        about = metadata.fields(metadata.fields(nodes[0])["var"]) if len(nodes) == 1 else {}
+        scope = metadata.fields(about.get("scope", ""))
+        if "name" not in about or scope.get("class") in ("DISubprogram", "DILexicalBlock"):
+            continue
+        variable = Variable(
+            about["name"],
+            name,
+            in_columns=symbol(name).startswith("_Q"),
+            is_per_thread="thread_local" in definition.placement,
+        )
+        is_constant = definition.keyword == "constant" or DebugTypes(module).is_constant(
+            about["type"]
+        )
+        found.append(
+            replace(variable, obstacle="is a constant")
+            if is_constant
+            else _laid_out(module, about["type"], variable)
+        )
+    return tuple(found)
+
+
+def view_of(variable: Variable, library: ctypes.CDLL, name: str) -> np.ndarray[Any, Any]:
+    size = math.prod(variable.shape) * np.dtype(variable.dtype).itemsize
+    memory = (ctypes.c_char * size).in_dll(library, name)
+    return np.ndarray(
+        variable.shape, variable.dtype, memory, order="F" if variable.in_columns else "C"
+    )
+
+
+def assign(variable: Variable, memory: np.ndarray[Any, Any], value: object) -> None:
+    given, is_float = np.asarray(value), memory.dtype.kind == "f"
+    if given.dtype.kind not in ("biuf" if is_float else "biu"):
+        raise TypeError(f"`{variable.name}` is of type {variable.dtype}, and cannot hold {value!r}")
+    if given.shape != memory.shape:
+        raise ValueError(f"`{variable.name}` has the shape {memory.shape}, and not {given.shape}")
+    if not (is_float or np.array_equal(given.astype(memory.dtype), given)):
+        raise ValueError(f"`{variable.name}` is of type {variable.dtype}, and {value} does not fit")
+    memory[...] = given
