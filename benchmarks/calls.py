@@ -34,6 +34,12 @@ CALLS = {
     "`value_and_grad` in `x` and `a`": "both(x, 2.0, 8)",
     "`jvp(f, primals, tangents)`": "gradalog.jvp(f, (x, 2.0, 8), (x, None, None))",
 }
+LARGE = 1_000_000
+LARGE_CALLS = {
+    "`f(x, a, n)` of a million": f"f(large, 2.0, {LARGE})",
+    "`gradient(x, a, n)` of a million": f"gradient(large, 2.0, {LARGE})",
+    "`value_and_grad` of a million": f"both(large, 2.0, {LARGE})",
+}
 
 
 def best(call: Callable[[], object] | str, number: int, runs: int, scope: dict[str, Any]) -> float:
@@ -58,6 +64,10 @@ def measure(source: str, runs: int) -> dict[str, str]:
     for name, call in CALLS.items():
         exec(call, scope)
         found[f"{name} (µs)"] = f"{1e6 * best(call, 2000, 4 * runs, scope):.1f}"
+    scope["large"] = scope["np"].ones(LARGE)
+    for name, call in LARGE_CALLS.items():
+        exec(call, scope)
+        found[f"{name} (µs)"] = f"{1e6 * best(call, 10, 4 * runs, scope):.0f}"
     before = resident_bytes()
     best("gradient(x, 2.0, 8)", 100_000, 1, scope)
     return found | {"Growth in 100,000 calls (kB)": f"{(resident_bytes() - before) // 1000}"}

@@ -37,3 +37,12 @@ def drop_places(module: Module) -> None:
     """Removes the source lines that preparation kept for messages."""
     for name in module.functions:
         module.set_text(name, re.sub(rf", !{re.escape(PLACE)} !\d+", "", module.text(name)))
+
+
+def drop_callees(module: Module) -> None:
+    """Removes the optimiser's lists of where calls may lead, which name functions that may go."""
+    for name in module.functions:
+        text = module.text(name)
+        for node in set(re.findall(r", !callees (!\d+)", text)):
+            module.metadata.nodes[node] = "!{}"
+        module.set_text(name, re.sub(r", !callees !\d+", "", text))

@@ -19,6 +19,7 @@ from gradalog.extract.tables import Rules
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references, renamed
+from gradalog.ir.stripping import drop_callees
 from gradalog.ir.values import NAME, spell, symbol
 from gradalog.jitted.adapter import KERNEL, adapted, numba_type
 from gradalog.jitted.owners import drop_counts
@@ -132,10 +133,12 @@ def lowered(
     module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
     module.keep_reachable([KERNEL])
     module = simplify(module, None, [KERNEL], rules, unroll=False)
+    drop_callees(module)
     outline = Kernel(Program(module, rules), code.co_name, tuple(arguments), tree, KERNEL)
     drop_counts(outline, with_rings=budgeted)
     # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
     module = simplify(module.copy(), module, [KERNEL], rules, unroll=False)
+    drop_callees(module)
     module.keep_reachable([KERNEL])
     _refuse_obstacles(module, start)
     marked = (mapped(lambda x: replace(x, written=bool(x.shape)), each) for each in arguments)

@@ -24,6 +24,7 @@ from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
+from gradalog.ir.stripping import drop_callees
 from gradalog.ir.types import I1
 from gradalog.ir.values import integer, symbol
 
@@ -89,6 +90,7 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     ]
     shared = list(dict.fromkeys(filter(module.is_defined, (*module.variables, *taken, *closed))))
     module = simplify(module, None, [root, *shared], rules, unroll=False)
+    drop_callees(module)
     module = Module(str(Native(str(module)).run(_CANONICAL)))
     reached = module.reachable([root, *taken], enter=lambda name: name not in closed)
     analysed = [name for name in reached if module.has_body(name) and name not in closed]

@@ -1,4 +1,4 @@
-"""A transformed function changes none of its arguments, even one whose const the C code casts away."""
+"""A transformed function changes none of its arguments, even where C casts const away."""
 
 import numpy as np
 
