@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.groups import write_groups
 from gradalog.emit.primal import Primal
-from gradalog.emit.products import add, lane_condition, signed_like, terms
+from gradalog.emit.products import Term, add, lane_condition, signed_like, terms
 from gradalog.emit.speculation import (
     GUARDED,
     UNGUARDED,
@@ -19,6 +20,7 @@ from gradalog.emit.speculation import (
     journal_types,
     note_write,
 )
+from gradalog.emit.status import unnoticed
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import I1, PTR, Float, Type
@@ -142,11 +144,19 @@ class _Tangents:
                 sides = by_name[source], instruction.value
                 self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
         for term in terms(name, instruction, decisions, builder.layout):
-            written = replace(term, guard=None) if self.role == UNGUARDED else term
-            tangent = self.tangent(term.operand, term.input.offset, term.input.type)
-            product = written.times(builder, self.width, tangent, lambda value: value)
-            key = name, term.output.offset
-            self.tangents[key] = add(builder, self.tangents.get(key), product)
+            self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
+
+    def _add_term(self, name: str, term: Term) -> None:
+        builder, key = self.builder, (name, term.output.offset)
+        tangent = self.tangent(term.operand, term.input.offset, term.input.type)
+        total = self.tangents.get(key)
+
+        def compute(given: Callable[[Value], Value]) -> Value:
+            product = term.times(builder, self.width, given(tangent), given)
+            return add(builder, total and given(total), product)
+
+        inputs = [tangent, total or tangent, term.instruction.value, *term.instruction.operands]
+        self.tangents[key] = unnoticed(builder, self.decisions, name, inputs, compute)
 
 
 def write_tangent(context: Context, origin: Function) -> None:

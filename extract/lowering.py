@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from gradalog.extract.divisions import divisions_in_arms, quiet_division
 from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
@@ -60,6 +61,7 @@ class _Lowering:
             if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
         }
         self._reloaded: dict[Value, Value] = {}
+        self._arms = divisions_in_arms(function)
 
     def visit(self, instruction: Instruction) -> Value | bool:
         operands = instruction.operands
@@ -70,6 +72,8 @@ class _Lowering:
                 return True
             case "load" if instruction.value in self._wider:
                 return self._load_as(instruction, self._wider[instruction.value])
+            case "fdiv" if instruction.name in self._arms:
+                return quiet_division(self.builder, instruction, self._arms[instruction.name])
             case "bitcast" if (wide := self._reloaded.get(operands[0])) is not None:
                 return wide.type == instruction.type and wide
             case "extractelement" | "insertelement" if integer_of(operands[-1]) is None:

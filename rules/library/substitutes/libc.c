@@ -3,6 +3,7 @@
 
 typedef __SIZE_TYPE__ size_t;
 void *malloc(size_t), *aligned_alloc(size_t, size_t), free(void *);
+__attribute__((const)) int *__errno_location(void);
 __attribute__((pure)) size_t malloc_usable_size(void *);
 
 #define INLINE __attribute__((always_inline))
@@ -20,7 +21,9 @@ INLINE void *gradalog_realloc(void *old, size_t size) {
 
 INLINE void *gradalog_reallocarray(void *old, size_t count, size_t size) {
   size_t bytes;
-  return __builtin_mul_overflow(count, size, &bytes) ? 0 : gradalog_realloc(old, bytes);
+  if (!__builtin_mul_overflow(count, size, &bytes)) return gradalog_realloc(old, bytes);
+  *__errno_location() = 12; // ENOMEM
+  return 0;
 }
 
 INLINE int gradalog_posix_memalign(void **out, size_t alignment, size_t size) {
@@ -39,9 +42,11 @@ INLINE char *gradalog_strdup(const char *text) {
 
 INLINE void gradalog_bzero(void *block, size_t size) { __builtin_memset(block, 0, size); }
 
+typedef int Order(const void *, const void *), OrderWith(const void *, const void *, void *);
+
 // A stable merge sort, from the bottom up.
-INLINE void gradalog_qsort(char *base, size_t count, size_t size,
-                           int (*compare)(const void *, const void *)) {
+static INLINE void sort(char *base, size_t count, size_t size, int has_context, void *compare,
+                        void *context) {
   if (count < 2) return;
   char *merged = malloc(count * size);
   if (!merged) __builtin_trap();
@@ -50,14 +55,24 @@ INLINE void gradalog_qsort(char *base, size_t count, size_t size,
       size_t middle = low + width < count ? low + width : count;
       size_t high = middle + width < count ? middle + width : count;
       for (size_t to = low, left = low, right = middle; to < high; to++) {
+        const char *one = base + left * size, *other = base + right * size;
         int from_left = left < middle &&
-                        (right == high || compare(base + left * size, base + right * size) <= 0);
+                        (right == high || (has_context ? ((OrderWith *)compare)(one, other, context)
+                                                       : ((Order *)compare)(one, other)) <= 0);
         __builtin_memcpy(merged + to * size, base + (from_left ? left++ : right++) * size, size);
       }
     }
     __builtin_memcpy(base, merged, count * size);
   }
   free(merged);
+}
+
+INLINE void gradalog_qsort(char *base, size_t count, size_t size, Order *compare) {
+  sort(base, count, size, 0, compare, 0);
+}
+
+INLINE void gradalog_qsort_r(char *base, size_t count, size_t size, OrderWith *compare, void *context) {
+  sort(base, count, size, 1, compare, context);
 }
 
 // Results that libm gives through pointers become plain stores.
@@ -67,8 +82,9 @@ INLINE void gradalog_qsort(char *base, size_t count, size_t size,
   }                                                                         \
   INLINE type gradalog_modf##suffix(type x, type *whole) {                  \
     *whole = __builtin_trunc##suffix(x);                                    \
-    type fraction = x - *whole;                                             \
-    return __builtin_isinf(x) ? __builtin_copysign##suffix(0, x) : fraction; \
+    type finite = __builtin_isinf(x) ? 0 : x;                               \
+    type part = __builtin_trunc##suffix(finite);                            \
+    return __builtin_signbit(x) ? -(part - finite) : finite - part;         \
   }
 THROUGH_POINTERS(double, )
 THROUGH_POINTERS(float, f)

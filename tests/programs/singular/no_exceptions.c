@@ -21,7 +21,8 @@ static void many(const double *x, double *y) {
   y[1] = hypot(x[1], x[1]);
   y[2] = pow(x[2], zero);
   y[3] = cabs(x[3] * I);
-  y[4] = sqrt(x[4] * x[4] + zero);
+  double length = sqrt(x[4] * x[4] + zero);
+  y[4] = length > 0 ? x[4] / length : length;
   y[5] = lgamma(x[5]);
   y[6] = atan(x[6]);
   y[7] = erf(x[7]);
@@ -50,7 +51,7 @@ static void gradient(const double *x, double *dx) {
 // The loop makes forward mode first run without guards.
 static void roots(const double *x, double *y, int n) {
   double sum = 0;
-  for (int i = 0; i < n; i++) sum += cbrt(x[i]);
+  for (int i = 0; i < n; i++) sum += cbrt(x[i]) + (x[i] != 0 ? 0.5 * x[i] / x[i] : 0);
   *y = sum;
 }
 

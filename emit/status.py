@@ -1,0 +1,82 @@
+"""What arithmetic leaves behind: errno and the floating-point flags. A function may look at both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from gradalog.emit.decisions import Decisions
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.types import I32, PTR, VOID, Type
+from gradalog.ir.values import Value, integer, spell
+
+_INVALID_RAISED, _INVALID_MASKED = 1 << 0, 1 << 7
+"""Bits of x86's MXCSR."""
+
+
+class Exceptions:
+    """The floating-point status at the place where this is made. Only x86's status is known."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self._known = builder, builder.module.triple.startswith("x86")
+        self._before = self._read()
+
+    def _read(self) -> Value:
+        slot = self._builder.variable(I32, "status")
+        if self._known:
+            self._builder.call("llvm.x86.sse.stmxcsr", VOID, slot)
+        else:
+            self._builder.store(integer(_INVALID_MASKED, I32), slot)
+        return slot
+
+    def _bit(self, slot: Value, bit: int) -> Value:
+        return self._builder.binary("and", self._builder.load(I32, slot), bit)
+
+    def invalid_is_quiet(self) -> Value:
+        return self._builder.compare("ne", self._bit(self._before, _INVALID_MASKED), 0)
+
+    def invalid_was_raised(self) -> Value:
+        before, now = (self._bit(slot, _INVALID_RAISED) for slot in (self._before, self._read()))
+        return self._builder.compare("ne", before, now)
+
+    def restore(self) -> None:
+        if self._known:
+            self._builder.call("llvm.x86.sse.ldmxcsr", VOID, self._before)
+
+
+def _load(builder: Builder, type_: Type, address: Value) -> Value:
+    return builder.add(Instruction("load", type_, (address,), flags=("volatile",)))
+
+
+def _store(builder: Builder, value: Value, address: Value) -> None:
+    builder.add(Instruction("store", VOID, (value, address), flags=("volatile",)))
+
+
+def unnoticed(
+    builder: Builder,
+    decisions: Decisions,
+    name: str,
+    inputs: Iterable[Value],
+    compute: Callable[[Callable[[Value], Value]], Value],
+) -> Value:
+    """What `compute` writes for the instruction `name`, with errno and the flags set back after it
+    where the rules ask for that. It gets each of the `inputs` from the function that it is given.
+    They and the result go through volatile slots, or LLVM would move the arithmetic out."""
+    accessor, keeps_flags = decisions.one("keeps_errno", name), decisions.holds("keeps_flags", name)
+    if not accessor and not keeps_flags:
+        return compute(lambda value: value)
+    slots = {value: builder.variable(value.type, "pinned") for value in inputs}
+    for value, slot in slots.items():
+        _store(builder, value, slot)
+    exceptions = Exceptions(builder) if keeps_flags else None
+    if accessor:
+        errno = builder.call(spell(accessor), PTR)
+        before = _load(builder, I32, errno)
+    pinned = {value: _load(builder, value.type, slot) for value, slot in slots.items()}
+    result = compute(pinned.__getitem__)
+    _store(builder, result, builder.variable(result.type, "pinned"))
+    if accessor:
+        _store(builder, before, errno)
+    if exceptions:
+        exceptions.restore()
+    return result
