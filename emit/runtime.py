@@ -123,5 +123,6 @@ def sources(module: Module) -> list[str]:
         "gradalog.lanes.allocate" in module or "gradalog.lanes.free" in module
     )
     names[:0] = ["kept.ll"] * ("gradalog.kept.make" in module)
+    names[:0] = ["deep.ll"] * ("gradalog.deep.run" in module)
     names[:0] = ["journal.ll"] * ("gradalog.journal.note" in module)
     return [Path(__file__).with_name(name).read_text() for name in names]
