@@ -14,7 +14,14 @@ from gradalog.ir.values import symbol
 
 _TEXTS = {
     "no_rule": "a derivative flows through `{0}`, which has no body and no rule; add the file that "
-    'defines it, or give --rules a file with partial("{0}", ...) or inactive_function("{0}")',
+    'defines it, or give --rules a file with partial("{0}", ...) or inactive_function("{0}"), '
+    "or an `allocator` row if it only allocates",
+    "through_text": "a float with a derivative is written as text or bytes, to a buffer, a string "
+    "or a file, and may be read back here without it; keep the value in a float, or move the "
+    "printing or the reading into a function with an `inactive_function` rule",
+    "remembered_result": "a value with a derivative is looked up in a cache that outlives the "
+    "call, and a result that an earlier call left there has no derivative; compute it anew when "
+    "differentiating, or keep the cache in a local variable",
     "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "
     "function around it a `partial` rule",
     "unknown_callee": "a derivative flows through a pointer to a function that is not among the "

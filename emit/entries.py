@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from gradalog.emit import runtime
+from gradalog.emit.caches import emptied_caches
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.products import add
 from gradalog.emit.speculation import GUARDED, UNGUARDED, call_speculatively
@@ -231,16 +232,19 @@ class EntryWriter:
                     builder.store(add(builder, builder.load(type_, place, 1), lane), place, 1)
 
     def write(self) -> None:
+        builder, half = self.builder, self.entry.half
         self._reset_globals()
-        if self.context.mode == "forward":
-            self._tangent()
+        result = None
+        if half == "reverse":
+            self._reverse()
         else:
-            {"whole": self._gradient, "forward": self._record, "reverse": self._reverse}[
-                self.entry.half
-            ]()
+            whole = self._tangent if self.context.mode == "forward" else self._gradient
+            with emptied_caches(self.context.decisions, builder):
+                result = self._record() if half == "forward" else whole()
+        builder.ret(result)
         restore_invokes(self.builder)
 
-    def _tangent(self) -> None:
+    def _tangent(self) -> Value | None:
         own, tape = self.own, self._start_tape()
         given = [self._derivative("shadow", *each) for each in own.actives]
         arguments = [*self.arguments, *self._shadows(own.shadows), *given, *[tape] * (tape != NULL)]
@@ -250,20 +254,19 @@ class EntryWriter:
             values = self._call(GUARDED, [*own.primal_results, *own.result_active_types], arguments)
         self._end_tape_on_unwinding(tape, GUARDED, UNGUARDED)
         self._end_tape(tape)
-        self.builder.ret(self._take_result(values, values[len(own.primal_results) :]))
+        return self._take_result(values, values[len(own.primal_results) :])
 
-    def _gradient(self) -> None:
-        builder, own = self.builder, self.own
-        tape = self._start_tape()
+    def _gradient(self) -> Value | None:
+        own, tape = self.own, self._start_tape()
         arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
         values = self._call("gradient", [*own.primal_results, *own.active_types], arguments)
         self._end_tape_on_unwinding(tape, "gradient")
         result = self._take_result(values, [])
         self._add_adjoints(values)
         self._end_tape(tape)
-        builder.ret(result)
+        return result
 
-    def _record(self) -> None:
+    def _record(self) -> Value:
         builder, own = self.builder, self.own
         tape = runtime.create_tape(builder)
         arguments = [*self.arguments, *self._shadows(own.shadows), tape]
@@ -272,7 +275,7 @@ class EntryWriter:
         self._take_result(values, [])
         handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
         builder.store(builder.pack([tape, *(values or [NULL])]), handle)
-        builder.ret(handle)
+        return handle
 
     def _reverse(self) -> None:
         builder, own = self.builder, self.own
@@ -285,4 +288,3 @@ class EntryWriter:
         ]
         self._add_adjoints(self._call("reverse", own.active_types, arguments))
         runtime.release_tape(builder, tape)
-        builder.ret()

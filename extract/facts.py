@@ -26,6 +26,7 @@ from gradalog.ir.module import Module, references
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import VOID, Pointer, Type
 from gradalog.ir.values import (
+    Expression,
     Literal,
     Local,
     Value,
@@ -37,6 +38,12 @@ from gradalog.ir.values import (
 )
 
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
+_FLOAT_TESTS = {
+    **{predicate: predicate for predicate in ("oeq", "une", "one", "ueq", "nnan")},
+    "fast": "nnan",
+}
+_ADDRESSES = range(1 << 16, 1 << 57)
+"""Where memory can be. Other numbers stand for an empty vector or a failure."""
 _PROMISES = {
     "memory(none)": "no_memory",
     "memory(errnomem: write)": "no_memory",
@@ -84,6 +91,9 @@ class _Extraction:
             rows.add("integer_constant", name, number)
         if is_finite_literal(value):
             rows.add("finite_constant", name)
+        match value:
+            case Expression(_, "inttoptr", _, (bits,)) if (integer_of(bits) or 0) in _ADDRESSES:
+                rows.add("fixed_address", name)
         if looks_like_integer(value):
             rows.add("integer_in_disguise", name)
         for offset, pattern in byte_facts.constant_words(value, self.layout):
@@ -132,6 +142,8 @@ class _Extraction:
         for flag in instruction.flags:
             if flag in _FLAGS or (opcode == "icmp" and flag != "samesign"):
                 rows.add("flag", name, flag)
+            elif opcode == "fcmp" and flag in _FLOAT_TESTS:
+                rows.add("flag", name, _FLOAT_TESTS[flag])
         for offset, value, source, size in byte_facts.moves(instruction, self.layout):
             if size > 0:
                 rows.add("moves", name, offset, names.value(value), source, size)
@@ -213,6 +225,8 @@ class _Extraction:
         elif isinstance(call.callee, Literal) and call.callee.text.startswith("asm "):
             rows.add("inline_assembly", name)
         else:
+            if not isinstance(call.callee, Local):
+                self.constant(names.value(call.callee), call.callee)
             rows.add("indirect_call", name, names.value(call.callee), str(call.signature))
             if FALLBACK in self.module.attributes(call.suffix):
                 rows.add("fallback_call", name)
@@ -245,6 +259,7 @@ class _Extraction:
             "constant": variable.keyword == "constant",
             "static": self.module.is_static(name),
             "undefined": not variable.is_defined,
+            "thread_local": "thread_local" in variable.placement,
         }
         for trait in (trait for trait, holds in traits.items() if holds):
             rows.add("global_trait", address, trait)
@@ -281,6 +296,8 @@ class _Extraction:
                 rows.add("argument_apart", name)
             if argument.global_name:
                 rows.add("argument_global", name, global_name(spell(argument.global_name)))
+            for receiver in argument.receivers:
+                rows.add("argument_receiver", name, self.rules.stem(receiver))
             if argument.source.layout:
                 rows.add("declared_layout", name, argument.source.layout)
 

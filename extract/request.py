@@ -31,6 +31,8 @@ class Argument:
     """The global whose address the caller passes."""
     lanes_apart: bool = False
     """The caller's code shows that each lane of a batch points into memory of its own."""
+    receivers: tuple[str, ...] = ()
+    """The functions without bodies, and the exported globals, that are told its address."""
 
 
 @dataclass(frozen=True)
