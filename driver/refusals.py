@@ -59,6 +59,22 @@ _TEXTS = {
     "supported; differentiate the work of one thread, and call that in parallel",
     "custom_pointer": "`{0}` has a custom rule and returns a pointer to floats, whose shadow is "
     "not known; have it fill memory that it is given",
+    "two_rules": "`{0}` has two custom rules for this mode; keep one of them",
+    "allocator_does_not_fit": "`{0}` does not fit its `allocator` rule; it must return a pointer, "
+    "and the rule must give the index of the integer argument that is the size",
+    "rule_misses_global": "a function with a rule uses the global `{0}` by name, and its rule "
+    "cannot follow the derivatives there; pass those values as arguments",
+    "rule_needs_shadow": "the custom rule of `{0}` uses the shadow of a pointer that has none; have "
+    "it test for null, or pass that memory with a shadow",
+    "rule_in_place": "`{0}` overwrites its input, which its reverse function reads, and nothing "
+    "tells whether that wants the old or the new values; keep them on the rule's tape",
+    "rule_reads_overwritten": "the reverse function of `{0}` reads memory of unknown extent that a "
+    "later call, or the caller between the halves of split mode, may overwrite; keep what it needs "
+    "on the rule's tape, or name what a call leaves alone in `only_reads_argument` rules",
+    "rule_loses_pointers": "this overwrites pointers that the reverse function of `{0}` follows; "
+    "assign the members one by one, or keep the pointers on the rule's tape",
+    "rule_memory_nested": "a custom rule's reverse function reads the caller's memory, which may be "
+    "overwritten, in a derivative that is differentiated again; keep what it needs on its tape",
     "two_erasers": "this call may free blocks whose shadows are erased in different ways; free "
     "each allocator's blocks in a call of its own",
     "custom_width": "`{0}` has a custom rule and takes a pointer, so its rule cannot be called "

@@ -12,6 +12,7 @@ from gradalog.extract.batch_facts import add_batch_facts
 from gradalog.extract.declared import copy_layout, ir_layout, tag_kind
 from gradalog.extract.flow_facts import FlowFacts
 from gradalog.extract.formula_facts import formula_facts
+from gradalog.extract.hidden_facts import add_hidden_facts
 from gradalog.extract.promotion import FALLBACK
 from gradalog.extract.request import Request
 from gradalog.extract.rows import LARGEST_OFFSET, Rows
@@ -316,6 +317,8 @@ def extract_facts(
         extraction.function(module.function(name))
     extraction.globals(taken)
     extraction.request(root, request)
+    if request.mode != "batch":
+        add_hidden_facts(extraction.rows, module, extraction.mentioned, rules.in_mode(request.mode))
     if request.mode == "batch":
         add_batch_facts(extraction.rows, module, root, analysed, request)
     facts = extraction.rows.database(rules.program.inputs)
