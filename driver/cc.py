@@ -67,7 +67,7 @@ def _build(line: CommandLine, sources: Sequence[Path], output: Path, folder: Pat
         units = compilation.units()
         if dependencies := compilation.dependencies(output):
             path = line.dependency_file or output.with_suffix(".d")
-            refuse_overwriting([path], [output, *sources])
+            refuse_overwriting([path], [output, *sources, *line.linker_inputs, *line.rules])
             write_file(stack.enter_context(staged(path)), dependencies)
         if not line.stages:
             link(line, compilation, units, folder, draft)

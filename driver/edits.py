@@ -17,6 +17,8 @@ EXTRACTED = "facts/extracted.json"
 
 _CHOSEN_BY_TABLES = {*formula_facts.RELATIONS, "lane_input", "lane_output"}
 """The library tables decide which values of the first column have rows."""
+_LATER_WORDS = {"flag": {"oeq", "une", "one", "ueq", "nnan"}, "global_trait": {"thread_local"}}
+"""A snapshot that lacks `EXTRACTED` was written without rows that end in these."""
 
 
 def write_extracted(folder: Path, facts: Database, origin: str) -> None:
@@ -49,11 +51,27 @@ def _inferred(path: Path, stored: set[str], fresh: set[str], count: int | None) 
         retired = {line for line in stored if _subject(line) not in now}
         lasting = {line for line in fresh if _subject(line) in then}
         return lasting | (retired if count in (None, len(stored)) else set())
+    later = _LATER_WORDS.get(path.stem, set())
+    fresh = {line for line in fresh if line in stored or line.rpartition("\t")[2] not in later}
     if count in (None, len(fresh)):
         return fresh
     if count == len(stored & fresh):
         return stored & fresh
     raise _conflict(path, "it differs from what gradalog now extracts, perhaps by your edits")
+
+
+def _relabelled(stored: list[Row], fresh: list[Row], program: Program) -> list[Row]:
+    """Rows of `external` whose stems may be a table's label without its brackets."""
+    labels = {label for label, _ in program.facts["stem_pattern"]}
+    now = {row[0]: row[1] for row in fresh}
+
+    def current(function: str | int, stem: str | int) -> str | int:
+        is_label = f"<{stem}>" in labels
+        if stem == function or (now.get(function, function) != function and is_label):
+            return now.get(function, stem)
+        return f"<{stem}>" if is_label else stem
+
+    return [(function, current(function, stem)) for function, stem in stored]
 
 
 def _conflict(path: Path, cause: str) -> InputError:
@@ -91,6 +109,8 @@ def with_stored_edits(folder: Path, fresh: Database, program: Program) -> Databa
         if extracted is not None:
             before = extracted.get(name, set())
         else:
+            edited = _relabelled(edited, fresh[name], program) if name == "external" else edited
+            stored = set(map(as_line, edited))
             count = None if written is None else written.get(name, 0)
             before = _inferred(path, stored, set(map(as_line, fresh[name])), count)
         facts[name] = _merged(path, before, edited, fresh[name])

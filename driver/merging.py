@@ -68,10 +68,9 @@ def merge(
         module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
     program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
-    before = program.module.copy()
     program.resolve()
     ruled = program.rules.in_mode("batch").shielded
-    check_weak_definitions(program.module, before, program.entries, ruled)
+    check_weak_definitions(program.module, program.source, program.entries, ruled)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
     (bindings or Bindings()).hide_wrapped(program.module)

@@ -43,6 +43,8 @@ class Program:
         self.clones = CloneCache(self.rules)
         self.warn: Callable[[str], None] = print_warning
         define_helpers(module)
+        self.source = module.copy()
+        """With its requests."""
         self.entries: dict[Request, list[Entry]] = {}
         self._unlinked: list[tuple[Module, frozenset[str]]] = []
 
@@ -161,4 +163,6 @@ class Program:
         drop_places(module)
         if not keep_debug_info:
             strip_debug_info(module)
-        return with_runtime(module).optimise(level, cpu)
+        native = with_runtime(module)
+        native.source = self.source
+        return native.optimise(level, cpu)

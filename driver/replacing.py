@@ -80,6 +80,7 @@ def _save_users_files(folder: Path, new: Path, is_update: bool) -> list[str]:
     """Copies into `new` those that have no successor there, and gives those that would be lost.
     An update has the edits of all but the derived rows already."""
     paths = [path for kind in (*SUFFIXES, "rules") for path in (folder / kind).rglob("*")]
+    paths += [folder / name for name in (*SUFFIXES, "rules") if (folder / name).is_file()]
     names = {path.relative_to(folder).as_posix() for path in (*paths, folder / "module.ll")}
     is_recorded = (folder / EXTRACTED).exists()
     ours = {*_derived_digests(folder, "derived"), *_rule_copies(folder)}
@@ -89,7 +90,9 @@ def _save_users_files(folder: Path, new: Path, is_update: bool) -> list[str]:
         is_rows = old.suffix == SUFFIXES.get(kind) and old.parent.name == kind
         if (old.is_dir() and not old.is_symlink()) or (is_rows and not old.stat().st_size):
             continue
-        if (new / name).exists():
+        if (new / name).is_dir():
+            lost.append(name)
+        elif (new / name).exists():
             is_carried = is_update and kind != "derived" and (is_recorded or not is_rows)
             is_same = old.is_file() and old.read_bytes() == (new / name).read_bytes()
             lost += [name] * (not is_same and not is_carried)

@@ -16,6 +16,7 @@ from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
 from gradalog.driver.timings import stage
 from gradalog.emit.header import CParameter, c_header, c_identifier
+from gradalog.extract.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import open_program, read_ir
 from gradalog.extract.registrations import remove_conventions
@@ -28,6 +29,7 @@ from gradalog.extract.request import (
 )
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
+from gradalog.ir.module import Module
 from gradalog.ir.scratch import scratch_folder, write_file
 from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
@@ -105,7 +107,9 @@ def _stored_analysis(options: Namespace, line: CommandLine) -> Analysis:
     return analysis
 
 
-def _code_and_header(analysis: Analysis, options: Namespace, cpu: str) -> tuple[bytes, str]:
+def _code_and_header(
+    analysis: Analysis, options: Namespace, cpu: str, source: Module | None = None
+) -> tuple[bytes, str]:
     request, shared = analysis.request, analysis.prepared.shared
     stem = (options.function or request.function).rpartition("::")[2]
     name = c_identifier(options.name or stem + _ENTRY_SUFFIXES[request.mode])
@@ -122,7 +126,9 @@ def _code_and_header(analysis: Analysis, options: Namespace, cpu: str) -> tuple[
     ]
     header = c_header(entries, module.layout, parameters) if options.header else ""
     with stage("optimisation"):
-        native = with_runtime(module).optimise(3, cpu)
+        native = with_runtime(module)
+        native.source = source
+        native.optimise(3, cpu)
     if options.output.suffix in (".o", ".so"):
         with stage("code generation"):
             return native.object_code(3, cpu), header
@@ -134,7 +140,7 @@ def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
 
     def build() -> tuple[bytes, str]:
         analysis = program.analyse(request, place).derive(program.rules)
-        return _code_and_header(analysis, options, line.cpu)
+        return _code_and_header(analysis, options, line.cpu, program.source)
 
     names = options.function, options.name
     asked = request, place, names, options.output.suffix, bool(options.header)
@@ -142,13 +148,27 @@ def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
     return cached_build(inputs, program.rules, line.use_cache, build)
 
 
+def _refuse_if_included(header: Path, line: CommandLine) -> None:
+    """A source's own header often has the name that one would give to the derivative's."""
+    if b"Written by gradalog" in header.read_bytes():
+        return
+    for source in filter(Path.is_file, line.sources):
+        if (language := language_of(source, line.compiler_flags)) in CLANG_LANGUAGES:
+            with scratch_folder() as folder:
+                included = included_files(source, language, line.compiler_flags, folder)
+            if any(map(header.samefile, included)):
+                raise InputError(f"{source} includes {header}; give --header another name")
+
+
 def emit(options: Namespace, line: CommandLine) -> int:
     output: Path = options.output
     if output.suffix not in _FORMATS:
         raise InputError(f"{output}: the output's name must end in one of {', '.join(_FORMATS)}")
-    refuse_overwriting(
-        [path for path in (output, options.header) if path], [*line.sources, *line.rules]
-    )
+    inputs = [*line.sources, *line.linker_inputs, *line.rules]
+    inputs += [folder / "module.ll" for folder in line.sources if folder.is_dir()]
+    refuse_overwriting([path for path in (output, options.header) if path], inputs)
+    if options.header and options.header.is_file():
+        _refuse_if_included(options.header, line)
     if any(path.is_dir() for path in line.sources):
         code, header = _code_and_header(_stored_analysis(options, line), options, line.cpu)
     else:

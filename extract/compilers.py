@@ -152,6 +152,23 @@ def _frontend_flags(*words: str) -> list[str]:
     return [each for word in words for each in ("-Xclang", word)]
 
 
+def _listing_headers(folder: Path) -> list[str]:
+    listed = write_file(folder / "headers", "")
+    return _frontend_flags("-header-include-file", str(listed), "-sys-header-deps")
+
+
+def _listed_headers(folder: Path) -> list[str]:
+    """They are written as in a string of C."""
+    names = os.fsdecode((folder / "headers").read_bytes()).splitlines()
+    return sorted(filter(os.path.isfile, {re.sub(r"\\(.)", r"\1", name) for name in names}))
+
+
+def included_files(path: Path, language: str, flags: Sequence[str], folder: Path) -> list[str]:
+    """For C and C++."""
+    preprocessed(path, language, [*flags, *_listing_headers(folder)], folder)
+    return _listed_headers(folder)
+
+
 def _overlay(texts: dict[str, bytes], folder: Path) -> list[str]:
     """The flags that make clang read other texts in the place of these files."""
     roots = [
@@ -169,12 +186,11 @@ def _overlay(texts: dict[str, bytes], folder: Path) -> list[str]:
 
 def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """A source with Enzyme's attributes is compiled once more, from a text that respells them."""
-    output, listed = folder / "out.ll", write_file(folder / "headers", "")
-    listing = _frontend_flags("-header-include-file", str(listed), "-sys-header-deps")
+    output, listing = folder / "out.ll", _listing_headers(folder)
     files = [operand(path), "-o", str(output)]
     first = run_tool([*_clang([*flags, *listing], language), *files])
-    names = {str(path), *os.fsdecode(listed.read_bytes()).splitlines()}
-    texts = {name: Path(name).read_bytes() for name in sorted(names) if os.path.isfile(name)}
+    names = filter(os.path.isfile, [str(path), *_listed_headers(folder)])
+    texts = {name: Path(name).read_bytes() for name in names}
     texts = {name: text for name, text in texts.items() if mentions_attributes(text)}
     if not texts and not mentions_attributes(os.fsencode(" ".join(flags))):
         sys.stderr.write(_warnings(first, path))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from gradalog.ir.forking import OUT_OF_MEMORY, Ended
 from gradalog.ir.module import Module, references
@@ -53,28 +53,39 @@ def _culprit(module: Module, fails: Callable[[str], bool]) -> str | None:
     while len(suspects) > 1:
         halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
         suspects = next((half for half in halves if fails(_with_bodies(module, set(half)))), [])
-    return next(iter(suspects), None)
+    return next((name for name in suspects if fails(_with_bodies(module, [name]))), None)
 
 
-def explanation(text: str, ended: Ended, retry: Callable[[str], Ended]) -> str:
-    """`retry` does to a part of the module `text` what failed on the whole."""
+def _named(module: Module, function: str) -> tuple[str, str]:
+    """Its place, if that is known, and its name. Clones and derivatives have a suffix."""
+    node = re.search(r" !dbg (!\d+)", module.text(function).partition("\n")[0])
+    fields = module.metadata.fields(node[1] if node else "")
+    if "name" in fields and "line" in fields:
+        file = module.metadata.fields(fields.get("file", "")).get("filename", "")
+        return f"{file}:{fields['line']}: ", f"`{fields['name']}`"
+    name, suffix = re.findall(r"(?s)(.[^.]*)(.*)", symbol(function))[0]
+    return "", f"`{name}`{' or its derivative' * bool(suffix)}"
+
+
+def _at_fault(stages: Sequence[Module], fails: Callable[[str], bool]) -> tuple[str, str]:
+    if fails(_with_bodies(stages[-1], ())):
+        return "", "the program's globals or its assembly outside functions"
+    for module in stages:
+        if culprit := _culprit(module, fails):
+            return _named(module, culprit)
+    last = stages[-1]
+    names = [f"`{symbol(n)}`" for n in last.functions if last.has_body(n) and not last.is_static(n)]
+    return "", f"what is inlined into {', '.join(names[:8])}"
+
+
+def explanation(stages: Sequence[Module], ended: Ended, retry: Callable[[str], Ended]) -> str:
+    """`retry` does to a part of a module what failed on the last of the `stages`."""
 
     def fails(part: str) -> bool:
         again = retry(part)
-        return again.status == ended.status and cause(again)[:12] == cause(ended)[:12]
+        return again.status == ended.status and cause(again)[:24] == cause(ended)[:24]
 
-    module, said = Module(text), re.search(r"(?i)in function:? '?([^\s']+)", ended.complaint)
-    if ended.status in (OUT_OF_MEMORY, -signal.SIGKILL):
-        what = "the program"
-    elif fails(_with_bodies(module, ())):
-        what = "the program's globals or its assembly outside functions"
-    elif culprit := _culprit(module, fails) or (said and said[1]):
-        # Clones and derivatives are named after their function.
-        name, _, suffix = symbol(culprit).partition(".")
-        what = f"`{name}`{' or its derivative' * bool(suffix)}" if name else f"`.{suffix}`"
-    else:
-        defined = (n for n in module.functions if module.has_body(n) and not module.is_static(n))
-        what = f"what is inlined into {', '.join([f'`{symbol(n)}`' for n in defined][:8])}"
-    said_all = f"{cause(ended)}\n{ended.complaint}"
-    remedy = next(remedy for sign, remedy in _REMEDIES.items() if re.search(sign, said_all))
-    return f"LLVM cannot compile {what}: {cause(ended)}; {remedy}"
+    is_starved = ended.status in (OUT_OF_MEMORY, -signal.SIGKILL)
+    place, what = ("", "the program") if is_starved else _at_fault(stages, fails)
+    remedy = next(remedy for sign, remedy in _REMEDIES.items() if re.search(sign, cause(ended)))
+    return f"{place}LLVM cannot compile {what}: {cause(ended)}; {remedy}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -14,6 +15,7 @@ from gradalog.ir.clock import in_llvm
 from gradalog.ir.code import IRError
 from gradalog.ir.errors import InputError
 from gradalog.ir.forking import RAISED, Ended, forked
+from gradalog.ir.module import Module
 
 VERSION: int = binding.llvm_version_info[0]
 
@@ -49,6 +51,9 @@ class Native:
     @in_llvm()
     def __init__(self, source: str | bytes, beside: Native | None = None) -> None:
         """From text or bitcode. Only modules made `beside` each other can be linked."""
+        self.source: Module | None = None
+        """The program as its author wrote it, in which a failure's cause is looked for first."""
+        self._earlier: tuple[Native, Callable[[Native], None]] | None = None
         # Type names belong to a context, so a shared one would number them anew at each reading.
         self._context: Any = beside._context if beside else binding.create_context()
         parse = binding.parse_assembly if isinstance(source, str) else binding.parse_bitcode
@@ -111,9 +116,15 @@ class Native:
             return ended.result
         from gradalog.ir.failures import explanation
 
-        raise InputError(
-            explanation(str(self), ended, lambda part: _forked(lambda: work(Native(part))))
-        )
+        # Before it was optimised, the function at fault was not yet inlined.
+        earlier, change = self._earlier or (self, lambda _: None)
+
+        def retry(part: str) -> bytes:
+            change(native := Native(part))
+            return work(native)
+
+        stages = [*filter(None, [self.source]), Module(str(earlier))]
+        raise InputError(explanation(stages, ended, lambda part: _forked(lambda: retry(part))))
 
     def _changed(self, change: Callable[[Native], None]) -> Native:
         def work(native: Native) -> bytes:
@@ -122,7 +133,7 @@ class Native:
 
         code, context = self._apart(work), binding.create_context()
         module = binding.parse_bitcode(code, context)
-        self._module.close()
+        self._earlier = copy.copy(self), change
         self._module, self._context = module, context
         return self
 

@@ -16,7 +16,6 @@ from running import gradalog_process, plain_cc
 
 from gradalog.engine import evaluate
 from gradalog.extract.tables import Rules
-from gradalog.extract.toolchain import toolchain
 
 # The result, then the arguments. r: real, c: complex, i: int, l: long, b: bool, v: void, n: NaN,
 # R and I: a real and an int written through a pointer, L: long double, s: a string.
@@ -335,8 +334,6 @@ def test_every_name_in_the_tables_is_called():
 @pytest.mark.parametrize("name", PRECISIONS)
 def test_library_functions(tmp_path, name):
     precision, functions = on_this_machine(name), library_functions(name)
-    if name == "long" and toolchain().is_zig:  # Its runtime returns these in memory, and crashes.
-        del functions["__mulxc3"], functions["__divxc3"]
     (tmp_path / "kernel.c").write_text(c_kernel(functions, precision))
     assert Kernel(tmp_path / "kernel.c", precision).faults(functions) == {}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import re
 import signal
 import sys
@@ -25,6 +26,7 @@ from gradalog.extract.errors import InputError
 from gradalog.extract.frontend import link_inputs, link_ir, open_program
 from gradalog.extract.tables import Rules
 from gradalog.ir.code import IRError
+from gradalog.ir.forking import die_with
 from gradalog.ir.module import Module
 from gradalog.ir.scratch import scratch_folder
 from gradalog.ir.values import spell, symbol
@@ -37,11 +39,13 @@ _CUSTOM = {"forward_rule": "forward", "reverse_rule": "reverse"}
 def _compare(probe: Probe, given: Sequence[str]) -> list[Comparison]:
     """The user's code runs in a process of its own, since it is given made-up arguments."""
     context = multiprocessing.get_context("fork")
+    parent = os.getpid()
     receiver, sender = context.Pipe(duplex=False)
 
     def work() -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_PATIENCE)
+        die_with(parent)
         try:
             trial = Trial(probe)
         except InputError as error:
