@@ -7,6 +7,7 @@ from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, EntryWriter, entries
 from gradalog.emit.forward import write_tangent
 from gradalog.emit.reverse import write_reverse
+from gradalog.emit.runtime import answer_questions
 from gradalog.engine import Database
 from gradalog.extract.atomics import drop_stand_ins
 from gradalog.ir.code import IRError
@@ -18,7 +19,9 @@ from gradalog.ir.values import spell
 def add_derivative(module: Module, relations: Database, name: str) -> list[Entry]:
     """`relations` has the facts and the derived rows, and no refusal. The entries are named after
     `name`. The runtime is only declared."""
-    context = Context(module, Decisions(relations))
+    decisions = Decisions(relations)
+    answer_questions(module, decisions)
+    context = Context(module, decisions)
     write = write_tangent if context.mode == "forward" else write_reverse
     for function in context.decisions.column("differentiated"):
         write(context, as_calls(module.function(spell(function))))

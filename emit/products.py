@@ -82,15 +82,14 @@ class Term:
         partial, nothing = builder.binary("fmul", first, second), zero(derivative.type)
         flat = width.splat(builder, builder.compare("oeq", partial, zero(partial.type)))
         lost = builder.binary("and", flat, is_not_finite(builder, derivative))
+        kept = builder.select(lost, nothing, derivative)
+        if self.guard == "any":
+            return runtime.multiply_in_turn(builder, kept, *factors)
+        # One test serves both products, and waits for neither.
         idle = builder.compare("oeq", derivative, nothing)
-        derivative = builder.select(lost, nothing, derivative)
         for factor in factors:
-            if width.decisions.holds("guards_are_differentiated"):
-                derivative = runtime.multiply(builder, derivative, factor, "derivative")
-            else:  # one test serves both, and waits for neither product
-                cleared = builder.select(idle, nothing, factor)
-                derivative = builder.binary("fmul", derivative, cleared, "contract")
-        return derivative
+            kept = builder.binary("fmul", kept, builder.select(idle, nothing, factor), "contract")
+        return kept
 
 
 def terms(

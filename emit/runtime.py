@@ -4,20 +4,26 @@ further derivative sees what they mean and not how they work."""
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 
+from gradalog.emit.decisions import Decisions
 from gradalog.emit.formulas import PURE
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.types import I8, I64, PTR, VOID, Array, mangled
-from gradalog.ir.values import NULL, Global, Value, integer, zero
+from gradalog.ir.names import Names
+from gradalog.ir.types import DOUBLE, I1, I8, I64, PTR, VOID, Array, mangled
+from gradalog.ir.values import NULL, Global, Value, integer, spell, zero
 
 FLAGS = ("reassoc", "nsz", "contract")
 """Derivatives may be reassociated and contracted, but may well be infinite or NaN."""
 
 _STACK_TAPE_BYTES, _TAPE_FIELD_BYTES = 2048, 48
+_ASKED, _FOUND = "gradalog.has_derivative", "gradalog.found_derivative"
 _GUARDED = {"derivative": "gradalog.scale", "either": "gradalog.product"}
+_TRIPLE = "gradalog.triple_product"
 
 
 def multiply(builder: Builder, derivative: Value, partial: Value, guard: str | None) -> Value:
@@ -29,6 +35,14 @@ def multiply(builder: Builder, derivative: Value, partial: Value, guard: str | N
     name = f"{_GUARDED[guard]}.{mangled(type_)}"
     builder.declare(name, type_, [type_, type_], f"{PURE} speculatable")
     return builder.call(name, type_, derivative, partial)
+
+
+def multiply_in_turn(builder: Builder, *factors: Value) -> Value:
+    """Three factors, from the left. The product is zero when any of them is."""
+    type_ = factors[0].type
+    name = f"{_TRIPLE}.{mangled(type_)}"
+    builder.declare(name, type_, [type_] * 3, f"{PURE} speculatable")
+    return builder.call(name, type_, *factors)
 
 
 def create_tape(builder: Builder) -> Value:
@@ -101,9 +115,37 @@ def stop_if(builder: Builder, condition: Value, message: str) -> None:
     builder.call("gradalog.stop_if", VOID, condition, builder.string(f"gradalog: {message}\n"))
 
 
+def answer_questions(module: Module, decisions: Decisions) -> None:
+    """A call that asks for a derivative which this request has says yes from now on."""
+    for function, call in decisions.rows("finds_derivative"):
+        body = module.function(spell(function))
+        names = Names(body)
+        for block in body.blocks:
+            block.instructions = [
+                replace(each, callee=Global(PTR, _FOUND)) if name == call else each
+                for name, each in names.instructions(block)
+            ]
+        module.add(body)
+        module.add(replace(module.header(_ASKED), name=_FOUND))
+
+
+def _define_triple_product(module: Module, name: str) -> None:
+    type_ = module.header(name).result
+    builder, factors = Builder.define(module, name, type_, [type_] * 3, "alwaysinline")
+    zeros = (builder.compare("oeq", each, zero(type_)) for each in factors)
+    vanishes = reduce(partial(builder.binary, "or"), zeros)
+    cleared = (builder.select(vanishes, zero(type_), each) for each in factors)
+    builder.ret(reduce(partial(builder.binary, "fmul"), cleared))
+
+
 def define_products(module: Module) -> None:
+    for name, answer in (_ASKED, 0), (_FOUND, 1):
+        if name in module and not module.has_body(name):
+            Builder.define(module, name, I1, [DOUBLE], "alwaysinline")[0].ret(integer(answer, I1))
     for name in list(module.functions):
         stem = name.rpartition(".")[0]
+        if stem == _TRIPLE and not module.has_body(name):
+            _define_triple_product(module, name)
         if stem not in _GUARDED.values() or module.has_body(name):
             continue
         type_ = module.header(name).result

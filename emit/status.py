@@ -1,4 +1,4 @@
-"""What arithmetic leaves behind: errno and the floating-point flags. A function may look at both."""
+"""What arithmetic leaves behind: errno and the floating-point flags, which a function may read."""
 
 from __future__ import annotations
 

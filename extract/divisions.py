@@ -1,7 +1,7 @@
 """Keeps a division quiet that the optimiser has taken out of its branch.
 
-LLVM writes `r > 0 ? x / r : 0` as a division and a select, and moves the division back when it makes
-machine code. It cannot once a derivative uses the quotient too, which would then divide by zero.
+LLVM writes `r > 0 ? x / r : 0` as a division and a select, and moves the division back when it
+makes machine code. It cannot once a derivative uses the quotient too, and then divides by zero.
 """
 
 from __future__ import annotations

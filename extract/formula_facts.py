@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from gradalog.engine import Database, unescape_symbol
 from gradalog.extract.rows import Rows
 from gradalog.extract.tables import Rules
-from gradalog.ir.formula import Formula, Number, Operation, Variable, parse_formula, walk
+from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula, walk
 
 RELATIONS = ("formula_input", "formula_output", "formula_shape")
 
@@ -26,6 +26,8 @@ def _shapes(formula: Formula) -> Iterable[str]:
         yield "finite"
     if isinstance(formula, Variable) and formula.side == "x":
         yield "input"
+    if isinstance(formula, Call) and formula.name == "in_turn":
+        yield "in_turn"
 
 
 def formula_facts(facts: Database, rules: Rules) -> Database:

@@ -25,7 +25,7 @@ SHAPES = {
         round roundeven rint nearbyint logb fneg fpext fptrunc""",
     "r:rr": """atan2 hypot pow copysign fmax fmin fdim nextafter fmod remainder product fadd fsub
         fmul fdiv frem""",
-    "r:rrr": "fma",
+    "r:rrr": "fma triple_product",
     "r:rL": "nexttoward",
     "r:ir": "jn yn",
     "r:ri": "ldexp scalbn",

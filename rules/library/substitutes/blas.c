@@ -1,8 +1,8 @@
 // Bodies for the real routines of BLAS, and a few of LAPACK.
 //
-// Where alpha or beta is zero, BLAS does not read what it multiplies, which may then be anything. The
-// slope in that factor needs those numbers all the same. So they are read, and neither they nor their
-// derivatives reach the result.
+// Where alpha or beta is zero, BLAS does not read what it multiplies, which may then be anything. If
+// the factor has a derivative, its slope needs those numbers. Then they are read, and neither they nor
+// their derivatives reach the result.
 
 typedef __PTRDIFF_TYPE__ extent;
 #define INLINE __attribute__((always_inline))
@@ -12,6 +12,9 @@ void *malloc(__SIZE_TYPE__), free(void *);
 // A product that is zero when its first factor is, and so are the terms of its derivative.
 double dstrong(double, double) __asm__("gradalog.scale.f64") __attribute__((const, nothrow));
 float sstrong(float, float) __asm__("gradalog.scale.f32") __attribute__((const, nothrow));
+
+// Whether the number has a derivative in any of the requests that reach this call.
+_Bool has_derivative(double) __asm__("gradalog.has_derivative") __attribute__((const, nothrow));
 
 enum { ROW_MAJOR = 101, TRANSPOSE = 112, CONJUGATE_TRANSPOSE = 113 };
 
@@ -39,6 +42,9 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     for (extent i = 0; i < n; i++) sum += (scale * x[i * incx]) * (scale * x[i * incx]);           \
     return SQRT(sum) / scale;                                                                      \
   }                                                                                                \
+  static INLINE int P##vanishes(T alpha) {                                                         \
+    return alpha == 0 && (__builtin_constant_p(alpha) || !has_derivative(alpha));                  \
+  }                                                                                                \
   static INLINE T P##scaled(T factor, T value) {                                                   \
     if (__builtin_constant_p(factor)) return factor == 0 ? 0 : factor * value;                     \
     return P##strong(factor, factor == 0 && !__builtin_isfinite(value) ? 0 : value);               \
@@ -49,6 +55,7 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
   }                                                                                                \
   static INLINE void P##axpy(extent n, T alpha, const T *x, extent incx, T *y, extent incy) {      \
     if (alpha != 0) return P##add(n, alpha, x, incx, y, incy);                                     \
+    if (P##vanishes(alpha)) return;                                                                \
     x = START(x, n, incx), y = START(y, n, incy);                                                  \
     for (extent i = 0; i < n; i++) y[i * incy] += P##scaled(alpha, x[i * incx]);                   \
   }                                                                                                \
@@ -66,6 +73,7 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     extent outputs = transposed ? n : m;                                                           \
     T *first = START(y, outputs, incy);                                                            \
     for (extent i = 0; i < outputs; i++) first[i * incy] = P##scaled(beta, first[i * incy]);       \
+    if (P##vanishes(alpha)) return;                                                                \
     if (transposed)                                                                                \
       for (extent j = 0; j < n; j++)                                                               \
         first[j * incy] += P##scaled(alpha, P##dot(m, a + j * lda, 1, x, incx));                   \
@@ -84,6 +92,7 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     for (extent j = 0; j < n; j++) {                                                               \
       T *column = c + j * ldc;                                                                     \
       for (extent i = 0; i < m; i++) column[i] = P##scaled(beta, column[i]);                       \
+      if (P##vanishes(alpha)) continue;                                                            \
       if (a_transposed)                                                                            \
         for (extent i = 0; i < m; i++)                                                             \
           column[i] += P##scaled(alpha, P##dot(k, a + i * lda, 1, b + j * across, down));          \

@@ -20,7 +20,27 @@ static void update(Operands *o, int which) {
 
 static void set(double *four, double value) { four[0] = four[1] = four[2] = four[3] = value; }
 
+static double scaled(double y0, double alpha, const double *a) {
+  double y[1] = {y0};
+  cblas_dgemv(CblasColMajor, CblasNoTrans, 1, 1, alpha, a, 1, a, 1, 2, y, 1);
+  cblas_dgemm(CblasColMajor, CblasTrans, CblasNoTrans, 1, 1, 1, alpha, a, 1, a, 1, 1, y, 1);
+  cblas_daxpy(1, alpha, a, 1, y, 1);
+  return y[0] * y[0];
+}
+
+double __enzyme_autodiff_scalar(void *, ...), __enzyme_fwddiff_scalar(void *, ...);
+
+static double slope(double alpha, const double *a) {
+  return __enzyme_autodiff_scalar(scaled, 1.0, enzyme_const, alpha, enzyme_const, a);
+}
+
 int main(void) {
+  // Where alpha has no derivative, the operands need not exist. An outer request may give it one.
+  volatile double zero = 0;
+  double three = 3, *volatile nowhere = 0;
+  EXPECT(slope(zero, nowhere), 8);
+  EXPECT(__enzyme_fwddiff_scalar(slope, zero, 1.0, enzyme_const, &three), 4 * 21);
+
   for (int which = 0; which <= AXPY; which++) {
     const Operands numbers = {0, 0, {1, 2, 3, 4}, {5, 6, 7, 8}, {9, 10, 11, 12}};
     double product = which == AXPY ? 6 : which % 2 ? 17 : 23, old = which == AXPY ? 0 : 9;

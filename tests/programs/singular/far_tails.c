@@ -31,15 +31,21 @@ enum { N = 14 };
     for (int i = 0; i < N; i++) dx[i] = 0, dy[i] = 1;                                     \
     __enzyme_autodiff(tails##f, x, dx, y, dy);                                            \
   }                                                                                       \
+  static void tangent##f(const real *x, real *dy) {                                       \
+    real y[N], dx[N];                                                                     \
+    for (int i = 0; i < N; i++) dx[i] = 1;                                                \
+    __enzyme_fwddiff(tails##f, x, dx, y, dy);                                             \
+  }                                                                                       \
   static void check##f(real far, real finite) {                                           \
-    real x[N], y[N], ones[N], seeds[N], got[6][N] = {0}, zeros[N] = {0};                  \
+    real x[N], y[N], ones[N], seeds[N], got[7][N] = {0}, zeros[N] = {0};                  \
     for (int i = 0; i < N; i++) x[i] = i < 12 ? far : finite, ones[i] = seeds[i] = 1;     \
     gradient##f(x, got[0]);                                                               \
     __enzyme_fwddiff(tails##f, x, ones, y, got[1]);                                       \
     __enzyme_fwddiff(tails##f, enzyme_width, 2, x, zeros, ones, y, got[5], got[2]);       \
     __enzyme_fwddiff(gradient##f, x, ones, y, got[3]);                                    \
     __enzyme_autodiff(gradient##f, x, got[4], y, seeds);                                  \
-    for (int mode = 0; mode < 6; mode++)                                                  \
+    __enzyme_fwddiff(tangent##f, x, ones, y, got[6]);                                     \
+    for (int mode = 0; mode < 7; mode++)                                                  \
       for (int i = 0; i < N; i++) {                                                       \
         double want = mode > 2 || i < 12 ? 0 : i == 12 ? 1 : -1;                          \
         if (fabs(got[mode][i] - want) < 1e-5) continue;                                   \
