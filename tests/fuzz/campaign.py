@@ -6,13 +6,14 @@ import argparse
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fuzz import functions, loops
+from fuzz import effects, functions, hazards, loops
 from fuzz.functions import Case
 from fuzz.shrink import shrink
-from fuzz.trial import MODES, VECTOR_MODES, Failure, Trial, run
+from fuzz.trial import MODES, POINTER_RULES, VECTOR_MODES, Failure, Outcome, Trial, run
 
 FLAGS = (("-O0",), ("-O2",), ("-O3", "-march=native", "-fno-math-errno"))
 # The rules see optimised code at every level. Most of a build at -O2 is LLVM's work on the result.
@@ -25,11 +26,23 @@ TUNINGS = (
     ("--rules", str(Path(__file__).with_name("checkpoint_all.dl"))),
 )
 BATCH = 16
+EFFECTS_FROM = 4000
+"""Earlier numbers keep to one file and call libm alone."""
 
 
 def generate(seed: int) -> Case:
-    """General functions and loops take turns, a batch at a time."""
-    return (functions, loops)[seed // BATCH % 2].generate(seed)
+    """The kinds of function take turns, a batch at a time."""
+    if seed < EFFECTS_FROM:
+        return (functions, loops)[seed // BATCH % 2].generate(seed)
+    match seed // BATCH % 4:
+        case 0:
+            return functions.generate(seed)
+        case 1:
+            return loops.generate(seed, calls_library=seed % 4 > 0)
+        case _ if seed % 8 == 0:
+            return hazards.generate(seed)
+        case turn:
+            return effects.generate(seed, pointer_rules=turn == 3)
 
 
 def trials(seed: int, count: int) -> Iterator[Trial]:
@@ -37,12 +50,26 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
     for first in range(seed, seed + count, BATCH):
         dice = random.Random(f"batch {first}")
         cases = tuple(map(generate, range(first, min(first + BATCH, seed + count))))
-        flags, overlap = FLAGS[LEVELS[first // BATCH % len(LEVELS)]], dice.random() < 0.25
+        flags, overlap = (
+            FLAGS[LEVELS[first // BATCH % len(LEVELS)]],
+            3 if dice.random() < 0.25 else None,
+        )
         modes = MODES[: 3 if dice.random() < 0.4 else 2]
         second_order = (dice.choice(MODES[3:]),) if dice.random() < 0.4 else ()
         tuning, width = dice.choice(TUNINGS), dice.choice((2, 2, 3, 4))
         modes += (dice.choice(VECTOR_MODES),) * (flags == FLAGS[0] or dice.random() < 0.25)
-        yield Trial(cases, (*flags, *tuning), modes, overlap, against_plain=True, width=width)
+        against_plain = first < EFFECTS_FROM or dice.random() < 0.2
+        if first >= EFFECTS_FROM and dice.random() < 0.25:
+            overlap = dice.choice((0, 0, 1, 7))
+        for case in (case for case in cases if case.hazard):
+            # One mode at a time, or a stop in the first would hide the others.
+            yield Trial((case,), (*flags, *tuning), (dice.choice(modes),), width=width)
+        if not (cases := tuple(case for case in cases if not case.hazard)):
+            continue
+        trial = Trial(cases, (*flags, *tuning), modes, overlap, against_plain, width)
+        if trial.names & POINTER_RULES:  # vector mode refuses them
+            trial = replace(trial, modes=tuple(m for m in modes if m not in VECTOR_MODES))
+        yield trial
         if second_order:
             yield Trial(cases[-2:], flags, second_order, overlap)
 
@@ -50,7 +77,8 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
 def _write(trial: Trial, failure: Failure, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"fuzz_{(failure.case or trial.cases[0]).seed}_{trial.modes[-1]}.c"
-    summary = f"{' '.join(trial.flags)}; {', '.join(trial.modes)}; {failure.symptom}"
+    library = ("library.o", "--rules", "library.dl") * trial.uses_library
+    summary = f"{' '.join((*trial.flags, *library))}; {', '.join(trial.modes)}; {failure.symptom}"
     path.write_text(f"// {summary}\n{trial.source()}")
     return path
 
@@ -62,13 +90,22 @@ class Campaign:
     totals: Counter[str] = field(default_factory=Counter)
     refusals: set[str] = field(default_factory=set)  # each is shrunk only the first time
 
-    def attempt(self, trial: Trial) -> None:
-        outcome = run(trial)
-        self.totals.update(compared=outcome.compared, skipped=outcome.skipped)
-        self.totals["ran"] += len(trial.cases) * (outcome.built and "forward" in trial.modes)
-        self.totals["wide"] += len(trial.cases) * (
-            outcome.built and trial.modes[-1] in VECTOR_MODES
+    def summary(self) -> str:
+        totals = self.totals
+        return (
+            f"{totals['ran']} functions ran, {totals['wide']} also in vector mode, "
+            f"{totals['failures']} failures; finite differences checked {totals['compared']} "
+            f"columns and skipped {totals['skipped']}; of those with a hazard, {totals['right']} "
+            f"were right, {totals['refused']} refused and {totals['stopped']} stopped"
         )
+
+    def judge(self, trial: Trial, outcome: Outcome) -> None:
+        if trial.hazard and not outcome.failures:
+            self.totals[outcome.declined or "right"] += 1
+        self.totals.update(compared=outcome.compared, skipped=outcome.skipped)
+        ran = outcome.built and not trial.hazard
+        self.totals["ran"] += len(trial.cases) * (ran and "forward" in trial.modes)
+        self.totals["wide"] += len(trial.cases) * (ran and trial.modes[-1] in VECTOR_MODES)
         for found in outcome.failures:
             known = found.symptom in self.refusals
             small, failure = shrink(trial, found, min(1, self.builds) if known else self.builds)
@@ -80,7 +117,8 @@ class Campaign:
                 # A failed build says nothing about the other cases.
                 blamed = {case.seed for case in ([found.case] if found.case else small.cases)}
                 if others := tuple(case for case in trial.cases if case.seed not in blamed):
-                    self.attempt(replace(trial, cases=others))
+                    rest = replace(trial, cases=others)
+                    self.judge(rest, run(rest))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -90,19 +128,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--shrink", type=int, default=60, help="builds spent on each failure")
     parser.add_argument("--rules", help="a rule file for every build")
     parser.add_argument("--output", type=Path, default=Path("fuzz-failures"))
+    parser.add_argument("--jobs", type=int, default=1, help="how many builds run at once")
     options = parser.parse_args(arguments)
-    if options.seed < 0 or options.count < 1:
-        parser.error("--seed must be at least 0, and --count at least 1")
+    if options.seed < 0 or options.count < 1 or options.jobs < 1:
+        parser.error("--seed must be at least 0, and --count and --jobs at least 1")
     campaign = Campaign(options.output, options.shrink)
-    for trial in trials(options.seed, options.count):
-        rules = ("--rules", options.rules) if options.rules else ()
-        campaign.attempt(replace(trial, flags=(*trial.flags, *rules)))
-        totals = campaign.totals
-        print(
-            f"up to {trial.cases[-1].seed}: {totals['ran']} functions ran, "
-            f"{totals['wide']} also in vector mode, "
-            f"{totals['failures']} failures; finite differences checked {totals['compared']} "
-            f"columns and skipped {totals['skipped']}",
-            flush=True,
-        )
+    rules = ("--rules", options.rules) if options.rules else ()
+    planned = [replace(t, flags=(*t.flags, *rules)) for t in trials(options.seed, options.count)]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for trial, outcome in zip(planned, pool.map(run, planned), strict=True):
+            campaign.judge(trial, outcome)
+            print(f"up to {trial.cases[-1].seed}: {campaign.summary()}", flush=True)
     return int(campaign.totals["failures"] > 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from fuzz import control, idioms, memory
@@ -11,6 +12,8 @@ from fuzz.scope import LENGTH, MAKERS, WINDOW, Array, Maker, Records, Scope, Uni
 from fuzz.syntax import Node, indented, joined, node, statement, words
 
 ATTRIBUTES = ("static __attribute__((noinline))", "__attribute__((noinline))", "static")
+Start = Callable[[Scope], tuple[Scope, Node]]
+"""Makes a kernel's first statement, and the scope after it."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Case:
     single: bool  # it may round to float
     tree: Node  # definitions, each of which binds its name
     scores: bool = False  # its kernel only adds the result of a function `score_SEED` to y[0]
+    warm: bool = False  # a plain call comes before each that is measured, and leaves its statics
+    hazard: str = ""  # why a refusal or a stop is no failure
 
     def source(self) -> str:
         """The kernel, the function that resets its globals, and only what those two need."""
@@ -43,7 +48,7 @@ def _define(scope: Scope, name: str, template: str, **holes: object) -> None:
     scope.unit.definitions.append(node("fixed", text, name, f=name, **holes))
 
 
-def _globals(scope: Scope) -> Scope:
+def _globals(scope: Scope, warm: bool) -> Scope:
     def values() -> str:
         return ", ".join(constant(scope) for _ in range(LENGTH))
 
@@ -61,7 +66,7 @@ def _globals(scope: Scope) -> Scope:
     ):
         scope.unit.definitions.append(node("fixed", f"{linkage}{text}\n", *binds))
     scope = scope.plus(arrays=Array(table, writable=False)).plus(arrays=Array(buffer, lasting=True))
-    if scope.dice.random() < 0.3:
+    if scope.dice.random() < 0.3 and not warm:  # an earlier call could leave it dangling
         scope = scope.plus(arrays=Array(pointer, WINDOW, lasting=True), pointers=pointer)
     return scope.plus(scalars=scalar) if scope.dice.random() < 0.5 else scope
 
@@ -144,14 +149,17 @@ def _allocating_helper(outer: Scope) -> Maker:
     return use
 
 
-def _kernel(outer: Scope) -> Node:
+def _kernel(outer: Scope, depths: tuple[int, ...], start: Start | None) -> Node:
     dice = outer.dice
-    scope = replace(outer, depth=dice.choice((2, 3, 3, 4))).plus(counters=("n", LENGTH - 1))
+    scope = replace(outer, depth=dice.choice(depths)).plus(counters=("n", LENGTH - 1))
     for each in (Array("c", writable=False), Array("x", lasting=True), Array("y", lasting=True)):
         scope = scope.plus(arrays=each)
     opening = [statement("double s = x[0], u = x[1];\nint m = n / 2;")]
     closing = [statement("y[0] += s * u;")]
     scope = scope.plus(scalars="s", integers="m").plus(scalars="u")
+    if start:
+        scope, first = start(scope)
+        opening.append(first)
     if dice.random() < 0.4:
         opening.append(statement("double w[8] = {x[2], 0.3, x[3], y[4]};"))
         closing.append(statement("for (int i = 0; i < 8; i++) y[i] += w[i] * x[i];"))
@@ -178,17 +186,28 @@ def _kernel(outer: Scope) -> Node:
     )
 
 
-def generate(seed: int) -> Case:
+def begin(seed: int, more: dict[Maker, float], warm: bool = False) -> Scope:
+    """A case's types and globals. It draws on `more` makers than the usual."""
     dice = random.Random(seed)
     # Each case leaves some statements out and stresses others, so that rare ones meet.
     makers = sorted(MAKERS, key=lambda each: each.__name__)
-    weights = {each: MAKERS[each][0] * dice.choice((0, 1, 1, 3)) for each in makers}
-    weights |= {each: MAKERS[each][0] for each in (control.assignment, idioms.idiom)}
+    weights = {each: MAKERS[each] * dice.choice((0, 1, 1, 3)) for each in makers}
+    weights |= {each: MAKERS[each] for each in (control.assignment, idioms.idiom)} | more
     scope = Scope(Unit(seed, dice, dice.random() < 0.3, weights), depth=2)
     scope.unit.layouts += [memory.layout(scope) for _ in range(dice.randint(1, 2))]
-    scope = _globals(scope)
+    return _globals(scope, warm)
+
+
+def finish(
+    scope: Scope, depths: tuple[int, ...], most_helpers: int = 0, start: Start | None = None
+) -> Case:
+    dice, unit = scope.dice, scope.unit
     helpers = (_array_helper, _array_helper, _record_helper, _allocating_helper)
-    for helper in dice.sample(helpers, dice.randint(0, 2)):
+    for helper in dice.sample(helpers, dice.randint(0, most_helpers)):
         scope = scope.plus(calls=helper(scope))
-    kernel = _kernel(scope)
-    return Case(seed, scope.unit.single, joined("fixed", [*scope.unit.definitions, kernel]))
+    kernel = _kernel(scope, depths, start)
+    return Case(unit.seed, unit.single, joined("fixed", [*unit.definitions, kernel]))
+
+
+def generate(seed: int) -> Case:
+    return finish(begin(seed, {}), depths=(2, 3, 3, 4), most_helpers=2)

@@ -13,18 +13,22 @@ void *__enzyme_augmentfwd(void *, ...);
 
 static double constants[N] = {0.31, -0.72, 0.55, 0.93, -0.18, 0.64, -0.47, 0.26};
 static int which, count, failures, compared, skipped, printing;
+static double point[S];
 
 #define HALVES(x, y, from) double x[S] = {0}, y[N]; memcpy(x, from, 8 * N); memcpy(y, from + N, 8 * N)
 #define JOIN(x, y, to) memcpy(to, x, 8 * N); memcpy(to + N, y, 8 * N)
-#define Y(x, y) (OVERLAP ? x + 3 : y)
-#define REQUEST(x, dx, y, dy) (void *)dispatch, enzyme_const, which, enzyme_dup, x, dx, \
-  enzyme_dup, Y(x, y), Y(dx, dy), enzyme_const, constants, enzyme_const, count
+#define Y(x, y) (OVERLAP >= 0 ? x + OVERLAP : y)
+#define C(y) (C_IS_Y ? y : constants)
+#define WHICH(x) (WATCHES ? watched = x : 0, which)
+#define REQUEST(x, dx, y, dy) (void *)dispatch, enzyme_const, WHICH(x), enzyme_dup, x, dx, \
+  enzyme_dup, Y(x, y), Y(dx, dy), enzyme_const, C(y), enzyme_const, count
 
 static void expect(const char *what, int i, int j, double got, double want, double tolerance) {
   if (fabs(got - want) <= tolerance) return; /* false for NaN */
   if (failures++ < 4)
     printf("%s: case %d, n = %d, [%d][%d]: got %.12g, want %.12g\n", what, cases[which].seed, count,
            i, j, got, want);
+  fflush(stdout); /* a later stop must not hide it */
 }
 
 static double scale(matrix m) {
@@ -35,13 +39,21 @@ static double scale(matrix m) {
 
 static void primal(const double *in, double *out) {
   HALVES(x, y, in);
-  dispatch(which, x, Y(x, y), constants, count);
+  dispatch(WHICH(x), x, Y(x, y), C(y), count);
   JOIN(x, y, out);
+}
+
+/* Puts all that outlives a call as it is before a measured one. */
+static void restart(void) {
+  double out[S];
+  cases[which].reset();
+  RESET_LIBRARY;
+  if (cases[which].warm) primal(point, out);
 }
 
 static void expect_primal(const double *in, const double *out) {
   double want[S];
-  cases[which].reset();
+  restart();
   primal(in, want);
   for (int j = 0; j < S; j++)
     expect("primal", 0, j, out[j], want[j], (cases[which].single ? 1e-4 : 1e-8) * (1 + fabs(want[j])));
@@ -55,7 +67,7 @@ static void differences(function *f, const double *in, double step, matrix m) {
       double moved[S], out[S];
       memcpy(moved, in, sizeof moved);
       moved[i] += offsets[k] * step;
-      cases[which].reset();
+      restart();
       f(moved, out);
       for (int j = 0; j < S; j++) m[i][j] += weights[k] * out[j] / (12 * step);
     }
@@ -134,8 +146,8 @@ static void split(const double *in, double *out, double *d) {
   for (int w = 0; w < WIDTH; w++) \
     for (int i = 0; i < N; i++) \
       dx[w][i] = w == own ? d[i] : w - i, dy[w][i] = w == own ? d[N + i] : 0.5 * i + w; \
-  entry((void *)dispatch, enzyme_width, WIDTH, enzyme_const, which, enzyme_dupv, sizeof dx[0], x, \
-        dx[0], enzyme_dupv, sizeof dx[0], Y(x, y), Y(dx[0], dy[0]), enzyme_const, constants, \
+  entry((void *)dispatch, enzyme_width, WIDTH, enzyme_const, WHICH(x), enzyme_dupv, sizeof dx[0], x, \
+        dx[0], enzyme_dupv, sizeof dx[0], Y(x, y), Y(dx[0], dy[0]), enzyme_const, C(y), \
         enzyme_const, count); \
   JOIN(x, y, out); \
   JOIN(dx[own], dy[own], d); \
@@ -194,7 +206,7 @@ static void expect_gradient(const double *in, matrix want) {
 #if SCORES
   double x[N], dx[N] = {0};
   memcpy(x, in, sizeof x);
-  cases[which].reset();
+  restart();
   __enzyme_autodiff((void *)score, enzyme_const, which, enzyme_dup, x, dx, enzyme_const, constants,
                     enzyme_const, count);
   for (int i = 0; i < N; i++) expect("gradient", i, N, dx[i], want[i][N], 1e-9 * scale(want));
@@ -208,7 +220,7 @@ static void check(const double *in) {
     for (int i = 0; i < S; i++) {
       double out[S], d[S] = {0};
       d[i] = 1;
-      cases[which].reset();
+      restart();
       modes[m].run(in, out, d);
       if (modes[m].of == primal) expect_primal(in, out);
       for (int j = 0; j < S; j++) *(modes[m].transposed ? &got[j][i] : &got[i][j]) = d[j];
@@ -230,10 +242,9 @@ int main(int argc, char **argv) {
   printing = argc > 2;
   for (which = 0; which < (int)(sizeof cases / sizeof *cases); which++)
     for (int p = 0; p < POINTS && (argc < 2 || atoi(argv[1]) == which); p++) {
-      double in[S];
-      for (int i = 0; i < S; i++) in[i] = 0.3 + sin(1.7 * i * (p + 1) + p + 0.4);
+      for (int i = 0; i < S; i++) point[i] = 0.3 + sin(1.7 * i * (p + 1) + p + 0.4);
       count = (int[POINTS]){5, 0, 7, 2}[p];
-      check(in);
+      check(point);
     }
   printf("compared %d skipped %d\n", compared, skipped);
   return failures != 0;

@@ -84,7 +84,7 @@ def _weights(dice: random.Random, kind: str) -> dict[Maker, float]:
     modules = [control] if kind in ("values", "effects") else [control, memory]
     names = [module.__name__ for module in modules]
     makers = sorted((m for m in MAKERS if m.__module__ in names), key=lambda m: m.__name__)
-    weights = {each: MAKERS[each][0] * dice.choice((0, 1, 1, 3)) for each in makers}
+    weights = {each: MAKERS[each] * dice.choice((0, 1, 1, 3)) for each in makers}
     return weights | {control.pointer_loop: 0, control.assignment: 6, call: 8}
 
 

@@ -13,6 +13,16 @@ FORMULAS = (
     "sin({a} * {b})", "0.5 * {a} * cos({b})", "tanh({a} + 0.3 * {b})", "0.4 * {a} - 0.3 * {b}",
     "{a} / (2 + {b} * {b})", "exp(-{a} * {a}) * 0.7 + 0.2 * {b}", "sqrt(1 + {a} * {a}) * sin({b})",
 )  # fmt: skip
+OBSERVATIONS = (
+    "if (memcmp({a} + 1, {b} + 1, 16)) total += 0.1 * sin(s * u);",
+    "total += 0.1 * lib_count_above({a}, m) * sin(u) / m;",
+    "total += 0.1 * sin(x[lib_largest({a}, m) % 8]);",
+    "{{\nfwrite({a}, 8, m, lib_sink());\ntotal += 0.1 * lib_sunk_above() * sin(s) / m;\n}}",
+    "{{\nint e;\nfrexp(2.1371 + sin({a}[2]), &e);\ntotal += 0.1 * e * sin(u);\n}}",
+    "total += 0.01 * lib_ticket() * sin(u);",
+    "total += 0.01 * (rand() % 8) * lib_cube(sin({a}[1]));",
+    "total += 0.1 * lib_softplus(sin({a}[1]));",
+)
 
 
 @dataclass
@@ -24,6 +34,7 @@ class Writer:
     scratch: list[str]
     definitions: list[Node]
     swaps: bool
+    calls_library: bool
 
     def twist(self, chance: float = 0.15) -> bool:
         return self.dice.random() < chance
@@ -115,6 +126,11 @@ class Writer:
             )
         )
 
+    def observation(self) -> str:
+        """A library call that looks at what the loop has done, and steers what follows."""
+        seen, other = self.source(), self.source()
+        return self.dice.choice(OBSERVATIONS).format(a=seen, b=other)
+
     def extra(self, outputs: bool) -> Node:
         choices = [
             "s = sin(s + 0.1 * total);",
@@ -125,6 +141,8 @@ class Writer:
         ]
         if outputs:
             choices += [f"y[step % 8] += sin({self.source()}[2] * s);", "y[1] = sin(y[1] * u);"]
+        if self.calls_library:
+            choices += [self.observation() for _ in range(5)]
         if self.swaps:
             choices += ["{\ndouble *held = a;\na = b;\nb = held;\n}"] * 4
         return statement(self.dice.choice(choices))
@@ -158,7 +176,7 @@ def _storage(writer: Writer, name: str, is_short: bool, outputs: bool) -> tuple[
     return places[0] if writer.swaps and name in "ab" else writer.dice.choice(places)
 
 
-def generate(seed: int) -> Case:
+def generate(seed: int, calls_library: bool = False) -> Case:
     dice = random.Random(f"loop {seed}")
     scores, is_short = dice.random() < 0.3, dice.random() < 0.6
     state = ["a", "b"][: dice.choice((0, 0, 0, 1) if scores else (0, 1, 1, 2))]
@@ -167,7 +185,7 @@ def generate(seed: int) -> Case:
     definitions = [node("fixed", f"static int {ticks};\n", ticks, f"{ticks} = 0;\n")]
     scratch = ["t"] * (dice.random() < 0.7)
     swaps = len(state) == 2 and dice.random() < 0.5
-    writer = Writer(seed, dice, inputs, state, scratch, definitions, swaps)
+    writer = Writer(seed, dice, inputs, state, scratch, definitions, swaps, calls_library)
 
     opening = [f"int m = {'8 - n % 3' if is_short else '40 * n + 5'};"]
     opening.append("double s = x[0], u = x[1], total = 0, *kept = calloc(1, 8);")
@@ -181,6 +199,13 @@ def generate(seed: int) -> Case:
         if writer.twist(0.2):
             closing.append(f"{name}[{dice.randrange(4)}] = total * u;")
     closing += ["total = sin(total);"] * writer.twist(0.3) + ["total += s * u;"] * writer.twist(0.5)
+    if calls_library and writer.twist(0.6):
+        closing.insert(0, writer.observation())
+    failing = ""
+    if calls_library and writer.twist(0.25):
+        opening.append("errno = 0;")
+        failing = "total += 0.1 * sin(fmax(log(w[step % 5] + 0.1371), -2.0713));\n"
+        closing.insert(0, "if (math_errhandling & MATH_ERRNO && errno == EDOM) total += sin(s);")
     header = dice.choice(
         (
             *["for (int step = 0; step < 2 * n + 1; step++)"] * 3,
@@ -199,7 +224,7 @@ def generate(seed: int) -> Case:
     kernel = node(
         "fixed",
         f"{dice.choice(ATTRIBUTES)} {start} {{\n$opening\n"
-        f"{header} {{\n$step}}\n$closing$frees\n{end}",
+        f"{header} {{\n{failing}$step}}\n$closing$frees\n{end}",
         opening="\n".join(opening),
         step=writer.step(outputs=not scores),
         closing=joined("statement", [statement(line) for line in closing]),

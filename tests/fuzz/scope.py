@@ -88,7 +88,7 @@ class Scope:
         return joined("statement", [inner.draw() for _ in range(self.dice.randint(least, most))])
 
     def draw(self) -> Node:
-        makers = [maker for maker in self.unit.weights if self.depth > 0 or not MAKERS[maker][1]]
+        makers = [each for each in self.unit.weights if self.depth > 0 or each not in NESTING]
         while True:
             (maker,) = self.dice.choices(makers, [self.unit.weights[each] for each in makers])
             if made := maker(self):
@@ -97,12 +97,19 @@ class Scope:
 
 # Makes a statement, or nothing if the scope lacks what it needs.
 Maker = Callable[[Scope], Node | None]
-MAKERS: dict[Maker, tuple[float, bool]] = {}
+MAKERS: dict[Maker, float] = {}
+"""The makers that every case may draw on, with their weights."""
+NESTING: set[Maker] = set()
+
+
+def nesting(function: Maker) -> Maker:
+    NESTING.add(function)
+    return function
 
 
 def maker(weight: float, nests: bool = False) -> Callable[[Maker], Maker]:
     def register(function: Maker) -> Maker:
-        MAKERS[function] = weight, nests
-        return function
+        MAKERS[function] = weight
+        return nesting(function) if nests else function
 
     return register
