@@ -16,6 +16,7 @@ from gradalog.extract.facts import extract_facts
 from gradalog.extract.jumps import is_reducible, make_reducible
 from gradalog.extract.lowering import keep_places, lower
 from gradalog.extract.promotion import promote_calls
+from gradalog.extract.rebasing import rebase_pointers
 from gradalog.extract.request import Argument, Request
 from gradalog.extract.simplify import companions, reached_part, simplify
 from gradalog.extract.tables import REGISTER_FORM, Rules
@@ -162,6 +163,7 @@ def prepare(
         n for n in (*module.variables, *work.exported) if n in program and program.is_defined(n)
     ]
 
+    rebase_pointers(module)
     # Short loops are unrolled for reverse mode alone, where each loop costs tape.
     work.optimise(program, unroll=mode != "forward")
     work.refuse_if_too_large(function)
