@@ -31,7 +31,7 @@ def _lane_by_lane(
     is_forward: bool,
     body: Callable[[BlockWriter], None],
 ) -> None:
-    writer, builder = BlockWriter(pointers.context, name), pointers.builder
+    writer, builder = BlockWriter(pointers.context, name, call), pointers.builder
     with writer.guarded():
         body(writer)
     length = builder.convert(pointers.value(call.operands[2]), I64, signed=False)
@@ -97,7 +97,7 @@ def reverse_block(pointers: Pointers, name: str, call: Instruction) -> None:
 
     def body(writer: BlockWriter) -> None:
         for size in pointers.decisions.column("checks_alignment", name):
-            writer.check_alignment(call, size)
+            writer.check_alignment(size)
         writer.reverse(_is_retyping(pointers, call))
 
     _lane_by_lane(pointers, name, call, False, body)

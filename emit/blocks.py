@@ -8,9 +8,21 @@ from dataclasses import dataclass
 
 from gradalog.emit.context import Context
 from gradalog.emit.products import add
+from gradalog.emit.shadow_memory import Side
+from gradalog.emit.shadow_words import (
+    ADDRESS_LIMIT,
+    is_between,
+    is_pointer,
+    pointer_in,
+    stop_if,
+    store_beside_seed,
+)
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I8, I64, PTR, VOID, Float, Type
-from gradalog.ir.values import Value, integer, zero
+from gradalog.ir.types import DOUBLE, I1, I8, I32, I64, PTR, VOID, Float, Type
+from gradalog.ir.values import NULL, Value, integer, zero
+
+WORD = I64
+"""The type of a run whose scalars are told to be pointers or doubles at run time."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +37,9 @@ class BlockWriter:
     """Writes one function of the target and the source, each with whether it is a shadow, and
     the length."""
 
-    def __init__(self, context: Context, operation: str) -> None:
+    def __init__(self, context: Context, operation: str, call: Instruction) -> None:
         self.context, self.operation, decisions = context, operation, context.decisions
+        self.call = call
         self.builder, parameters = context.helper("block", VOID, [PTR, I1, PTR, I1, I64])
         self.target, self.has_target, self.source, self.has_source, self.length = parameters
         self.overlaps = decisions.holds("may_overlap", operation)
@@ -35,16 +48,24 @@ class BlockWriter:
         self.target_has_pointers = decisions.holds("covers_pointers", operation)
         self.blind = decisions.holds("blind_block", operation)
         kind = decisions.one("blind_block" if self.blind else "uniform_block", operation)
-        self.uniform = kind is not None
+        if typed := decisions.rows("typed_run", operation):
+            kind, rows = None, [(*row, 0) for row in typed]
+        self.uniform, self.partly_typed = kind is not None, bool(typed)
         self.runs = [self._run(*row) for row in ([(0, 1, kind, 0)] if kind else rows)]
-        self.pointers = [run for run in self.runs if run.type == PTR]
+        self.pointers = [run for run in self.runs if run.type in (PTR, WORD)]
         self.floats = [run for run in self.runs if run.type != PTR]
 
     def _run(self, offset: int, period: int, kind: str, yields: int) -> Run:
         type_: Type = PTR if kind == "pointer" else Float(kind)
+        if self.context.decisions.holds("sorted_run", self.operation, offset, period, kind):
+            type_ = WORD
         return Run(
             offset, period and max(period, self.builder.layout.size(type_)), type_, bool(yields)
         )
+
+    def _words(self, relation: str) -> list[Run]:
+        rows = self.context.decisions.rows(relation, self.operation)
+        return [Run(offset, period and max(period, 8), WORD, False) for offset, period in rows]
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -89,11 +110,18 @@ class BlockWriter:
             yield position
 
     def _clear(self, runs: list[Run]) -> None:
-        if self.uniform and runs:
-            return self.builder.fill_zero(self.target, self.length)
+        """`runs` are the pointers or the floats. A sorted word is cleared if it is one of those."""
+        builder = self.builder
+        if runs and (self.uniform or self.partly_typed):
+            return builder.fill_zero(self.target, self.length)
         for run in runs:
             with self._positions(run) as position:
-                self.builder.store(zero(run.type), self.builder.offset(self.target, position), 1)
+                place, left = builder.offset(self.target, position), zero(run.type)
+                if run.type == WORD:
+                    word = builder.load(PTR, place, 1)
+                    sides = (NULL, word) if runs is self.pointers else (word, NULL)
+                    left = builder.select(is_pointer(builder, word), *sides)
+                builder.store(left, place, 1)
 
     @contextmanager
     def _scratch(self) -> Iterator[Value]:
@@ -106,7 +134,12 @@ class BlockWriter:
         for run in self.pointers:
             with self._positions(run) as position:
                 pointer = builder.load(PTR, builder.offset(source, position), 1)
-                builder.store(pointer, builder.offset(target, position), 1)
+                place = Side(builder.offset(target, position), integer(1, I1))
+                if run.type == WORD:
+                    pointer = pointer_in(builder, pointer)
+                    store_beside_seed(self.context, builder, self.call, pointer, place)
+                else:
+                    builder.store(pointer, place.shadow, 1)
 
     def _copy_pointers(self) -> None:
         if self.uniform and self.pointers:
@@ -121,12 +154,42 @@ class BlockWriter:
     def _drain(self, full: Value, into: Value, descending: Value | None = None) -> None:
         """Runs may share scalars: the second to come finds a zero."""
         builder = self.builder
+        self._move(self._words("moves_word"), full, into)
+        self._expect_none(self._words("cannot_add_word"), full, 1, -1, "retyped")
         for run in self.floats:
-            with self._positions(run, descending) as position:
+            with self._positions(run, descending) as position, ExitStack() as stack:
                 here, there = builder.offset(full, position), builder.offset(into, position)
-                adjoint = builder.load(run.type, here, 1)
-                builder.store(zero(run.type), here, 1)
-                builder.store(add(builder, builder.load(run.type, there, 1), adjoint), there, 1)
+                type_ = DOUBLE if run.type == WORD else run.type
+                adjoint = builder.load(type_, here, 1)
+                if run.type == WORD:
+                    is_double = builder.binary("xor", is_pointer(builder, adjoint), 1)
+                    stack.enter_context(builder.when(is_double))
+                builder.store(zero(type_), here, 1)
+                builder.store(add(builder, builder.load(type_, there, 1), adjoint), there, 1)
+        if self.partly_typed:
+            rest = [Run(0, 4, I32, False)]
+            self._move(rest, full, into)
+            # Less than the smallest `float`: a count that the caller keeps in both shadows.
+            self._expect_none(rest, full, 1 << 23, -1, "untyped_bytes")
+
+    def _move(self, runs: list[Run], full: Value, into: Value) -> None:
+        """Adjoints of any type, to where there are none."""
+        builder = self.builder
+        for run in runs:
+            with self._positions(run) as position:
+                here, there = builder.offset(full, position), builder.offset(into, position)
+                with builder.when(builder.compare("eq", builder.load(run.type, there, 1), 0)):
+                    builder.store(builder.load(run.type, here, 1), there, 1)
+                    builder.store(zero(run.type), here, 1)
+
+    def _expect_none(self, runs: list[Run], block: Value, least: int, limit: int, why: str) -> None:
+        """Stops at a scalar whose bits are in this range."""
+        builder = self.builder
+        for run in runs:
+            with self._positions(run) as position:
+                bits = builder.load(run.type, builder.offset(block, position), 1)
+                found = is_between(builder, builder.convert(bits, I64, signed=False), least, limit)
+                stop_if(self.context, builder, self.call, found, why)
 
     def _pass_back(self) -> None:
         if not self.overlaps:
@@ -155,6 +218,9 @@ class BlockWriter:
 
     def record(self, is_copy: bool, retyping: bool) -> None:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
+        if doubts := self._words("expects_no_pointer"):
+            with self.builder.when(self.has_source):
+                self._expect_none(doubts, self.source, 1 << 16, ADDRESS_LIMIT, "retyped")
         if self.blind:
             return self.tangent(is_copy)
         if (
@@ -169,7 +235,7 @@ class BlockWriter:
             self._clear(self.pointers)
         self._clear(self.floats if retyping and not self.wipes else [])
 
-    def check_alignment(self, call: Instruction, size: int) -> None:
+    def check_alignment(self, size: int) -> None:
         builder = self.builder
         starts = [builder.reinterpret(each, I64) for each in (self.target, self.source)]
         for number in (*starts, self.length):
@@ -181,7 +247,7 @@ class BlockWriter:
                 carries = builder.compare(
                     "ne", builder.load(I8, builder.offset(self.target, index)), 0
                 )
-                self.context.stop_if(builder, call, carries, "unaligned_copy")
+                self.context.stop_if(builder, self.call, carries, "unaligned_copy")
 
     def reverse(self, retyping: bool) -> None:
         if not self.wipes:

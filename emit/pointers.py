@@ -8,6 +8,7 @@ from dataclasses import replace
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Induction
 from gradalog.emit.shadow_memory import ShadowMemory, Side
+from gradalog.emit.shadow_words import pointer_in, store_beside_seed
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names
@@ -89,7 +90,17 @@ class Pointers(ABC):
             builder.load(PTR, builder.offset(holder, part), alignment_at(load, part))
             for holder in (holders[:1] if type_ == PTR else holders)
         ]
+        if self.decisions.holds("sorted_load", name, part):
+            lanes = [pointer_in(builder, lane) for lane in lanes]
         return self.width.join(builder, lanes, type_)
+
+    def store_sorted(self, store: Instruction, part: int) -> None:
+        """The shadow pointer at byte `part` of what is stored, where a seed may stand."""
+        builder, (value, address) = self.builder, store.operands
+        lanes = self.width.split(builder, self.shadow(value, part))
+        for side, pointer in zip(self.sides(address), lanes, strict=True):
+            place = Side(builder.offset(side.shadow, part), side.present)
+            store_beside_seed(self.context, builder, store, pointer, place)
 
 
 def alignment_at(access: Instruction, offset: int) -> int:

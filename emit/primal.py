@@ -151,10 +151,12 @@ class Primal(Pointers):
     def _store_pointers(self, name: str, store: Instruction) -> None:
         """Where there is no shadow these go to the program's memory, and the store mends that."""
         builder, (value, address) = self.builder, store.operands
-        parts = [
-            (at, self.width.split(builder, self.shadow(value, at)))
-            for at in self.decisions.column("pointer_store", name)
-        ]
+        parts = []
+        for at in self.decisions.column("pointer_store", name):
+            if self.decisions.holds("sorted_store", name, at):
+                self.store_sorted(store, at)
+            else:
+                parts.append((at, self.width.split(builder, self.shadow(value, at))))
         for at in self.decisions.column("mirrored_store", name):
             number = builder.extract(value, *builder.layout.leaf_at(value.type, at).path)
             parts.append((at, [number] * self.width.count))

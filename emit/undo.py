@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from gradalog.emit.adjoints import Adjoints
 from gradalog.emit.block_calls import reverse_block
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.products import lane_condition, signed_like, terms
 from gradalog.emit.recall import Recall
+from gradalog.emit.shadow_words import expect_no_pointer, unless_pointer
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import PTR, Struct
 from gradalog.ir.values import Value, spell, zero
@@ -27,6 +30,9 @@ class Undo:
 
     def instruction(self, name: str, instruction: Instruction) -> None:
         callee = self.decisions.one("direct_call", name)
+        for offset in self.decisions.column("meets_no_pointer", name):
+            for side in self.recall.sides(instruction.operands[-1]):
+                expect_no_pointer(self.context, self.builder, instruction, side, offset)
         if callee is not None and self.decisions.holds("reversed", callee):
             self._call(name, instruction, spell(callee))
         elif self.decisions.holds("custom_call", name):
@@ -79,11 +85,15 @@ class Undo:
         value, address = store.operands
         if not self.decisions.holds("has_shadow", self.names.value(address), 0):
             return
-        memory = self.recall.memory(store)
+        whole = self.recall.memory(store)
         active, cleared = self.context.pieces(name), self.context.cleared(name, store)
         if self.decisions.holds("retyping_address", self.names.value(address)):
             cleared += [(at, PTR) for at in self.decisions.column("pointer_store", name)]
         for offset, type_ in active + cleared:
+            memory = whole
+            if self.decisions.holds("sorted_store", name, offset):
+                sides = [unless_pointer(self.builder, side, offset) for side in whole.sides]
+                memory = replace(whole, sides=sides)
             if (offset, type_) in active:
                 self.adjoints.add(value, offset, memory.read(offset, type_))
             memory.clear(offset, type_)

@@ -121,3 +121,8 @@ def moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
             yield from _member_moves(instruction, layout)
         case "shufflevector":
             yield from _shuffle_moves(instruction, layout)
+
+
+def takes_bytes(call: Instruction) -> bool:
+    """A pointer that the call is given has no alignment, so the source has no type for it."""
+    return any("align 1 " in f"{' '.join(each)} " for each in call.attributes)

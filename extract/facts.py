@@ -220,6 +220,8 @@ class _Extraction:
             place = self.module.metadata.place(call.attached(PLACE))
             for each in (place, *place.callers) if place and callee.startswith("llvm.mem") else ():
                 rows.add("inlined_from", name, os.path.basename(each.file))
+            if callee.startswith("llvm.mem") and byte_facts.takes_bytes(call):
+                rows.add("flag", name, "unaligned")
             if node := call.attached("tbaa.struct"):
                 rows.add("declared_layout", name, f"of {name}")
                 rows.add_layout(f"of {name}", copy_layout(self.module.metadata, node))

@@ -1,0 +1,79 @@
+"""Words of a shadow that are told to be pointers or doubles only at run time."""
+
+from __future__ import annotations
+
+from gradalog.emit import runtime
+from gradalog.emit.context import Context
+from gradalog.emit.shadow_memory import Side
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.metadata import PLACE
+from gradalog.ir.types import I64, PTR
+from gradalog.ir.values import NULL, Value, symbol
+
+ADDRESS_LIMIT = 1 << 48
+"""A double with bits below this is smaller than 1.4e-309."""
+
+
+_STOPS = {
+    "retyped": "the same bytes hold a float with a derivative, and at another time a pointer or a "
+    "float of another size; give each type memory of its own",
+    "untyped_bytes": "a copy moves derivatives in bytes of the caller's memory whose type nothing "
+    "shows; use typed pointers or a type hint",
+}
+
+
+def stop_if(
+    context: Context, builder: Builder, at: Instruction, condition: Value, why: str
+) -> None:
+    place = context.module.metadata.place(at.attached(PLACE)) or symbol(context.root.name)
+    runtime.stop_if(builder, condition, f"{place}: {_STOPS[why]}")
+
+
+def is_between(builder: Builder, word: Value, least: int, limit: int) -> Value:
+    bits = builder.reinterpret(word, I64)
+    above, below = builder.compare("uge", bits, least), builder.compare("ult", bits, limit)
+    return builder.binary("and", above, below)
+
+
+def is_pointer(builder: Builder, word: Value) -> Value:
+    """Null counts as a double."""
+    return is_between(builder, word, 1, ADDRESS_LIMIT)
+
+
+def is_derivative(builder: Builder, word: Value) -> Value:
+    """Zero counts as a pointer."""
+    return builder.compare("uge", builder.reinterpret(word, I64), ADDRESS_LIMIT)
+
+
+def pointer_in(builder: Builder, word: Value) -> Value:
+    return builder.select(is_derivative(builder, word), NULL, word)
+
+
+def store_beside_seed(
+    context: Context, builder: Builder, at: Instruction, pointer: Value, place: Side
+) -> None:
+    """Stores a shadow pointer, but leaves a seed alone, for which null is no rival."""
+    old = builder.load(PTR, place.shadow, 1)
+    is_seed = builder.binary("and", is_derivative(builder, old), place.present)
+    rivals = builder.binary("and", is_seed, is_pointer(builder, pointer))
+    stop_if(context, builder, at, rivals, "retyped")
+    builder.store(builder.select(is_seed, old, pointer), place.shadow, 1)
+
+
+def unless_pointer(builder: Builder, side: Side, offset: int) -> Side:
+    """The side counts as absent if it has a pointer at `offset`."""
+    word = builder.load(PTR, builder.offset(side.shadow, offset), 1)
+    is_double = builder.binary("xor", is_pointer(builder, word), 1)
+    return Side(side.shadow, builder.binary("and", side.present, is_double))
+
+
+def expect_no_pointer(
+    context: Context, builder: Builder, at: Instruction, side: Side, offset: int
+) -> None:
+    """In the aligned word around a `float`."""
+    place = builder.offset(side.shadow, offset)
+    astray = builder.binary("and", builder.reinterpret(place, I64), 7)
+    word = builder.load(I64, builder.offset(place, builder.binary("mul", astray, -1)), 8)
+    found = is_between(builder, word, 1 << 32, ADDRESS_LIMIT)
+    stop_if(context, builder, at, builder.binary("and", found, side.present), "retyped")
