@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -35,10 +36,12 @@ _STAGES = ("-c", "-S", "-E", "-emit-llvm", "-M", "-MM", "-fsyntax-only", "-###")
 
 
 def _response(path: Path, within: Sequence[Path]) -> list[str]:
-    if path.resolve() in within:
+    if Path(os.path.realpath(path)) in within:
         raise InputError(f"the response file {path} names itself; break the cycle")
     try:
-        return shlex.split(path.read_text(encoding="utf-8-sig", errors="surrogateescape"))
+        if "\0" in (text := path.read_text(encoding="utf-8-sig", errors="surrogateescape")):
+            raise InputError(f"the response file {path} is not UTF-8 text; save it as that")
+        return shlex.split(text)
     except OSError as error:
         raise InputError(f"the response file {path}: {error.strerror}; check the path") from None
     except ValueError:
@@ -49,7 +52,7 @@ def expanded(arguments: Sequence[str], within: Sequence[Path] = ()) -> Iterator[
     for previous, word in zip(["", *arguments], arguments, strict=False):
         if word.startswith("@") and previous not in _WITH_VALUE:
             path = Path(word[1:])
-            yield from expanded(_response(path, within), [*within, path.resolve()])
+            yield from expanded(_response(path, within), [*within, Path(os.path.realpath(path))])
         else:
             yield word
 

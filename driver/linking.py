@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,7 @@ def _must_merge(units: Sequence[Unit], line: CommandLine, bindings: Bindings) ->
     """Even a resolved request is resolved anew where more can be known, such as an override."""
     match units:
         case [only] if only.is_resolved and not bindings.wrapped:
-            more_rules = any(str(path.resolve()) not in only.rules for path in line.rules)
+            more_rules = any(os.path.realpath(path) not in only.rules for path in line.rules)
             return only.uses_convention and (more_rules or only.tuning | line.tuning != only.tuning)
     return any(unit.uses_convention for unit in units)
 

@@ -12,7 +12,7 @@ from typing import Any
 from gradalog.driver.digests import digests
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.errors import InputError
-from gradalog.extract.request import MODES, Argument, Request
+from gradalog.extract.request import MODES, MOST_LANES, Argument, Request
 from gradalog.extract.tuning import Tuning
 
 FORMAT = 1
@@ -57,6 +57,12 @@ def stored_request(stored: dict[str, Any]) -> Request:
     arguments = tuple(
         Argument(**each | {"source": Source(**each["source"])}) for each in stored["arguments"]
     )
+    names = [name for each in arguments for name in (each.global_name, each.source.layout) if name]
+    for name in (stored["function"], *names):
+        if not isinstance(name, str):
+            raise ValueError(f"the name {name!r}")
+    if stored.get("width", 1) not in range(1, MOST_LANES + 1):
+        raise ValueError(f"the width {stored['width']!r}")
     layouts = {
         name: DeclaredLayout([*map(tuple, each["fields"])], [*map(tuple, each["pointers"])])
         for name, each in stored["layouts"].items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from functools import reduce
@@ -55,7 +56,7 @@ def code_level(units: Sequence[Unit]) -> int:
 
 def rules_of(units: Sequence[Unit], line: CommandLine) -> Rules:
     files = [*line.rules, *(Path(path) for unit in units for path in unit.rules)]
-    distinct = {path.resolve(): path for path in reversed(files)}
+    distinct = {os.path.realpath(path): path for path in reversed(files)}
     with stage("loading rules"):
         return Rules([*reversed(distinct.values())], line.engine)
 

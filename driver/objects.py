@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +33,7 @@ class Compilation:
 
     def units(self) -> list[Unit]:
         line, units = self._line, []
-        rules = tuple(str(path.resolve()) for path in line.rules)
+        rules = tuple(map(os.path.realpath, line.rules))
         for source in self._sources:
             flags = line.flags_for(source)
             if line.stages:  # Later commands need Fortran's module files.

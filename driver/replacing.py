@@ -38,7 +38,7 @@ def write_derived_digests(folder: Path) -> None:
 def _derived_digests(folder: Path, kind: str) -> dict[str, str]:
     """Of the files as `derive` left them."""
     try:
-        return dict(json.loads((folder / _DIGESTS).read_text("utf-8-sig"))[kind])
+        return {**json.loads((folder / _DIGESTS).read_text("utf-8-sig"))[kind]}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
 
@@ -74,6 +74,24 @@ def _untouched(folder: Path) -> set[str]:
         stored = stored_lines(folder / name for name in _row_files(folder, "facts"))
         found |= {f"facts/{n}.facts" for n, lines in stored.items() if lines == extracted.get(n)}
     return found
+
+
+@contextmanager
+def blaming_edits(folder: Path) -> Iterator[None]:
+    """Rows that contradict the module can make any later stage fail."""
+    try:
+        yield
+    except (InputError, DatalogError, OSError):
+        raise
+    except Exception as error:
+        rows = {name for kind in SUFFIXES for name in _row_files(folder, kind)}
+        edited = sorted(rows - _untouched(folder)) if (folder / EXTRACTED).exists() else []
+        if not edited:
+            raise
+        raise InputError(
+            f"{folder / edited[0]}: your edits do not fit module.ll or the other rows "
+            f"({type(error).__name__}: {error}); undo them, or write the snapshot again"
+        ) from None
 
 
 def _save_users_files(folder: Path, new: Path, is_update: bool) -> list[str]:
@@ -120,7 +138,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 @contextmanager
 def replacing(folder: Path, is_update: bool) -> Iterator[Path]:
     """An empty folder, whose files take the place of those in `folder` if all goes well."""
-    final = folder.resolve()
+    final = Path(os.path.realpath(folder))
     final.parent.mkdir(parents=True, exist_ok=True)
     with draft_folder(folder, final if final.exists() else final.parent, "new") as holder:
         new, old = holder / "new", holder / "old"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -135,7 +135,7 @@ class _Respelling:
         has_helpers = any(column.name in _HELPERS for column in columns[1:])
         counts_arguments = relation == "function_like" or any(c.is_number for c in columns)
         if subjects := self.symbols(str(cells[0]), has_helpers, counts_arguments):
-            others = [
+            others: list[Sequence[str | int]] = [
                 (self.symbols(str(cell), True, False) if column.name in _HELPERS else []) or [cell]
                 for column, cell in zip(columns[1:], cells[1:], strict=True)
             ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -87,7 +88,7 @@ def _fill(folder: Path, analysis: Analysis, rules: Rules, earlier: dict[str, obj
 
 
 def refuse_replacing(folder: Path) -> None:
-    if folder.exists() and not (
+    if os.path.lexists(folder) and not (
         folder.is_dir() and (is_snapshot(folder) or not any(folder.iterdir()))
     ):
         raise InputError(f"{folder} exists and is not a snapshot; choose another folder")
@@ -128,8 +129,10 @@ def read_snapshot(
         prepared = Prepared(text, manifest["root"], dict(manifest["clones"]), shared, seen_through)
         request, place = stored_request(manifest["request"]), str(manifest["place"])
         stored = [folder / name for name in manifest["rule_files"]]
-        if not all(map(Module(text).has_body, [prepared.root, *prepared.origins])):
+        if not all(map((module := Module(text)).has_body, [prepared.root, *prepared.origins])):
             raise IRError("it lacks a function that the manifest names")
+        if len(module.header(prepared.root).parameters) != len(request.arguments):
+            raise ValueError("the number of arguments")
     except (IRError, OSError) as error:
         cause = str(error).partition("\n")[0].replace("<string>:", "line ")
         raise InputError(f"{folder / 'module.ll'}: {cause}; write the snapshot again") from None
@@ -141,7 +144,7 @@ def read_snapshot(
     added = [path for path in more_rules if not path.is_file() or _text_or_none(path) not in known]
     rules = Rules([*stored, *added], engine)
     if added or changed_files(section(folder, "rule_digests"), folder):
-        rules = with_symbols(rules, Names(Module(text), seen_through))
+        rules = with_symbols(rules, Names(module, seen_through))
     if late := sorted(rules.in_mode(request.mode).shielded & seen_through):
         raise InputError(
             f"{folder}: `{late[0]}` was already optimised into its callers, so a rule for it comes "

@@ -14,6 +14,7 @@ from gradalog.driver.linking import link_bound
 from gradalog.driver.outputs import link_library, refuse_overwriting, staged
 from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
+from gradalog.driver.replacing import blaming_edits
 from gradalog.driver.timings import stage
 from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.compilers import CLANG_LANGUAGES, included_files, language_of
@@ -92,7 +93,8 @@ def derive(_: Namespace, line: CommandLine) -> int:
         folder, line.rules, line.engine, line.tuning, to_update=True
     )
     snapshot.update_snapshot(folder, analysis.derive(rules), rules)
-    analysis.check()
+    with blaming_edits(folder):
+        analysis.check()
     return 0
 
 
@@ -170,7 +172,9 @@ def emit(options: Namespace, line: CommandLine) -> int:
     if options.header and options.header.is_file():
         _refuse_if_included(options.header, line)
     if any(path.is_dir() for path in line.sources):
-        code, header = _code_and_header(_stored_analysis(options, line), options, line.cpu)
+        analysis = _stored_analysis(options, line)
+        with blaming_edits(_folder(line)):
+            code, header = _code_and_header(analysis, options, line.cpu)
     else:
         code, header = _from_sources(options, line)
     with ExitStack() as stack:

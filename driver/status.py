@@ -42,6 +42,8 @@ def exit_status(command: Callable[[], int]) -> int:
         return 128 + signal.SIGPIPE
     except OSError as error:
         message = _system_message(error)
+    except UnicodeEncodeError as error:
+        message = f"{error.object[:200]!a} cannot be written in {error.encoding}; use another name"
     except MemoryError:
         message = "out of memory; give the command more, or a smaller program"
     except KeyboardInterrupt:

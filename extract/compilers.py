@@ -138,6 +138,8 @@ def operand(path: Path) -> str:
 def _warnings(process: subprocess.CompletedProcess[bytes], path: Path) -> str:
     said = diagnostics(process.stderr)
     check_room(process.returncode, said, process.args[-1])
+    if process.returncode == 0 and not os.path.exists(process.args[-1]):
+        raise InputError(f"{path}: the compiler wrote nothing; drop the flag that stops it early")
     if process.returncode != 0:
         raise InputError(f"{path} does not compile; mend what the compiler reports:\n{said}")
     return said
@@ -245,5 +247,6 @@ def list_dependencies(path: Path, language: str, flags: Sequence[str], folder: P
     """A run of its own, since ziglang writes no IR when it is also given -MD."""
     output = folder / "out.d"
     own = [*clang_flags(flags, language), "-E", operand(path), "-o", os.devnull, "-MF", str(output)]
+    write_file(output, "")
     run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
-    return output.read_bytes() if output.exists() else b""
+    return output.read_bytes()

@@ -117,11 +117,18 @@ def _zig() -> Toolchain:
     return Toolchain((str(Path(package.origin).with_name("zig")), "cc"), is_zig=True)
 
 
+def _chosen(variable: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(os.environ.get(variable, "")))
+    except ValueError:
+        raise InputError(f"{variable} ends inside a quotation; close it") from None
+
+
 @cache
 def toolchain() -> Toolchain:
     """GRADALOG_CLANG names a clang, or is `zig`. A clang newer than our LLVM is passed over."""
-    if chosen := os.environ.get("GRADALOG_CLANG"):
-        return _zig() if chosen == "zig" else Toolchain(tuple(shlex.split(chosen)), is_zig=False)
+    if chosen := _chosen("GRADALOG_CLANG"):
+        return _zig() if chosen == ("zig",) else Toolchain(chosen, is_zig=False)
     for name in ("clang", *(f"clang-{n}" for n in range(VERSION, OLDEST_CLANG - 1, -1))):
         if (path := shutil.which(name)) and OLDEST_CLANG <= _major_version(path) <= VERSION:
             return Toolchain((path,), is_zig=False)
@@ -143,7 +150,7 @@ def _too_new(name: str, version: int, variable: str) -> InputError:
 @cache
 def rustc() -> tuple[str, ...]:
     """GRADALOG_RUSTC names one."""
-    command = tuple(shlex.split(os.environ.get("GRADALOG_RUSTC", ""))) or ("rustc",)
+    command = _chosen("GRADALOG_RUSTC") or ("rustc",)
     if not shutil.which(command[0]):
         raise InputError(
             f"Rust needs rustc, and `{command[0]}` was not found; install it, or set GRADALOG_RUSTC"
@@ -156,7 +163,7 @@ def rustc() -> tuple[str, ...]:
 @cache
 def flang() -> tuple[str, ...]:
     """GRADALOG_FLANG names one. One that is newer than our LLVM is passed over for an older."""
-    chosen = tuple(shlex.split(os.environ.get("GRADALOG_FLANG", "")))
+    chosen = _chosen("GRADALOG_FLANG")
     names = ("flang", *(f"flang-{n}" for n in range(VERSION, OLDEST_FLANG - 1, -1)), "flang-new")
     newer = None
     for name, *rest in [chosen] if chosen else [(name,) for name in names]:

@@ -38,6 +38,22 @@ def test_the_version(gradalog):
     assert gradalog("--version").succeeded().out == f"gradalog {version('gradalog')}\n"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "pattern"),
+    [
+        ("facts square.c --function square -o loop", "loop exists and is not a snapshot"),
+        ("cc @loop", "response file loop: Too many"),
+        ("cc @wide", "response file wide is not UTF-8"),
+        ("grad square.c --function \udce9", "cannot be written in utf-8"),
+    ],
+)
+def test_odd_names(gradalog, arguments, pattern):
+    write("square.c", SQUARE)
+    write("wide", "square.c".encode("utf-16"))
+    Path("loop").symlink_to("loop")
+    gradalog(*arguments.split()).refused(pattern)
+
+
 class TestLlvm:
     def test_an_instruction_that_the_target_lacks(self, gradalog):
         write("in.ll", UNSELECTABLE)

@@ -138,3 +138,8 @@ def test_an_output_does_not_replace_what_an_input_is_made_of(gradalog, released)
     outcome = gradalog("emit", "f.c", "--function", "f", "-o", "f.o", "--header", "f.h")
     outcome.refused(r"f\.c includes f\.h")
     assert Path("f.h").read_text() == "double f(double);"
+
+
+def test_edits_that_contradict_the_module_are_named(gradalog, current):
+    write("snapshot/facts/root.facts", "nobody\n")
+    gradalog("emit", "snapshot", "-o", "model.o").refused(r"root\.facts: your edits do not fit")
