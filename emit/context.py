@@ -8,6 +8,7 @@ from dataclasses import replace
 from gradalog.emit import runtime
 from gradalog.emit.aliasing import AliasScopes
 from gradalog.emit.decisions import Decisions
+from gradalog.emit.deep import define_deep_call
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
@@ -35,6 +36,12 @@ _STOPS = {
     "unaligned_copy": "a copy splits a float with a derivative, or moves it out of alignment",
     "unaligned_float": "a float with a derivative is stored unaligned in bytes that are copied",
     "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",
+    "rule_needs_shadow": "a custom rule uses the shadow of a pointer that has none; have it test "
+    "for null, or pass that memory with a shadow",
+    "rule_strays": "a custom rule's reverse function reads memory that its call did not, and that "
+    "may have changed since; keep what it needs on its tape",
+    "rule_aliased": "a custom rule's reverse function reads an argument's memory, which a later "
+    "call overwrote through another; pass separate arrays, or keep what it needs on its tape",
 }
 
 Piece = tuple[int, Type]
@@ -52,6 +59,7 @@ class Context:
         self.may_unwind = "nounwind" not in module.attributes(self.root.suffix)
         known = PERSONALITY.findall(self.root.suffix)
         self.personality: str | None = known[0] if known else None
+        self._knows_stack = "linux" in module.triple
         self._names: dict[tuple[str, str], str] = {}
         self.shadow_globals = {
             name: [self._add_shadow_global(name) for _ in range(self.width.count)]
@@ -79,6 +87,13 @@ class Context:
         _, name, offset = next(a for a in self.module.layout.addresses(constant) if a[0] == part)
         lanes = tuple(self.shadow_address(name, offset, n) for n in range(self.width.count))
         return lanes[0] if len(lanes) == 1 else Aggregate(Array(len(lanes), PTR), lanes, "[]")
+
+    def instruction(self, name: str) -> Instruction:
+        """Of any analysed function."""
+        label = self.decisions.one("located", name)
+        function = self.module.function(spell(self.decisions.one("basic_block", label)))
+        names = Names(function)
+        return next(i for b in function.blocks for own, i in names.instructions(b) if own == name)
 
     def pieces(self, name: str) -> list[Piece]:
         return [(offset, Float(kind)) for offset, kind in self.decisions.rows("active", name)]
@@ -134,10 +149,17 @@ class Context:
     ) -> Value:
         """Calls a derivative of `origin`, which may be written later. `labels` has the block to
         which it unwinds."""
-        callee = Global(PTR, self.name_of(origin.name, role))
-        builder.declare(callee.name, result, [argument.type for argument in arguments])
-        call = Instruction("call", result, tuple(arguments), callee=callee, labels=labels)
-        return call_across(builder, call, code_attributes(self.module, origin))
+        name, types = self.name_of(origin.name, role), [argument.type for argument in arguments]
+        attributes = code_attributes(self.module, origin)
+        builder.declare(name, result, types)
+        if self.decisions.holds("may_outgrow_stack", symbol(origin.name)) and self._knows_stack:
+            callee, name = name, self.name_of(origin.name, f"{role}.deep")
+            if name not in self.module:
+                define_deep_call(self.module, name, callee, result, types, " ".join(attributes))
+        call = Instruction(
+            "call", result, tuple(arguments), callee=Global(PTR, name), labels=labels
+        )
+        return call_across(builder, call, attributes)
 
     def helper(self, stem: str, result: Type, types: Sequence[Type]) -> tuple[Builder, list[Value]]:
         name = self.module.fresh_name(f"gradalog.{stem}")

@@ -6,21 +6,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gradalog.emit.context import Context
+from gradalog.emit.ranges import Ranges
 from gradalog.emit.shadow_memory import Side
 from gradalog.extract.errors import Refusal
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction
+from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.metadata import PLACE
-from gradalog.ir.parser import hidden_result
+from gradalog.ir.parser import hidden_result, parse_type
 from gradalog.ir.targets import call_across, call_of, code_attributes
 from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
-from gradalog.ir.values import NULL, Value, spell, symbol, zero
+from gradalog.ir.values import NULL, Value, integer, spell, symbol, zero
 
 Sides = Callable[[Value], list[Side]]
 
 
 def _visible(function: Function) -> list[Type]:
     return [p.type for p in function.parameters if not hidden_result(p.attributes)]
+
+
+def _copied(attributes: tuple[str, ...]) -> str | None:
+    return attribute_argument(attributes, "byval")
 
 
 def misfit(context: Context, call: Instruction, helper: Function, role: str, what: str) -> Refusal:
@@ -35,6 +40,7 @@ def misfit(context: Context, call: Instruction, helper: Function, role: str, wha
 class CustomCall:
     def __init__(self, context: Context, name: str, call: Instruction) -> None:
         self.context, self.call, self.layout = context, call, context.module.layout
+        self.name = name
         self.helpers = {
             role: context.module.header(spell(helper))
             for role, helper in context.decisions.rows("custom_call", name)
@@ -44,23 +50,68 @@ class CustomCall:
     def _misfit(self, role: str, what: str) -> Refusal:
         return misfit(self.context, self.call, self.helpers[role], role, what)
 
-    def _run(self, builder: Builder, role: str, arguments: Sequence[Value]) -> list[Value]:
+    def _run(
+        self, builder: Builder, role: str, arguments: Sequence[Value], ranges: Ranges | None = None
+    ) -> list[Value]:
         """Gives the scalars of the helper's result."""
         helper = self.helpers[role]
-        if _visible(helper) != [value.type for value in arguments]:
+        if _visible(helper) != [value.type for value in arguments] or helper.variadic:
             raise self._misfit(role, f"take ({', '.join(str(v.type) for v in arguments)})")
+        self._check_copies(role)
         hidden = hidden_result(helper.parameters[0].attributes) if helper.parameters else None
         place = [builder.variable(hidden)] if hidden else []
+        if ranges and ranges.is_noting(helper.name):
+            helper, arguments = ranges.version(helper.name), [*arguments, *ranges.table]
         labels = self.call.labels if role != "reverse" else ()
         call = replace(call_of(helper, [*place, *arguments]), labels=labels)
         whole = call_across(builder, call, code_attributes(builder.module, helper))
         whole = builder.load(hidden, place[0]) if hidden else whole
         return [builder.extract(whole, *leaf.path) for leaf in self.layout.leaves(whole.type)]
 
-    def _shadow(self, builder: Builder, value: Value, side: Sides) -> Value:
+    def _check_copies(self, role: str) -> None:
+        """A struct that is passed by value in memory looks like a pointer, but is a copy."""
+        pointers = [
+            _copied(p.attributes)
+            for p in self.helpers[role].parameters
+            if p.type == PTR and not hidden_result(p.attributes)
+        ]
+        words = self.call.attributes or ((),) * len(self.call.operands)
+        own = [_copied(w) for v, w in zip(self.call.operands, words, strict=True) if v.type == PTR]
+        for copied, value, shadow in zip(own, pointers[::2], pointers[1::2], strict=False):
+            if value and value != copied:
+                raise self._misfit(role, "take a pointer wherever the function does")
+            if shadow and (role == "reverse" or shadow != copied):
+                raise self._misfit(role, "take the shadow of a struct by pointer")
+        if any(pointers[2 * len(own) :]):
+            raise self._misfit(role, "take its tape as a pointer or as scalars")
+
+    def _shadow(self, builder: Builder, index: int, side: Sides) -> Value:
         """Null where there is none, so that the rule cannot take the program's memory for one."""
-        (found,) = side(value)
-        return builder.select(found.present, found.shadow, NULL)
+        (found,) = side(self.call.operands[index])
+        if self.context.decisions.holds("checks_shadow", self.name, index):
+            lacks = builder.binary("xor", found.present, 1)
+            lacks = builder.binary("and", lacks, builder.compare("ne", found.shadow, NULL))
+            self.context.stop_if(builder, self.call, lacks, "rule_needs_shadow")
+        nothing: Value = NULL
+        if self.call.attributes and (copied := _copied(self.call.attributes[index])):
+            nothing = builder.variable(type_ := parse_type(copied), "zeros", alignment=64)
+            builder.fill_zero(nothing, integer(self.layout.size(type_)))
+        return builder.select(found.present, found.shadow, nothing)
+
+    def _check_floats(self, role: str) -> None:
+        """Forward mode passes the tangent of each float in a register, and reverse mode only the
+        adjoints of lone floats."""
+        names = self.context.decisions.rows("operand", self.name)
+        own = [(name, self.call.operands[index]) for index, name in names]
+        for name, value in [*own, (self.name, self.call.value)]:
+            for offset, type_ in self.context.pieces(name):
+                holder = self.layout.leaf_at(value.type, offset) if role == "forward" else value
+                if holder.type != type_:
+                    raise self._misfit(
+                        role,
+                        f"belong to a function that passes no derivative inside a {value.type}; "
+                        "pass the floats one by one, or by pointer",
+                    )
 
     def _set_result(self, builder: Builder, role: str, scalars: list[Value]) -> None:
         if [value.type for value in scalars] != [leaf.type for leaf in self.results]:
@@ -74,14 +125,16 @@ class CustomCall:
         """Makes the call for one lane, given each argument's tangents by offset."""
         every = len(_visible(self.helpers["forward"])) == 2 * len(self.call.operands)
         arguments = []
-        for value, pieces in zip(self.call.operands, tangents, strict=True):
+        for index, (value, pieces) in enumerate(zip(self.call.operands, tangents, strict=True)):
             arguments.append(value)
             if isinstance(value.type, Pointer):
-                arguments.append(self._shadow(builder, value, side))
+                arguments.append(self._shadow(builder, index, side))
             elif pieces or every:
                 arguments.append(builder.assemble(value.type, pieces))
         scalars = self._run(builder, "forward", arguments)
-        if len(scalars) < 2 * len(self.results):
+        types, count = [leaf.type for leaf in self.results], len(self.results)
+        floats = [at for at in range(count) if isinstance(types[at], Float)]
+        if len(scalars) < 2 * count or any(scalars[count + at].type != types[at] for at in floats):
             raise self._misfit("forward", "return a struct of the result and its tangent")
         return scalars
 
@@ -89,6 +142,7 @@ class CustomCall:
         self, builder: Builder, side: Sides, tangent: Callable[[Value, int, Type], Value]
     ) -> dict[int, Value]:
         """Makes the call, and gives the result's tangents by offset."""
+        self._check_floats("forward")
         width, count = self.context.width, len(self.results)
         given = [
             {
@@ -106,6 +160,7 @@ class CustomCall:
         return {
             leaf.offset: width.join(builder, [scalars[index] for scalars in lanes])
             for index, leaf in enumerate(self.results, count)
+            if isinstance(leaf.type, Float)
         }
 
     def _shadowed(self) -> list[bool]:
@@ -119,11 +174,12 @@ class CustomCall:
         self, builder: Builder, primal: Callable[[Value], Value], side: Sides
     ) -> list[Value]:
         arguments = []
-        for value, shadowed in zip(self.call.operands, self._shadowed(), strict=True):
+        for index, shadowed in enumerate(self._shadowed()):
+            value = self.call.operands[index]
             arguments.append(primal(value))
             if shadowed:
                 arguments.append(
-                    self._shadow(builder, value, side) if value.type == PTR else zero(value.type)
+                    self._shadow(builder, index, side) if value.type == PTR else zero(value.type)
                 )
         return arguments
 
@@ -133,9 +189,11 @@ class CustomCall:
         before = len(self.call.operands) + sum(self._shadowed()) + isinstance(self.call.type, Float)
         return Struct(tuple(_visible(self.helpers["reverse"])[before:]))
 
-    def record(self, builder: Builder, side: Sides) -> Value:
+    def record(self, builder: Builder, side: Sides, ranges: Ranges) -> Value:
         """Makes the call, and gives its tape."""
-        scalars = self._run(builder, "augment", self._arguments(builder, lambda value: value, side))
+        self._check_floats("reverse")
+        arguments = self._arguments(builder, lambda value: value, side)
+        scalars = self._run(builder, "augment", arguments, ranges)
         taped, count = len(self.tape_type.fields), len(self.results)
         if tuple(value.type for value in scalars[:taped]) != self.tape_type.fields:
             raise self._misfit("augment", "return first the tape that the reverse function takes")
@@ -154,19 +212,23 @@ class CustomCall:
         side: Sides,
         adjoint: Value | None,
         tape: Value,
+        kept: Sequence[tuple[Value, Value]],
     ) -> list[tuple[Value, Value]]:
-        """Gives each float argument with its adjoint."""
+        """Gives each float argument with its adjoint. `kept` has the bytes that were put back."""
         if len(self.results) > 1:
             raise self._misfit("reverse", "belong to a function that returns one scalar or nothing")
-        width, kept = self.context.width, builder.unpack(tape)
-        if width.count > 1 and any(value.type == PTR for value in kept):
+        width, taped = self.context.width, builder.unpack(tape)
+        if width.count > 1 and any(value.type == PTR for value in taped):
             raise self._misfit("reverse", "keep no pointer on its tape, or run at width 1")
         given, lanes = self._arguments(builder, primal, side), []
         floats = [value for value in self.call.operands if isinstance(value.type, Float)]
+        ranges = Ranges(self.context, builder, self.name, "reverse")
         for lane in range(width.count):
             seed = width.split(builder, adjoint)[lane] if adjoint else zero(self.call.type)
             seeds = [seed] * isinstance(self.call.type, Float)
-            lanes.append(self._run(builder, "reverse", [*given, *seeds, *kept]))
+            lanes.append(self._run(builder, "reverse", [*given, *seeds, *taped], ranges))
             if [value.type for value in lanes[-1]] != [value.type for value in floats]:
                 raise self._misfit("reverse", "return the adjoints of the float parameters")
+        for index, span in zip(ranges.indices, kept, strict=False):
+            self.context.stop_if(builder, self.call, ranges.strays(index, *span), "rule_strays")
         return [(v, width.join(builder, each)) for v, *each in zip(floats, *lanes, strict=True)]

@@ -20,7 +20,8 @@ from gradalog.ir.values import Value, integer
 
 Key = tuple[str, str, int]
 """What is kept, whose, and which part: a "value", a "shadow", an "edge", a "frame", a shared
-"column", or a loop's "trips", "previous" frame, "tape" or "checkpoints"."""
+"column", a loop's "trips", "previous" frame, "tape" or "checkpoints", or the "place", "length" and
+"copy" of some bytes."""
 
 _SCOPED_COLUMNS = 24
 
@@ -73,6 +74,9 @@ class FrameLayout:
                     self._add(
                         frame, ("frame", name, 0), CustomCall(context, name, instruction).tape_type
                     )
+                for number in range(self._kept_spans(name)):
+                    for role, type_ in (("place", PTR), ("length", I64), ("copy", PTR)):
+                        self._add(frame, (role, name, number), type_)
         for loop in self.flow.loops:
             header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
             if decisions.holds("taped_trips", header):
@@ -89,6 +93,13 @@ class FrameLayout:
                     self._add(header, ("previous", header, 0), PTR)
         for name, each in self.frames.items():
             self._arrange(each, decisions.holds("tape_in_columns", name))
+
+    def _kept_spans(self, name: str) -> int:
+        """How many runs of bytes the instruction keeps for a custom rule."""
+        rows, lanes = self.context.decisions.rows, self.context.width.count
+        once = ("keeps_old_bytes", "keeps_range", "keeps_span", "keeps_object")
+        in_shadow = lanes * len(rows("keeps_old_shadow", name))
+        return sum(len(rows(relation, name)) for relation in once) + in_shadow
 
     def frame_of(self, label: str) -> str:
         loop = self.flow.loop_of[label]

@@ -7,7 +7,9 @@ from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.first_run import FirstRun
 from gradalog.emit.frames import Frames
+from gradalog.emit.kept_bytes import keep_after_call, keep_before_write
 from gradalog.emit.primal import Primal
+from gradalog.emit.ranges import Ranges
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.types import PTR
 from gradalog.ir.values import NULL, Value, integer
@@ -28,6 +30,7 @@ class Recorder:
         for name in filter(self.counting.instructions.get, self.decisions.column("measured")):
             frames.set("block", name, NULL)
             frames.set("size", name, integer(0))
+        self._expect_apart()
         first_runs: dict[str, FirstRun] = {}
         for loop in self.flow.loops:
             if self.decisions.holds("redone", self.names.block(loop.header)):
@@ -45,6 +48,15 @@ class Recorder:
                 first_runs[label].prepare()
             self._end(block)
         return end
+
+    def _expect_apart(self) -> None:
+        builder, context = self.builder, self.primal.context
+        parameters = {self.names.value(p.value): p.value for p in self.primal.origin.parameters}
+        for name, read in parameters.items():
+            for written, call in dict(self.decisions.rows("must_differ", name)).items():
+                same = builder.compare("eq", read, parameters[written])
+                same = builder.binary("and", same, builder.compare("ne", read, NULL))
+                context.stop_if(builder, context.instruction(call), same, "rule_aliased")
 
     def write_iteration(self) -> None:
         """Of the loop that is being redone, whose phis are given."""
@@ -90,8 +102,13 @@ class Recorder:
             return
         if self.decisions.holds("custom_call", name):
             custom = CustomCall(self.primal.context, name, instruction)
-            self.frames.save(("frame", name, 0), custom.record(self.builder, self.primal.sides))
+            ranges = Ranges(self.primal.context, self.builder, name, "augment")
+            tape = custom.record(self.builder, self.primal.sides, ranges)
+            self.frames.save(("frame", name, 0), tape)
+            keep_after_call(self.frames, self.tape, name, instruction, ranges)
             return
+        if self.decisions.holds("keeps_old_bytes", name):
+            keep_before_write(self.primal, self.frames, name, instruction)
         self.primal.run(name, instruction)
         if self.decisions.holds("measured", name):
             self.frames.set("block", name, instruction.value)

@@ -8,6 +8,7 @@ from gradalog.emit.adjoints import Adjoints
 from gradalog.emit.block_calls import reverse_block
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.custom import CustomCall
+from gradalog.emit.kept_bytes import put_back
 from gradalog.emit.products import lane_condition, signed_like, terms
 from gradalog.emit.recall import Recall
 from gradalog.emit.shadow_words import expect_no_pointer, unless_pointer
@@ -38,8 +39,9 @@ class Undo:
         elif self.decisions.holds("custom_call", name):
             custom, recall = CustomCall(self.context, name, instruction), self.recall
             adjoint, tape = self.take(name).get(0), recall.frames.fetch(("frame", name, 0))
+            kept = put_back(recall.frames, name)
             for value, each in custom.reverse(
-                self.builder, recall.value, recall.sides, adjoint, tape
+                self.builder, recall.value, recall.sides, adjoint, tape, kept
             ):
                 self.adjoints.add(value, 0, each)
         elif self.decisions.holds("shadow_block", name):
@@ -50,6 +52,8 @@ class Undo:
             self.load(instruction, self.take(name))
         else:
             self._compute(name, instruction, self.take(name))
+        if self.decisions.holds("keeps_old_bytes", name):
+            put_back(self.recall.frames, name)
 
     def _call(self, name: str, call: Instruction, function: str) -> None:
         recall, operands = self.recall, call.operands

@@ -22,6 +22,7 @@ from gradalog.extract.simplify import companions, reached_part, simplify
 from gradalog.extract.tables import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.llvm import Native
+from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import strip_debug_info
 from gradalog.ir.targets import call_of, code_attributes
@@ -144,7 +145,11 @@ def _wrap(module: Module, name: str) -> str:
     types = header.signature.parameters
     suffix = " ".join(code_attributes(module, header))
     builder, values = Builder.define(module, module.fresh_name(name), header.result, types, suffix)
-    builder.ret(builder.add(call_of(header, values)))
+    body = module.function(name).instructions()
+    places = (module.metadata.place(each.attached("dbg")) for each in body)
+    place = next((each for each in places if each and each.line), None)
+    located = ((PLACE, module.metadata.add_place(place)),) if place else ()
+    builder.ret(builder.add(replace(call_of(header, values), metadata=located)))
     return builder.function.name
 
 
