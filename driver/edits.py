@@ -17,8 +17,11 @@ EXTRACTED = "facts/extracted.json"
 
 _CHOSEN_BY_TABLES = {*formula_facts.RELATIONS, "lane_input", "lane_output"}
 """The library tables decide which values of the first column have rows."""
-_LATER_WORDS = {"flag": {"oeq", "une", "one", "ueq", "nnan"}, "global_trait": {"thread_local"}}
-"""A snapshot that lacks `EXTRACTED` was written without rows that end in these."""
+_LATER_WORDS = {
+    "flag": {"oeq", "une", "one", "ueq", "nnan", "unaligned"},
+    "global_trait": {"thread_local"},
+}
+"""A snapshot that lacks `EXTRACTED` may have been written without rows that end in these."""
 
 
 def write_extracted(folder: Path, facts: Database, origin: str) -> None:

@@ -201,12 +201,14 @@ def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> 
         quiet = [*flags, "-Wno-unknown-attributes", "-Wno-unused-variable"]
         sys.stderr.write(run_compiler([*_clang(quiet, language), *files], path))
     answered = {n: new for n, text in texts.items() if (new := with_probes_answered(text)) != text}
-    plain = folder / "out.i"
-    command = _clang([*flags, *_overlay(answered, folder), "-w"], language, ["-E"])
-    run_compiler([*command, operand(path), "-o", str(plain)], path)
+    plain = folder / ("out.ii" if language == "c++" else "out.i")
+    if path.suffix in (".i", ".ii") or any(flag.endswith("cpp-output") for flag in flags):
+        write_file(plain, path.read_bytes())
+    else:
+        command = _clang([*flags, *_overlay(answered, folder), "-w"], language, ["-E"])
+        run_compiler([*command, operand(path), "-o", str(plain)], path)
     write_file(plain, respelled(plain.read_bytes()))
-    kind = "c++-cpp-output" if language == "c++" else "cpp-output"
-    command = _clang([*flags, "-w", "-x", kind], language)
+    command = _clang([*flags, "-w", "-x", "none"], language)
     run_compiler([*command, str(plain), "-o", str(output)], path)
     return output.read_bytes()
 

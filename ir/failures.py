@@ -26,7 +26,7 @@ def cause(ended: Ended) -> str:
     if ended.status in (OUT_OF_MEMORY, -signal.SIGKILL):
         return "it was stopped, perhaps for lack of memory"
     if found := re.search(r"(?im)^.*?error: (.+)", ended.complaint):
-        return re.sub(r"(?:0x[0-9a-f]+|\bt\d+)(?:: |, |$)", "", found[1]).strip(" ,.")
+        return re.sub(r"(?:0x[0-9a-f]+|\bt\d+)(?:: |, |$)| at line \d+$", "", found[1]).strip(" ,.")
     if ended.status < 0:
         return f"it crashed with {signal.Signals(-ended.status).name}"
     return ended.complaint.partition("\n")[0] or f"it ended with status {ended.status}"

@@ -57,3 +57,9 @@ for source in '[[enzyme::sparse_accumulate]] double f(double x) { return x; }' \
   gradalog grad odd.cpp --function f --at x=1 2> said && exit 1
   grep -q 'odd\.cpp:1: .*`enzyme_' said
 done
+
+cat > zig.c <<'END'
+[[enzyme::inactive]] double frozen(double x) { return x * x; }
+double f(double x) { return frozen(x) * x; }
+END
+GRADALOG_CLANG=zig gradalog grad zig.c -std=c2x --function f --at x=3 | grep -q 'd/dx  *9$'
