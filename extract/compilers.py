@@ -186,6 +186,16 @@ def _overlay(texts: dict[str, bytes], folder: Path) -> list[str]:
     return _frontend_flags("-ivfsoverlay", str(overlay)) if texts else []
 
 
+def _without_macros(flags: Sequence[str]) -> list[str]:
+    """For a text on which these flags have had their effect."""
+    words, starts = _joined(flags), ("-D", "-Wp,", "-include", "--include=", "-imacros")
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if not word.startswith(starts) and before not in ("-include", "-imacros")
+    ]
+
+
 def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """A source with Enzyme's attributes is compiled once more, from a text that respells them."""
     output, listing = folder / "out.ll", _listing_headers(folder)
@@ -201,14 +211,15 @@ def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> 
         quiet = [*flags, "-Wno-unknown-attributes", "-Wno-unused-variable"]
         sys.stderr.write(run_compiler([*_clang(quiet, language), *files], path))
     answered = {n: new for n, text in texts.items() if (new := with_probes_answered(text)) != text}
-    plain = folder / ("out.ii" if language == "c++" else "out.i")
+    plain = folder / "respelled.c"
     if path.suffix in (".i", ".ii") or any(flag.endswith("cpp-output") for flag in flags):
         write_file(plain, path.read_bytes())
     else:
         command = _clang([*flags, *_overlay(answered, folder), "-w"], language, ["-E"])
         run_compiler([*command, operand(path), "-o", str(plain)], path)
     write_file(plain, respelled(plain.read_bytes()))
-    command = _clang([*flags, "-w", "-x", "none"], language)
+    # ziglang compiles for another target what it is told is preprocessed.
+    command = _clang([*_without_macros(flags), "-undef", "-w", "-x", language], language)
     run_compiler([*command, str(plain), "-o", str(output)], path)
     return output.read_bytes()
 

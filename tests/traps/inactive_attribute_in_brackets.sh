@@ -58,8 +58,8 @@ for source in '[[enzyme::sparse_accumulate]] double f(double x) { return x; }' \
   grep -q 'odd\.cpp:1: .*`enzyme_' said
 done
 
+echo '[[enzyme::inactive]] double frozen(double x) { return x * x; }' > frozen.h
 cat > zig.c <<'END'
-[[enzyme::inactive]] double frozen(double x) { return x * x; }
 double f(double x) { return frozen(x) * x; }
 END
-GRADALOG_CLANG=zig gradalog grad zig.c -std=c2x --function f --at x=3 | grep -q 'd/dx  *9$'
+GRADALOG_CLANG=zig gradalog grad zig.c -include frozen.h -std=c2x --function f --at x=3 | grep -q 'd/dx  *9$'
