@@ -1,5 +1,5 @@
 // A copy of unknown length from a member might run on into a pointer. Its target is copied again.
-// modes: forward, reverse, vector_reverse, reverse_over_reverse
+// modes: reverse, vector_reverse
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

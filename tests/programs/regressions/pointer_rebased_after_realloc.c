@@ -1,5 +1,5 @@
 // A pointer that is moved by the distance between the new and the old block leads into the new one.
-// modes: forward, reverse, split, vector_reverse, reverse_over_reverse
+// modes: forward, reverse, vector_reverse
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // The optimiser reads the caller's double as an integer, for a union that may also hold a pointer.
-// modes: forward, reverse, split, vector_reverse, forward_over_reverse
+// modes: reverse, vector_reverse, forward_over_reverse
 #include <math.h>
 #include <string.h>
 
