@@ -70,8 +70,7 @@ def merge(
     program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
     program.resolve()
-    ruled = program.rules.in_mode("batch").shielded
-    check_weak_definitions(program.module, program.source, program.entries, ruled)
+    check_weak_definitions(program)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
     (bindings or Bindings()).hide_wrapped(program.module)

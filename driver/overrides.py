@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 
 from gradalog.driver.bindings import is_overridable
-from gradalog.emit.entries import Entry
-from gradalog.extract.request import Request
+from gradalog.driver.program import Program
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import escape, spell, symbol
 
@@ -27,10 +26,15 @@ done:
 }}"""
 
 
-def _is_relied_on(module: Module, name: str) -> bool:
+def _relied_on(module: Module, root: str, ruled: Collection[str]) -> list[str]:
     """A variable that may change is read where it lies, whichever definition that is."""
-    may_change = name in module.variables and module.variable(name).keyword == "global"
-    return is_overridable(module, name) and not may_change
+    return [
+        name
+        for name in module.reachable([root], lambda name: symbol(name) not in ruled)
+        if is_overridable(module, name)
+        and symbol(name) not in ruled
+        and not (name in module.variables and module.variable(name).keyword == "global")
+    ]
 
 
 def _add_check(module: Module, name: str) -> str:
@@ -55,19 +59,14 @@ def _add_check(module: Module, name: str) -> str:
     return check
 
 
-def check_weak_definitions(
-    module: Module,
-    before: Module,
-    entries: Mapping[Request, Sequence[Entry]],
-    ruled: Collection[str],
-) -> None:
-    """`before` is the module with its requests. The `ruled` functions are called by their names."""
+def check_weak_definitions(program: Program) -> None:
+    """Once its requests are resolved. A function with a rule is called by its name."""
+    module, before = program.module, program.source
     checks: dict[str, str] = {}
-    for request, own in entries.items():
+    for request, own in program.entries.items():
         if (root := spell(request.function)) not in before:
             continue
-        reached = before.reachable([root], lambda name: symbol(name) not in ruled)
-        weak = [n for n in reached if symbol(n) not in ruled and _is_relied_on(before, n)]
+        weak = _relied_on(before, root, program.rules.in_mode(request.mode).shielded)
         checks |= {name: _add_check(module, name) for name in weak if name not in checks}
         calls = "".join(f"  call void @{checks[name]}()\n" for name in weak)
         for name in (entry.name for entry in own if weak and module.has_body(entry.name)):

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 import copy
 import hashlib
 import os
 import re
-import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -28,6 +25,7 @@ from gradalog.engine import (
 )
 from gradalog.extract.errors import InputError
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
+from gradalog.ir.scratch import lasting_folder, scratch_folder, write_file
 
 RULES_FOLDER = Path(gradalog.rules.__file__).parent
 REGISTER_FORM = "gradalog.registers."
@@ -114,13 +112,10 @@ class Rules:
         path = cache_directory() / "registered" / name / "registered.dl"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
+            with scratch_folder(path.parent) as folder:
+                write_file(folder / path.name, text).replace(path)
         except OSError:
-            path = Path(tempfile.mkdtemp(), path.name)
-            atexit.register(shutil.rmtree, path.parent)
-            path.write_text(text, encoding="utf-8")
+            path = write_file(lasting_folder() / path.name, text)
         return Rules([*self.files, path], self.engine)
 
     def stem(self, symbol: str) -> str:
