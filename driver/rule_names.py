@@ -94,6 +94,7 @@ def _place(rules: Rules, written: str) -> str:
 class _Respelling:
     def __init__(self, rules: Rules, names: Names) -> None:
         self.rules, self.names = rules, names
+        self._shielded = rules.in_mode("batch").shielded
 
     def symbols(self, written: str, is_single: bool, counts_arguments: bool) -> list[str]:
         """A name covers the overloads and the instances of one scope, if the row can fit them."""
@@ -117,8 +118,10 @@ class _Respelling:
                 f"{_place(self.rules, written)}: `{written}` is ambiguous; "
                 f"write {' or '.join(choices[:8])}"
             )
-        inlined = [name for name in names.inlined if name.symbol in symbols]
-        if not at and (inlined or (not found and matches(written, names.inlined))):
+        if written in self._shielded and (
+            any(name.symbol in symbols for name in names.inlined)
+            or (not found and matches(written, names.inlined))
+        ):
             raise InputError(
                 f"{_place(self.rules, written)}: the compiler has already inlined `{written}`, so "
                 "no rule can apply to it; mark it as never to be inlined"

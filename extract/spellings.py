@@ -16,11 +16,10 @@ _PROBE = re.compile(rb"__has_(?:c_|cpp_)?attribute\s*\(\s*enzyme(?:_|::)%b\s*\)"
 _LITERAL = rb"""R"(?P<end>[^(\s]*)\((?s:.*?)\)(?P=end)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
 _ARGUMENTS = rb"""\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"""
 _SPECIFIER = rb"\[\s*\[[^][;{}]*\]\s*\]|__attribute(?:__)?\s*\(\s*%b\s*\)" % _ARGUMENTS
-_DEFINED = rb"[\w*&>}]\s*(?<!\w)\w*%b\w*[^;={}(]*(?:%b\s*)?(?==[^=]|\{)" % (
-    _REGISTRATION,
-    rb"(?<=\))" + _ARGUMENTS,
-)
-_ATTRIBUTE = rb"""%b|(?<![\w:])%b(?P<name>\w+)(?:\s*\(\s*(?P<text>(?:"[^"]*"\s*)*)\))?"""
+_DECLARATOR = rb"\w*%b\w*\s*(?:\[[^]]*\]\s*)*(?:\)\s*%b\s*)?" % (_REGISTRATION, _ARGUMENTS)
+_DEFINED = rb"[\w*&>}]\s*(?<!\w)%b(?==[^=]|\{)" % _DECLARATOR
+_OURS = rb"""(?<![\w:])%b(?P<name>\w+)(?:\s*\(\s*(?P<text>(?:"[^"]*"\s*)*)\))?"""
+_OTHER = rb"\b(?!__attribute)\w+\s*" + _ARGUMENTS
 
 DECLARED_INACTIVE = "enzyme_inactive."
 """The start of a section's name. It marks a variable that is only declared, on which clang drops
@@ -64,7 +63,7 @@ def _specifier(found: re.Match[bytes]) -> bytes:
             written += b', %bsection("%b%b")' % (gnu, DECLARED_INACTIVE.encode(), variable)
         return written
 
-    return re.sub(_ATTRIBUTE % (_LITERAL, prefix), annotation, text)
+    return re.sub(b"|".join([_LITERAL, _OURS % prefix, _OTHER]), annotation, text)
 
 
 def respelled(preprocessed: bytes) -> bytes:

@@ -37,8 +37,12 @@ int main() {
 END
 cat > more.c <<'END'
 #include <frozen.h>
+enum { enzyme_alignment = 16 };
+__attribute__((aligned(enzyme_alignment))) double unmarked;
 FROZEN static double frozen(double x) { return x * x; }
-double in_c(double x) { return frozen(x); }
+static double still(double x) { return x; }
+static double (*const __enzyme_inactivefn_still)(double) = still;
+double in_c(double x) { return frozen(x) + still(x) - 3; }
 END
 $CC -c foreign.c
 gradalog cc -O2 -std=c++17 -std=c2x -Wall -Werror -isystem system main.cpp more.c foreign.o -o main
