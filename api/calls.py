@@ -57,7 +57,7 @@ class Call:
         library.gradalog_report.restype = ctypes.POINTER(_Report)
         inputs, outputs = build.inputs, leaves(build.result)
         self._arrays = [(i, np.dtype(x.dtype)) for i, x in enumerate(inputs) if x.shape]
-        self._overlaps = [
+        self.overlaps = [
             (i, j)
             for (i, _), (j, _) in combinations(self._arrays, 2)
             if any(inputs[at].written or inputs[at].miswritten for at in (i, j))
@@ -90,12 +90,12 @@ class Call:
         self._free_of_layout.add(leaf.name)
 
     def require_apart(self, values: list[Any]) -> None:
-        for i, j in self._overlaps:
+        for i, j in self.overlaps:
             if np.may_share_memory(values[i], values[j]) and np.shares_memory(values[i], values[j]):
                 raise self.overlap_error(i, j)
 
     def __call__(self, values: list[Any]) -> Any:
-        if self._overlaps:
+        if self.overlaps:
             self.require_apart(values)
         return self.run(values)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterator
-from itertools import combinations
 from typing import Any
 
 import numba
@@ -123,7 +122,8 @@ class _Body:
         else:
             if given.layout != "C":
                 self.call.require_free_layout(leaf)
-            converted = path if is_same else f"{path}.astype({dtype})"
+            is_spared = self.in_place and leaf.miswritten and not given.mutable
+            converted = path if is_same and not is_spared else f"{path}.astype({dtype})"
             self.lines.append(f"{own} = np.ascontiguousarray({converted})")
         if not (is_same or leaf.is_float):
             fits = f"np.all({own} == {path})" if leaf.shape else f"{own} == {path}"
@@ -152,10 +152,9 @@ class _Body:
 
     def write(self) -> None:
         inputs, outputs, lines = self.build.inputs, leaves(self.build.result), self.lines
-        for i, j in combinations((i for i, leaf in enumerate(inputs) if leaf.shape), 2):
-            if inputs[i].written or inputs[j].written:
-                apart = f"not overlap({self.paths[i]}, {self.paths[j]})"
-                self._require(apart, str(self.call.overlap_error(i, j)))
+        for i, j in self.call.overlaps:
+            apart = f"not overlap({self.paths[i]}, {self.paths[j]})"
+            self._require(apart, str(self.call.overlap_error(i, j)))
         for index, (leaf, path) in enumerate(zip(inputs, self.paths, strict=True)):
             self._input(index, leaf, path)
         lines += [f"unknown, retried = np.zeros({len(self.call.unknown)}, np.int64), False"]

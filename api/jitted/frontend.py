@@ -9,6 +9,7 @@ from typing import Any
 
 from numba.core import errors, types
 
+from gradalog.driver.kernels.bounds import lending
 from gradalog.driver.kernels.kernel import Kernel
 from gradalog.driver.kernels.purity import with_writes_known
 from gradalog.driver.kernels.trees import Tree, mapped
@@ -41,6 +42,7 @@ _OBSTACLES = {
 @dataclass(frozen=True)
 class Lowered:
     text: str
+    name: str
     arguments: tuple[Tree, ...]
     result: Tree
     truncated: frozenset[str]
@@ -49,7 +51,7 @@ class Lowered:
     def kernel(self, label: str, said: list[str]) -> Kernel:
         program = Program(Module(self.text), Rules())
         program.warn = said.append
-        return Kernel(program, label, self.arguments, self.result, KERNEL)
+        return Kernel(program, label, self.arguments, self.result, self.name)
 
 
 def _typed(dispatcher: Any, arguments: Sequence[Tree], result: Any) -> tuple[str, Tree, list[Any]]:
@@ -143,4 +145,6 @@ def lowered(
     _refuse_obstacles(module, start)
     marked = (mapped(lambda x: replace(x, written=bool(x.shape)), each) for each in arguments)
     kernel = Kernel(Program(module, rules), code.co_name, tuple(marked), tree, KERNEL)
-    return Lowered(str(module), with_writes_known(kernel).arguments, tree, _truncated(kernel))
+    truncated, kernel = _truncated(kernel), lending(with_writes_known(kernel))
+    kernel.program.module.keep_reachable([kernel.name])
+    return Lowered(str(kernel.program.module), kernel.name, kernel.arguments, tree, truncated)

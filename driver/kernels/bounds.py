@@ -10,8 +10,8 @@ import copy
 from dataclasses import replace
 from itertools import pairwise
 
-from gradalog.driver.kernels.bounds_checks import Checks, Loan
-from gradalog.driver.kernels.kernel import Kernel
+from gradalog.driver.kernels.bounds_checks import Checks, Loan, lend
+from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.trees import Leaf, mapped
 from gradalog.emit.decisions import Decisions
 from gradalog.extract.declared import Source
@@ -71,6 +71,18 @@ def _decisions(
     request = Request(symbol(root), "forward", arguments, "const")
     facts = extract_facts(seen, root, names, request, rules, taken)
     return Decisions(facts | rules.derive(facts, _RELATIONS))
+
+
+def lending(kernel: Kernel) -> Kernel:
+    """`within_bounds` for a kernel that takes its arrays as they come."""
+    writer, loans, lent = Writer(kernel, "lend"), list[Loan](), {}
+    for leaf in (each for each in kernel.inputs if each.shape):
+        address, size = writer.inputs[leaf.name], writer.bytes(leaf)
+        lent[leaf.name] = lend(writer.builder, address, size, len(loans), is_own=False)
+        loans.append(Loan(leaf.name, writer.builder.layout.size(scalar_type(leaf.dtype))))
+    writer.call(kernel, writer.outputs, lent)
+    kernel.program.module.set_linkage(kernel.name, "internal")
+    return within_bounds(writer.finish(), loans, is_transformed=True)
 
 
 def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Kernel:

@@ -27,7 +27,8 @@ class Leaf:
     miswritten: bool = False
     """It is declared const, and the function may write to it all the same."""
     exposed: bool = False
-    """It is declared const, and goes to code that we cannot see."""
+    """The function must not have the caller's own, as when it hands that to code that we cannot
+    see."""
 
     @classmethod
     def of_rank(cls, name: str, dtype: str, rank: int, weak: bool = False) -> Leaf:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from calling.test_libraries import has_flang
+from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gradalog as g
@@ -157,3 +158,24 @@ def test_fortran():
         for name, counts in (("x", (3, 3)), ("y", (2, 4))):
             with pytest.raises(ValueError, match=f"outside `{name}`"):
                 call([3, 4], X, *counts)
+
+
+def test_numba():
+    @njit
+    def window(x, n, back):
+        total = 0.0
+        for i in range(n):
+            total += x[i] ** 2
+        return total + x[-back]
+
+    assert g.grad(window)(X, 3, 3).tolist() == [2, -2, 4]
+    for n, back in ((4, 1), (3, 4)):
+        with pytest.raises(ValueError, match=r"test_bounds.py:\d+: .* reads outside `x`"):
+            g.grad(window)(X, n, back)
+
+
+def test_an_array_that_is_passed_twice_is_two_variables(lib, walks):
+    assert_array_equal(g.grad(lib.dot)(X, X, 3), X)
+    assert_array_equal(g.hessian(lib.dot)(FITS[:3], FITS[1:], 3), np.zeros((3, 3)))
+    assert_array_equal(g.grad(walks.dot_or_norm)(X, X, 3), X)
+    assert_array_equal(g.grad(njit(lambda x, y: (x * x if x is y else x * y).sum()))(X, X), X)

@@ -1,4 +1,5 @@
-// Ways to walk through an array. Each function of `x` and `n` is linear in `x`.
+// Ways to walk through an array. Each function of just `x` and `n` is linear in `x`.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,4 +133,13 @@ APART void normalise(double *w, int n) {
 double first_share(const double *w, int n) {
   normalise((double *)w, n);
   return w[0];
+}
+
+double dot_or_norm(const double *x, const double *y, int n) {
+  double sum = 0;
+  if (x == y)
+    for (int i = 0; i < n; i++) sum += pow(x[i], 2);
+  else
+    for (int i = 0; i < n; i++) sum += x[i] * y[i];
+  return sum;
 }
