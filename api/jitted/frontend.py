@@ -17,10 +17,12 @@ from gradalog.driver.program import Program
 from gradalog.extract.errors import Refusal
 from gradalog.extract.simplify import simplify
 from gradalog.extract.tables import Rules
+from gradalog.ir.code import Parameter
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references, renamed
 from gradalog.ir.stripping import drop_callees
+from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import NAME, spell, symbol
 from gradalog.jitted.adapter import KERNEL, adapted, numba_type
 from gradalog.jitted.owners import drop_counts
@@ -28,6 +30,7 @@ from gradalog.jitted.symbols import CALLED_KERNEL, ENVIRONMENT
 from gradalog.jitted.twins import lowering_raw
 
 _UNRESOLVED = ".numba.unresolved$"
+_LIST_DESTRUCTOR = ".dtor.list."
 _OBJECTS = (
     "it hands values to Python, as `objmode` and `print` of an array do; "
     "move that out of the function"
@@ -88,6 +91,8 @@ def _untied(module: Module, rules: Rules) -> Module:
     for name in filter(module.has_body, list(module.functions)):
         if name in rules.substitutes:
             module.declare(name)
+        elif symbol(name).startswith(_LIST_DESTRUCTOR):  # it lacks two that it is called with
+            module.function(name).parameters += [Parameter(I64, "size"), Parameter(PTR, "detail")]
     return Module(renamed(str(module), environments))
 
 
