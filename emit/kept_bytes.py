@@ -73,7 +73,8 @@ def keep_after_call(
 
 def put_back(frames: Frames, name: str) -> list[Span]:
     """Gives what the instruction kept, the ranges of a call's operands first."""
-    builder, spans = frames.builder, []
+    builder = frames.builder
+    spans: list[Span] = []
     while frames.has(("place", name, len(spans))):
         number = len(spans)
         spans.append(
