@@ -116,7 +116,8 @@ class BlockWriter:
             return builder.fill_zero(self.target, self.length)
         for run in runs:
             with self._positions(run) as position:
-                place, left = builder.offset(self.target, position), zero(run.type)
+                place = builder.offset(self.target, position)
+                left: Value = zero(run.type)
                 if run.type == WORD:
                     word = builder.load(PTR, place, 1)
                     sides = (NULL, word) if runs is self.pointers else (word, NULL)

@@ -5,7 +5,8 @@ import sys
 from dataclasses import replace
 
 import pytest
-from fuzz.campaign import FLAGS, main
+from fuzz import effects, loops
+from fuzz.campaign import FLAGS, Campaign, main, trials
 from fuzz.functions import Case, generate
 from fuzz.shrink import shrink
 from fuzz.syntax import joined, node, statement
@@ -35,6 +36,39 @@ def test_sample_agrees(seeds, flags, modes):
     outcome = run(Trial(tuple(map(generate, seeds)), flags, modes))
     assert outcome.failures == []
     assert outcome.compared > 4 * outcome.skipped
+
+
+def test_effects_agree():
+    cases = [effects.generate(seed, pointer_rules=False) for seed in (4001, 4002, 4003)]
+    trial = Trial(
+        (*cases, loops.generate(4049, calls_library=True)), FLAGS[0], MODES[:2], overlap=0
+    )
+    assert trial.uses_library
+    assert run(trial).failures == []
+
+
+def test_a_hazard_is_built_alone():
+    planned = [trial for trial in trials(4000, 96) if any(case.hazard for case in trial.cases)]
+    assert len({trial.hazard for trial in planned} - {""}) == 5
+    assert all(len(trial.cases) == 1 for trial in planned)
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("double unknown(double); y[0] = unknown(x[0]);", "refused"),
+        ('fputs("gradalog: a stop\\n", stderr), abort();', "stopped"),
+        ("abort();", "failures"),
+        ("y[0] = sqrt(-1 - x[0] * x[0]);", "failures"),
+        ('if (n == 7) fputs("gradalog: a stop\\n", stderr), abort(); y[0] = log(-1);', "failures"),
+    ],
+)
+def test_a_hazard_excuses_only_refusals_and_stops(tmp_path, body, verdict):
+    trial = Trial((replace(written(body), hazard="through text"),), ("-O0",), ("forward",))
+    campaign = Campaign(tmp_path, builds=0)
+    campaign.judge(trial, run(trial))
+    kinds = ("right", "refused", "stopped", "failures")
+    assert {kind for kind in kinds if campaign.totals[kind]} == {verdict}
 
 
 def test_a_seed_gives_one_function():
