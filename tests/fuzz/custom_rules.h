@@ -3,8 +3,8 @@ struct dual { double value, tangent; };
 struct taped { void *tape; double value; };
 
 struct dual cube_forward(double v, double dv) { return (struct dual){v * v * v, 3 * v * v * dv}; }
-struct taped cube_augment(double v) { return (struct taped){0, v * v * v}; }
-double cube_reverse(double v, double seed, void *tape) { return 3 * v * v * seed; }
+double cube_augment(double v) { return v * v * v; }
+double cube_reverse(double v, double seed) { return 3 * v * v * seed; }
 void *__enzyme_register_derivative_cube[] = {lib_cube, cube_forward};
 void *__enzyme_register_gradient_cube[] = {lib_cube, cube_augment, cube_reverse};
 

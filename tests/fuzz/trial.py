@@ -122,7 +122,7 @@ def _library(folder: Path) -> list[str]:
 
 
 def _is_refusal(output: str) -> bool:
-    return bool(re.search(r"error: \S+\.c:\d+: in `", output)) and not re.search(
+    return bool(re.search(r"error: \S+:\d+: in `", output)) and not re.search(
         "Traceback|internal error", output
     )
 
