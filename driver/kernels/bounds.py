@@ -17,6 +17,7 @@ from gradalog.emit.decisions import Decisions
 from gradalog.extract.declared import Source
 from gradalog.extract.dispatch import with_dispatchers
 from gradalog.extract.facts import extract_facts
+from gradalog.extract.rebasing import rebase_pointers
 from gradalog.extract.request import Argument, Request
 from gradalog.extract.simplify import reached_part, simplify
 from gradalog.extract.tables import Rules
@@ -32,7 +33,7 @@ _CANONICAL = ["unify_function_exit_nodes", "loop_simplify", "lcssa", "instructio
 _RELATIONS = (
     "checked_scalar", "checked_block", "checked_call", "checked_descriptor", "checked_handover",
     "counted", "hoisted_check", "hoisted_condition", "hoisted_over", "induction", "lent_exposed",
-    "lent_written", "may_be_lent", "nest_member", "takes_bounds",
+    "keeps_bounds", "lent_written", "may_be_lent", "nest_member", "takes_bounds",
 )  # fmt: skip
 _END = "gradalog.end"
 
@@ -101,6 +102,7 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
         if symbol(name) in rules.shielded or module.header(name).variadic
     ]
     shared = list(dict.fromkeys(filter(module.is_defined, (*module.variables, *taken, *closed))))
+    rebase_pointers(module)
     module = simplify(module, None, [root, *shared], rules, unroll=False)
     drop_callees(module)
     module = Module(str(Native(str(module)).run(_CANONICAL)))

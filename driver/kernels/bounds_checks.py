@@ -12,10 +12,11 @@ from gradalog.driver.kernels.bounds_ranges import Nest, block_bytes, described, 
 from gradalog.emit.counting import Counting
 from gradalog.emit.decisions import Decisions
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Function, Instruction, Parameter
+from gradalog.ir.code import Block, Function, Instruction, Parameter, attribute_argument
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
+from gradalog.ir.parser import parse_type
 from gradalog.ir.types import I1, I64, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Local, Value, affixed, integer, integer_of, spell
 
@@ -80,6 +81,7 @@ class Checks:
             index
             for index, each in enumerate(header.parameters)
             if each.type == PTR
+            and attribute_argument(each.attributes, "byval") is None
             and self.decisions.holds("may_be_lent", Names(header).value(each.value))
         ]
 
@@ -217,11 +219,14 @@ class _Copy:
     def bounds(self, address: Value) -> Bounds:
         name = self.names.value(address)
         loans = self.decisions.column("may_be_lent", name)
-        if address in self.known or not loans or address.type != PTR:
+        if address in self.known or not loans or address.type not in (PTR, I64):
             return self.known.get(address, _UNBOUNDED)
-        source = self.counting.instructions[name]
-        if source.opcode in ("getelementptr", "freeze"):
-            return self.bounds(source.operands[0])
+        if (source := self.counting.instructions.get(name)) is None:
+            return self._search(address, loans)
+        for (index,) in self.decisions.rows("keeps_bounds", name):
+            return self.bounds(source.operands[index])
+        if address.type != PTR:
+            return self._search(address, loans)
         if source.opcode == "select":
             return self._chosen(source.operands[0], *map(self.bounds, source.operands[1:]))
         # What an invoke gives exists only beyond the edge, where its bounds would be needed.
@@ -287,6 +292,11 @@ class _Copy:
         for index, rank, loan in rows("checked_descriptor", name):
             first, start, size = described(builder, at.operands[index], rank)
             self._require_block(at, "reaches outside", start, size, self._search(first, [loan]))
+        for address, words in zip(at.operands, at.attributes, strict=False):
+            copied = attribute_argument(words, "byval")
+            if copied and rows("may_be_lent", self.names.value(address)):
+                size = integer(builder.layout.size(parse_type(copied)))
+                self._require_block(at, _VERBS["read"], address, size, self.bounds(address))
         for (index,) in rows("checked_handover", name):
             bounds = self.bounds(address := at.operands[index])
             offset = distance(builder, address, bounds.start)

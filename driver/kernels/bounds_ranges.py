@@ -77,11 +77,24 @@ class Nest:
             runs = builder.select(runs, holds, integer(0, I1))
         return runs
 
+    def _last_iteration(self, loop: str) -> Value:
+        """The greatest number if the counter steps over a bound that it must meet."""
+        builder, counting = self.builder, self.counting
+        last = counting.last_iteration(builder, loop, self.at)
+        phi, ahead, predicate, bound, step = counting.decisions.rows("counted", loop)[0]
+        if predicate != "ne" or abs(step) == 1:
+            return last
+        latch = counting.blocks[counting.decisions.rows("loop", loop)[0][1]]
+        test = counting.instructions[counting.names.value(latch.terminator.operands[0])]
+        reached = self.at(counting.local(phi), loop, builder.binary("add", last, ahead))
+        meets = builder.compare("eq", reached, self.at(counting.operand(test, bound)))
+        return builder.select(meets, last, integer(-1))
+
     def stretch(self, access: str, address: Value, size: Value, most: Value) -> tuple[Value, Value]:
         """Over all iterations. Those past number `most` are left out, so that no product wraps."""
         builder, span, first = self.builder, Span(self.builder), self.at(address)
         for loop in self.counting.decisions.column("hoisted_over", access):
-            last = self.counting.last_iteration(builder, loop, self.at)
+            last = self._last_iteration(loop)
             last = builder.select(builder.compare("ult", last, most), last, most)
             span.add(distance(builder, self.at(address, loop, last), first))
         return span.around(first, size)

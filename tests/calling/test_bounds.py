@@ -62,6 +62,9 @@ WALKS = {
     "either": 12,
     "copied": 12,
     "tangled": 12,
+    "in_pairs": 12,
+    "by_value": 12,
+    "as_integer": 12,
 }
 
 

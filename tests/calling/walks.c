@@ -104,6 +104,20 @@ double tangled(const double *x, int n) {
   return sum;
 }
 
+double in_pairs(const double *x, int n) {
+  double sum = 0;
+  for (const double *end = x + n; x != end; x += 2) sum += x[0] + x[1];
+  return sum;
+}
+
+typedef struct { double a, b, c, d; } Four;
+__attribute__((noinline)) double ends(Four four) { return four.a + four.d; }
+double by_value(const double *x, int n) { return ends(*(const Four *)(x + n - 4)); }
+
+double as_integer(const double *x, int n) {
+  return *(const double *)((size_t)x + 8 * (n * n - 133));
+}
+
 double until_negative(const double *x, int most) {
   double sum = 0;
   for (int i = 0; i < most && x[i] >= 0; i++) sum += x[i];
