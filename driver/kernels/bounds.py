@@ -10,7 +10,8 @@ import copy
 from dataclasses import replace
 from itertools import pairwise
 
-from gradalog.driver.kernels.bounds_checks import Checks, Loan, lend
+from gradalog.driver.kernels.bounds_checks import CheckedCopy
+from gradalog.driver.kernels.bounds_loans import Lending, Loan, lend
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.trees import Leaf, mapped
 from gradalog.emit.decisions import Decisions
@@ -109,8 +110,9 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     reached = module.reachable([root, *taken], enter=lambda name: name not in closed)
     analysed = [name for name in reached if module.has_body(name) and name not in closed]
     decisions = _decisions(module, root, analysed, taken, rules)
-    checks = Checks(module, decisions, root, loans)
-    name = checks.write(program.module.fresh_name(f"{root}.checked"))
+    lent = Lending(module, decisions, root, loans)
+    name = program.module.fresh_name(f"{root}.checked")
+    lent.install([CheckedCopy(lent, each).write() for each in lent.functions.values()], name)
     shared = [each for each in shared if each in module]
     for each in shared:
         module.declare(each)
@@ -118,7 +120,7 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     del program.module.functions[root]
     program._unlinked.append((module, frozenset(shared)))
     program.link()
-    written, exposed = checks.named("lent_written"), checks.named("lent_exposed")
+    written, exposed = lent.named("lent_written"), lent.named("lent_exposed")
 
     def known(leaf: Leaf) -> Leaf:
         if leaf.written or not leaf.shape:

@@ -2,190 +2,47 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
+from gradalog.driver.kernels.bounds_loans import BOUND_TYPES, LEND, UNBOUNDED, Bounds, Lending
 from gradalog.driver.kernels.bounds_ranges import Nest, block_bytes, described, distance
 from gradalog.emit.counting import Counting
-from gradalog.emit.decisions import Decisions
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter, attribute_argument
 from gradalog.ir.metadata import PLACE
-from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
 from gradalog.ir.parser import parse_type
-from gradalog.ir.types import I1, I64, PTR, VOID, Type
-from gradalog.ir.values import NULL, Global, Local, Value, affixed, integer, integer_of, spell
+from gradalog.ir.types import I1, I64, PTR, VOID
+from gradalog.ir.values import Global, Local, Value, integer
 
-_LEND, _OVERRUN = "gradalog.lend", "gradalog_overrun"
-_BELIED = re.compile(r"memory\(.*|willreturn|speculatable|nosync|nofree")
-"""What LLVM may have found to hold of a function before it had checks."""
 _VERBS = {"read": "reads outside", "write": "writes outside"}
 
 
-@dataclass(frozen=True)
-class Loan:
-    """An array or a struct that the user's function is given."""
-
-    name: str
-    unit: int
-    """The bytes of one element."""
-    noun: str = "element"
-
-
-def lend(builder: Builder, address: Value, size: Value, number: int, is_own: bool) -> Value:
-    """The same address, known as that of loan `number`. If it `is_own`, no other leads there."""
-    traits = "nounwind willreturn noduplicate nomerge memory(inaccessiblemem: readwrite)"
-    builder.declare(_LEND, PTR, [PTR, I64, I64], traits)
-    operands, flags = (address, size, integer(number)), ("noalias",) * is_own
-    return builder.add(Instruction("call", PTR, operands, flags=flags, callee=Global(PTR, _LEND)))
-
-
-class Bounds(NamedTuple):
-    start: Value
-    size: Value
-    loan: Value
-
-
-_UNBOUNDED = Bounds(NULL, integer(-1), integer(0))
-_TYPES = tuple(each.type for each in _UNBOUNDED)
-
-
-class Checks:
-    """Of a whole module. A function with checks is given the bounds of all loans, and then those
-    of each parameter that may point into one."""
-
-    def __init__(self, module: Module, decisions: Decisions, root: str, loans: list[Loan]) -> None:
-        self.module, self.decisions, self.root, self.loans = module, decisions, root, loans
-        function = module.function(root)
-        self.lendings = {
-            Names(function).value(each.value): each
-            for each in function.instructions()
-            if each.callee_name == _LEND
-        }
-        takers = decisions.column("takes_bounds")
-        self.functions = {name: module.function(spell(name)) for name in takers}
-        self.failure = self._define_failure()
-
-    def named(self, relation: str) -> set[str]:
-        """The loans of which it holds."""
-        numbers = (self.lendings[name].operands[2] for name in self.decisions.column(relation))
-        return {self.loans[integer_of(number) or 0].name for number in numbers}
-
-    def bounded(self, function: str) -> list[int]:
-        header = self.functions[function]
-        return [
-            index
-            for index, each in enumerate(header.parameters)
-            if each.type == PTR
-            and attribute_argument(each.attributes, "byval") is None
-            and self.decisions.holds("may_be_lent", Names(header).value(each.value))
-        ]
-
-    def _define_failure(self) -> str:
-        """`(failed, what the function does, the loan's bytes, its number)`"""
-        report, name = map(self.module.fresh_name, ("gradalog.overrun", "gradalog.overrun_if"))
-        builder, (text, size, number) = Builder.define(
-            self.module, report, VOID, [PTR, I64, I64], "noinline noreturn nounwind cold"
-        )
-        builder.declare(_OVERRUN, VOID, [PTR, PTR, I64], "noreturn nounwind cold")
-        for index, loan in enumerate(self.loans):
-            with builder.when(builder.compare("eq", number, index)):
-                about = builder.string(
-                    f"`{loan.name}`, which has {{}} {loan.noun}(s); "
-                    "pass enough of them, or correct the count or the index"
-                )
-                builder.call(_OVERRUN, VOID, text, about, builder.binary("udiv", size, loan.unit))
-        builder.emit("unreachable", VOID)
-        builder, (failed, *details) = Builder.define(
-            self.module, name, VOID, [I1, PTR, I64, I64], "alwaysinline nounwind"
-        )
-        with builder.when(failed):
-            builder.call(report, VOID, *details)
-        builder.ret()
-        return name
-
-    def without_promises(self, suffix: str) -> str:
-        kept = [word for word in self.module.attributes(suffix) if not _BELIED.fullmatch(word)]
-        return re.sub(r"(?<!\S)#\d+", self.module.attribute_group(kept), suffix)
-
-    def define_dispatch(self, call: Instruction, callees: Sequence[str], more: int) -> str:
-        """A function that takes the pointer, the call's arguments, `more` bounds for the loans,
-        and bounds for each argument."""
-        name, count = self.module.fresh_name("gradalog.dispatch"), len(call.operands)
-        kinds: list[Type] = [PTR, *(x.type for x in call.operands), *_TYPES * (more + count)]
-        builder, (pointer, *values) = Builder.define(
-            self.module, name, call.type, kinds, "alwaysinline"
-        )
-        plain = replace(
-            call, opcode="call", name="", labels=(), metadata=(), operands=tuple(values[:count])
-        )
-        rest = [Bounds(*values[at : at + 3]) for at in range(count, len(values), 3)]
-        for callee in callees:
-            found, other = builder.new_block("found"), builder.new_block("other")
-            is_it = builder.compare("eq", pointer, Global(PTR, spell(callee)))
-            builder.branch(is_it, found.name, other.name)
-            builder.block = found
-            given = [*rest[:more], *(rest[more + index] for index in self.bounded(callee))]
-            builder.ret(builder.add(self.redirected(plain, callee, given)))
-            builder.block = other
-        builder.ret(builder.add(replace(plain, callee=pointer)))
-        return name
-
-    def redirected(self, call: Instruction, callee: str, given: Sequence[Bounds]) -> Instruction:
-        return replace(
-            call,
-            callee=Global(PTR, affixed(spell(callee), ".checked")),
-            operands=(*call.operands, *chain(*given)),
-            attributes=call.attributes and (*call.attributes, *[()] * (3 * len(given))),
-            element=None,
-            flags=tuple(flag for flag in call.flags if flag not in ("tail", "musttail")),
-            suffix=self.without_promises(call.suffix),
-        )
-
-    def write(self, name: str) -> str:
-        """The root's copy gets this name. The functions that are copied lose their bodies."""
-        copies = [_Copy(self, function).write() for function in self.functions.values()]
-        for function in copies:
-            self.module.declare(function.name)
-            is_root = function.name == self.root
-            self.module.add(
-                replace(
-                    function,
-                    name=name if is_root else affixed(function.name, ".checked"),
-                    prefix=("internal",) * (not is_root) + without_linkage(function.prefix),
-                    suffix=self.without_promises(function.suffix),
-                )
-            )
-        return name
-
-
-class _Copy:
+class CheckedCopy:
     """Of one function."""
 
-    def __init__(self, checks: Checks, origin: Function) -> None:
-        self.checks, self.decisions, self.origin = checks, checks.decisions, origin
+    def __init__(self, lending: Lending, origin: Function) -> None:
+        self.lending, self.decisions, self.origin = lending, lending.decisions, origin
         self.counting, self.names = Counting(self.decisions, origin), Names(origin)
         blocks = [Block(block.name) for block in origin.blocks]
         self.function = replace(origin, parameters=list(origin.parameters), blocks=blocks)
-        self.builder = Builder(checks.module, self.function, origin)
+        self.builder = Builder(lending.module, self.function, origin)
         self.known: dict[Value, Bounds] = {}
         self.merges: list[tuple[Block, Instruction]] = []
         self.texts: dict[str, Value] = {}
-        lendings = checks.lendings.values()
-        if origin.name == checks.root:
+        lendings = lending.calls.values()
+        if origin.name == lending.root:
             self.known = {each.value: Bounds(*each.operands) for each in lendings}
-            self.loans = dict(zip(checks.lendings, self.known.values(), strict=True))
+            self.loans = dict(zip(lending.calls, self.known.values(), strict=True))
             return
-        self.loans = {name: self._parameters() for name in checks.lendings}
-        for index in checks.bounded(self.names.function):
+        self.loans = {name: self._parameters() for name in lending.calls}
+        for index in lending.bounded(self.names.function):
             self.known[origin.parameters[index].value] = self._parameters()
 
     def _registers(self) -> list[Local]:
-        return [Local(type_, self.builder.fresh("bound")) for type_ in _TYPES]
+        return [Local(type_, self.builder.fresh("bound")) for type_ in BOUND_TYPES]
 
     def _parameters(self) -> Bounds:
         values = self._registers()
@@ -198,7 +55,7 @@ class _Copy:
 
     def _search(self, address: Value, loans: Sequence[str]) -> Bounds:
         """Arrays that overlap or touch at the address count as one."""
-        builder, found = self.builder, _UNBOUNDED
+        builder, found = self.builder, UNBOUNDED
         for number, loan in enumerate(map(self.loans.__getitem__, loans)):
             before = distance(builder, address, loan.start)
             is_inside = builder.compare("ule", before, loan.size)
@@ -220,7 +77,7 @@ class _Copy:
         name = self.names.value(address)
         loans = self.decisions.column("may_be_lent", name)
         if address in self.known or not loans or address.type not in (PTR, I64):
-            return self.known.get(address, _UNBOUNDED)
+            return self.known.get(address, UNBOUNDED)
         if (source := self.counting.instructions.get(name)) is None:
             return self._search(address, loans)
         for (index,) in self.decisions.rows("keeps_bounds", name):
@@ -243,12 +100,12 @@ class _Copy:
 
     def _fail_if(self, failed: Value, at: Instruction, verb: str, bounds: Bounds) -> None:
         where = tuple(each for each in at.metadata if each[0] in ("dbg", PLACE))
-        place = self.checks.module.metadata.place(where[0][1]) if where else None
+        place = self.lending.module.metadata.place(where[0][1]) if where else None
         text = f"{place}: `{place.function}` {verb} " if place else f"the function {verb} "
         if text not in self.texts:
             self.texts[text] = self.builder.string(text)
         operands = failed, self.texts[text], bounds.size, bounds.loan
-        callee = Global(PTR, self.checks.failure)
+        callee = Global(PTR, self.lending.failure)
         self.builder.add(Instruction("call", VOID, operands, callee=callee, metadata=where))
 
     def _outside(self, address: Value, size: Value, bounds: Bounds) -> Value:
@@ -306,12 +163,12 @@ class _Copy:
 
     def _with_bounds(self, name: str, call: Instruction) -> Instruction:
         callees, loans = self.decisions.column("checked_call", name), [*self.loans.values()]
-        headers = self.checks.functions
+        headers = self.lending.functions
         if not (callees := [x for x in callees if headers[x].signature == call.signature]):
             return call
         if call.callee_name:
-            own = [self.bounds(call.operands[index]) for index in self.checks.bounded(callees[0])]
-            return self.checks.redirected(call, callees[0], [*loans, *own])
+            own = [self.bounds(call.operands[index]) for index in self.lending.bounded(callees[0])]
+            return self.lending.redirected(call, callees[0], [*loans, *own])
         assert call.callee is not None
         given = chain(*loans, *map(self.bounds, call.operands))
         return Instruction(
@@ -320,7 +177,7 @@ class _Copy:
             (call.callee, *call.operands, *given),
             call.name,
             labels=call.labels,
-            callee=Global(PTR, self.checks.define_dispatch(call, callees, len(loans))),
+            callee=Global(PTR, self.lending.define_dispatch(call, callees, len(loans))),
             metadata=tuple(each for each in call.metadata if each[0] in ("dbg", PLACE)),
         )
 
@@ -332,7 +189,7 @@ class _Copy:
                 is_last = instruction is block.terminator
                 for header in self.counting.loops_entered(block) if is_last else ():
                     self._check_nest(header, [x for x, nest in hoisted if nest == header])
-                if instruction.callee_name == _LEND:
+                if instruction.callee_name == LEND:
                     instruction = Instruction(
                         "bitcast", PTR, instruction.operands[:1], instruction.name
                     )

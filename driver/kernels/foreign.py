@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gradalog.driver.kernels.bounds import within_bounds
-from gradalog.driver.kernels.bounds_checks import Loan, lend
+from gradalog.driver.kernels.bounds_loans import Loan, lend
 from gradalog.driver.kernels.extents import Extents
 from gradalog.driver.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.driver.kernels.purity import with_writes_known

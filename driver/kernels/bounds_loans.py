@@ -1,0 +1,156 @@
+"""The arrays that a kernel lends to the user's function, and how their bounds cross calls."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
+
+from gradalog.emit.decisions import Decisions
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction, attribute_argument
+from gradalog.ir.module import Module, without_linkage
+from gradalog.ir.names import Names
+from gradalog.ir.types import I1, I64, PTR, VOID, Type
+from gradalog.ir.values import NULL, Global, Value, affixed, integer, integer_of, spell
+
+LEND, _OVERRUN = "gradalog.lend", "gradalog_overrun"
+_BELIED = re.compile(r"memory\(.*|willreturn|speculatable|nosync|nofree")
+"""What LLVM may have found to hold of a function before it had checks."""
+
+
+@dataclass(frozen=True)
+class Loan:
+    """An array or a struct that the user's function is given."""
+
+    name: str
+    unit: int
+    """The bytes of one element."""
+    noun: str = "element"
+
+
+def lend(builder: Builder, address: Value, size: Value, number: int, is_own: bool) -> Value:
+    """The same address, known as that of loan `number`. If it `is_own`, no other leads there."""
+    traits = "nounwind willreturn noduplicate nomerge memory(inaccessiblemem: readwrite)"
+    builder.declare(LEND, PTR, [PTR, I64, I64], traits)
+    operands, flags = (address, size, integer(number)), ("noalias",) * is_own
+    return builder.add(Instruction("call", PTR, operands, flags=flags, callee=Global(PTR, LEND)))
+
+
+class Bounds(NamedTuple):
+    start: Value
+    size: Value
+    loan: Value
+
+
+UNBOUNDED = Bounds(NULL, integer(-1), integer(0))
+BOUND_TYPES = tuple(each.type for each in UNBOUNDED)
+
+
+class Lending:
+    """Of a whole module. A function with checks is given the bounds of all loans, and then those
+    of each parameter that may point into one."""
+
+    def __init__(self, module: Module, decisions: Decisions, root: str, loans: list[Loan]) -> None:
+        self.module, self.decisions, self.root, self.loans = module, decisions, root, loans
+        function = module.function(root)
+        self.calls = {
+            Names(function).value(each.value): each
+            for each in function.instructions()
+            if each.callee_name == LEND
+        }
+        takers = decisions.column("takes_bounds")
+        self.functions = {name: module.function(spell(name)) for name in takers}
+        self.failure = self._define_failure()
+
+    def named(self, relation: str) -> set[str]:
+        """The loans of which it holds."""
+        numbers = (self.calls[name].operands[2] for name in self.decisions.column(relation))
+        return {self.loans[integer_of(number) or 0].name for number in numbers}
+
+    def bounded(self, function: str) -> list[int]:
+        header = self.functions[function]
+        return [
+            index
+            for index, each in enumerate(header.parameters)
+            if each.type == PTR
+            and attribute_argument(each.attributes, "byval") is None
+            and self.decisions.holds("may_be_lent", Names(header).value(each.value))
+        ]
+
+    def _define_failure(self) -> str:
+        """`(failed, what the function does, the loan's bytes, its number)`"""
+        report, name = map(self.module.fresh_name, ("gradalog.overrun", "gradalog.overrun_if"))
+        builder, (text, size, number) = Builder.define(
+            self.module, report, VOID, [PTR, I64, I64], "noinline noreturn nounwind cold"
+        )
+        builder.declare(_OVERRUN, VOID, [PTR, PTR, I64], "noreturn nounwind cold")
+        for index, loan in enumerate(self.loans):
+            with builder.when(builder.compare("eq", number, index)):
+                about = builder.string(
+                    f"`{loan.name}`, which has {{}} {loan.noun}(s); "
+                    "pass enough of them, or correct the count or the index"
+                )
+                builder.call(_OVERRUN, VOID, text, about, builder.binary("udiv", size, loan.unit))
+        builder.emit("unreachable", VOID)
+        builder, (failed, *details) = Builder.define(
+            self.module, name, VOID, [I1, PTR, I64, I64], "alwaysinline nounwind"
+        )
+        with builder.when(failed):
+            builder.call(report, VOID, *details)
+        builder.ret()
+        return name
+
+    def without_promises(self, suffix: str) -> str:
+        kept = [word for word in self.module.attributes(suffix) if not _BELIED.fullmatch(word)]
+        return re.sub(r"(?<!\S)#\d+", self.module.attribute_group(kept), suffix)
+
+    def define_dispatch(self, call: Instruction, callees: Sequence[str], more: int) -> str:
+        """A function that takes the pointer, the call's arguments, `more` bounds for the loans,
+        and bounds for each argument."""
+        name, count = self.module.fresh_name("gradalog.dispatch"), len(call.operands)
+        kinds: list[Type] = [PTR, *(x.type for x in call.operands), *BOUND_TYPES * (more + count)]
+        builder, (pointer, *values) = Builder.define(
+            self.module, name, call.type, kinds, "alwaysinline"
+        )
+        plain = replace(
+            call, opcode="call", name="", labels=(), metadata=(), operands=tuple(values[:count])
+        )
+        rest = [Bounds(*values[at : at + 3]) for at in range(count, len(values), 3)]
+        for callee in callees:
+            found, other = builder.new_block("found"), builder.new_block("other")
+            is_it = builder.compare("eq", pointer, Global(PTR, spell(callee)))
+            builder.branch(is_it, found.name, other.name)
+            builder.block = found
+            given = [*rest[:more], *(rest[more + index] for index in self.bounded(callee))]
+            builder.ret(builder.add(self.redirected(plain, callee, given)))
+            builder.block = other
+        builder.ret(builder.add(replace(plain, callee=pointer)))
+        return name
+
+    def redirected(self, call: Instruction, callee: str, given: Sequence[Bounds]) -> Instruction:
+        return replace(
+            call,
+            callee=Global(PTR, affixed(spell(callee), ".checked")),
+            operands=(*call.operands, *chain(*given)),
+            attributes=call.attributes and (*call.attributes, *[()] * (3 * len(given))),
+            element=None,
+            flags=tuple(flag for flag in call.flags if flag not in ("tail", "musttail")),
+            suffix=self.without_promises(call.suffix),
+        )
+
+    def install(self, copies: Sequence[Function], name: str) -> None:
+        """The root's copy gets this name. The functions that were copied lose their bodies."""
+        for function in copies:
+            self.module.declare(function.name)
+            is_root = function.name == self.root
+            self.module.add(
+                replace(
+                    function,
+                    name=name if is_root else affixed(function.name, ".checked"),
+                    prefix=("internal",) * (not is_root) + without_linkage(function.prefix),
+                    suffix=self.without_promises(function.suffix),
+                )
+            )
