@@ -77,7 +77,7 @@ def variables(module: Module) -> tuple[Variable, ...]:
 
 def view_of(variable: Variable, library: ctypes.CDLL, name: str) -> np.ndarray[Any, Any]:
     size = math.prod(variable.shape) * np.dtype(variable.dtype).itemsize
-    memory = (ctypes.c_char * size).in_dll(library, name)
+    memory = memoryview((ctypes.c_char * size).in_dll(library, name))
     return np.ndarray(
         variable.shape, variable.dtype, memory, order="F" if variable.in_columns else "C"
     )

@@ -30,7 +30,7 @@ def _libm() -> ctypes.CDLL:
 def _symbol(address: int, hint: str) -> str:
     """libm's name for the function there, or else one by which the loader knows the address."""
     for name in (hint, *sorted(Rules().formulas)):
-        if ctypes.cast(getattr(_libm(), name, None), ctypes.c_void_p).value == address:
+        if ctypes.cast(getattr(_libm(), name, 0), ctypes.c_void_p).value == address:
             return name
     return foreign(hint, address)
 
@@ -127,7 +127,7 @@ def direct_first_class_calls(context_class: type) -> Iterator[None]:
 
     def call(lower: Any, prototype: Any, name: str, signature: Any, arguments: Any) -> Any:
         context, builder = lower.context, lower.builder
-        if not isinstance(context, context_class):
+        if type(context) is not context_class:
             return usual(lower, prototype, name, signature, arguments)
         record = cgutils.create_struct_proxy(lower.typeof(name))(
             context, builder, lower.loadvar(name)

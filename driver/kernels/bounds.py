@@ -107,6 +107,7 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     module = simplify(module, None, [root, *shared], rules, unroll=False)
     drop_callees(module)
     module = Module(str(Native(str(module)).run(_CANONICAL)))
+    taken = [name for name in taken if name in module]  # less unused declarations
     reached = module.reachable([root, *taken], enter=lambda name: name not in closed)
     analysed = [name for name in reached if module.has_body(name) and name not in closed]
     decisions = _decisions(module, root, analysed, taken, rules)

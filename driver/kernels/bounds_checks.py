@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import chain
 
 from gradalog.driver.kernels.bounds_loans import BOUND_TYPES, LEND, UNBOUNDED, Bounds, Lending
@@ -15,7 +16,7 @@ from gradalog.ir.metadata import PLACE
 from gradalog.ir.names import Names
 from gradalog.ir.parser import parse_type
 from gradalog.ir.types import I1, I64, PTR, VOID
-from gradalog.ir.values import Global, Local, Value, integer
+from gradalog.ir.values import NULL, Global, Local, Value, integer
 
 _VERBS = {"read": "reads outside", "write": "writes outside"}
 
@@ -56,21 +57,23 @@ class CheckedCopy:
     def _search(self, address: Value, loans: Sequence[str]) -> Bounds:
         """Arrays that overlap or touch at the address count as one."""
         builder, found = self.builder, UNBOUNDED
-        for number, loan in enumerate(map(self.loans.__getitem__, loans)):
-            before = distance(builder, address, loan.start)
-            is_inside = builder.compare("ule", before, loan.size)
-            if number:
-                earlier = distance(builder, address, found.start)
-                later = builder.binary("sub", found.size, earlier)
-                after = builder.binary("sub", loan.size, before)
-                start = builder.select(
-                    builder.compare("ugt", earlier, before), found.start, loan.start
+        found_end: Value = NULL
+        number = builder.reinterpret(address, I64)
+
+        def extreme(predicate: str, first: Value, second: Value) -> Value:
+            return builder.select(builder.compare(predicate, first, second), first, second)
+
+        for loan in map(self.loans.__getitem__, loans):
+            end = builder.offset(loan.start, loan.size)
+            is_inside = builder.compare("ule", distance(builder, number, loan.start), loan.size)
+            if found is not UNBOUNDED:
+                is_first = builder.compare("eq", found_end, NULL)
+                start, end = extreme("ult", found.start, loan.start), extreme("ugt", found_end, end)
+                loan = self._chosen(
+                    is_first, loan, Bounds(start, distance(builder, end, start), loan.loan)
                 )
-                after = builder.select(builder.compare("ugt", later, after), later, after)
-                size = builder.binary("add", distance(builder, address, start), after)
-                is_first = builder.compare("eq", found.size, -1)
-                loan = self._chosen(is_first, loan, Bounds(start, size, loan.loan))
             found = self._chosen(is_inside, loan, found)
+            found_end = builder.select(is_inside, end, found_end)
         return found
 
     def bounds(self, address: Value) -> Bounds:
@@ -130,11 +133,15 @@ class CheckedCopy:
             yield access, access.operands[index], size, _VERBS[use]
 
     def _check_nest(self, header: str, accesses: Sequence[str]) -> None:
-        nest = Nest(self.builder, self.counting, header)
+        nest, sizes = (
+            Nest(self.builder, self.counting, header),
+            [x.size for x in self.loans.values()],
+        )
+        most = reduce(partial(self.builder.binary, "add"), sizes)
         for name in accesses:
             for access, address, size, verb in self._access(name):
                 bounds = self.bounds(nest.source(address))
-                outside = self._outside(*nest.stretch(name, address, size, bounds.size), bounds)
+                outside = self._outside(*nest.stretch(name, address, size, most), bounds)
                 failed = self.builder.select(nest.runs(name), outside, integer(0, I1))
                 self._fail_if(failed, access, verb, bounds)
 
@@ -188,7 +195,8 @@ class CheckedCopy:
                 self._check(name, instruction)
                 is_last = instruction is block.terminator
                 for header in self.counting.loops_entered(block) if is_last else ():
-                    self._check_nest(header, [x for x, nest in hoisted if nest == header])
+                    if accesses := [x for x, nest in hoisted if nest == header]:
+                        self._check_nest(header, accesses)
                 if instruction.callee_name == LEND:
                     instruction = Instruction(
                         "bitcast", PTR, instruction.operands[:1], instruction.name

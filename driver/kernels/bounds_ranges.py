@@ -13,7 +13,7 @@ from gradalog.ir.values import Local, Value, integer
 
 
 def distance(builder: Builder, address: Value, start: Value) -> Value:
-    return builder.binary("sub", *(builder.reinterpret(each, I64) for each in (address, start)))
+    return builder.binary("sub", builder.reinterpret(address, I64), builder.reinterpret(start, I64))
 
 
 class Span:

@@ -182,3 +182,21 @@ def test_an_array_that_is_passed_twice_is_two_variables(lib, walks):
     assert_array_equal(g.hessian(lib.dot)(FITS[:3], FITS[1:], 3), np.zeros((3, 3)))
     assert_array_equal(g.grad(walks.dot_or_norm)(X, X, 3), X)
     assert_array_equal(g.grad(njit(lambda x, y: (x * x if x is y else x * y).sum()))(X, X), X)
+
+
+def test_a_pointer_that_may_be_an_argument_or_a_block_of_the_function():
+    source = """
+    #include <functional>
+    #include <vector>
+    double f(const double *a, const double *b, int n) {
+        std::vector<double> own(a, a + n);
+        std::vector<std::function<double(int)>> terms{
+            [=](int i) { return a[i] * b[i]; }, [&](int i) { return own[i]; }};
+        double sum = 0;
+        for (auto &term : terms) for (int i = 0; i < n; i++) sum += term(i);
+        return sum;
+    }"""
+    slopes = g.grad(g.load(source, language="c++").f)
+    assert_array_equal(slopes(X, FITS, 3), FITS[:3] + 1)
+    with pytest.raises(ValueError, match="outside `b`"):
+        slopes(FITS, X, 4)
