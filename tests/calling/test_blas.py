@@ -117,3 +117,25 @@ def test_gemm(blas, beta):
             return c
 
         assert_derivatives(blas.gemm, reference, (1 - beta, A, B, beta, C), options)
+
+
+def test_an_array_that_is_too_short_for_blas(blas):
+    library = g.load(
+        """
+        double cblas_ddot(int, const double *, int, const double *, int);
+        void dgemv_(const char *, const int *, const int *, const double *, const double *,
+            const int *, const double *, const int *, const double *, double *, const int *);
+        double f(const double *a, const double *x, const double *y, int n) {
+            double product[9], one = 1, zero = 0;
+            int rows = 3, step = 1;
+            dgemv_("T", &rows, &n, &one, a, &rows, x, &step, &zero, product, &step);
+            return cblas_ddot(n, product, 1, y, -2);
+        }""",
+        flags="-lblas",
+    )
+    lengths = {"a": 12, "x": 3, "y": 7}
+    for call in (library.f, g.grad(library.f)):
+        call(*map(np.ones, lengths.values()), 4)
+        for short in lengths:
+            with pytest.raises(ValueError, match=f"reads outside `{short}`"):
+                call(*(np.ones(n - (name == short)) for name, n in lengths.items()), 4)
