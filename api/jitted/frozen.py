@@ -22,9 +22,12 @@ from numba.extending import is_jitted
 from gradalog.extract.errors import Refusal
 from gradalog.ir.likeness import likeness
 from gradalog.ir.module import Module
-from gradalog.ir.values import spell
+from gradalog.ir.values import spell, symbol
 from gradalog.jitted.bindings import Binding, bindings_of, items_of
 from gradalog.jitted.fingerprint import is_known
+
+_MESSAGES = (".const.missing Environment", ".const.pickle")
+"""Constants for errors, which differ between two builds of one function."""
 
 
 def is_compiled(value: object) -> bool:
@@ -39,7 +42,11 @@ def _is_fixed(value: object) -> bool:
 
 
 def _shape(library: Any, entry: str) -> Counter[int]:
-    return likeness(Module(str(library._get_module_for_linking())), spell(entry))
+    module = Module(str(library._get_module_for_linking()))
+    for name in module.variables:
+        if symbol(name).startswith(_MESSAGES):
+            module.declare(name)
+    return likeness(module, spell(entry))
 
 
 class Watch:

@@ -78,6 +78,7 @@ class Derivative:
             settings.nested,
             result_used=result_used,
             width=width,
+            discards_on_failure=True,
         )
         return cls(kernel, entry_of(kernel, request, settings), width)
 

@@ -56,8 +56,14 @@ def test_what_numba_has_frozen_is_refused_only_if_it_changed():
     def scaled(x):
         return config.scale * x
 
+    @njit
+    def weighed(x):
+        if x[0] < 0:
+            raise ValueError("negative:", x[0])
+        return weights[0] * x[0] + weights[1] * x[1]
+
     functions = {
-        "weights": njit(lambda x: weights[0] * x[0] + weights[1] * x[1]),
+        "weights": weighed,
         "config.scale": njit(lambda x: config.scale * x[0]),
         "config.scale` has": njit(lambda x: scaled(x[0])),
     }
