@@ -29,7 +29,9 @@ class Binding:
     """The function names it itself, and not through a module or code that goes inline."""
 
     def holds(self) -> bool:
-        return self.read() is self.value and all(x.tobytes() == old for x, old in self.contents)
+        if self.read() is not self.value:
+            return False
+        return not self.contents or all(x.tobytes() == old for x, old in self.contents)
 
 
 def items_of(value: Any) -> list[Any]:

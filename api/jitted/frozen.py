@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from itertools import filterfalse
 from types import ModuleType
 from typing import Any
 from weakref import WeakSet
@@ -64,10 +65,10 @@ class Watch:
 
     @property
     def is_frozen(self) -> bool:
-        return isinstance(self.compiled, CFunc) or bool(self.compiled.overloads)
+        return bool(getattr(self.compiled, "overloads", True))  # a `@cfunc` is from the start
 
     def holds(self) -> bool:
-        return all(each.holds() for each in self.bindings)
+        return all(map(Binding.holds, self.bindings))
 
     def _suspects(self, result: Any) -> Iterator[tuple[Binding, bool]]:
         """Each that may have changed since this result of compiling, and whether it surely has."""
@@ -175,13 +176,14 @@ class Watches:
 
     def _would_differ(self, functions: list[Any]) -> bool:
         pending = functions.copy()
-        for watch in map(self._watch, pending):
+        for function in pending:
+            watch = self._watches.get(function) or self._watch(function)
             if watch.is_bypassed:
                 return True
             if not watch.is_frozen:
                 if not watch.holds():
                     return True
-                pending += [each for each in watch.callees if each not in pending]
+                pending += filterfalse(pending.__contains__, watch.callees)
         return False
 
     def note_compilation(self, dispatcher: Any) -> None:
