@@ -121,13 +121,13 @@ class Callees:
 
 
 @contextmanager
-def direct_first_class_calls(context_class: type) -> Iterator[None]:
+def direct_first_class_calls(context_class: Any) -> Iterator[None]:
     """In such a context each function has an address, so no call needs a way round by Python."""
     usual = getattr(lowering.Lower, _FIRST_CLASS_CALL)
 
     def call(lower: Any, prototype: Any, name: str, signature: Any, arguments: Any) -> Any:
         context, builder = lower.context, lower.builder
-        if type(context) is not context_class:
+        if not isinstance(lower.context, context_class):
             return usual(lower, prototype, name, signature, arguments)
         record = cgutils.create_struct_proxy(lower.typeof(name))(
             context, builder, lower.loadvar(name)
