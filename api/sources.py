@@ -14,15 +14,17 @@ from pathlib import Path
 from gradalog.driver.builds import kept
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.kernels.finishing import shared_definitions
-from gradalog.driver.snapshot import self_contained
+from gradalog.driver.linking import link_bound
 from gradalog.engine import DatalogError, cache_directory
+from gradalog.engine.sources import self_contained
 from gradalog.extract.compilers import CLANG_LANGUAGES, language_of, operand, preprocessed
 from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import link_ir, open_program, read_ir
+from gradalog.extract.frontend import open_program, read_ir
 from gradalog.extract.prototypes import Prototype, prototypes, with_written_extents
 from gradalog.extract.simplify import resolve_aliases
 from gradalog.extract.tables import Rules
 from gradalog.extract.tuning import Tuning
+from gradalog.ir.scratch import scratch_folder, write_file
 from gradalog.shapes import Declared
 from gradalog.variables import Variable, variables
 
@@ -50,7 +52,7 @@ class Contents:
         return replace(self, shapes=shapes)
 
 
-def _as_file(given: str | os.PathLike[str], name: str, signs: str, scratch: str) -> Path:
+def _as_file(given: str | os.PathLike[str], name: str, signs: str, scratch: Path) -> Path:
     """Text is kept under its digest, so that messages and caches see one path each time."""
     if not isinstance(given, str) or not set(signs) & set(given) or os.path.isfile(given):
         return Path(given)
@@ -58,10 +60,10 @@ def _as_file(given: str | os.PathLike[str], name: str, signs: str, scratch: str)
     path = cache_directory() / "texts" / hashlib.sha256(data).hexdigest()[:16] / name
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        (draft := path.with_name(os.urandom(8).hex())).write_bytes(data)
-        draft.replace(path)
+        with scratch_folder(path.parent) as folder:
+            write_file(folder / name, data).replace(path)
     except OSError:
-        (path := Path(tempfile.mkdtemp(dir=scratch), name)).write_bytes(data)
+        path = write_file(Path(tempfile.mkdtemp(dir=scratch), name), data)
     return path
 
 
@@ -69,7 +71,7 @@ def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Pa
     def ir_of(path: Path) -> bytes:
         return known.get(path) or read_ir(path, line.flags_for(path), folder)
 
-    module = open_program(link_ir((str(path), ir_of(path)) for path in line.sources))
+    module = open_program(link_bound([(str(path), ir_of(path)) for path in line.sources], line))
     resolve_aliases(module)
     if not any(flag.startswith(("-march=", "-mcpu=", "-target")) for flag in line.compiler_flags):
         # The code is then made for the processor that runs it, which may be another worker's.
@@ -129,7 +131,7 @@ def read_contents(
 ) -> Contents:
     if language is not None and language not in _SUFFIXES:
         raise ValueError(f"language is {language!r}; it must be one of {', '.join(_SUFFIXES)}")
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         name = f"source{_SUFFIXES[language or 'c']}"
         paths = [_as_file(each, name, "\n{", folder) for each in inputs]
         line = CommandLine.parse([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
@@ -142,13 +144,16 @@ def read_contents(
         for path in line.sources:
             own = line.flags_for(path)
             if (kind := language_of(path, own)) in CLANG_LANGUAGES and path.is_file():
-                texts.append(preprocessed(path, kind, own, Path(folder)))
+                texts.append(preprocessed(path, kind, own, folder))
             else:
-                known[path] = read_ir(path, own, Path(folder))
+                known[path] = read_ir(path, own, folder)
         digests = [hashlib.sha256(each).hexdigest() for each in (*texts, *known.values())]
-        key = "load", digests, line.sources, line.compiler_flags, os.getcwd()
+        # What the linker is given may override a weak definition, or wrap a function.
+        linked = [(path, path.stat().st_mtime_ns) for path in line.linker_inputs if path.exists()]
+        flagged = line.compiler_flags, line.linker_flags
+        key = "load", digests, line.sources, flagged, linked, os.getcwd()
         text = b"\n".join(texts).decode(errors="replace")
-        contents = kept(key, lambda: _compiled(line, known, text, Path(folder)))
+        contents = kept(key, lambda: _compiled(line, known, text, folder))
         return replace(
             contents,
             rules=_rule_texts(line),

@@ -30,7 +30,7 @@ from gradalog.driver.replacing import (
 )
 from gradalog.driver.row_files import as_lines, read_counted, write_counted
 from gradalog.driver.rule_names import Names, with_symbols
-from gradalog.engine.sources import self_contained as self_contained
+from gradalog.engine.sources import self_contained
 from gradalog.extract.errors import InputError
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.tables import Rules

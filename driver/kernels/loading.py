@@ -5,18 +5,19 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from gradalog.driver.builds import kept
 from gradalog.driver.outputs import run_linker
 from gradalog.driver.runtimes import needed_symbols, needs_cxx
+from gradalog.driver.selection import bindings_in
 from gradalog.engine import cache_directory
 from gradalog.extract.compilers import compile_to_object
 from gradalog.extract.elf import with_init_arrays
 from gradalog.extract.errors import InputError
+from gradalog.ir.scratch import scratch_folder, write_file
 
 _GUARD = Path(__file__).with_name("guard.c")
 _loaded: dict[bytes, ctypes.CDLL] = {}
@@ -24,32 +25,33 @@ _loaded: dict[bytes, ctypes.CDLL] = {}
 
 def _guard(language: str) -> bytes:
     def compiled() -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             flags = ["-O2", "-fPIC", "-U_FORTIFY_SOURCE", "-x", language]
-            return compile_to_object(_GUARD, language, flags, Path(folder))
+            return compile_to_object(_GUARD, language, flags, folder)
 
     return kept(("guard", language), compiled)
 
 
 def _linked(code: bytes, flags: Sequence[str], guarded: bool) -> bytes:
     needed = needed_symbols(code)
-    objects = [with_init_arrays(code)]
+    objects = [with_init_arrays(bindings_in([[flag] for flag in flags]).needing_real(code))]
     if guarded:
         objects.append(_guard("c++" if needs_cxx(needed) else "c"))
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         paths = [Path(folder, f"{number}.o") for number in range(len(objects))]
         for path, contents in zip(paths, objects, strict=True):
-            path.write_bytes(contents)
+            write_file(path, contents)
         output = Path(folder, "kernel.so")
         run_linker(["-shared", *map(str, paths), *flags], output, needed)
         return output.read_bytes()
 
 
-def _folder() -> Path | None:
-    """The cache's, since that for temporary files may forbid running code."""
+def _written(stack: ExitStack, name: str, library: bytes) -> Path:
+    """In the cache if it has room, since the folder for temporary files may forbid running code."""
     with suppress(OSError):
         cache_directory().mkdir(parents=True, exist_ok=True)
-    return cache_directory() if os.access(cache_directory(), os.W_OK | os.X_OK) else None
+        return write_file(stack.enter_context(scratch_folder(cache_directory())) / name, library)
+    return write_file(stack.enter_context(scratch_folder()) / name, library)
 
 
 def load_code(code: bytes, flags: Sequence[str], is_state: bool = False) -> ctypes.CDLL:
@@ -61,8 +63,8 @@ def load_code(code: bytes, flags: Sequence[str], is_state: bool = False) -> ctyp
         library = _linked(code, flags, not is_state)
     else:
         library = kept(("library", key), lambda: _linked(code, flags, not is_state))
-    with tempfile.TemporaryDirectory(prefix=".loading-", dir=_folder()) as folder:
-        (path := Path(folder, f"{key.hex()[:16]}.so")).write_bytes(library)
+    with ExitStack() as stack:
+        path = _written(stack, f"{key.hex()[:16]}.so", library)
         try:
             _loaded[key] = ctypes.CDLL(str(path), os.RTLD_GLOBAL if is_state else os.RTLD_LOCAL)
         except OSError as error:

@@ -30,3 +30,11 @@ test "$(./main)" = "124 89"
 $CC -O2 -c wrap.c
 gradalog cc -O2 main.c rate.c wrap.o $flags -o main 2> said && exit 1
 grep -q 'main\.c:4: .*`__wrap_rate`' said
+
+echo 'double rate(double); double model(double x) { return rate(x) + x; }' > model.c
+echo 'double __real_rate(double); double __wrap_rate(double x) { return 10 * __real_rate(x); }' > wrap.c
+python - <<'END'
+import gradalog
+library = gradalog.load("model.c", "rate.c", "wrap.c", flags=["-Wl,--wrap=rate"])
+assert gradalog.value_and_grad(library.model)(3.0) == (93, 61)
+END
