@@ -8,6 +8,7 @@ from gradalog.emit.adjoints import Adjoints
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.frames import FrameLayout, Frames
+from gradalog.emit.overruns import check_overrun
 from gradalog.emit.primal import Primal
 from gradalog.emit.recall import Recall
 from gradalog.emit.record import Recorder
@@ -92,6 +93,7 @@ class _Sweep:
                 for adjoint in self.undo.take(name).values():
                     strips.put_off(instruction, adjoint)
             else:
+                check_overrun(self.recall, name, instruction)
                 self.undo.instruction(name, instruction)
         self.adjoints.flush()
         if waiting:

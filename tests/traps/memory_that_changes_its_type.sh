@@ -32,6 +32,17 @@ double float_then_doubles(double *x, int n, int again) {
   return sum;
 }
 
+double float_behind_doubles(double *x, int n) {
+  double *block = malloc(32), *copy = malloc(32), sum = 0;
+  put_float((void *)(block + 3), x[1]);
+  double s = get_float((void *)(block + 3));
+  for (int i = 0; i < n; i++) block[i] = s * x[i];
+  memcpy(copy, block, n < 3 ? 24 : 32);
+  for (int i = 0; i < n; i++) sum += copy[i] + block[i];
+  free(block), free(copy);
+  return sum;
+}
+
 void partly_seen(void *in, void *out, int bytes) {
   memcpy(out, in, bytes);
   *(double *)out *= 2;
@@ -102,6 +113,12 @@ int main(int count, char **words) {
     put_float((void *)y, 7);
     __enzyme_autodiff(float_then_pointer, y, dy, x, dx);
     return dx[0] != 7 || get_float((void *)dy) != 2;
+  case 10:
+    __enzyme_autodiff(float_behind_doubles, x, dx, n - 1);
+    return dx[0] != 6 || dx[1] != 24;
+  case 11:
+    __enzyme_autodiff(float_behind_doubles, x, dx, n);
+    return dx[3] != 6 || dx[1] != 34;
   case 8:
   case 9: {
     int before = atoi(words[1]) - 8;
@@ -115,8 +132,8 @@ int main(int count, char **words) {
 }
 END
 gradalog cc -O2 case.c -o case
-for right in 0 1 2 8; do ./case $right; done
-for stopped in 3 4 5 6 7 9; do
+for right in 0 1 2 8 10; do ./case $right; done
+for stopped in 3 4 5 6 7 9 11; do
     status=0
     ./case $stopped 2> log || status=$?
     [ $status = 134 ]

@@ -1,0 +1,21 @@
+"""Stops the reverse sweep where an array has run over a scalar of another type."""
+
+from __future__ import annotations
+
+from gradalog.emit.recall import Recall
+from gradalog.emit.shadow_words import stop_if
+from gradalog.ir.code import Instruction
+from gradalog.ir.layout import POINTER_BYTES
+
+
+def check_overrun(recall: Recall, name: str, access: Instruction) -> None:
+    builder = recall.builder
+    for distance in recall.decisions.column("must_not_reach", name):
+        address = access.operands[-1]
+        start = recall.counting.instructions[recall.names.value(address)].operands[0]
+        place, origin = (recall.sides(each)[0].shadow for each in (address, start))
+        is_past = builder.compare("uge", place, builder.offset(origin, distance))
+        is_short = builder.compare("ult", place, builder.offset(origin, distance + POINTER_BYTES))
+        stop_if(
+            recall.context, builder, access, builder.binary("and", is_past, is_short), "retyped"
+        )
