@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gradalog.extract.elf import Elf, Symbols
+from gradalog.extract.facts import LINKED
 from gradalog.ir.code import Function
 from gradalog.ir.module import Module, references, renamed, without_linkage
 from gradalog.ir.values import affixed, spell, symbol
@@ -101,8 +102,7 @@ class Bindings:
 
     def applied(self, ir: bytes) -> bytes:
         """One file's IR, less the definitions that lose, and with its references redirected."""
-        may_lose = self.overriding and re.search(rb" (?:weak|linkonce|common) ", ir)
-        if not (self.wrapped or self.assigned or may_lose):
+        if not (self.wrapped or self.assigned or self.overriding):
             return ir
         module = Module(ir.decode(errors="replace"))
         names = [n for n in (*module.variables, *module.functions) if not module.is_static(n)]
@@ -115,11 +115,18 @@ class Bindings:
         ]
         for name in lost:
             _declare(module, name)
+        linked = [
+            name
+            for name in module.functions
+            if symbol(name) in self.overriding and not module.has_body(name)
+        ]
+        for header in map(module.header, linked):
+            module.add(replace(header, suffix=f"{header.suffix} {LINKED}"))
         for name in names:
             target = spell(self.target(self._called(symbol(name))))
             if target != name and not module.is_defined(name):
                 targets[name] = target
-        return _redirected(module, targets).encode() if lost or targets else ir
+        return _redirected(module, targets).encode() if lost or linked or targets else ir
 
     def hide_wrapped(self, module: Module) -> None:
         """lld would also wrap the merged program's uses of its own definitions."""

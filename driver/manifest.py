@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -55,7 +56,12 @@ def stored_request(stored: dict[str, Any]) -> Request:
     if stored["mode"] not in (*MODES, "batch"):
         raise ValueError(f"the mode {stored['mode']!r}")
     arguments = tuple(
-        Argument(**each | {"source": Source(**each["source"])}) for each in stored["arguments"]
+        replace(
+            Argument(**each),
+            source=Source(**each["source"]),
+            receivers=tuple(each.get("receivers", ())),
+        )
+        for each in stored["arguments"]
     )
     names = [name for each in arguments for name in (each.global_name, each.source.layout) if name]
     for name in (stored["function"], *names):

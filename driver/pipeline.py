@@ -12,6 +12,7 @@ from gradalog.driver.timings import stage
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
+from gradalog.emit.statics import move_large_statics
 from gradalog.engine import Database, Row
 from gradalog.extract.errors import Refusal
 from gradalog.extract.facts import extract_facts
@@ -109,6 +110,7 @@ def verified(module: Module, beside: Native | None = None) -> Native:
 def with_runtime(module: Module) -> Native:
     """To be called once no request is left."""
     runtime.define_products(module)
+    move_large_statics(module)
     native = verified(module)
     for source in runtime.sources(module):
         native.link(Native(source, native))

@@ -16,10 +16,12 @@ from gradalog.extract.errors import InputError
 from gradalog.extract.markers import (
     Site,
     UnknownFunction,
+    is_marker,
     read_sites,
     requesting_functions,
 )
 from gradalog.extract.prepare import CloneCache
+from gradalog.extract.publication import with_receivers
 from gradalog.extract.registrations import define_helpers, registered_rules, remove_conventions
 from gradalog.extract.request import Request
 from gradalog.extract.rounding import settle_rounding
@@ -28,7 +30,7 @@ from gradalog.extract.tuning import Tuning
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import drop_places, strip_debug_info
-from gradalog.ir.values import affixed, spell
+from gradalog.ir.values import affixed, spell, symbol
 
 _WRAPPER_DEPTH = 4
 """Through this many functions may the function of a request be handed down."""
@@ -63,12 +65,16 @@ class Program:
             analysis = self.analyse(request, place).derive(self.rules)
             name = affixed(spell(request.function), f".{request.mode}.{len(self.entries)}")
             module, entries = analysis.emit(name, self.warn)
-            for shared in analysis.prepared.shared:
-                module.declare(shared)
-            module.keep_reachable(entry.name for entry in entries)
-            self._unlinked.append((module, analysis.prepared.shared))
+            self.add(module, [entry.name for entry in entries], analysis.prepared.shared)
             self.entries[request] = entries
         return self.entries[request]
+
+    def add(self, module: Module, roots: list[str], shared: frozenset[str]) -> None:
+        """What the roots need of a module, whose `shared` definitions are the program's own."""
+        for name in shared:
+            module.declare(name)
+        module.keep_reachable(roots)
+        self._unlinked.append((module, shared))
 
     @stage("merging")
     def link(self) -> None:
@@ -113,10 +119,11 @@ class Program:
         for site in sites:
             if reached[site.request.function].isdisjoint(callers):
                 nested = below is not None or any(site.caller in each for each in reached.values())
+                request = replace(
+                    self._request(site, reached[site.request.function]), nested=nested
+                )
                 try:
-                    entries = self.differentiate(
-                        replace(site.request, nested=nested), str(site.place)
-                    )
+                    entries = self.differentiate(request, str(site.place))
                     ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
                 except InputError as error:
                     faults += re.split(r"\n(?! )", str(error))
@@ -131,6 +138,18 @@ class Program:
         for caller, resolved in ready.items():
             rewrite_sites(self.module, caller, resolved)
         self.link()
+
+    def _request(self, site: Site, reached: set[str]) -> Request:
+        """Who knows an argument's address matters only if code that no table knows is called."""
+        module, rules = self.module, self.rules
+        calls_unknown = any(
+            rules.stem(symbol(name)) not in rules.known
+            and not name.startswith(("llvm.", "gradalog."))
+            and "noreturn" not in module.attributes(module.header(name).suffix)
+            for name in reached
+            if name in module.functions and not module.has_body(name)
+        )
+        return with_receivers(module, site) if calls_unknown else site.request
 
     def _inline(self, wrappers: list[str]) -> None:
         """Into their callers, which may name the function that a wrapper is given."""
@@ -147,10 +166,7 @@ class Program:
     def _define_markers(self) -> None:
         """A marker is often only declared, so no reference to one may reach the linker."""
         for name in self.module.variables:
-            if (
-                name.startswith("enzyme_")
-                and not (variable := self.module.variable(name)).is_defined
-            ):
+            if is_marker(name) and not (variable := self.module.variable(name)).is_defined:
                 self.module.variables[name] = (
                     f"@{name} = internal global {variable.type} zeroinitializer"
                 )

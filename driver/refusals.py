@@ -43,11 +43,13 @@ _TEXTS = {
     "typed pointers, and compile IR with -g or with alias tags (-O1 and up)",
     "scrambled_bits": "the bits of a float with a derivative go through an integer `{0}` and come "
     "back as a float; use float arithmetic or memcpy, or give the function a `partial` rule",
-    "unowned_memory": "a value with a derivative is kept in memory that was set up outside the "
-    "request and has no shadow; pass that memory as an argument with a shadow, allocate it "
-    "inside, or name its allocator in an `allocator` rule",
-    "constant_memory": "a value with a derivative is written to the memory of `{0}`, which is "
-    "constant and is read too, so the derivative is dropped there; use enzyme_dup to keep it",
+    "unowned_memory": "values with derivatives are kept in memory that was set up outside the "
+    "request and has no shadow, and a custom rule or a copy of unknown or mixed types is "
+    "given that memory; pass it as an argument with a shadow, or allocate it inside",
+    "inactive_moves_pointer": "`{0}` is said to be inactive, but may move pointers that lead to "
+    "values with derivatives; move the pointers outside it, or drop its rule",
+    "inactive_overwrites": "`{0}` is said to be inactive, but may write over floats that have "
+    "derivatives; have it write to a separate array and assign from that, or drop its rule",
     "pointer_in_constant_memory": "a pointer to values with derivatives is kept in memory without "
     "a shadow ({0}) and read back; give that memory a shadow, or keep the pointer in a local",
     "argument_is_global": "the argument with a shadow is the global `{0}`, which is also used by "
@@ -64,8 +66,8 @@ _TEXTS = {
     "and the rule must give the index of the integer argument that is the size",
     "rule_misses_global": "a function with a rule uses the global `{0}` by name, and its rule "
     "cannot follow the derivatives there; pass those values as arguments",
-    "rule_needs_shadow": "the custom rule of `{0}` uses the shadow of a pointer that has none; have "
-    "it test for null, or pass that memory with a shadow",
+    "rule_needs_shadow": "the custom rule of `{0}` uses the shadow of a pointer that has none; "
+    "have it test for null, or pass that memory with a shadow",
     "rule_in_place": "`{0}` overwrites its input, which its reverse function reads, and nothing "
     "tells whether that wants the old or the new values; keep them on the rule's tape",
     "rule_reads_overwritten": "the reverse function of `{0}` reads memory of unknown extent that a "
@@ -73,8 +75,8 @@ _TEXTS = {
     "on the rule's tape, or name what a call leaves alone in `only_reads_argument` rules",
     "rule_loses_pointers": "this overwrites pointers that the reverse function of `{0}` follows; "
     "assign the members one by one, or keep the pointers on the rule's tape",
-    "rule_memory_nested": "a custom rule's reverse function reads the caller's memory, which may be "
-    "overwritten, in a derivative that is differentiated again; keep what it needs on its tape",
+    "rule_memory_nested": "a custom rule's reverse function reads the caller's memory, which may "
+    "be overwritten, in a derivative that is differentiated again; keep what it needs on its tape",
     "two_erasers": "this call may free blocks whose shadows are erased in different ways; free "
     "each allocator's blocks in a call of its own",
     "custom_width": "`{0}` has a custom rule and takes a pointer, so its rule cannot be called "

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from gradalog.emit.blocks import BlockWriter
 from gradalog.emit.pointers import Pointers
-from gradalog.emit.shadow_memory import ShadowMemory, Side
+from gradalog.emit.shadow_memory import ShadowMemory, Side, SparseAddress
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I64, PTR, VOID, Float, Type
 from gradalog.ir.values import NULL, Local, Value
@@ -41,25 +41,39 @@ def _lane_by_lane(
         builder.call(writer.builder.function.name, VOID, *sides, length)
 
 
+def _float_kind(pointers: Pointers, name: str) -> str | None:
+    """Of a block whose shadow is not one run of bytes: it is interleaved, or sparse."""
+    decisions = pointers.decisions
+    kind: str | None = decisions.one("interleaved_block", name) or decisions.one(
+        "sparse_block", name
+    )
+    return kind
+
+
 def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forward: bool) -> None:
-    """Where a side is interleaved. The direction suits blocks that overlap."""
+    """The direction suits blocks that overlap."""
     caller, width = pointers.builder, pointers.width
     target, source = pointers.sides(call.operands[0]), _source(pointers, call, is_forward=False)
+    sparse = [pointers.sparse(each) for each in call.operands[:2]]
     given = [value for side in (*target, *source) for value in (side.shadow, side.present)]
+    given += [value for each in sparse if each for value in (each.table, each.address)]
     builder, (length, *parameters) = pointers.context.helper(
         "floats", VOID, [I64, *(value.type for value in given)]
     )
     # A test that is constant stays one, so that no code is written for it.
-    known = [p if isinstance(v, Local) else v for v, p in zip(given, parameters, strict=True)]
-    sides = [Side(*pair) for pair in zip(known[::2], known[1::2], strict=True)]
+    known = (p if isinstance(v, Local) else v for v, p in zip(given, parameters, strict=True))
+    sides = [[Side(next(known), next(known)) for _ in each] for each in (target, source)]
     into, out_of = (
-        ShadowMemory(builder, width, s) for s in (sides[: len(target)], sides[len(target) :])
+        ShadowMemory(builder, width, own, sparse=each and SparseAddress(next(known), next(known)))
+        for own, each in zip(sides, sparse, strict=True)
     )
-    has_source, size = source[0].shadow != NULL, builder.layout.size(type_)
+    has_source, size = source[0].shadow != NULL or out_of.sparse, builder.layout.size(type_)
     count = builder.binary("udiv", length, size)
-    descending = builder.compare(
-        "ugt" if is_forward else "ult", into.sides[0].shadow, out_of.sides[0].shadow
-    )
+    if into.sparse and out_of.sparse:
+        starts = into.sparse.address, out_of.sparse.address
+    else:
+        starts = into.sides[0].shadow, out_of.sides[0].shadow
+    descending = builder.compare("ugt" if is_forward else "ult", *starts)
     with builder.repeat(count) as index:
         mirrored = builder.binary("sub", builder.binary("sub", count, 1), index)
         offset: Value = builder.binary("mul", builder.select(descending, mirrored, index), size)
@@ -76,7 +90,7 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forwa
 
 
 def tangent_of_block(pointers: Pointers, name: str, call: Instruction) -> None:
-    if kind := pointers.decisions.one("interleaved_block", name):
+    if kind := _float_kind(pointers, name):
         return _float_by_float(pointers, call, Float(kind), is_forward=True)
     _lane_by_lane(pointers, name, call, True, lambda writer: writer.tangent(_is_copy(call)))
 
@@ -86,13 +100,13 @@ def _is_retyping(pointers: Pointers, call: Instruction) -> bool:
 
 
 def record_block(pointers: Pointers, name: str, call: Instruction) -> None:
-    if not pointers.decisions.holds("interleaved_block", name):
+    if not _float_kind(pointers, name):
         is_copy, retyping = _is_copy(call), _is_retyping(pointers, call)
         _lane_by_lane(pointers, name, call, True, lambda writer: writer.record(is_copy, retyping))
 
 
 def reverse_block(pointers: Pointers, name: str, call: Instruction) -> None:
-    if kind := pointers.decisions.one("interleaved_block", name):
+    if kind := _float_kind(pointers, name):
         return _float_by_float(pointers, call, Float(kind), is_forward=False)
 
     def body(writer: BlockWriter) -> None:

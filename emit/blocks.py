@@ -14,7 +14,6 @@ from gradalog.emit.shadow_words import (
     is_between,
     is_pointer,
     pointer_in,
-    stop_if,
     store_beside_seed,
 )
 from gradalog.ir.code import Instruction
@@ -190,7 +189,7 @@ class BlockWriter:
             with self._positions(run) as position:
                 bits = builder.load(run.type, builder.offset(block, position), 1)
                 found = is_between(builder, builder.convert(bits, I64, signed=False), least, limit)
-                stop_if(self.context, builder, self.call, found, why)
+                self.context.stop_if(builder, self.call, found, why)
 
     def _pass_back(self) -> None:
         if not self.overlaps:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from gradalog.emit.decisions import Decisions
 from gradalog.ir.builder import Builder
-from gradalog.ir.types import I1, I8, PTR, VOID, Array
-from gradalog.ir.values import Global, Value, integer, spell
+from gradalog.ir.names import global_at
+from gradalog.ir.types import I1, I8, VOID, Array
+from gradalog.ir.values import Value, integer
 
 _NAN_BYTE = integer(-1, I8)
 """Bytes of all ones are a NaN in every precision, and a NaN equals no value."""
@@ -28,7 +29,7 @@ def emptied_caches(decisions: Decisions, builder: Builder) -> Iterator[None]:
     """A key that is not renewed inside gets its old value back."""
     emptied = []
     for name, offset, size in decisions.rows("forgets"):
-        key = builder.offset(Global(PTR, spell(name[1:])), offset)
+        key = builder.offset(global_at(name), offset)
         old = builder.variable(Array(size, I8), "key")
         builder.copy_bytes(old, key, integer(size))
         emptied.append((key, old, size))

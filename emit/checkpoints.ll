@@ -29,7 +29,7 @@
 %gradalog.checkpoint = type { ptr, i64, i64, i64 }
 
 @gradalog.has.warned = linkonce_odr hidden global i8 0
-@gradalog.over.budget = private constant [86 x i8] c"gradalog: warning: the tape budget does not hold two states of a loop, so 16 are kept\0A"
+@gradalog.over.budget = private constant [87 x i8] c"gradalog: warning: the tape budget does not hold two states of a loop, so 16 are kept\0A\00"
 
 define linkonce_odr hidden ptr @gradalog.checkpoints.create(ptr %tape, i64 %budget, i64 %count) noinline nounwind {
   %all = call ptr @gradalog.tape.take(ptr %tape, i64 80)
@@ -177,7 +177,7 @@ raise: ; With one checkpoint, the time would grow with the square of the trip co
   %is.new = icmp eq i8 %warned, 0
   br i1 %is.new, label %warn, label %weigh
 warn:
-  %written.out = call i64 @write(i32 2, ptr @gradalog.over.budget, i64 86)
+  call void @gradalog.say(ptr @gradalog.over.budget)
   br label %weigh
 weigh:
   %most = phi i64 [ %budget, %check ], [ %raised, %raise ], [ %raised, %warn ]
@@ -355,5 +355,5 @@ done:
 }
 
 declare ptr @gradalog.tape.take(ptr, i64)
-declare i64 @write(i32, ptr, i64)
+declare void @gradalog.say(ptr)
 declare i32 @memcmp(ptr, ptr, i64)

@@ -4,38 +4,49 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from gradalog.emit import runtime
 from gradalog.emit.aliasing import AliasScopes
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.deep import define_deep_call
+from gradalog.emit.statics import Statics
+from gradalog.emit.stretches import Stretches
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
-from gradalog.ir.names import Names, global_name
+from gradalog.ir.names import Names
 from gradalog.ir.targets import call_across, code_attributes
-from gradalog.ir.types import I8, PTR, VOID, Array, Float, Integer, Struct, Type
+from gradalog.ir.types import PTR, VOID, Float, Integer, Struct, Type
 from gradalog.ir.unwinding import PERSONALITY
 from gradalog.ir.values import (
-    Aggregate,
-    Expression,
     Global,
     Value,
     affixed,
-    integer,
     spell,
     symbol,
     zero,
 )
 
 _STOPS = {
-    "no_shadow": "a derivative is lost in memory that was set up outside and has no shadow",
+    "no_shadow": "a pointer to values with derivatives is kept in memory that was set up outside "
+    "and has no shadow; give that memory a shadow, or keep the pointer in a local",
+    "named_global": "an argument with a shadow leads into the global `{0}`, which is also used by "
+    "name; use it only through the argument",
+    "moved_pointer": "a function that is said to be inactive moved a pointer that leads to values "
+    "with derivatives; move the pointer outside it, or drop its rule",
+    "other_thread": "the tape points into the shadow of a global, which belongs to the thread that "
+    "made it; run both halves of the derivative on one thread",
     "unknown_callee": "a value with a derivative reaches a function that was not compiled with it",
     "unaligned_copy": "a copy splits a float with a derivative, or moves it out of alignment",
     "unaligned_float": "a float with a derivative is stored unaligned in bytes that are copied",
     "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",
+    "retyped": "the same bytes hold a float with a derivative, and at another time a pointer or a "
+    "float of another size; give each type memory of its own",
+    "untyped_bytes": "a copy moves derivatives in bytes of the caller's memory whose type nothing "
+    "shows; use typed pointers or a type hint",
     "rule_needs_shadow": "a custom rule uses the shadow of a pointer that has none; have it test "
     "for null, or pass that memory with a shadow",
     "rule_strays": "a custom rule's reverse function reads memory that its call did not, and that "
@@ -61,32 +72,8 @@ class Context:
         self.personality: str | None = known[0] if known else None
         self._knows_stack = "linux" in module.triple
         self._names: dict[tuple[str, str], str] = {}
-        self.shadow_globals = {
-            name: [self._add_shadow_global(name) for _ in range(self.width.count)]
-            for name in list(module.variables)
-            if decisions.holds("shadow_global", global_name(name))
-        }
-
-    def _add_shadow_global(self, name: str) -> str:
-        variable, shadow = (
-            self.module.variable(name),
-            self.module.fresh_name(affixed(name, ".shadow")),
-        )
-        alignment = variable.alignment or self.module.layout.alignment(variable.type)
-        self.module.variables[shadow] = (
-            f"@{shadow} = internal {variable.placement}global {variable.type} zeroinitializer, "
-            f"align {alignment}"
-        )
-        return shadow
-
-    def shadow_address(self, name: str, offset: int, lane: int) -> Value:
-        base = Global(PTR, self.shadow_globals[name][lane])
-        return Expression(PTR, "getelementptr", (), (base, integer(offset)), I8) if offset else base
-
-    def constant_shadow(self, constant: Value, part: int) -> Value:
-        _, name, offset = next(a for a in self.module.layout.addresses(constant) if a[0] == part)
-        lanes = tuple(self.shadow_address(name, offset, n) for n in range(self.width.count))
-        return lanes[0] if len(lanes) == 1 else Aggregate(Array(len(lanes), PTR), lanes, "[]")
+        self.statics = Statics(module, decisions, self.width.count)
+        self.overlaps = Stretches(decisions, self.statics)
 
     def instruction(self, name: str) -> Instruction:
         """Of any analysed function."""
@@ -122,9 +109,16 @@ class Context:
         kept_short = metadata.add('!"llvm.loop.unroll.runtime.disable"')
         return (("llvm.loop", metadata.add_distinct(kept_short, *more)),)
 
-    def stop_if(self, builder: Builder, at: Instruction, condition: Value, why: str) -> None:
-        place = self.module.metadata.place(at.attached(PLACE)) or symbol(self.root.name)
-        runtime.stop_if(builder, condition, f"{place}: {_STOPS[why]}")
+    def place(self, at: Instruction | None = None) -> str:
+        """In the source. The root's first line stands in for a place that is not known."""
+        candidates = chain([at] if at else [], self.root.instructions())
+        places = (self.module.metadata.place(each.attached(PLACE)) for each in candidates)
+        return str(next(filter(None, places), symbol(self.root.name)))
+
+    def stop_if(
+        self, builder: Builder, at: Instruction | None, condition: Value, why: str, name: str = ""
+    ) -> None:
+        runtime.stop_if(builder, condition, f"{self.place(at)}: {_STOPS[why].format(name)}")
 
     def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
         for lane in self.width.split(builder, derivative):

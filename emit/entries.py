@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import partial
 
 from gradalog.emit import runtime
 from gradalog.emit.caches import emptied_caches
 from gradalog.emit.context import Context, Interface
+from gradalog.emit.overlap import stop_in_named_global
 from gradalog.emit.products import add
 from gradalog.emit.speculation import GUARDED, UNGUARDED, call_speculatively
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.names import Names, global_name
-from gradalog.ir.types import I32, I64, PTR, VOID, Struct, Type
+from gradalog.ir.names import Names
+from gradalog.ir.types import I32, PTR, VOID, Struct, Type
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import NULL, Global, Value, affixed, integer, symbol, zero
+from gradalog.ir.values import NULL, Value, affixed, integer, symbol, zero
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,9 @@ def entries(context: Context, name: str) -> list[Entry]:
 
 
 class EntryWriter:
-    _HANDLE = Struct((PTR, PTR))
-    """What split mode hands to the caller points to this: the tape, and the root's frame."""
+    _HANDLE = Struct((PTR, PTR, PTR))
+    """What split mode hands to the caller points to this: the tape, the root's frame, and what
+    tells the thread."""
 
     def __init__(self, context: Context, entry: Entry) -> None:
         self.context, self.entry, self.own = context, entry, Interface(context, context.root)
@@ -104,19 +107,16 @@ class EntryWriter:
         self.given = {(s.role, s.index): v for s, v in zip(entry.slots, values, strict=True)}
         self._slots, self.width = {(s.role, s.index): s for s in entry.slots}, context.width
         self.arguments = [self.given["value", i] for i in range(len(context.root.parameters))]
+        self._endings: list[Callable[[], None]] = []
+        """What releases each tape that is open."""
         function = self.builder.function
         extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
         function.prefix = extension if entry.half == "whole" else ()
 
     @property
-    def _tape_on_stack(self) -> bool:
+    def _on_stack(self) -> bool:
         """A further derivative may need the tape for longer."""
         return self.entry.half == "whole" and not self.context.decisions.holds("nested")
-
-    def _end_tape(self, tape: Value) -> None:
-        end = runtime.close_tape if self._tape_on_stack else runtime.release_tape
-        if tape != NULL:
-            end(self.builder, tape)
 
     def _places(self, role: str, index: int = -1) -> list[Value]:
         """Where each lane of a slot is, for one that is passed by address."""
@@ -154,15 +154,20 @@ class EntryWriter:
         name = self.context.name_of(self.context.root.name, role)
         return self.builder.unpack(self.builder.call(name, Struct(tuple(results)), *arguments))
 
-    def _start_tape(self) -> Value:
-        if not self.context.decisions.holds("uses_tape"):
-            return NULL
-        return (runtime.open_tape if self._tape_on_stack else runtime.create_tape)(self.builder)
+    def _start_tape(self, on_stack: bool) -> Value:
+        tape = (runtime.open_tape if on_stack else runtime.create_tape)(self.builder)
+        end = runtime.close_tape if on_stack else runtime.release_tape
+        self._endings.append(partial(end, self.builder, tape))
+        return tape
 
-    def _end_tape_on_unwinding(self, tape: Value, *roles: str) -> None:
-        """An exception that leaves one of these derivatives of the root releases the tape."""
+    def _own_tape(self) -> Value:
+        is_used = self.context.decisions.holds("uses_tape")
+        return self._start_tape(self._on_stack) if is_used else NULL
+
+    def _end_tapes_on_unwinding(self, *roles: str) -> None:
+        """An exception that leaves one of these derivatives of the root releases the tapes."""
         builder, context = self.builder, self.context
-        if tape == NULL or not (context.may_unwind and context.personality):
+        if not (self._endings and context.may_unwind and context.personality):
             return
         callees = {context.name_of(context.root.name, role) for role in roles}
         current, pad = builder.block, builder.new_block("unwinding")
@@ -173,36 +178,33 @@ class EntryWriter:
             ]
         builder.block = pad
         exception = builder.add(Instruction("landingpad", Struct((PTR, I32)), suffix=" cleanup"))
-        self._end_tape(tape)
+        for end in reversed(self._endings):
+            end()
         builder.emit("resume", VOID, exception)
         builder.function.suffix += f" {context.personality}"
         builder.block = current
 
-    def _reset_globals(self) -> None:
-        """A global's shadow carries nothing from one call to the next."""
-        builder, context = self.builder, self.context
-        spelt = {global_name(name): name for name in context.shadow_globals}
-        for (own, name), lane in product(spelt.items(), range(self.width.count)):
-            primal, shadow = Global(PTR, name), context.shadow_address(name, 0, lane)
-            size = integer(builder.layout.size(context.module.variable(name).type))
-            builder.fill_zero(shadow, size)
-            for at, target in context.decisions.rows("shadow_initial_pointer", own):
-                places = builder.offset(primal, at), builder.offset(shadow, at)
-                self._mirror(*places, spelt[target], lane)
-
-    def _mirror(self, primal: Value, shadow: Value, target: str, lane: int) -> None:
-        builder, context = self.builder, self.context
-        pointer, start = builder.load(I64, primal, 1), builder.reinterpret(Global(PTR, target), I64)
-        distance = builder.binary("sub", pointer, start)
-        size = builder.layout.size(context.module.variable(target).type)
-        earlier = builder.load(PTR, shadow, 1)
-        # The end of one global may be the start of another, and then it counts as that.
-        at_end = builder.binary(
-            "and", builder.compare("eq", distance, size), builder.compare("eq", earlier, NULL)
-        )
-        inside = builder.binary("or", builder.compare("ult", distance, size), at_end)
-        mirrored = builder.offset(context.shadow_address(target, 0, lane), distance)
-        builder.store(builder.select(inside, mirrored, earlier), shadow, 1)
+    def _open_tables(self) -> None:
+        """They have a tape of their own, since a loop that is redone rewinds the other."""
+        builder, context, half = self.builder, self.context, self.entry.half
+        is_sparse = context.decisions.holds("uses_sparse_shadows") and half != "forward"
+        takes_notes = context.overlaps.in_use and half != "reverse"
+        tape = self._start_tape(self._on_stack) if is_sparse or takes_notes else NULL
+        if is_sparse:
+            builder.call("gradalog.sparse.open", VOID, context.statics.sparse_table(builder), tape)
+        pointers = {
+            Names(context.root).value(parameter.value): self.arguments[index]
+            for index, parameter in enumerate(context.root.parameters)
+        }
+        for name in filter(pointers.get, context.decisions.column("may_meet_global")):
+            stop_in_named_global(context, builder, pointers[name], None)
+        if takes_notes:
+            shadowed = {
+                name: (pointer, self._lanes("shadow", index)[0])
+                for index, (name, pointer) in enumerate(pointers.items())
+                if ("shadow", index) in self.given
+            }
+            context.overlaps.open(builder, tape, shadowed, context.place())
 
     def _take_result(self, values: list[Value], tangents: list[Value]) -> Value | None:
         """Takes the result and its shadows off `values`, and stores what the caller asks for."""
@@ -232,54 +234,62 @@ class EntryWriter:
                     builder.store(add(builder, builder.load(type_, place, 1), lane), place, 1)
 
     def write(self) -> None:
-        builder, half = self.builder, self.entry.half
-        self._reset_globals()
+        builder, context, half = self.builder, self.context, self.entry.half
+        context.statics.reset(builder)
+        self._open_tables()
         result = None
         if half == "reverse":
             self._reverse()
         else:
-            whole = self._tangent if self.context.mode == "forward" else self._gradient
-            with emptied_caches(self.context.decisions, builder):
+            whole = self._tangent if context.mode == "forward" else self._gradient
+            with emptied_caches(context.decisions, builder):
                 result = self._record() if half == "forward" else whole()
+            if context.overlaps.in_use:
+                context.overlaps.check(builder)
+        for end in reversed(self._endings):
+            end()
         builder.ret(result)
-        restore_invokes(self.builder)
+        restore_invokes(builder)
 
     def _tangent(self) -> Value | None:
-        own, tape = self.own, self._start_tape()
+        own, tape = self.own, self._own_tape()
         given = [self._derivative("shadow", *each) for each in own.actives]
         arguments = [*self.arguments, *self._shadows(own.shadows), *given, *[tape] * (tape != NULL)]
         if self.context.decisions.holds("speculates"):
             values = call_speculatively(self.context, self.builder, arguments)
         else:
             values = self._call(GUARDED, [*own.primal_results, *own.result_active_types], arguments)
-        self._end_tape_on_unwinding(tape, GUARDED, UNGUARDED)
-        self._end_tape(tape)
+        self._end_tapes_on_unwinding(GUARDED, UNGUARDED)
         return self._take_result(values, values[len(own.primal_results) :])
 
     def _gradient(self) -> Value | None:
-        own, tape = self.own, self._start_tape()
+        own, tape = self.own, self._own_tape()
         arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
         values = self._call("gradient", [*own.primal_results, *own.active_types], arguments)
-        self._end_tape_on_unwinding(tape, "gradient")
+        self._end_tapes_on_unwinding("gradient")
         result = self._take_result(values, [])
         self._add_adjoints(values)
-        self._end_tape(tape)
         return result
 
     def _record(self) -> Value:
         builder, own = self.builder, self.own
-        tape = runtime.create_tape(builder)
+        tape = self._start_tape(on_stack=False)
         arguments = [*self.arguments, *self._shadows(own.shadows), tape]
         values = self._call("record", [*own.primal_results, *[PTR] * own.framed], arguments)
-        self._end_tape_on_unwinding(tape, "record")
+        self._end_tapes_on_unwinding("record")
+        self._endings.pop()  # the reverse half does that
         self._take_result(values, [])
+        thread = self.context.statics.thread(builder)
         handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
-        builder.store(builder.pack([tape, *(values or [NULL])]), handle)
+        builder.store(builder.pack([tape, *(values or [NULL]), thread]), handle)
         return handle
 
     def _reverse(self) -> None:
         builder, own = self.builder, self.own
-        tape, frame = builder.unpack(builder.load(self._HANDLE, self.given["tape", -1]))
+        tape, frame, thread = builder.unpack(builder.load(self._HANDLE, self.given["tape", -1]))
+        if (current := self.context.statics.thread(builder)) != NULL:
+            moved = builder.compare("ne", thread, current)
+            self.context.stop_if(builder, None, moved, "other_thread")
         arguments = [
             *[frame] * own.framed,
             *(self.arguments[index] for index in own.passed_back),

@@ -10,7 +10,7 @@ from gradalog.emit.watching import Watcher
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.names import global_name
-from gradalog.ir.types import PTR
+from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import Global, Value, integer, spell, zero
 
 
@@ -28,6 +28,8 @@ class FirstRun:
         assert tape is not None
         frames.save(("tape", header, 0), tape)
         frames.set("iteration", header, integer(-1))
+        if frames.has(("modes", header, 0)):
+            frames.save(("modes", header, 0), builder.call("llvm.get.fpmode.i64", I64))
         if not self.decisions.holds("keeps_state", header):
             return
         count: Value = integer(0)

@@ -31,7 +31,7 @@ from gradalog.ir.values import Value, zero
 class _Tangents:
     def __init__(self, context: Context, counting: Counting, role: str) -> None:
         self.context, self.decisions, self.width = context, context.decisions, context.width
-        self.role, origin = role, counting.origin
+        self.role, self.counting, origin = role, counting, counting.origin
         self.interface = own = Interface(context, origin)
         is_tested = role == UNGUARDED and origin.name == context.root.name
         results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
@@ -70,6 +70,9 @@ class _Tangents:
     def write(self) -> None:
         for block in self.primal.blocks():
             for name, instruction in self.names.instructions(block):
+                if instruction is block.terminator:
+                    for header in self.counting.loops_entered(block):
+                        self.primal.notes.before_nest(header)
                 if self.verdict and self.decisions.holds("journalled", name):
                     note_write(self.primal, self.journal, instruction)
                     self._handed_out(instruction, self.context.pieces(name))
@@ -114,7 +117,7 @@ class _Tangents:
             self.tangents[name, offset] = value
 
     def _store(self, name: str, store: Instruction) -> None:
-        if self.decisions.holds("has_shadow", self.names.value(store.operands[1]), 0):
+        if self.primal.keeps_derivatives(store.operands[1]):
             memory = self.primal.memory(store)
             for offset, type_ in self.context.pieces(name):
                 memory.write(offset, self.tangent(store.operands[0], offset, type_))

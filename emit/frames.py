@@ -20,8 +20,8 @@ from gradalog.ir.values import Value, integer
 
 Key = tuple[str, str, int]
 """What is kept, whose, and which part: a "value", a "shadow", an "edge", a "frame", a shared
-"column", a loop's "trips", "previous" frame, "tape" or "checkpoints", or the "place", "length" and
-"copy" of some bytes."""
+"column", a loop's "trips", "previous" frame, "tape", "modes" or "checkpoints", or the "place",
+"length" and "copy" of some bytes."""
 
 _SCOPED_COLUMNS = 24
 
@@ -85,6 +85,8 @@ class FrameLayout:
                 self._add(outer, ("column", name, 0), PTR)
             if decisions.holds("redone", header):
                 self._add(outer, ("tape", header, 0), PTR)
+            if decisions.holds("keeps_modes", header):
+                self._add(outer, ("modes", header, 0), I64)
             for part in (0, 1) if decisions.holds("keeps_state", header) else ():
                 self._add(outer, ("checkpoints", header, part), PTR)
             if decisions.holds("framed", header):

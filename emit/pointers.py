@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Induction
-from gradalog.emit.shadow_memory import ShadowMemory, Side
+from gradalog.emit.shadow_memory import ShadowMemory, Side, SparseAddress
 from gradalog.emit.shadow_words import pointer_in, store_beside_seed
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -28,6 +28,13 @@ class Pointers(ABC):
     @abstractmethod
     def shadow(self, value: Value, part: int = 0) -> Value:
         """The shadow of the pointer at byte `part` of such a value."""
+
+    def constant_shadow(self, constant: Value, part: int) -> Value:
+        builder, statics = self.builder, self.context.statics
+        _, name, offset = next(a for a in builder.layout.addresses(constant) if a[0] == part)
+        shadows = (statics.shadow(builder, name, lane) for lane in range(self.width.count))
+        lanes = [builder.offset(each, offset) for each in shadows]
+        return self.width.join(builder, lanes, self.width.shadow_type(self.names.value(constant)))
 
     def shadow_as(self, type_: Type, value: Value, part: int = 0) -> Value:
         return self.width.fit(self.builder, self.shadow(value, part), type_)
@@ -55,18 +62,30 @@ class Pointers(ABC):
             return [Side(each, integer(1, I1)) for each in lanes]
         return [Side(each, builder.compare("ne", each, self.value(address))) for each in lanes]
 
+    def sparse(self, address: Value) -> SparseAddress | None:
+        if not self.decisions.holds("sparse_address", self.names.value(address)):
+            return None
+        return SparseAddress(self.context.statics.sparse_table(self.builder), self.value(address))
+
+    def keeps_derivatives(self, address: Value) -> bool:
+        name = self.names.value(address)
+        return self.decisions.holds("has_shadow", name, 0) or self.decisions.holds(
+            "sparse_address", name
+        )
+
     def memory(self, access: Instruction) -> ShadowMemory:
         """Behind the address of a load or a store."""
         address = access.operands[-1]
-        scopes = self.context.scopes.shadow(self.names.value(address))
-        return ShadowMemory(self.builder, self.width, self.sides(address), access.alignment, scopes)
+        sides, sparse = self.sides(address), self.sparse(address)
+        scopes = () if sparse else self.context.scopes.shadow(self.names.value(address))
+        return ShadowMemory(self.builder, self.width, sides, access.alignment, scopes, sparse)
 
     def repeat_on_shadow(self, name: str, instruction: Instruction) -> Value:
         base, *rest = instruction.operands
+        if instruction.callee:  # it finds the thread's own variable, as that of a shadow is already
+            return self.address(base)
         indices = [self.value(each) for each in rest]
-        flags = (
-            () if self.width.is_interleaved(name) and not instruction.callee else instruction.flags
-        )
+        flags = () if self.width.is_interleaved(name) else instruction.flags
         repeated = replace(instruction, name="", flags=flags, metadata=())
 
         def move(lane: Value) -> Value:

@@ -12,6 +12,8 @@ from gradalog.emit.checkpoints import Carried
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.heap import Heap
+from gradalog.emit.overlap import Notes, stop_in_named_global
+from gradalog.emit.pinning import pinned_pointers
 from gradalog.emit.pointers import Pointers, alignment_at
 from gradalog.emit.products import lane_condition
 from gradalog.ir.builder import Builder
@@ -34,6 +36,7 @@ class Primal(Pointers):
         super().__init__(context, builder, counting.names)
         self.origin, self.flow, self.tape, self.loop = counting.origin, counting.flow, tape, loop
         self.heap = Heap(self, tape)
+        self.notes = Notes(self, counting)
         self.shadows: dict[tuple[str, int], Value] = {}
         labels = self.flow.in_order(loop.blocks) if loop else [b.name for b in self.origin.blocks]
         self._originals = {label: counting.blocks[self.names.block(label)] for label in labels}
@@ -93,7 +96,7 @@ class Primal(Pointers):
     def shadow(self, value: Value, part: int = 0) -> Value:
         name = self.names.value(value)
         if self.decisions.holds("has_shadow", name, part) and not isinstance(value, Local):
-            return self.context.constant_shadow(value, part)
+            return self.constant_shadow(value, part)
         if (name, part) in self.shadows:
             return self.shadows[name, part]
         if self.decisions.holds("shadow_is_null", name, part):
@@ -176,6 +179,7 @@ class Primal(Pointers):
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
         decisions = self.decisions
+        self.notes.before(name, instruction)
         for why in decisions.column("stops", name):
             self._stop(instruction, why)
         for offset, size in decisions.rows("checks_store", name):
@@ -187,9 +191,12 @@ class Primal(Pointers):
             self._store_pointers(name, instruction)
         elif decisions.holds("shadow_block", name):
             (record_block if self.heap.reversing else tangent_of_block)(self, name, instruction)
-        if not self.heap.run(name, instruction):
-            self._add(instruction)
+        with pinned_pointers(self, name, instruction):
+            if not self.heap.run(name, instruction):
+                self._add(instruction)
         self._derive_shadows(name, instruction)
+        if decisions.holds("may_meet_global", name):
+            stop_in_named_global(self.context, self.builder, instruction.value, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""

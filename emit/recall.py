@@ -54,7 +54,7 @@ class Recall(Pointers):
         if not self.decisions.holds("has_shadow", name, part):
             return self.builder.piece(self.value(value), part, PTR)
         if not isinstance(value, Local):
-            return self.context.constant_shadow(value, part)
+            return self.constant_shadow(value, part)
         if (name, part) not in self._known:
             self._known[name, part] = self._shadow(name, part)
         return self._known[name, part]

@@ -85,6 +85,7 @@ class Recorder:
 
     def _end(self, block: Block) -> None:
         for header in self.counting.loops_entered(block):
+            self.primal.notes.before_nest(header)
             if not self.decisions.holds("redone", header):
                 self._prepare_loop(header)
         loop, last = self.flow.loop_of[block.name], block.terminator

@@ -13,6 +13,7 @@ from gradalog.emit.recall import Recall
 from gradalog.emit.record import Recorder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
+from gradalog.ir.types import I64, VOID
 from gradalog.ir.values import Local, Value
 
 Leave = Callable[[str], None]
@@ -34,6 +35,9 @@ class Redo:
 
     def arrive(self) -> None:
         """Before the last iteration is redone."""
+        if self.frames.has(("modes", self.header, 0)):
+            self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
+            self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
         if self.decisions.holds("keeps_state", self.header):
             self.checkpoints.arrive(self._kept("checkpoints"))
 
@@ -45,6 +49,8 @@ class Redo:
         """After the first iteration has been reversed."""
         if self.decisions.holds("keeps_state", self.header):
             self.checkpoints.depart(self._kept("checkpoints"))
+        if self.frames.has(("modes", self.header, 0)):
+            self.builder.call("llvm.set.fpmode.i64", VOID, self.frames.get("modes", self.header))
 
     def write(self, leave: Leave) -> None:
         """Fills the block `start`, and those that follow it."""

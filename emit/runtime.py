@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.formulas import PURE
+from gradalog.extract.c_sources import portable_ir
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
@@ -22,6 +23,17 @@ FLAGS = ("reassoc", "nsz", "contract")
 
 _STACK_TAPE_BYTES, _TAPE_FIELD_BYTES = 2048, 48
 _ASKED, _FOUND = "gradalog.has_derivative", "gradalog.found_derivative"
+_PARTS = {
+    "journal.ll": ["journal.note"],
+    "deep.ll": ["deep.run"],
+    "kept.ll": ["kept.make"],
+    "lanes.ll": ["lanes.allocate", "lanes.free"],
+    "checkpoints.ll": ["checkpoints.create"],
+    "overlap.c": ["overlap.open"],
+    "sparse.c": ["sparse.open"],
+    "thread_blocks.c": ["thread.block"],
+}
+"""Each file of the runtime, with the functions that call for it."""
 _GUARDED = {"derivative": "gradalog.scale", "either": "gradalog.product"}
 _TRIPLE = "gradalog.triple_product"
 
@@ -160,11 +172,8 @@ def define_products(module: Module) -> None:
 
 def sources(module: Module) -> list[str]:
     """The rest of the runtime, as modules to link with in this order."""
-    names = ["checkpoints.ll"] * ("gradalog.checkpoints.create" in module) + ["tape.ll"]
-    names[:0] = ["lanes.ll"] * (
-        "gradalog.lanes.allocate" in module or "gradalog.lanes.free" in module
-    )
-    names[:0] = ["kept.ll"] * ("gradalog.kept.make" in module)
-    names[:0] = ["deep.ll"] * ("gradalog.deep.run" in module)
-    names[:0] = ["journal.ll"] * ("gradalog.journal.note" in module)
-    return [Path(__file__).with_name(name).read_text() for name in names]
+    names = [
+        file for file, calls in _PARTS.items() if any(f"gradalog.{c}" in module for c in calls)
+    ]
+    paths = (Path(__file__).with_name(name) for name in (*names, "tape.ll"))
+    return [portable_ir(path) if path.suffix == ".c" else path.read_text() for path in paths]

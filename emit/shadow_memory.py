@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from gradalog.emit.products import add
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Attachments, Builder
-from gradalog.ir.types import I1, Type
-from gradalog.ir.values import Local, Value, integer, zero
+from gradalog.ir.types import I1, PTR, Type
+from gradalog.ir.values import NULL, Local, Value, integer, zero
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,20 @@ class Side:
 
 
 @dataclass(frozen=True)
+class SparseAddress:
+    """An address of the program's whose shadow, where it has no other, is looked up in a table."""
+
+    table: Value
+    address: Value
+
+    def place(self, builder: Builder, side: Side, lane: int, distance: Value) -> Value:
+        address = builder.offset(builder.reinterpret(self.address, PTR), distance)
+        wanted = builder.select(side.present, NULL, address)
+        found = builder.call("gradalog.sparse.find", PTR, self.table, wanted, integer(lane))
+        return builder.select(side.present, builder.offset(side.shadow, distance), found)
+
+
+@dataclass(frozen=True)
 class ShadowMemory:
     builder: Builder
     width: Width
@@ -33,6 +47,7 @@ class ShadowMemory:
     """One for each lane, or just one where the lanes are interleaved."""
     alignment: int = 1
     scopes: Attachments = ()
+    sparse: SparseAddress | None = None
 
     @property
     def _is_whole(self) -> bool:
@@ -49,7 +64,12 @@ class ShadowMemory:
             )
         else:
             alignment, distance = 1, builder.binary("mul", offset, scale)
-        return ((side, builder.offset(side.shadow, distance), alignment) for side in self.sides)
+        for lane, side in enumerate(self.sides):
+            if self.sparse:
+                place = self.sparse.place(builder, side, lane, distance)
+                yield Side(place, integer(1, I1)), place, alignment
+            else:
+                yield side, builder.offset(side.shadow, distance), alignment
 
     def _held(self, type_: Type) -> Type:
         return self.width.of(type_) if self._is_whole else type_

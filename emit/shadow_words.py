@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from gradalog.emit import runtime
 from gradalog.emit.context import Context
 from gradalog.emit.shadow_memory import Side
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.metadata import PLACE
 from gradalog.ir.types import I64, PTR
-from gradalog.ir.values import NULL, Value, symbol
+from gradalog.ir.values import NULL, Value
 
 ADDRESS_LIMIT = 1 << 48
 """A double with bits below this is smaller than 1.4e-309."""
-
-
-_STOPS = {
-    "retyped": "the same bytes hold a float with a derivative, and at another time a pointer or a "
-    "float of another size; give each type memory of its own",
-    "untyped_bytes": "a copy moves derivatives in bytes of the caller's memory whose type nothing "
-    "shows; use typed pointers or a type hint",
-}
-
-
-def stop_if(
-    context: Context, builder: Builder, at: Instruction, condition: Value, why: str
-) -> None:
-    place = context.module.metadata.place(at.attached(PLACE)) or symbol(context.root.name)
-    runtime.stop_if(builder, condition, f"{place}: {_STOPS[why]}")
 
 
 def is_between(builder: Builder, word: Value, least: int, limit: int) -> Value:
@@ -57,7 +40,7 @@ def store_beside_seed(
     old = builder.load(PTR, place.shadow, 1)
     is_seed = builder.binary("and", is_derivative(builder, old), place.present)
     rivals = builder.binary("and", is_seed, is_pointer(builder, pointer))
-    stop_if(context, builder, at, rivals, "retyped")
+    context.stop_if(builder, at, rivals, "retyped")
     builder.store(builder.select(is_seed, old, pointer), place.shadow, 1)
 
 
@@ -76,4 +59,4 @@ def expect_no_pointer(
     astray = builder.binary("and", builder.reinterpret(place, I64), 7)
     word = builder.load(I64, builder.offset(place, builder.binary("mul", astray, -1)), 8)
     found = is_between(builder, word, 1 << 32, ADDRESS_LIMIT)
-    stop_if(context, builder, at, builder.binary("and", found, side.present), "retyped")
+    context.stop_if(builder, at, builder.binary("and", found, side.present), "retyped")

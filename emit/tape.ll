@@ -22,11 +22,18 @@
 @gradalog.exhausted = private constant [38 x i8] c"gradalog: out of memory for the tape\0A\00"
 @gradalog.no.room = private constant [38 x i8] c"gradalog: out of memory for a shadow\0A\00"
 
+; It keeps to ISO C, whose names no program may use for something else.
+define linkonce_odr hidden void @gradalog.say(ptr %message) noinline cold nounwind {
+  %stream = load ptr, ptr @stderr
+  call i32 @fputs(ptr %message, ptr %stream)
+  call i32 @fflush(ptr %stream)
+  ret void
+}
+
 define linkonce_odr hidden void @gradalog.stop_if(i1 %condition, ptr %message) alwaysinline nounwind {
   br i1 %condition, label %stop, label %done
 stop:
-  %length = call i64 @strlen(ptr %message)
-  %written = call i64 @write(i32 2, ptr %message, i64 %length)
+  call void @gradalog.say(ptr %message)
   call void @abort()
   unreachable
 done:
@@ -377,6 +384,7 @@ empty:
 
 declare ptr @malloc(i64)
 declare void @free(ptr)
-declare i64 @strlen(ptr)
-declare i64 @write(i32, ptr, i64)
+@stderr = external global ptr
+declare i32 @fputs(ptr, ptr)
+declare i32 @fflush(ptr)
 declare void @abort()

@@ -87,7 +87,7 @@ class Undo:
 
     def _store(self, name: str, store: Instruction) -> None:
         value, address = store.operands
-        if not self.decisions.holds("has_shadow", self.names.value(address), 0):
+        if not self.recall.keeps_derivatives(address):
             return
         whole = self.recall.memory(store)
         active, cleared = self.context.pieces(name), self.context.cleared(name, store)

@@ -49,5 +49,3 @@ def add_batch_facts(
             rows.add("lanes_apart", Names(function).value(parameter.value))
     if request.tuning.vector_math:
         rows.add("vector_math")
-    if request.discards_on_failure:
-        rows.add("discards_on_failure")

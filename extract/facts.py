@@ -38,6 +38,9 @@ from gradalog.ir.values import (
     symbol,
 )
 
+LINKED = '"gradalog.linked"'
+"""The attribute of a declaration that one of the user's objects without IR defines."""
+
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
 _FLOAT_TESTS = {
     **{predicate: predicate for predicate in ("oeq", "une", "one", "ueq", "nnan")},
@@ -48,6 +51,7 @@ _ADDRESSES = range(1 << 16, 1 << 57)
 _PROMISES = {
     "memory(none)": "no_memory",
     "memory(errnomem: write)": "no_memory",
+    LINKED: "linked",
     "memory(read)": "reads_only",
     "memory(argmem: read)": "reads_only",
 }
@@ -246,6 +250,7 @@ class _Extraction:
             header, function = module.header(name), symbol(name)
             if not module.has_body(name) or function.startswith(REGISTER_FORM):
                 self.rows.add("external", function, self.rules.stem(function))
+                self.rows.add("function_signature", function, str(header.signature))
             for attribute in module.attributes(header.suffix):
                 if attribute in _PROMISES and name not in self.analysed:
                     self.rows.add("function_promise", function, _PROMISES[attribute])
@@ -283,6 +288,8 @@ class _Extraction:
             rows.add("nested")
         if request.runtime_activity:
             rows.add("runtime_activity")
+        if request.discards_on_failure:
+            rows.add("discards_on_failure")
         if not request.result_used:
             rows.add("result_unused")
         request.tuning.check(self.rules.optimisations)
@@ -297,6 +304,8 @@ class _Extraction:
             rows.add("argument_activity", name, argument.activity)
             if argument.apart:
                 rows.add("argument_apart", name)
+            if argument.private:
+                rows.add("argument_private", name)
             if argument.global_name:
                 rows.add("argument_global", name, global_name(spell(argument.global_name)))
             for receiver in argument.receivers:

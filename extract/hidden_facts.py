@@ -94,9 +94,7 @@ class _HiddenCode:
 
 
 def add_hidden_facts(rows: Rows, module: Module, called: Collection[str], rules: Rules) -> None:
-    """`called` has the functions that the analysed code names. Without a rule of derivatives among
-    them, there is nothing to ask."""
+    """`called` has the functions that the analysed code names."""
     hidden = [name for name in sorted(called) if symbol(name) in rules.shielded]
     helpers = [spell(helper) for name, helper in rules.companions if spell(name) in hidden]
-    if helpers or any(symbol(name) in rules.formulas for name in hidden):
-        _HiddenCode(rows, module, rules).add([n for n in (*helpers, *hidden) if n in module])
+    _HiddenCode(rows, module, rules).add([n for n in (*helpers, *hidden) if n in module])

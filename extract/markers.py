@@ -14,7 +14,7 @@ from gradalog.ir.code import CASTS, Function, Instruction, Parameter, attribute_
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references
 from gradalog.ir.parser import hidden_result, parse_type
-from gradalog.ir.types import I64, PTR, VOID, Float, Integer, Pointer, Type
+from gradalog.ir.types import I32, I64, PTR, VOID, Float, Integer, Pointer, Type
 from gradalog.ir.values import Global, Literal, Local, Value, integer_of, symbol
 
 ENTRY_POINTS = {
@@ -66,6 +66,12 @@ def entry_point(name: str | None) -> tuple[str, str] | None:
     return next((what for key, what in ENTRY_POINTS.items() if name and key in name), None)
 
 
+def is_marker(name: str) -> bool:
+    """A program's own variable may start with `enzyme_` too."""
+    known = (*_ACTIVITIES, *_STRIDED, *_FLAGS, *_WITH_OPERAND, *_NOT_BUILT, "width")
+    return name.startswith("enzyme_") and name.removeprefix("enzyme_") in known
+
+
 def lane_role(role: str, lane: int) -> str:
     return f"{role} {lane}" if lane else role
 
@@ -110,8 +116,11 @@ class Reader:
         name = symbol(value.name) if isinstance(value, Global) else ""
         if isinstance(value, Literal) and value.text.startswith('!"'):
             name = value.text[2:-1]
-        is_marker = name.startswith("enzyme_") and name not in self.program.functions
-        return name.removeprefix("enzyme_") if is_marker else None
+        if not name.startswith("enzyme_") or name in self.program.functions:
+            return None
+        # A misspelt marker is an `int`. Any other such variable is the program's own.
+        type_ = self.program.variable(name).type if name in self.program.variables else I32
+        return name.removeprefix("enzyme_") if is_marker(name) or type_ == I32 else None
 
     def markers(self) -> str | None:
         """Reads the markers before an argument, and gives the activity that they set."""

@@ -31,6 +31,8 @@ class Argument:
     """The global whose address the caller passes."""
     lanes_apart: bool = False
     """The caller's code shows that each lane of a batch points into memory of its own."""
+    private: bool = False
+    """It is a variable of its own, even where a global leads to the same memory."""
     receivers: tuple[str, ...] = ()
     """The functions without bodies, and the exported globals, that are told its address."""
 
@@ -50,7 +52,7 @@ class Request:
     tuning: Tuning = field(default_factory=Tuning)
     width: int = 1
     discards_on_failure: bool = False
-    """If a batch fails, its caller ignores the arguments' memory, and frees what was allocated."""
+    """If the call fails, its caller ignores the arguments' memory, and frees what was allocated."""
 
 
 def checked_width(width: int, option: str) -> int:

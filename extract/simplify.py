@@ -117,6 +117,18 @@ def _shield(module: Module, names: Iterable[str]) -> dict[str, str]:
     return moved
 
 
+def _keep_ruled_calls(module: Module, rules: Rules) -> None:
+    """A user's rule for `round` also holds where the call has become `llvm.round`."""
+    for name in sorted(rules.shielded & rules.intrinsics.keys()):
+        if (intrinsic := rules.intrinsics[name]) in module:
+            module.functions.setdefault(name, replace(module.header(intrinsic), name=name))
+            for each in filter(module.has_body, list(module.functions)):
+                module.set_text(each, renamed(module.text(each), {intrinsic: name}))
+        if name in module.functions and not module.has_body(name):
+            header = module.header(name)
+            module.add(replace(header, suffix=f"{header.suffix} nobuiltin"))
+
+
 def simplify(
     module: Module, program: Module | None, exported: Collection[str], rules: Rules, unroll: bool
 ) -> Module:
@@ -128,6 +140,7 @@ def simplify(
             shared = name in exported or name in module.variables
             module.set_linkage(name, "" if shared else "internal")
     moved = _shield(module, filter(module.has_body, map(spell, sorted(rules.shielded))))
+    _keep_ruled_calls(module, rules)
     _hide_equalities(module)
     if program and rules.substitutes:  # a batch has none, and keeps its atomic updates too
         lower_atomics(module)

@@ -34,7 +34,8 @@ REGISTER_FORM = "gradalog.registers."
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
-    "unknown_kind", "unknown_likeness", "recompute", "checkpoint_loop",
+    "unknown_kind", "unknown_likeness", "recompute", "checkpoint_loop", "written_as",
+    "known_function",
 )  # fmt: skip
 
 
@@ -75,6 +76,8 @@ class Rules:
         self.policy_functions = frozenset(function for function, _ in policies)
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
         self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
+        self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in tables["written_as"]}
+        self.known = frozenset(stem for (stem,) in tables["known_function"])
         self.catchers = frozenset(name for (name,) in tables["begins_catch"])
         self.replaced_pointers = {s: (int(i), int(at)) for s, i, at in tables["replaces_pointer"]}
         self._patterns = sorted(tables["stem_pattern"], key=lambda row: -len(row[1]))

@@ -5,11 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradalog.ir.code import Block, Function, Instruction
-from gradalog.ir.values import Global, Local, Value, symbol
+from gradalog.ir.types import PTR
+from gradalog.ir.values import Global, Local, Value, spell, symbol
 
 
 def global_name(name: str) -> str:
     return f"@{symbol(name)}"
+
+
+def global_at(name: str) -> Global:
+    """The address that the relations call `name`."""
+    return Global(PTR, spell(name[1:]))
 
 
 class Names:

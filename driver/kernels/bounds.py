@@ -114,12 +114,8 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     lent = Lending(module, decisions, root, loans)
     name = program.module.fresh_name(f"{root}.checked")
     lent.install([CheckedCopy(lent, each).write() for each in lent.functions.values()], name)
-    shared = [each for each in shared if each in module]
-    for each in shared:
-        module.declare(each)
-    module.keep_reachable([name])
     del program.module.functions[root]
-    program._unlinked.append((module, frozenset(shared)))
+    program.add(module, [name], frozenset(filter(module.__contains__, shared)))
     program.link()
     written, exposed = lent.named("lent_written"), lent.named("lent_exposed")
 

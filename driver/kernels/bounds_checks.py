@@ -8,8 +8,9 @@ from functools import partial, reduce
 from itertools import chain
 
 from gradalog.driver.kernels.bounds_loans import BOUND_TYPES, LEND, UNBOUNDED, Bounds, Lending
-from gradalog.driver.kernels.bounds_ranges import Nest, block_bytes, described, distance
+from gradalog.driver.kernels.bounds_ranges import block_bytes, described
 from gradalog.emit.counting import Counting
+from gradalog.emit.nests import Nest, distance
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter, attribute_argument
 from gradalog.ir.metadata import PLACE

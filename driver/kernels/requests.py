@@ -65,10 +65,10 @@ class Derivative:
             source = source_of(leaf, bool(leaf.shape))
             # Inputs may overlap, but none is written, and each has a shadow of its own.
             activity = activity if leaf.name in names else "const"
-            arguments.append(Argument(source, activity, apart=bool(leaf.shape)))
+            arguments.append(Argument(source, activity, apart=bool(leaf.shape), private=True))
         for leaf in kernel.outputs:
             activity = "dup" if leaf.is_float else "const"
-            arguments.append(Argument(source_of(leaf, True), activity, apart=True))
+            arguments.append(Argument(source_of(leaf, True), activity, apart=True, private=True))
         request = Request(
             kernel.name,
             mode,

@@ -1,0 +1,103 @@
+"""The arithmetic of the stretch of memory that an access covers in a nest of loops."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradalog.emit.counting import Counting
+from gradalog.ir.builder import Builder
+from gradalog.ir.types import I1, I64
+from gradalog.ir.values import Local, Value, integer
+
+
+def distance(builder: Builder, address: Value, start: Value) -> Value:
+    return builder.binary("sub", builder.reinterpret(address, I64), builder.reinterpret(start, I64))
+
+
+class Span:
+    """The least and the greatest sum of terms that each lie between zero and some value."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.low: Value = integer(0)
+        self.high: Value = integer(0)
+
+    def add(self, term: Value) -> None:
+        builder = self.builder
+        below = builder.select(builder.compare("slt", term, 0), term, integer(0))
+        self.low = builder.binary("add", self.low, below)
+        self.high = builder.binary("add", self.high, builder.binary("sub", term, below))
+
+    def around(self, address: Value, size: Value) -> tuple[Value, Value]:
+        """The start and the bytes of all such shifts of `size` bytes at `address`."""
+        width = self.builder.binary("sub", self.high, self.low)
+        return self.builder.offset(address, self.low), self.builder.binary("add", width, size)
+
+
+class Nest:
+    """Works out before a nest of loops what its affine values will be."""
+
+    def __init__(self, builder: Builder, counting: Counting, header: str) -> None:
+        self.builder, self.counting, self.header = builder, counting, header
+        self.sources: dict[Value, Value] = {}
+        """For each address that was worked out, its base from outside the nest."""
+        self._known: dict[tuple[Value, str, Value], Value] = {}
+
+    def at(self, value: Value, loop: str = "", iteration: Value = integer(0)) -> Value:  # noqa: B008
+        """In this iteration of one loop, and in the first of all others."""
+        name, decisions = self.counting.names.value(value), self.counting.decisions
+        if not (isinstance(value, Local) and decisions.holds("nest_member", name, self.header)):
+            return value
+        if (key := (value, loop, iteration)) not in self._known:
+            instruction = self.counting.instructions[name]
+            if instruction.opcode == "phi":
+                induction = self.counting.induction(name)
+                found = base = self.at(induction.start, loop, iteration)
+                if decisions.holds("located", name, loop):
+                    found = induction.at(self.builder, base, self.at(induction.step), iteration)
+            else:
+                early = instruction.mapped(lambda each: self.at(each, loop, iteration))
+                flags = early.flags[-1:] if early.opcode == "icmp" else ()  # none promises yet
+                found = self.builder.add(replace(early, name="", flags=flags, metadata=()))
+                base = early.operands[0]
+            self._known[key], self.sources[found] = found, self.sources.get(base, base)
+        return self._known[key]
+
+    def source(self, address: Value) -> Value:
+        return self.sources.get(first := self.at(address), first)
+
+    def runs(self, access: str) -> Value:
+        builder, counting = self.builder, self.counting
+        runs: Value = integer(1, I1)
+        for name, side in counting.decisions.rows("hoisted_condition", access):
+            condition = self.at(counting.local(name))
+            holds = condition if side else builder.binary("xor", condition, 1)
+            runs = builder.select(runs, holds, integer(0, I1))
+        return runs
+
+    def _last_iteration(self, loop: str) -> Value:
+        """The greatest number if the counter steps over a bound that it must meet."""
+        builder, counting = self.builder, self.counting
+        last = counting.last_iteration(builder, loop, self.at)
+        phi, ahead, predicate, bound, step = counting.decisions.rows("counted", loop)[0]
+        if predicate != "ne" or abs(step) == 1:
+            return last
+        latch = counting.blocks[counting.decisions.rows("loop", loop)[0][1]]
+        test = counting.instructions[counting.names.value(latch.terminator.operands[0])]
+        reached = self.at(counting.local(phi), loop, builder.binary("add", last, ahead))
+        meets = builder.compare("eq", reached, self.at(counting.operand(test, bound)))
+        return builder.select(meets, last, integer(-1))
+
+    def stretch(self, access: str, address: Value, size: Value, most: Value) -> tuple[Value, Value]:
+        """Over all iterations. Those past number `most` are left out, so that no product wraps."""
+        builder, span, first = self.builder, Span(self.builder), self.at(address)
+        for loop in self.counting.decisions.column("hoisted_over", access):
+            last = self._last_iteration(loop)
+            last = builder.select(builder.compare("ult", last, most), last, most)
+            span.add(distance(builder, self.at(address, loop, last), first))
+        return span.around(first, size)
+
+    def steps(self, access: str, address: Value) -> list[Value]:
+        """By how much the address moves in one iteration of each loop."""
+        loops, first = self.counting.decisions.column("hoisted_over", access), self.at(address)
+        return [distance(self.builder, self.at(address, x, integer(1)), first) for x in loops]

@@ -1,0 +1,144 @@
+// Notes which bytes a derivative reaches by each way, and stops it if two that clash have met.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
+#define INLINE __attribute__((always_inline))
+
+// What is known of a stretch when compiling. It clashes with those whose `kind` is in `clashes`.
+typedef struct { uint64_t kind, clashes, stride, size; const char *place; } Use;
+
+// All zeros are an empty one, so the least address is kept as its complement. Where `step` is not
+// zero, it is the true stride.
+typedef struct { uintptr_t not_start, end, base, step; } Stretch;
+
+typedef struct { uintptr_t start, end, stride; const Use *use; } Closed;
+
+typedef struct {
+  void *tape;
+  const Use *uses;
+  Closed *closed;
+  size_t count, capacity;
+  Stretch open[];
+} Notes;
+
+void *take(void *tape, size_t size) RUNTIME("tape.take");
+void stop_if(bool condition, const char *message) RUNTIME("stop_if");
+void open_notes(Notes *notes, const Use *uses, size_t count, void *tape) RUNTIME("overlap.open");
+void note(Notes *notes, size_t index, uintptr_t start, size_t size) RUNTIME("overlap.note");
+void note_in_block(Notes *notes, size_t index, uintptr_t base) RUNTIME("overlap.note_in_block");
+void note_step(Notes *notes, size_t index, uintptr_t first, intptr_t step)
+    RUNTIME("overlap.note_step");
+void check(Notes *notes, size_t count) RUNTIME("overlap.check");
+
+static uintptr_t gcd(uintptr_t a, uintptr_t b) {
+  for (uintptr_t rest; b; a = b, b = rest) rest = a % b;
+  return a;
+}
+
+static uintptr_t distance(uintptr_t a, uintptr_t b) { return a > b ? a - b : b - a; }
+
+static Closed closed(const Notes *notes, size_t index) {
+  const Stretch *open = &notes->open[index];
+  const Use *use = &notes->uses[index];
+  return (Closed){~open->not_start, open->end, open->step ? open->step : use->stride, use};
+}
+
+static int by_start(const void *left, const void *right) {
+  const Closed *a = left, *b = right;
+  if (a->start != b->start) return a->start < b->start ? -1 : 1;
+  return (a->use > b->use) - (a->use < b->use);
+}
+
+// Loops come back to the same blocks, so most of a full list repeats itself.
+static void sort_and_merge(Notes *notes) {
+  if (notes->count < 2) return;
+  qsort(notes->closed, notes->count, sizeof(Closed), by_start);
+  Closed *last = notes->closed;
+  for (Closed *each = last + 1; each != notes->closed + notes->count; each++) {
+    if (each->start != last->start || each->use != last->use) *++last = *each;
+    if (each->end > last->end) last->end = each->end;
+    last->stride = gcd(last->stride, each->stride);
+  }
+  notes->count = last + 1 - notes->closed;
+}
+
+__attribute__((noinline)) static void close_stretch(Notes *notes, size_t index) {
+  if (notes->open[index].end && notes->count == notes->capacity) {
+    sort_and_merge(notes);
+    if (2 * notes->count >= notes->capacity) {
+      notes->capacity = notes->capacity ? 4 * notes->capacity : 32;
+      Closed *larger = take(notes->tape, notes->capacity * sizeof(Closed));
+      if (notes->count) memcpy(larger, notes->closed, notes->count * sizeof(Closed));
+      notes->closed = larger;
+    }
+  }
+  if (notes->open[index].end) notes->closed[notes->count++] = closed(notes, index);
+  notes->open[index] = (Stretch){0};
+}
+
+INLINE void open_notes(Notes *notes, const Use *uses, size_t count, void *tape) {
+  memset(notes, 0, sizeof *notes + count * sizeof(Stretch));
+  notes->tape = tape, notes->uses = uses;
+}
+
+INLINE void note(Notes *notes, size_t index, uintptr_t start, size_t size) {
+  Stretch *open = &notes->open[index];
+  uintptr_t not_start = size ? ~start : 0, end = size ? start + size : 0;
+  open->not_start = not_start > open->not_start ? not_start : open->not_start;
+  open->end = end > open->end ? end : open->end;
+}
+
+// Goes before a note of an address that may be in another block than the last one was.
+INLINE void note_in_block(Notes *notes, size_t index, uintptr_t base) {
+  if (__builtin_expect(base == notes->open[index].base, 1)) return;
+  close_stretch(notes, index);
+  notes->open[index].base = base;
+}
+
+// Goes before a note of a loop that starts at `first`, and whose step only the program knows.
+INLINE void note_step(Notes *notes, size_t index, uintptr_t first, intptr_t step) {
+  Stretch *open = &notes->open[index];
+  if (open->step && open->step <= notes->uses[index].size) return;
+  uintptr_t moved = open->end ? distance(first, ~open->not_start) : 0;
+  open->step = gcd(gcd(open->step, step < 0 ? -step : step), moved);
+}
+
+static bool meet(const Closed *a, const Closed *b) {
+  if (!(a->use->kind & b->use->clashes) || a->start >= b->end || b->start >= a->end) return false;
+  if (a->stride <= a->use->size || b->stride <= b->use->size) return true;
+  uintptr_t period = gcd(a->stride, b->stride);
+  uintptr_t ahead = (b->start % period + period - a->start % period) % period;
+  return ahead < a->use->size || period - ahead < b->use->size;
+}
+
+__attribute__((noinline, cold)) static void report(const Use *one, const Use *other) {
+  static _Thread_local char message[1024];
+  snprintf(message, sizeof message,
+           "gradalog: %.300s: the memory that is used here is also used at %.300s, by a way that "
+           "does not share its shadow; use it only through arguments, and give all of those "
+           "enzyme_dup and the same shadow\n",
+           one->place, other->place);
+  stop_if(true, message);
+}
+
+__attribute__((noinline)) static void check_all(Notes *notes, size_t count) {
+  for (size_t index = 0; index < count; index++) close_stretch(notes, index);
+  sort_and_merge(notes);
+  for (Closed *a = notes->closed, *end = a + notes->count; a != end; a++)
+    for (Closed *b = a + 1; b != end && b->start < a->end; b++)
+      if (meet(a, b)) report(a->use, b->use);
+}
+
+void check(Notes *notes, size_t count) {
+  if (notes->count || count > 16) return check_all(notes, count);
+  for (size_t i = 0; i < count; i++)
+    for (size_t j = 0; j < i; j++) {
+      Closed a = closed(notes, i), b = closed(notes, j);
+      if (meet(&a, &b)) report(a.use, b.use);
+    }
+}

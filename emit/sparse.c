@@ -1,0 +1,63 @@
+// Shadows of memory whose extent is not known: pages that mirror the program's, found by address.
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
+
+// A float belongs to the page in which it starts, so each page has room for one past its end.
+enum { PAGE_BITS = 10, PAGE = 1 << PAGE_BITS, OVERHANG = 16, LANE_BITS = 6, RECENT = 16 };
+
+typedef struct { uint64_t key; char *page; } Entry;
+
+typedef struct {
+  void *tape;
+  Entry *entries;
+  size_t capacity, count;
+  Entry recent[RECENT];
+} Table;
+
+void *take(void *tape, size_t size) RUNTIME("tape.take");
+void open_table(Table **current, void *tape) RUNTIME("sparse.open");
+void *find(Table **current, const char *address, uint64_t lane) RUNTIME("sparse.find");
+
+static void *zeros(void *tape, size_t size) { return memset(take(tape, size), 0, size); }
+
+static uint64_t mixed(uint64_t key) { return key * 0x9E3779B97F4A7C15u >> 32; }
+
+static Entry *place(const Table *table, uint64_t key) {
+  size_t at = mixed(key) & (table->capacity - 1);
+  while (table->entries[at].page && table->entries[at].key != key)
+    at = (at + 1) & (table->capacity - 1);
+  return &table->entries[at];
+}
+
+static void grow(Table *table) {
+  Entry *old = table->entries, *end = old + table->capacity;
+  table->capacity = table->capacity ? 4 * table->capacity : 16;
+  table->entries = zeros(table->tape, table->capacity * sizeof(Entry));
+  for (; old != end; old++)
+    if (old->page) *place(table, old->key) = *old;
+}
+
+__attribute__((noinline)) static Entry page_of(Table *table, uint64_t key) {
+  if (2 * table->count >= table->capacity) grow(table);
+  Entry *entry = place(table, key);
+  if (!entry->page) {
+    *entry = (Entry){key, zeros(table->tape, PAGE + OVERHANG)};
+    table->count++;
+  }
+  return *entry;
+}
+
+void open_table(Table **current, void *tape) {
+  *current = zeros(tape, sizeof(Table));
+  (*current)->tape = tape;
+}
+
+void *find(Table **current, const char *address, uint64_t lane) {
+  uint64_t key = ~((uintptr_t)address >> PAGE_BITS << LANE_BITS | lane);  // never zero
+  Entry *recent = &(*current)->recent[mixed(key) % RECENT];
+  if (__builtin_expect(recent->key != key, 0)) *recent = page_of(*current, key);
+  return recent->page + ((uintptr_t)address & (PAGE - 1));
+}

@@ -1,0 +1,27 @@
+// Large thread-local shadows. As ordinary ones, they would take their room from each thread's stack.
+#include <stdbool.h>
+#include <stdlib.h>
+
+#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
+
+void stop_if(bool condition, const char *message) RUNTIME("stop_if");
+void *thread_block(void **slot, size_t size, size_t alignment) RUNTIME("thread.block");
+int __cxa_thread_atexit_impl(void (*action)(void *), void *argument, const void *library);
+
+static const char no_room[] = "gradalog: out of memory for a shadow\n";
+
+static void release(void *slot) {
+  free(*(void **)slot);
+  *(void **)slot = NULL;
+}
+
+__attribute__((noinline, cold)) static void make(void **slot, size_t size, size_t alignment) {
+  *slot = aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
+  stop_if(!*slot, no_room);
+  __cxa_thread_atexit_impl(release, slot, no_room);
+}
+
+void *thread_block(void **slot, size_t size, size_t alignment) {
+  if (!*slot) make(slot, size, alignment);
+  return *slot;
+}

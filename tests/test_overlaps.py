@@ -1,0 +1,109 @@
+"""Memory that is reached in two ways which do not share a shadow stops the derivative."""
+
+import signal
+
+import pytest
+from running import run, write
+
+PRELUDE = """
+#include <stdlib.h>
+#include <string.h>
+extern int enzyme_const, enzyme_dup;
+double REQUEST(void *, ...);
+double u[8] = {1, 2, 3, 4, 5, 6, 7, 8}, du[8], *kept;
+#define OPAQUE __attribute__((noinline)) static
+#define INACTIVE __attribute__((annotate("enzyme_inactive"))) static
+"""
+TWO_ARGUMENTS = """
+OPAQUE void ask(double *a, double *b, int n) { REQUEST(f, enzyme_dup, a, du, enzyme_const, b, n); }
+int main(int n, char **words) { ask(u, u + 1, n + 3); }
+"""
+ONE_ARGUMENT = """
+OPAQUE void ask(double *a, int n) { REQUEST(f, a, du, n); }
+int main(int n, char **words) { kept = u + 2; ask(u, n + 3); }
+"""
+SHARED = "also used at"
+
+STOPPED = {
+    "read through a constant": (
+        "double f(double *a, double *b, int n) { for (int i = 0; i < n; i++) a[i] *= a[i];"
+        " return b[0] * a[0]; }" + TWO_ARGUMENTS,
+        SHARED,
+    ),
+    "cleared through a constant": (
+        "double f(double *a, double *b, int n) { b[0] = 2; return a[0] * a[n - 3]; }"
+        + TWO_ARGUMENTS,
+        SHARED,
+    ),
+    "copied from a constant": (
+        "OPAQUE void square(double *a, int i) { a[i * i % 4] *= a[0]; }"
+        " double f(double *a, double *b, int n) { double c[4]; square(a, n - 3);"
+        " memcpy(c, b, 8 * n); return c[n - 4]; }" + TWO_ARGUMENTS,
+        SHARED,
+    ),
+    "global pointer in a sum": (
+        "double f(double *a, int n) { double s = 0; for (int i = 0; i < n; i++)"
+        " s += __builtin_sin(a[i]) * __builtin_exp(a[i]) * __builtin_cos(kept[i]); return s; }"
+        + ONE_ARGUMENT,
+        SHARED,
+    ),
+    "global pointer past what the argument reads": (
+        "double f(double *a) { return a[0] * *kept; }"
+        " int main(void) { double a[3] = {1, 2, 3}, d[3] = {0}; kept = a + 2; REQUEST(f, a, d);"
+        " return d[0] == 9; }",
+        SHARED,
+    ),
+    "global pointer to a named array": (
+        "double f(double *a, int n) { static double *alias; double *at = alias; alias = kept;"
+        " u[2] = *a * *a; return *kept + (at ? *at : 0); }"
+        " int main(void) { double a = 2, d = 0; kept = u + 2; REQUEST(f, &a, &d, 0); }",
+        SHARED,
+    ),
+    "global by name": (
+        "double f(double *a, int n) { return a[0] * u[1]; }" + ONE_ARGUMENT,
+        "global `u`",
+    ),
+    "global behind an argument": (
+        "double f(double **a) { return **a * u[0]; }"
+        " int main(void) { double *a = u, *d = du; REQUEST(f, &a, &d); }",
+        "global `u`",
+    ),
+    "inactive swap of globals": (
+        "static double *now, *next; INACTIVE void flip(void) { double *t = now; now = next;"
+        " next = t; } double f(double *a, int n) { double c[2] = {a[0], a[0] * a[1]};"
+        " now = c, next = c + 1; flip(); return *now; }" + ONE_ARGUMENT,
+        "inactive",
+    ),
+}
+
+REFUSED = {
+    "inactive rotation of rows": (
+        "INACTIVE void turn(double **r, int n) { double *t = r[0]; r[0] = r[n - 1]; r[n - 1] = t; }"
+        " double f(double *a, int n) { double **r = malloc(8 * n);"
+        " for (int i = 0; i < n; i++) r[i] = a + i; turn(r, n); return *r[0]; }",
+        "`turn` is said to be inactive, but may move pointers",
+    ),
+    "inactive refill": (
+        "INACTIVE void fill(double *c) { c[0] = rand(); }"
+        " double f(double *a, int n) { double c[1] = {*a * *a}, y = *c; fill(c); return y + *c; }",
+        "`fill` is said to be inactive, but may write over floats",
+    ),
+}
+
+
+@pytest.mark.parametrize("request_", ["__enzyme_autodiff", "__enzyme_fwddiff"])
+@pytest.mark.parametrize("name", STOPPED)
+def test_stopped(gradalog, name, request_):
+    text, cause = STOPPED[name]
+    source = write("case.c", PRELUDE + text)
+    gradalog("cc", "-O2", f"-DREQUEST={request_}", source, "-o", "case").succeeded()
+    outcome = run("./case")
+    assert outcome.status == -signal.SIGABRT
+    assert outcome.err.startswith("gradalog: ") and cause in outcome.err
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refused(gradalog, name):
+    text, cause = REFUSED[name]
+    source = write("case.c", PRELUDE + text + ONE_ARGUMENT)
+    gradalog("cc", "-O2", "-DREQUEST=__enzyme_autodiff", source, "-o", "case").refused(cause)
