@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from gradalog.emit.recall import Recall
-from gradalog.emit.shadow_words import stop_if
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import POINTER_BYTES
 
@@ -16,6 +15,5 @@ def check_overrun(recall: Recall, name: str, access: Instruction) -> None:
         place, origin = (recall.sides(each)[0].shadow for each in (address, start))
         is_past = builder.compare("uge", place, builder.offset(origin, distance))
         is_short = builder.compare("ult", place, builder.offset(origin, distance + POINTER_BYTES))
-        stop_if(
-            recall.context, builder, access, builder.binary("and", is_past, is_short), "retyped"
-        )
+        reaches = builder.binary("and", is_past, is_short)
+        recall.context.stop_if(builder, access, reaches, "retyped")
