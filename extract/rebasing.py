@@ -69,7 +69,8 @@ class _Rebaser:
 
     def _moved(self, address: Value, fresh: Value, old: Value, like: Instruction) -> Value:
         builder, start = self.builder, len(self.builder.block.instructions)
-        inside = builder.binary("sub", *(builder.reinterpret(each, I64) for each in (address, old)))
+        ends = builder.reinterpret(address, I64), builder.reinterpret(old, I64)
+        inside = builder.binary("sub", *ends)
         result = builder.reinterpret(builder.offset(fresh, inside), like.type)
         written = builder.block.instructions
         places = tuple(pair for pair in like.metadata if pair[0] == "dbg")
