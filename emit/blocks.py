@@ -47,9 +47,10 @@ class BlockWriter:
         self.target_has_pointers = decisions.holds("covers_pointers", operation)
         self.blind = decisions.holds("blind_block", operation)
         kind = decisions.one("blind_block" if self.blind else "uniform_block", operation)
-        if typed := decisions.rows("typed_run", operation):
-            kind, rows = None, [(*row, 0) for row in typed]
-        self.uniform, self.partly_typed = kind is not None, bool(typed)
+        self.partly_typed = decisions.holds("partly_typed", operation)
+        if self.partly_typed:
+            kind, rows = None, [(*row, 0) for row in decisions.rows("typed_run", operation)]
+        self.uniform = kind is not None
         self.runs = [self._run(*row) for row in ([(0, 1, kind, 0)] if kind else rows)]
         self.pointers = [run for run in self.runs if run.type in (PTR, WORD)]
         self.floats = [run for run in self.runs if run.type != PTR]
@@ -111,7 +112,7 @@ class BlockWriter:
     def _clear(self, runs: list[Run]) -> None:
         """`runs` are the pointers or the floats. A sorted word is cleared if it is one of those."""
         builder = self.builder
-        if runs and (self.uniform or self.partly_typed):
+        if (runs and self.uniform) or (runs is self.floats and self.partly_typed):
             return builder.fill_zero(self.target, self.length)
         for run in runs:
             with self._positions(run) as position:

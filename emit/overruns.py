@@ -9,9 +9,10 @@ from gradalog.ir.layout import POINTER_BYTES
 
 def check_overrun(recall: Recall, name: str, access: Instruction) -> None:
     builder = recall.builder
-    for distance in recall.decisions.column("must_not_reach", name):
+    for first, distance in recall.decisions.rows("must_not_reach", name):
         address = access.operands[-1]
-        start = recall.counting.instructions[recall.names.value(address)].operands[0]
+        operands = recall.counting.instructions[recall.names.value(address)].operands
+        start = next(each for each in operands if recall.names.value(each) == first)
         place, origin = (recall.sides(each)[0].shadow for each in (address, start))
         is_past = builder.compare("uge", place, builder.offset(origin, distance))
         is_short = builder.compare("ult", place, builder.offset(origin, distance + POINTER_BYTES))

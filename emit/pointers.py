@@ -8,7 +8,7 @@ from dataclasses import replace
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Induction
 from gradalog.emit.shadow_memory import ShadowMemory, Side, SparseAddress
-from gradalog.emit.shadow_words import pointer_in, store_beside_seed
+from gradalog.emit.shadow_words import expect_high_address, pointer_in, store_beside_seed
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names
@@ -113,12 +113,14 @@ class Pointers(ABC):
             lanes = [pointer_in(builder, lane) for lane in lanes]
         return self.width.join(builder, lanes, type_)
 
-    def store_sorted(self, store: Instruction, part: int) -> None:
+    def store_sorted(self, name: str, store: Instruction, part: int) -> None:
         """The shadow pointer at byte `part` of what is stored, where a seed may stand."""
         builder, (value, address) = self.builder, store.operands
         lanes = self.width.split(builder, self.shadow(value, part))
         for side, pointer in zip(self.sides(address), lanes, strict=True):
             place = Side(builder.offset(side.shadow, part), side.present)
+            if self.decisions.holds("expects_high_address", name, part):
+                expect_high_address(self.context, builder, store, pointer, place)
             store_beside_seed(self.context, builder, store, pointer, place)
 
 

@@ -157,7 +157,7 @@ class Primal(Pointers):
         parts = []
         for at in self.decisions.column("pointer_store", name):
             if self.decisions.holds("sorted_store", name, at):
-                self.store_sorted(store, at)
+                self.store_sorted(name, store, at)
             else:
                 parts.append((at, self.width.split(builder, self.shadow(value, at))))
         for at in self.decisions.column("mirrored_store", name):
