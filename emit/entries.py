@@ -100,7 +100,9 @@ class EntryWriter:
     def __init__(self, context: Context, entry: Entry) -> None:
         self.context, self.entry, self.own = context, entry, Interface(context, context.root)
         types = [slot.type for slot in entry.slots]
-        suffix = " ".join(context.attributes)
+        # Inside its caller, LLVM may see how long the arguments are.
+        hints = ["inlinehint"] * context.decisions.holds("notes_start")
+        suffix = " ".join([*context.attributes, *hints])
         self.builder, values = Builder.define(
             context.module, entry.name, entry.result, types, suffix
         )

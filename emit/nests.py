@@ -97,7 +97,20 @@ class Nest:
             span.add(distance(builder, self.at(address, loop, last), first))
         return span.around(first, size)
 
-    def steps(self, access: str, address: Value) -> list[Value]:
-        """By how much the address moves in one iteration of each loop."""
-        loops, first = self.counting.decisions.column("hoisted_over", access), self.at(address)
-        return [distance(self.builder, self.at(address, x, integer(1)), first) for x in loops]
+    def runs_of(self, access: str, address: Value, size: Value) -> tuple[Value, list[Value]]:
+        """The bytes that the access covers without a gap, and for each loop how far it moves such
+        a run, or zero."""
+        builder, first, loops = self.builder, self.at(address), []
+        for loop in self.counting.decisions.column("hoisted_over", access):
+            step = distance(builder, self.at(address, loop, integer(1)), first)
+            step = builder.call("llvm.abs.i64", I64, step, integer(0, I1))
+            loops.append([step, self._last_iteration(loop)])
+        for each in loops * len(loops):  # any of them may be the one that closes the gaps first
+            step, last = each
+            is_dense = builder.compare("ule", step, size)
+            added = builder.select(is_dense, builder.binary("mul", step, last), integer(0))
+            size, each[0] = (
+                builder.binary("add", size, added),
+                builder.select(is_dense, integer(0), step),
+            )
+        return size, [step for step, _ in loops]

@@ -13,10 +13,11 @@
 typedef struct { uint64_t kind, clashes, stride, size; const char *place; } Use;
 
 // All zeros are an empty one, so the least address is kept as its complement. Where `step` is not
-// zero, it is the true stride.
-typedef struct { uintptr_t not_start, end, base, step; } Stretch;
+// zero, the stretch is made of runs that far apart, of at most `width` bytes.
+typedef struct { uintptr_t not_start, end, base, step, width; } Stretch;
 
-typedef struct { uintptr_t start, end, stride; const Use *use; } Closed;
+// With a stride of zero it is one run.
+typedef struct { uintptr_t start, end, stride, width; const Use *use; } Closed;
 
 typedef struct {
   void *tape;
@@ -31,7 +32,7 @@ void stop_if(bool condition, const char *message) RUNTIME("stop_if");
 void open_notes(Notes *notes, const Use *uses, size_t count, void *tape) RUNTIME("overlap.open");
 void note(Notes *notes, size_t index, uintptr_t start, size_t size) RUNTIME("overlap.note");
 void note_in_block(Notes *notes, size_t index, uintptr_t base) RUNTIME("overlap.note_in_block");
-void note_step(Notes *notes, size_t index, uintptr_t first, intptr_t step)
+void note_step(Notes *notes, size_t index, uintptr_t first, uintptr_t step, uintptr_t width)
     RUNTIME("overlap.note_step");
 void check(Notes *notes, size_t count) RUNTIME("overlap.check");
 
@@ -45,7 +46,10 @@ static uintptr_t distance(uintptr_t a, uintptr_t b) { return a > b ? a - b : b -
 static Closed closed(const Notes *notes, size_t index) {
   const Stretch *open = &notes->open[index];
   const Use *use = &notes->uses[index];
-  return (Closed){~open->not_start, open->end, open->step ? open->step : use->stride, use};
+  uintptr_t start = ~open->not_start, stride = open->step ? open->step : use->stride;
+  uintptr_t width = open->width > use->size ? open->width : use->size;
+  if (stride <= width) stride = 0, width = open->end - start;
+  return (Closed){start, open->end, stride, width, use};
 }
 
 static int by_start(const void *left, const void *right) {
@@ -62,6 +66,7 @@ static void sort_and_merge(Notes *notes) {
   for (Closed *each = last + 1; each != notes->closed + notes->count; each++) {
     if (each->start != last->start || each->use != last->use) *++last = *each;
     if (each->end > last->end) last->end = each->end;
+    if (each->width > last->width) last->width = each->width;
     last->stride = gcd(last->stride, each->stride);
   }
   notes->count = last + 1 - notes->closed;
@@ -100,20 +105,21 @@ INLINE void note_in_block(Notes *notes, size_t index, uintptr_t base) {
   notes->open[index].base = base;
 }
 
-// Goes before a note of a loop that starts at `first`, and whose step only the program knows.
-INLINE void note_step(Notes *notes, size_t index, uintptr_t first, intptr_t step) {
+// Goes before a note of a nest of loops that starts at `first`, once for each loop.
+INLINE void note_step(Notes *notes, size_t index, uintptr_t first, uintptr_t step, uintptr_t width) {
   Stretch *open = &notes->open[index];
-  if (open->step && open->step <= notes->uses[index].size) return;
+  if (open->step && open->step <= open->width) return;
   uintptr_t moved = open->end ? distance(first, ~open->not_start) : 0;
-  open->step = gcd(gcd(open->step, step < 0 ? -step : step), moved);
+  open->step = gcd(gcd(open->step, step), moved);
+  if (width > open->width) open->width = width;
 }
 
 static bool meet(const Closed *a, const Closed *b) {
   if (!(a->use->kind & b->use->clashes) || a->start >= b->end || b->start >= a->end) return false;
-  if (a->stride <= a->use->size || b->stride <= b->use->size) return true;
   uintptr_t period = gcd(a->stride, b->stride);
+  if (!period) return true;
   uintptr_t ahead = (b->start % period + period - a->start % period) % period;
-  return ahead < a->use->size || period - ahead < b->use->size;
+  return ahead < a->width || period - ahead < b->width;
 }
 
 __attribute__((noinline, cold)) static void report(const Use *one, const Use *other) {

@@ -69,6 +69,17 @@ class Notes:
                 self.overlaps.call(builder, "note_in_block", index, base)
             self.overlaps.call(builder, "note", index, address, size)
 
+    def after(self, name: str, load: Instruction) -> None:
+        """Of a pointer that has just been loaded."""
+        context, builder = self.pointers.context, self.builder
+        if self.decisions.holds("may_meet_global", name):
+            stop_in_named_global(context, builder, load.value, load)
+        for storage in self.decisions.column("notes_pointer", name):
+            index = self.overlaps.index(
+                (name,), ("unknown", storage, "reads"), 0, 1, context.place(load)
+            )
+            self.overlaps.call(builder, "note", index, load.value, integer(1))
+
     def before_nest(self, header: str) -> None:
         """To be called in the preheader."""
         builder, nest = self.builder, Nest(self.builder, self.counting, header)
@@ -81,7 +92,8 @@ class Notes:
                     self.overlaps.call(builder, "note_in_block", index, nest.source(address))
                 start, size = nest.stretch(name, address, _size(builder, access), _ALL_ITERATIONS)
                 if self.decisions.holds("noted_stretch", name, self.names.value(address), name):
-                    for step in nest.steps(name, address):
-                        self.overlaps.call(builder, "note_step", index, start, step)
+                    width, steps = nest.runs_of(name, address, _size(builder, access))
+                    for step in steps:
+                        self.overlaps.call(builder, "note_step", index, start, step, width)
                 size = builder.select(nest.runs(name), size, integer(0))
                 self.overlaps.call(builder, "note", index, start, size)

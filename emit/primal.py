@@ -12,7 +12,7 @@ from gradalog.emit.checkpoints import Carried
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.heap import Heap
-from gradalog.emit.overlap import Notes, stop_in_named_global
+from gradalog.emit.overlap import Notes
 from gradalog.emit.pinning import pinned_pointers
 from gradalog.emit.pointers import Pointers, alignment_at
 from gradalog.emit.products import lane_condition
@@ -195,8 +195,7 @@ class Primal(Pointers):
             if not self.heap.run(name, instruction):
                 self._add(instruction)
         self._derive_shadows(name, instruction)
-        if decisions.holds("may_meet_global", name):
-            stop_in_named_global(self.context, self.builder, instruction.value, instruction)
+        self.notes.after(name, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""

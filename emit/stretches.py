@@ -15,7 +15,7 @@ Kind = tuple[str, str, str]
 """The way, the storage and the use, as in the relation `notes`."""
 
 _USE = Struct((I64, I64, I64, I64, PTR))
-_HEAD_WORDS, _STRETCH_WORDS = 5, 4
+_HEAD_WORDS, _STRETCH_WORDS = 5, 5
 _START: Kind = ("argument", "shadow", "starts")
 
 
@@ -35,7 +35,7 @@ class Stretches:
         self.decisions, self._statics = decisions, statics
         self._stretches: dict[tuple[object, ...], _Stretch] = {}
         self.in_use = self.decisions.holds("notes")
-        self._most = len(self.decisions.rows("notes")) + len(self.decisions.rows("notes_start"))
+        self._most = sum(len(decisions.rows(f"notes{what}")) for what in ("", "_start", "_pointer"))
         self.hoisted: dict[str, list[str]] = defaultdict(list)
         for access, nest in self.decisions.rows("hoisted_check"):
             self.hoisted[nest].append(access)

@@ -56,6 +56,25 @@ REFUSED = {
         " if (fabs(x - key) > 1e-14) key = x, last = exp(x); return last; }",
         "cache",
     ),
+    "cache_by_distance": (
+        "double f(double x) { static double key, last; double d = x / key - 1;"
+        " if (d * d > 0) key = x, last = exp(x); return last; }",
+        "cache",
+    ),
+    "converted_by_unknown_code": (
+        "double f(double x) { char a[40]; gcvt(x, 17, a); return x * atof(a); }",
+        "text or bytes",
+    ),
+    "file_under_another_name": (
+        'double f(double x) { FILE *s = fopen("a", "w"); fwrite(&x, 8, 1, s); fclose(s);'
+        ' double y; fread(&y, 8, 1, fopen("./a", "r")); return x * y; }',
+        "text or bytes",
+    ),
+    "input_over_a_work_array": (
+        "double *work; double f(double x) { *work = x; double y = *work * x;"
+        " fread(work, 8, 1, stdin); return y * *work; }",
+        "write over floats",
+    ),
     "table_cache": (
         "double f(double x) { static double keys[64], last[64]; static int n;"
         " for (int i = 0; i < n; i++) if (keys[i] == x) return last[i];"
@@ -110,6 +129,12 @@ RIGHT = {
         'double f(double x) { FILE *log = fopen("log", "w"), *in = fopen("in", "r"); double y = 0;'
         ' for (double k; fscanf(in, "%lf", &k) == 1;) y += k * x, fprintf(log, "%g", y);'
         " return y; }"
+    ),
+    "global_log": (
+        "FILE *log_; __attribute__((constructor)) static void start(void) { log_ = tmpfile(); }"
+        ' double f(double x) { FILE *in = fopen("in", "r"); double y = 0;'
+        ' for (double k; fscanf(in, "%lf", &k) == 1;) y += k * x, fprintf(log_, "%g", y),'
+        " fflush(log_); return y; }"
     ),
     "logged.cpp": (
         'double f(double x) { std::ostringstream s; double k = std::stod("3"); s << x;'

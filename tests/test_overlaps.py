@@ -59,6 +59,10 @@ STOPPED = {
         " int main(void) { double a = 2, d = 0; kept = u + 2; REQUEST(f, &a, &d, 0); }",
         SHARED,
     ),
+    "global pointer to another element": (
+        "double f(double *a, int n) { return a[0] * a[3] * kept[4]; }" + ONE_ARGUMENT,
+        SHARED,
+    ),
     "global by name": (
         "double f(double *a, int n) { return a[0] * u[1]; }" + ONE_ARGUMENT,
         "global `u`",
@@ -82,6 +86,12 @@ REFUSED = {
         " double f(double *a, int n) { double **r = malloc(8 * n);"
         " for (int i = 0; i < n; i++) r[i] = a + i; turn(r, n); return *r[0]; }",
         "`turn` is said to be inactive, but may move pointers",
+    ),
+    "inactive reset of a struct": (
+        "struct w { int n; double t[2]; }; INACTIVE void reset(struct w *w) { w->t[1] = 0; }"
+        " double f(double *a, int n) { struct w w = {n, {*a, *a * *a}}; reset(&w);"
+        " return w.t[0] + w.t[1]; }",
+        "`reset` is said to be inactive, but may write over floats",
     ),
     "inactive refill": (
         "INACTIVE void fill(double *c) { c[0] = rand(); }"

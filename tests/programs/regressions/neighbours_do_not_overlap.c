@@ -20,6 +20,11 @@ static void rows(double **out, double **in, double k, int n) {
         for (int j = 0; j < 3; j++) out[i][j] = k * in[i][j];
 }
 
+static void block(double *out, const double *in, double k, int n, int row) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) out[i * row + j] = k * in[i * row + j];
+}
+
 static double *table;
 static double weighted(const double *x, const int *order, int n) {
     double sum = 0;
@@ -37,6 +42,9 @@ int main(void) {
     EXPECT(slope(all, all + N, n, 1), N);
     for (int i = 0; i < 2 * N; i++) all[i] = 1;
     EXPECT(slope(all, all + 1, n, 2), N);
+    double ones[2 * N];
+    for (int i = 0; i < 2 * N; i++) all[i] = ones[i] = 1;
+    EXPECT(__enzyme_autodiff(block, all + n / 8, ones, enzyme_const, all, 2.0, n / 8, n / 4), 25);
 
     double *in[N], *out[N], *seeds[N];
     for (int i = 0; i < N; i++) {
