@@ -409,7 +409,8 @@ class TestRefusals:
             ret double %y""",
             "@buffer = global ptr null",
         )
-        assert found.rows("refusal") == {("entry#1", "unowned_memory", "-")}
+        assert found.rows("refusal") == set()
+        assert found.rows("sparse_address") == {("%p",)}
 
     def test_a_copy_of_bytes_without_a_type(self):
         found = function(

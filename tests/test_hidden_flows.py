@@ -61,8 +61,18 @@ REFUSED = {
         " if (d * d > 0) key = x, last = exp(x); return last; }",
         "cache",
     ),
+    "cache_with_computed_key": (
+        "double f(double x) { static double key, last;"
+        " if (log(x) != key) last = exp(x), key = log(x); return last; }",
+        "cache",
+    ),
     "converted_by_unknown_code": (
         "double f(double x) { char a[40]; gcvt(x, 17, a); return x * atof(a); }",
+        "text or bytes",
+    ),
+    "allocated_text": (
+        "int asprintf(char **, const char *, ...);"
+        ' double f(double x) { char *a; asprintf(&a, "%g", x); return x * atof(a); }',
         "text or bytes",
     ),
     "file_under_another_name": (

@@ -124,15 +124,15 @@ def test_a_derivative_that_stops_raises():
     lib = g.load("""
     #include <stdlib.h>
     double f(double x, int own) {
-        static double *kept;
-        double local[1];
+        static double **kept;
+        double square = x * x, *local[1];
         if (!kept) kept = calloc(2, sizeof *kept);
-        double *volatile place = own ? local : kept;
-        *place = x * x;
-        return *place;
+        double **volatile place = own ? local : kept;
+        *place = &square;
+        return **place;
     }""")
     assert [g.grad(lib.f)(3, 1), lib.f(3, 0)] == [6, 9]
-    with pytest.raises(RuntimeError, match="derivative is lost"):
+    with pytest.raises(RuntimeError, match="has no shadow"):
         g.grad(lib.f)(3, 0)
 
 
