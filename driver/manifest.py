@@ -84,6 +84,7 @@ def stored_request(stored: dict[str, Any]) -> Request:
         result_used=stored.get("result_used", True),
         tuning=Tuning.from_json(stored.get("tuning", {})),
         width=stored.get("width", 1),
+        static_receivers=tuple(map(tuple, stored.get("static_receivers", ()))),
         discards_on_failure=stored.get("discards_on_failure", False),
     )
 

@@ -149,7 +149,7 @@ class Program:
             for name in reached
             if name in module.functions and not module.has_body(name)
         )
-        return with_receivers(module, site) if calls_unknown else site.request
+        return with_receivers(module, site, reached) if calls_unknown else site.request
 
     def _inline(self, wrappers: list[str]) -> None:
         """Into their callers, which may name the function that a wrapper is given."""

@@ -297,6 +297,8 @@ class _Extraction:
             rows.add("switched_off", name)
         if request.tuning.tape_budget:
             rows.add("tape_budget", str(request.tuning.tape_budget))
+        for name, receiver in request.static_receivers:
+            rows.add("address_receiver", name, self.rules.stem(receiver))
         for name, layout in request.layouts.items():
             rows.add_layout(name, layout)
         for parameter, argument in zip(function.parameters, request.arguments, strict=True):
@@ -309,7 +311,7 @@ class _Extraction:
             if argument.global_name:
                 rows.add("argument_global", name, global_name(spell(argument.global_name)))
             for receiver in argument.receivers:
-                rows.add("argument_receiver", name, self.rules.stem(receiver))
+                rows.add("address_receiver", name, self.rules.stem(receiver))
             if argument.source.layout:
                 rows.add("declared_layout", name, argument.source.layout)
 

@@ -1,9 +1,9 @@
-"""Slices the program around an argument of a request, to list who else is told its address."""
+"""Slices the program around what a request uses, to list who else is told its address."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from gradalog.extract.markers import Site, entry_point
@@ -81,8 +81,8 @@ class _Slicer:
             elif user.opcode == "store" and index == 0:
                 yield from self.nodes(function, user.operands[1])
 
-    def receivers(self, caller: str, argument: Value) -> tuple[str, ...]:
-        found: list[Node | str] = [*self.nodes(self.program.function(caller), argument)]
+    def receivers(self, starts: list[Node]) -> tuple[str, ...]:
+        found: list[Node | str] = [*starts]
         seen = set(found)
         for step in (self.sources, self.sinks):
             for node in found:
@@ -95,11 +95,19 @@ class _Slicer:
         return tuple(sorted([*functions, *exported]))
 
 
-def with_receivers(program: Module, site: Site) -> Request:
-    """The site's request, with the `receivers` of each pointer that has a shadow."""
+def with_receivers(program: Module, site: Site, reached: Collection[str]) -> Request:
+    """The site's request, with the receivers of its pointers and of the statics that it reaches."""
     slicer, arguments = _Slicer(program), list(site.request.arguments)
     for (role, index), operand in site.operands.items():
-        if role == "value" and arguments[index].activity == "dup":
-            found = slicer.receivers(site.caller, operand.value)
-            arguments[index] = replace(arguments[index], receivers=found)
-    return replace(site.request, arguments=tuple(arguments))
+        if role == "value":
+            starts = slicer.nodes(program.function(site.caller), operand.value)
+            arguments[index] = replace(arguments[index], receivers=slicer.receivers(starts))
+    statics = tuple(
+        (global_name(name), receiver)
+        for name in sorted(reached)
+        if name in program.variables
+        and program.is_static(name)
+        and program.variable(name).keyword == "global"
+        for receiver in slicer.receivers([("", name)])
+    )
+    return replace(site.request, arguments=tuple(arguments), static_receivers=statics)

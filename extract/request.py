@@ -51,6 +51,8 @@ class Request:
     """The caller looks at the function's own result."""
     tuning: Tuning = field(default_factory=Tuning)
     width: int = 1
+    static_receivers: tuple[tuple[str, str], ...] = ()
+    """Each static variable with one of its receivers, as for an argument."""
     discards_on_failure: bool = False
     """If the call fails, its caller ignores the arguments' memory, and frees what was allocated."""
 

@@ -183,6 +183,10 @@ def test_a_library_that_was_given_the_argument_before(gradalog):
             slope(&x, &dx); return dx != 3; }"""
     command = ["cc", write("main.c", text), "library.o", "-o", "case"]
     gradalog(*command, "-DUSED=x").refused("`get`")
+    kept = """void use(double *); double get(void), __enzyme_autodiff(void *, ...);
+        static double cell; static double f(double x) { cell = x; return x * get(); }
+        int main(void) { use(&cell); return __enzyme_autodiff((void *)f, 2.0) != 4; }"""
+    gradalog("cc", write("kept.c", kept), "library.o", "-o", "case").refused("`get`")
     gradalog(*command, "-DUSED=other").succeeded()
     assert printed_numbers("./case") == []
 
