@@ -15,13 +15,8 @@ define internal void @{check}() {{
 entry:
   %bound = load volatile ptr, ptr @{check}.pair
   %own = load volatile ptr, ptr getelementptr (ptr, ptr @{check}.pair, i64 1)
-  %same = icmp eq ptr %bound, %own
-  br i1 %same, label %done, label %stop
-stop:
-  call i64 @write(i32 2, ptr @{check}.text, i64 {length})
-  call void @abort()
-  unreachable
-done:
+  %overridden = icmp ne ptr %bound, %own
+  call void @gradalog.stop_if(i1 %overridden, ptr @{check}.text)
   ret void
 }}"""
 
@@ -46,16 +41,14 @@ def _add_check(module: Module, name: str) -> str:
         module.variables[own] = f"@{own} = private alias i8, ptr @{name}"
     text = (
         f"gradalog: a derivative was made from the weak definition of `{symbol(name)}`, which "
-        "another has overridden; link both with `gradalog cc`, or give it a rule\n"
+        "another has overridden; link both with `gradalog cc`, or give it a rule\n\0"
     ).encode()
     module.variables |= {
         f"{check}.pair": f"@{check}.pair = private global [2 x ptr] [ptr @{name}, ptr @{own}]",
         f"{check}.text": f'@{check}.text = private constant [{len(text)} x i8] c"{escape(text)}"',
     }
-    for helper, header in (("write", "i64 @write(i32, ptr, i64)"), ("abort", "void @abort()")):
-        if helper not in module:
-            module.functions[helper] = f"declare {header}"
-    module.functions[check] = _CHECK.format(check=check, length=len(text))
+    module.functions.setdefault("gradalog.stop_if", "declare void @gradalog.stop_if(i1, ptr)")
+    module.functions[check] = _CHECK.format(check=check)
     return check
 
 

@@ -1,4 +1,4 @@
-// Large thread-local shadows. As ordinary ones, they would take their room from each thread's stack.
+// Large thread-local shadows. Ordinary ones take their room from each thread's stack.
 #include <stdbool.h>
 #include <stdlib.h>
 
