@@ -18,7 +18,7 @@ EXTRACTED = "facts/extracted.json"
 _CHOSEN_BY_TABLES = {*formula_facts.RELATIONS, "lane_input", "lane_output"}
 """The library tables decide which values of the first column have rows."""
 _LATER_WORDS = {
-    "flag": {"oeq", "une", "one", "ueq", "nnan", "unaligned"},
+    "flag": {"oeq", "une", "one", "ueq", "unaligned"},
     "global_trait": {"thread_local"},
 }
 """A snapshot that lacks `EXTRACTED` may have been written without rows that end in these."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gradalog.emit.caches import force_misses
 from gradalog.emit.context import Context
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, EntryWriter, entries
@@ -21,6 +22,7 @@ def add_derivative(module: Module, relations: Database, name: str) -> list[Entry
     `name`. The runtime is only declared."""
     decisions = Decisions(relations)
     answer_questions(module, decisions)
+    force_misses(module, decisions)
     context = Context(module, decisions)
     write = write_tangent if context.mode == "forward" else write_reverse
     for function in context.decisions.column("differentiated"):

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gradalog.emit import runtime
-from gradalog.emit.caches import emptied_caches
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.overlap import stop_in_named_global
 from gradalog.emit.products import add
@@ -244,8 +243,7 @@ class EntryWriter:
             self._reverse()
         else:
             whole = self._tangent if context.mode == "forward" else self._gradient
-            with emptied_caches(context.decisions, builder):
-                result = self._record() if half == "forward" else whole()
+            result = self._record() if half == "forward" else whole()
             if context.overlaps.in_use:
                 context.overlaps.check(builder)
         for end in reversed(self._endings):

@@ -42,10 +42,7 @@ LINKED = '"gradalog.linked"'
 """The attribute of a declaration that one of the user's objects without IR defines."""
 
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
-_FLOAT_TESTS = {
-    **{predicate: predicate for predicate in ("oeq", "une", "one", "ueq", "nnan")},
-    "fast": "nnan",
-}
+_FLOAT_EQUALITIES = {"oeq", "une", "one", "ueq"}
 _ADDRESSES = range(1 << 16, 1 << 57)
 """Where memory can be. Other numbers stand for an empty vector or a failure."""
 _PROMISES = {
@@ -145,10 +142,9 @@ class _Extraction:
             if opcode != "phi":
                 rows.add("operand", name, index, names.value(value))
         for flag in instruction.flags:
-            if flag in _FLAGS or (opcode == "icmp" and flag != "samesign"):
+            is_predicate = (opcode == "icmp" and flag != "samesign") or flag in _FLOAT_EQUALITIES
+            if flag in _FLAGS or is_predicate:
                 rows.add("flag", name, flag)
-            elif opcode == "fcmp" and flag in _FLOAT_TESTS:
-                rows.add("flag", name, _FLOAT_TESTS[flag])
         for offset, value, source, size in byte_facts.moves(instruction, self.layout):
             if size > 0:
                 rows.add("moves", name, offset, names.value(value), source, size)

@@ -91,10 +91,6 @@ REFUSED = {
         " keys[n] = x; return last[n++] = exp(x); }",
         "cache",
     ),
-    "setter": (
-        "static double p; double f(double x) { if (x != p) p = x; return p * p; }",
-        "cache",
-    ),
     "map.cpp": (
         "double f(double x) { static std::map<double, double> seen; auto at = seen.find(x);"
         " if (at != seen.end()) return at->second; return seen[x] = std::exp(x); }",

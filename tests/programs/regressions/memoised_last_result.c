@@ -29,6 +29,20 @@ static double by_bytes(const double *x) {
     return norm;
 }
 
+static double total(const double *t, int n) {
+    double sum = 0;
+    for (int i = 0; i < n; i++) sum += (i + 1) * rate(t[i]);
+    return sum;
+}
+static double pair(const double *t) { return rate(t[0]) + 2 * rate(t[1]); }
+static double slope(double t) { return __enzyme_autodiff(flux, t); }
+
+static double setting;
+static double set_and_square(double x) {
+    if (x != setting) setting = x;
+    return setting * setting;
+}
+
 // Neither of these is a cache.
 static double best = 1, best_at;
 static double running_best(double x) {
@@ -51,6 +65,14 @@ int main(void) {
     EXPECT(__enzyme_autodiff(flux, 2.0), exp(-0.5));
     EXPECT(__enzyme_fwddiff(flux, 2.0, 1.0), exp(-0.5));
     EXPECT(flux(2), 4 * exp(-0.5));
+
+    EXPECT(__enzyme_fwddiff(slope, 2.0, 1.0), -0.75 * exp(-0.5));
+    double t[3] = {2, 2, 2}, dt[3] = {0};
+    volatile int n = 3;
+    __enzyme_autodiff(total, t, dt, n);
+    __enzyme_autodiff(pair, t, dt);
+    for (int i = 0; i < 3; i++) EXPECT(dt[i], (i + 1) * (i < 2 ? 2 : 1) * exp(-0.5) / 4);
+    EXPECT(set_and_square(3) + __enzyme_autodiff(set_and_square, 3.0), 15);
 
     EXPECT(two_keys(1), sin(2));
     EXPECT(__enzyme_autodiff(two_keys, -1.0), 1);
