@@ -49,6 +49,8 @@ _STOPS = {
     "shows; use typed pointers or a type hint",
     "rule_needs_shadow": "a custom rule uses the shadow of a pointer that has none; have it test "
     "for null, or pass that memory with a shadow",
+    "rule_unowned": "a custom rule is given memory from outside that has no shadow, and such "
+    "memory keeps derivatives here; pass it with a shadow, or allocate it inside",
     "rule_strays": "a custom rule's reverse function reads memory that its call did not, and that "
     "may have changed since; keep what it needs on its tape",
     "rule_aliased": "a custom rule's reverse function reads an argument's memory, which a later "

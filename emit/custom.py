@@ -88,10 +88,10 @@ class CustomCall:
     def _shadow(self, builder: Builder, index: int, side: Sides) -> Value:
         """Null where there is none, so that the rule cannot take the program's memory for one."""
         (found,) = side(self.call.operands[index])
-        if self.context.decisions.holds("checks_shadow", self.name, index):
+        for why in self.context.decisions.column("checks_shadow", self.name, index):
             lacks = builder.binary("xor", found.present, 1)
             lacks = builder.binary("and", lacks, builder.compare("ne", found.shadow, NULL))
-            self.context.stop_if(builder, self.call, lacks, "rule_needs_shadow")
+            self.context.stop_if(builder, self.call, lacks, why)
         nothing: Value = NULL
         if self.call.attributes and (copied := _copied(self.call.attributes[index])):
             nothing = builder.variable(type_ := parse_type(copied), "zeros", alignment=64)

@@ -51,9 +51,11 @@ class _Slicer:
 
     def sources(self, node: Node) -> Iterator[Node | str]:
         """Where the pointer comes from: other nodes, or a function without a body."""
-        for function, store, index in self._uses(node):
-            if store.opcode == "store" and index == 1:
-                yield from self.nodes(function, store.operands[0])
+        for function, user, index in self._uses(node):
+            if user.opcode == "store" and index == 1:
+                yield from self.nodes(function, user.operands[0])
+            elif user.opcode == "getelementptr":  # a member, where a pointer may be stored
+                yield from self.nodes(function, user.value)
         if not node[0]:
             return
         function = self.program.function(node[0])

@@ -183,6 +183,11 @@ def test_a_library_that_was_given_the_argument_before(gradalog):
         static double cell; static double f(double x) { cell = x; return x * get(); }
         int main(void) { use(&cell); return __enzyme_autodiff((void *)f, 2.0) != 4; }"""
     gradalog("cc", write("kept.c", kept), "library.o", "-o", "case").refused("`get`")
+    member = """void use(double *); double get(void), __enzyme_autodiff(void *, ...);
+        struct s { int n; double *x; }; static double f(struct s *s) { return *s->x * get(); }
+        int main(void) { double x = 2, dx = 0; struct s s = {1, &x}, ds = {1, &dx}; use(&x);
+            __enzyme_autodiff((void *)f, &s, &ds); }"""
+    gradalog("cc", write("member.c", member), "library.o", "-o", "case").refused("`get`")
     gradalog(*command, "-DUSED=other").succeeded()
     assert printed_numbers("./case") == []
 

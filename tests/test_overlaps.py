@@ -22,6 +22,18 @@ ONE_ARGUMENT = """
 OPAQUE void ask(double *a, int n) { REQUEST(f, a, du, n); }
 int main(int n, char **words) { kept = u + 2; ask(u, n + 3); }
 """
+SETTER = """
+OPAQUE void set(double *to, double v) { *to = v; }
+void set_forward(double *to, double *dto, double v, double dv) { *to = v; if (dto) *dto = dv; }
+void *set_augment(double *to, double *dto, double v) { *to = v; return 0; }
+double set_reverse(double *to, double *dto, double v, void *tape) {
+    double d = dto ? *dto : 0;
+    if (dto) *dto = 0;
+    return d;
+}
+void *__enzyme_register_derivative_set[] = {set, set_forward};
+void *__enzyme_register_gradient_set[] = {set, set_augment, set_reverse};
+"""
 SHARED = "also used at"
 
 STOPPED = {
@@ -72,6 +84,13 @@ STOPPED = {
         " int main(void) { double *a = u, *d = du; REQUEST(f, &a, &d); }",
         "global `u`",
     ),
+    "global pointer given to a custom rule": (
+        SETTER + "double f(double *a, int n) { if (n > 9) kept = malloc(8); set(kept, *a * *a);"
+        " return *kept * *a; }"
+        " int main(int n, char **w) { double a = 2, d = 0; kept = malloc(8);"
+        " REQUEST(f, &a, &d, n); }",
+        "custom rule is given memory",
+    ),
     "inactive swap of globals": (
         "static double *now, *next; INACTIVE void flip(void) { double *t = now; now = next;"
         " next = t; } double f(double *a, int n) { double c[2] = {a[0], a[0] * a[1]};"
@@ -81,6 +100,10 @@ STOPPED = {
 }
 
 REFUSED = {
+    "custom rule fills a work array without a shadow": (
+        SETTER + "double f(double *a, int n) { set(kept, *a * *a); return *kept * *a; }",
+        "has no shadow, and a custom rule",
+    ),
     "inactive rotation of rows": (
         "INACTIVE void turn(double **r, int n) { double *t = r[0]; r[0] = r[n - 1]; r[n - 1] = t; }"
         " double f(double *a, int n) { double **r = malloc(8 * n);"
@@ -92,6 +115,12 @@ REFUSED = {
         " double f(double *a, int n) { struct w w = {n, {*a, *a * *a}}; reset(&w);"
         " return w.t[0] + w.t[1]; }",
         "`reset` is said to be inactive, but may write over floats",
+    ),
+    "inactive write behind a member": (
+        "struct w { double *u, *log; }; INACTIVE void clear(struct w *w) { w->u[0] = 0; }"
+        " double f(double *a, int n) { double c[2] = {*a * *a, *a}, log[2]; struct w w = {c, log};"
+        " clear(&w); return c[0] + c[1]; }",
+        "`clear` is said to be inactive, but may write over floats",
     ),
     "inactive refill": (
         "INACTIVE void fill(double *c) { c[0] = rand(); }"

@@ -71,7 +71,10 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
             trial = replace(trial, modes=tuple(m for m in modes if m not in VECTOR_MODES))
         yield trial
         if second_order:
-            yield Trial(cases[-2:], flags, second_order, overlap)
+            # This reverse rule reads the program's memory, which second order may refuse.
+            reading = [case for case in cases[-2:] if "lib_norm" in case.source()]
+            alone = tuple(replace(case, hazard="rule that reads memory") for case in reading[:1])
+            yield Trial(alone or cases[-2:], flags, second_order, overlap)
 
 
 def _write(trial: Trial, failure: Failure, folder: Path) -> Path:
