@@ -141,12 +141,19 @@ def answer_questions(module: Module, decisions: Decisions) -> None:
         module.add(replace(module.header(_ASKED), name=_FOUND))
 
 
+def _cleared(builder: Builder, factor: Value, condition: Value) -> Value:
+    """Zero if the condition holds. It stays a select: behind a branch, a cosine is parted from its
+    sine, and one call of `sincos` becomes two."""
+    operands, hint = (condition, zero(factor.type), factor), (("unpredictable", "!{}"),)
+    return builder.add(Instruction("select", factor.type, operands, metadata=hint))
+
+
 def _define_triple_product(module: Module, name: str) -> None:
     type_ = module.header(name).result
     builder, factors = Builder.define(module, name, type_, [type_] * 3, "alwaysinline")
     zeros = (builder.compare("oeq", each, zero(type_)) for each in factors)
     vanishes = reduce(partial(builder.binary, "or"), zeros)
-    cleared = (builder.select(vanishes, zero(type_), each) for each in factors)
+    cleared = (_cleared(builder, each, vanishes) for each in factors)
     builder.ret(reduce(partial(builder.binary, "fmul"), cleared))
 
 
@@ -164,9 +171,9 @@ def define_products(module: Module) -> None:
         builder, (left, right) = Builder.define(module, name, type_, [type_] * 2, "alwaysinline")
         # A factor is cleared, and not the product: zero times infinity would raise an exception.
         nothing = zero(type_)
-        second = builder.select(builder.compare("oeq", left, nothing), nothing, right)
+        second = _cleared(builder, right, builder.compare("oeq", left, nothing))
         if stem == _GUARDED["either"]:
-            left = builder.select(builder.compare("oeq", right, nothing), nothing, left)
+            left = _cleared(builder, left, builder.compare("oeq", right, nothing))
         builder.ret(builder.binary("fmul", left, second, *FLAGS))
 
 

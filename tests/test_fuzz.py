@@ -49,7 +49,7 @@ def test_effects_agree():
 
 def test_a_hazard_is_built_alone():
     planned = [trial for trial in trials(4000, 96) if any(case.hazard for case in trial.cases)]
-    assert len({trial.hazard for trial in planned} - {""}) == 5
+    assert len({trial.hazard for trial in planned} - {""}) == 6
     assert all(len(trial.cases) == 1 for trial in planned)
 
 
