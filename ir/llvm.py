@@ -92,11 +92,13 @@ class Native:
             if not entity.name:
                 entity.name = "unnamed"
 
-    def _builder(self, machine: Any, level: int, unroll: bool, vectorise: bool) -> Any:
+    def _builder(
+        self, machine: Any, level: int, unroll: bool, vectorise: bool, slp: bool = True
+    ) -> Any:
         options = binding.create_pipeline_tuning_options(level)
         options.loop_unrolling = unroll
         options.loop_interleaving = options.loop_vectorization = vectorise
-        options.slp_vectorization = vectorise
+        options.slp_vectorization = vectorise and slp
         return binding.create_pass_builder(machine, options)
 
     @in_llvm()
@@ -129,6 +131,7 @@ class Native:
     def _changed(self, change: Callable[[Native], None]) -> Native:
         def work(native: Native) -> bytes:
             change(native)
+            native._module.verify()  # or the reader of the bitcode would abort in our process
             return native.bitcode()
 
         code, context = self._apart(work), binding.create_context()
@@ -153,13 +156,23 @@ class Native:
         machine = self._target(relocation="static")  # keeps pointer tables absolute
         return self._changed(lambda native: native._simplify(machine, unroll_fully))
 
-    def _optimise(self, machine: Any, level: int) -> None:
-        builder = self._builder(machine, level, level > 0, level > 0)
+    def _run_pipeline(self, machine: Any, level: int, slp: bool) -> None:
+        builder = self._builder(machine, level, level > 0, level > 0, slp)
         manager = builder.getModulePassManager()
         if level == 0:
             manager.add_global_dead_code_eliminate_pass()
             manager.add_sroa_pass()
         manager.run(self._module, builder)
+
+    def _optimise(self, machine: Any, level: int) -> None:
+        """LLVM's SLP vectoriser at times puts a shuffle before its operand. We then do without."""
+        before = self._module.clone()
+        self._run_pipeline(machine, level, slp=True)
+        try:
+            self._module.verify()
+        except RuntimeError:
+            self._module = before
+            self._run_pipeline(machine, level, slp=False)
 
     @in_llvm()
     def optimise(self, level: int, cpu: str) -> Native:

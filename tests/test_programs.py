@@ -20,7 +20,7 @@ import pytest
 from running import plain_cc, run
 
 PROGRAMS = Path(__file__).parent / "programs"
-CASES = sorted(path for path in PROGRAMS.rglob("*.c") if path.parent != PROGRAMS)
+CASES = sorted(path for path in PROGRAMS.rglob("*.c*") if path.parent != PROGRAMS)
 MODES = ("forward", "reverse", "split", "forward_over_reverse", "reverse_over_reverse")
 
 # Every file of kernels/ runs in reverse mode at -O2. These run in further modes.
@@ -42,7 +42,7 @@ SAMPLE = {
     "vector_reverse": ["allocators_in_loop", "binary_tree", "global_and_static_scratch"],
     "split": ["allocators_in_loop", "global_and_static_scratch", "vla_in_loop"],
     "forward_over_reverse": ["newton_until_converged", "realloc_growth"],
-    "reverse_over_reverse": ["early_returns", "stencil_swapped_buffers"],
+    "reverse_over_reverse": ["early_returns", "irreducible_goto", "stencil_swapped_buffers"],
 }
 AT_O0 = [
     ("bump_allocator", "reverse"),
