@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gradalog.emit import runtime
 from gradalog.emit.decisions import Decisions
@@ -93,9 +93,12 @@ class Term:
 
 
 def terms(
-    name: str, instruction: Instruction, decisions: Decisions, layout: Layout
+    name: str, instruction: Instruction, decisions: Decisions, layout: Layout, *siblings: Value
 ) -> Iterator[Term]:
+    """A formula knows the siblings as further arguments."""
     rows = decisions.rows("term", name)
+    if siblings:
+        instruction = replace(instruction, operands=(*instruction.operands, *siblings))
     shape = lanes(instruction, layout) if rows else []
     for number, output, index, formula, part in rows:
         lane, guard = shape[number], decisions.one("guard", name, index)

@@ -121,7 +121,10 @@ class Undo:
                 operand = recall.counting.operand(instruction, source)
                 sides = recall.value(operand), recall.value(instruction.value)
                 self.adjoints.add(operand, offset, signed_like(builder, adjoint, offset, *sides))
-        for term in terms(name, instruction, decisions, builder.layout):
+        siblings = [
+            recall.counting.instructions[n].value for n in decisions.column("sibling", name)
+        ]
+        for term in terms(name, instruction, decisions, builder.layout, *siblings):
             if term.output.offset in taken:
                 product = term.times(builder, self.width, taken[term.output.offset], recall.value)
                 self.adjoints.add(

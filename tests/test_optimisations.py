@@ -331,3 +331,15 @@ class TestGroups:
         code = run("objdump", "-d", "f.o").succeeded().out
         assert "vfmadd" in code
         assert "vgather" not in code
+
+
+class TestSiblings:
+    ROTATE = "for (int i = 0; i < n; i++) x[i] = sin(x[i]) * cos({}); return x[0];"
+
+    def test_a_sine_and_a_cosine_are_each_other_s_slopes(self, decide):
+        found = decide(self.ROTATE.format("x[i]"))
+        assert len(found["sibling"]) == 2
+        assert {value for value, _ in found["taped"]} == {call for call, _ in found["sibling"]}
+
+    def test_not_those_of_two_arguments(self, decide):
+        assert not decide(self.ROTATE.format("x[i + 1]"))["sibling"]
