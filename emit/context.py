@@ -53,8 +53,8 @@ _STOPS = {
     "memory keeps derivatives here; pass it with a shadow, or allocate it inside",
     "rule_strays": "a custom rule's reverse function reads memory that its call did not, and that "
     "may have changed since; keep what it needs on its tape",
-    "rule_aliased": "a custom rule's reverse function reads an argument's memory, which a later "
-    "call overwrote through another; pass separate arrays, or keep what it needs on its tape",
+    "rule_aliased": "a custom rule's reverse function reads memory that a later call overwrites "
+    "through another argument or a global; pass separate arrays, or keep what it needs on its tape",
 }
 
 Piece = tuple[int, Type]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
@@ -22,6 +23,9 @@ Key = tuple[str, str, int]
 """What is kept, whose, and which part: a "value", a "shadow", an "edge", a "frame", a shared
 "column", a loop's "trips", "previous" frame, "tape", "modes" or "checkpoints", or the "place",
 "length" and "copy" of some bytes."""
+
+DIGEST_SLOTS = ("start", "extent", "digest")
+"""What is kept of bytes that are only checked, by the index of the operand that leads to them."""
 
 _SCOPED_COLUMNS = 24
 
@@ -77,6 +81,8 @@ class FrameLayout:
                 for number in range(self._kept_spans(name)):
                     for role, type_ in (("place", PTR), ("length", I64), ("copy", PTR)):
                         self._add(frame, (role, name, number), type_)
+                for index, role in product(decisions.column("checks_range", name), DIGEST_SLOTS):
+                    self._add(frame, (role, name, index), I64)
         for loop in self.flow.loops:
             header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
             if decisions.holds("taped_trips", header):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradalog.emit import runtime
-from gradalog.emit.frames import Frames
+from gradalog.emit.context import Context
+from gradalog.emit.frames import DIGEST_SLOTS, Frames
 from gradalog.emit.primal import Primal
 from gradalog.emit.ranges import Ranges
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import Layout
+from gradalog.ir.names import global_at
 from gradalog.ir.types import I64, PTR, VOID, Type
 from gradalog.ir.values import Global, Value, integer, spell
 
@@ -37,7 +39,8 @@ def _overwritten(primal: Primal, name: str, write: Instruction) -> Iterator[Span
 def _read(frames: Frames, name: str, call: Instruction, ranges: Ranges) -> Iterator[Span]:
     builder, decisions = frames.builder, frames.decisions
     for index in decisions.column("keeps_range", name):
-        yield ranges.touched(index)
+        start, length = ranges.touched(index)
+        yield builder.reinterpret(start, PTR), length
     for index, offset, size in decisions.rows("keeps_span", name):
         yield builder.offset(call.operands[index], -offset), integer(size)
     for kept in decisions.column("keeps_object", name):
@@ -69,6 +72,38 @@ def keep_after_call(
     frames: Frames, tape: Value, name: str, call: Instruction, ranges: Ranges
 ) -> None:
     _keep(frames, tape, name, list(_read(frames, name, call, ranges)))
+    for index in frames.decisions.column("checks_range", name):
+        span = ranges.touched(index)
+        digest = frames.builder.call("gradalog.digest", I64, *span)
+        for role, value in zip(DIGEST_SLOTS, (*span, digest), strict=True):
+            frames.save((role, name, index), value)
+
+
+def expect_unchanged(context: Context, frames: Frames, name: str, call: Instruction) -> None:
+    builder = frames.builder
+    for index in frames.decisions.column("checks_range", name):
+        *span, digest = (frames.fetch((role, name, index)) for role in DIGEST_SLOTS)
+        changed = builder.compare("ne", builder.call("gradalog.digest", I64, *span), digest)
+        context.stop_if(builder, call, changed, "rule_aliased")
+
+
+def expect_apart(primal: Primal) -> None:
+    """To be called as the requested function starts."""
+    builder, context, decisions = primal.builder, primal.context, primal.decisions
+    parameters = {primal.names.value(p.value): p.value for p in primal.origin.parameters}
+
+    def bounds(way: str, depth: int) -> tuple[Value, Value]:
+        place = parameters.get(way) or global_at(way)
+        start = builder.reinterpret(builder.load(PTR, place, 1) if depth else place, I64)
+        return start, builder.binary("add", start, decisions.one("way_size", way, depth))
+
+    for call, read, depth, written, beyond in decisions.rows("must_differ"):
+        (start, end), (first, last) = bounds(read, depth), bounds(written, beyond)
+        meet = builder.binary(
+            "and", builder.compare("ult", start, last), builder.compare("ult", first, end)
+        )
+        meet = builder.binary("and", meet, builder.compare("ne", start, 0))
+        context.stop_if(builder, context.instruction(call), meet, "rule_aliased")
 
 
 def put_back(frames: Frames, name: str) -> list[Span]:

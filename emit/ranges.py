@@ -33,11 +33,12 @@ class Ranges:
         self.context, self.builder, self.name, self.role = context, builder, name, role
         self.decisions = context.decisions
         self.indices: list[int] = self.decisions.column("keeps_range", name)
+        noted = [*self.indices, *self.decisions.column("checks_range", name)]
         self.table: list[Value] = []
         """The argument that the version takes last, if there is a version."""
-        if self.indices:
-            self.table = [builder.variable(Array(2 * max(self.indices) + 2, I64), "ranges")]
-        for index in self.indices:
+        if noted:
+            self.table = [builder.variable(Array(2 * max(noted) + 2, I64), "ranges")]
+        for index in noted:
             least, greatest = _bounds(builder, self.table[0], index)
             builder.store(integer(-1), least)
             builder.store(integer(0), greatest)
@@ -47,16 +48,15 @@ class Ranges:
         return self.decisions.holds("notes_ranges", self.name, self.role, symbol(function))
 
     def touched(self, index: int) -> tuple[Value, Value]:
-        """The first byte, and the number of bytes."""
+        """The address of the first byte as an integer, and the number of bytes."""
         builder = self.builder
         start, end = (builder.load(I64, at) for at in _bounds(builder, self.table[0], index))
-        size = builder.call("llvm.usub.sat.i64", I64, end, start)
-        return builder.reinterpret(start, PTR), size
+        return start, builder.call("llvm.usub.sat.i64", I64, end, start)
 
     def strays(self, index: int, place: Value, size: Value) -> Value:
         """Whether a byte was touched that is not among these."""
-        builder, (own, length) = self.builder, self.touched(index)
-        start, first = builder.reinterpret(place, I64), builder.reinterpret(own, I64)
+        builder, (first, length) = self.builder, self.touched(index)
+        start = builder.reinterpret(place, I64)
         end, last = builder.binary("add", start, size), builder.binary("add", first, length)
         beyond = builder.compare("ult", first, start), builder.compare("ugt", last, end)
         return builder.binary(

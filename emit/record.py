@@ -7,7 +7,7 @@ from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.first_run import FirstRun
 from gradalog.emit.frames import Frames
-from gradalog.emit.kept_bytes import keep_after_call, keep_before_write
+from gradalog.emit.kept_bytes import expect_apart, keep_after_call, keep_before_write
 from gradalog.emit.primal import Primal
 from gradalog.emit.ranges import Ranges
 from gradalog.ir.code import Block, Instruction
@@ -30,7 +30,8 @@ class Recorder:
         for name in filter(self.counting.instructions.get, self.decisions.column("measured")):
             frames.set("block", name, NULL)
             frames.set("size", name, integer(0))
-        self._expect_apart()
+        if self.decisions.holds("root", function):
+            expect_apart(self.primal)
         first_runs: dict[str, FirstRun] = {}
         for loop in self.flow.loops:
             if self.decisions.holds("redone", self.names.block(loop.header)):
@@ -48,15 +49,6 @@ class Recorder:
                 first_runs[label].prepare()
             self._end(block)
         return end
-
-    def _expect_apart(self) -> None:
-        builder, context = self.builder, self.primal.context
-        parameters = {self.names.value(p.value): p.value for p in self.primal.origin.parameters}
-        for name, read in parameters.items():
-            for written, call in dict(self.decisions.rows("must_differ", name)).items():
-                same = builder.compare("eq", read, parameters[written])
-                same = builder.binary("and", same, builder.compare("ne", read, NULL))
-                context.stop_if(builder, context.instruction(call), same, "rule_aliased")
 
     def write_iteration(self) -> None:
         """Of the loop that is being redone, whose phis are given."""

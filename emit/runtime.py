@@ -27,6 +27,7 @@ _PARTS = {
     "journal.ll": ["journal.note"],
     "deep.ll": ["deep.run"],
     "kept.ll": ["kept.make"],
+    "digest.c": ["digest"],
     "lanes.ll": ["lanes.allocate", "lanes.free"],
     "checkpoints.ll": ["checkpoints.create"],
     "overlap.c": ["overlap.open"],

@@ -8,7 +8,7 @@ from gradalog.emit.adjoints import Adjoints
 from gradalog.emit.block_calls import reverse_block
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.custom import CustomCall
-from gradalog.emit.kept_bytes import put_back
+from gradalog.emit.kept_bytes import expect_unchanged, put_back
 from gradalog.emit.products import lane_condition, signed_like, terms
 from gradalog.emit.recall import Recall
 from gradalog.emit.shadow_words import expect_no_pointer, unless_pointer
@@ -40,6 +40,7 @@ class Undo:
             custom, recall = CustomCall(self.context, name, instruction), self.recall
             adjoint, tape = self.take(name).get(0), recall.frames.fetch(("frame", name, 0))
             kept = put_back(recall.frames, name)
+            expect_unchanged(self.context, recall.frames, name, instruction)
             for value, each in custom.reverse(
                 self.builder, recall.value, recall.sides, adjoint, tape, kept
             ):
