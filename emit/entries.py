@@ -8,6 +8,7 @@ from functools import partial
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
+from gradalog.emit.hidden_flows import forget_hits, open_files
 from gradalog.emit.overlap import stop_in_named_global
 from gradalog.emit.products import add
 from gradalog.emit.speculation import GUARDED, UNGUARDED, call_speculatively
@@ -190,7 +191,12 @@ class EntryWriter:
         builder, context, half = self.builder, self.context, self.entry.half
         is_sparse = context.decisions.holds("uses_sparse_shadows") and half != "forward"
         takes_notes = context.overlaps.in_use and half != "reverse"
-        tape = self._start_tape(self._on_stack) if is_sparse or takes_notes else NULL
+        notes_files = context.decisions.holds("checks_file") and half != "reverse"
+        needs_tape = is_sparse or takes_notes or notes_files
+        tape = self._start_tape(self._on_stack) if needs_tape else NULL
+        forget_hits(context, builder)
+        if notes_files:
+            open_files(context, builder, tape)
         if is_sparse:
             builder.call("gradalog.sparse.open", VOID, context.statics.sparse_table(builder), tape)
         pointers = {

@@ -12,6 +12,7 @@ from gradalog.emit.checkpoints import Carried
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.heap import Heap
+from gradalog.emit.hidden_flows import check_file, check_hit, note_hit
 from gradalog.emit.overlap import Notes
 from gradalog.emit.pinning import pinned_pointers
 from gradalog.emit.pointers import Pointers, alignment_at
@@ -168,8 +169,10 @@ class Primal(Pointers):
             for holder, scalar in zip(holders, lanes, strict=True):
                 builder.store(scalar, builder.offset(holder, at), alignment_at(store, at))
 
-    def _stop(self, instruction: Instruction, why: str) -> None:
+    def _stop(self, name: str, instruction: Instruction, why: str) -> None:
         builder = self.builder
+        if check := {"same_file": check_file, "remembered_result": check_hit}.get(why):
+            return check(self.context, builder, name, instruction)
         if why != "no_shadow":
             return self.context.stop_if(builder, instruction, integer(1, I1), why)
         address = instruction.operands[instruction.opcode == "store"]
@@ -181,7 +184,7 @@ class Primal(Pointers):
         decisions = self.decisions
         self.notes.before(name, instruction)
         for why in decisions.column("stops", name):
-            self._stop(instruction, why)
+            self._stop(name, instruction, why)
         for offset, size in decisions.rows("checks_store", name):
             builder = self.builder
             address = builder.reinterpret(builder.offset(instruction.operands[1], offset), I64)
@@ -196,6 +199,7 @@ class Primal(Pointers):
                 self._add(instruction)
         self._derive_shadows(name, instruction)
         self.notes.after(name, instruction)
+        note_hit(self.context, self.builder, name, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""

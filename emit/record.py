@@ -7,6 +7,7 @@ from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.first_run import FirstRun
 from gradalog.emit.frames import Frames
+from gradalog.emit.hidden_flows import check_hit
 from gradalog.emit.kept_bytes import expect_apart, keep_after_call, keep_before_write
 from gradalog.emit.primal import Primal
 from gradalog.emit.ranges import Ranges
@@ -80,7 +81,9 @@ class Recorder:
             self.primal.notes.before_nest(header)
             if not self.decisions.holds("redone", header):
                 self._prepare_loop(header)
-        loop, last = self.flow.loop_of[block.name], block.terminator
+        loop = self.flow.loop_of[block.name]
+        *_, (name, last) = self.names.instructions(block)
+        check_hit(self.primal.context, self.builder, name, last)
         if loop and loop.header in last.labels:
             last = self.primal.context.back_edge(last, self.names.block(loop.header))
         self.builder.add(last)

@@ -30,6 +30,7 @@ _PARTS = {
     "digest.c": ["digest"],
     "lanes.ll": ["lanes.allocate", "lanes.free"],
     "checkpoints.ll": ["checkpoints.create"],
+    "files.c": ["files.open"],
     "overlap.c": ["overlap.open"],
     "sparse.c": ["sparse.open"],
     "thread_blocks.c": ["thread.block"],

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from running import plain_cc, printed_numbers, write
+from running import plain_cc, printed_numbers, run, write
 
 C = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
 CXX = "".join(
@@ -101,6 +101,54 @@ REFUSED = {
         " if (!seen.count(x)) seen[x] = std::exp(x); return seen[x]; }",
         "cache",
     ),
+    "cache_by_hash": (
+        "double f(double x) { static unsigned long key; static double last; unsigned long h;"
+        " memcpy(&h, &x, 8); h = (h ^ h >> 29) * 0x9E3779B97F4A7C15;"
+        " if (h != key) key = h, last = exp(x); return last; }",
+        "cache",
+    ),
+    "cache_by_hash_of_bytes": (
+        "double f(double x) { static unsigned key; static double last; unsigned h = 5381;"
+        " for (int i = 0; i < 8; i++) h = 33 * h + ((unsigned char *)&x)[i];"
+        " if (h != key) key = h, last = exp(x); return last; }",
+        "cache",
+    ),
+    "slot_by_hash": (
+        "double f(double x) { static char used[1021]; static double last[1021]; unsigned long h;"
+        " memcpy(&h, &x, 8); h %= 1021; if (!used[h]) used[h] = 1, last[h] = exp(x);"
+        " return last[h]; }",
+        "cache",
+    ),
+    "cache_by_flag": (
+        "static double key, last; static int stale;"
+        " __attribute__((noinline)) static void set(double x) { stale = x != key; key = x; }"
+        " double f(double x) { set(x); if (stale) last = exp(x); return last; }",
+        "cache",
+    ),
+    "warm_start": (
+        "double f(double x) { static double y = 1;"
+        " while (fabs(y * y - x) > 1e-12) y = (y + x / y) / 2; return y; }",
+        "iteration starts",
+    ),
+    "warm_start_unrolled": (
+        "double f(double x) { static double y = 1; for (int i = 0; i < 6; i++) {"
+        " double r = y * y - x; if (fabs(r) < 1e-12) break; y -= r / (2 * y); } return y; }",
+        "iteration starts",
+    ),
+    "warm_start_of_an_array": (
+        "double u[50]; int n = 50; double f(double x) { static int ready;"
+        " if (!ready) { ready = 1; for (int i = 0; i < n; i++) u[i] = 1; } u[0] = x;"
+        " for (double sum = 1; sqrt(sum) > 1e-12;) { sum = 0; for (int i = 1; i < n - 1; i++) {"
+        " double d = (u[i - 1] + u[i + 1]) / 2 - u[i]; u[i] += d, sum += d * d; } } return u[9]; }",
+        "iteration starts",
+    ),
+    "warm_start_from_a_copy": (
+        "double saved[50]; int n = 50; double f(double x) { double u[50], worst;"
+        " memcpy(u, saved, sizeof u); do { worst = 0; for (int i = 0; i < n; i++) {"
+        " double d = cos(u[i]) * x / 4 - u[i]; u[i] += d, worst = fmax(worst, fabs(d)); }"
+        " } while (worst > 1e-12); memcpy(saved, u, sizeof u); return u[9]; }",
+        "iteration starts",
+    ),
     "library_buffer": (
         "void solve(double); double *results(void);"
         " double f(double x) { solve(x); return x + results()[0]; }",
@@ -149,6 +197,66 @@ RIGHT = {
 }
 
 
+# Each has the slope 3 at 2, also after a plain call.
+STATEFUL = {
+    "plain_flag": (
+        "double f(double x) { static int ready; static double first;"
+        " if (!ready) ready = 1, first = exp(x); return first + 3 * x; }"
+    ),
+    "flag_beside_the_key": (
+        "static double key, last; static int stale;"
+        " __attribute__((noinline)) static void set(double x) { if (x != key) key = x, stale = 1; }"
+        " double f(double x) { set(x); if (stale) last = key * key - key, stale = 0; return last; }"
+    ),
+    "hashed_slot_with_its_key": (
+        "double f(double x) { static struct { double key, last; } all[61]; unsigned long h;"
+        " memcpy(&h, &x, 8); h %= 61;"
+        " if (all[h].key != x) all[h].key = x, all[h].last = x * x - x; return all[h].last; }"
+    ),
+    "running_series": (
+        "double f(double x) { static double sum; double term = 1.5 * x;"
+        " do sum += term, term /= 2; while (fabs(term) > 1e-17 * fabs(sum)); return sum; }"
+    ),
+    "cold_start_on_a_running_sum": (
+        "double f(double x) { static double sum; double y = 1; sum += x;"
+        " while (fabs(y * y - sum) > 1e-14) y = (y + sum / y) / 2; return 12 * y; }"
+    ),
+    "cold_start_in_scratch": (
+        "double u[50]; int n = 50; double f(double x) { for (int i = 0; i < n; i++) u[i] = 1;"
+        " for (double worst = 1; worst > 1e-15;) { worst = 0; for (int i = 0; i < n; i++) {"
+        " double d = (2 * x / u[i] - u[i]) / 2; u[i] += d, worst = fmax(worst, fabs(d)); } }"
+        " return 6 * u[9]; }"
+    ),
+    "steps_up_to_a_time": (
+        "double f(double x) { static double u = 1;"
+        " for (double t = 0; t < 1; t += 0.1 / (1 + fabs(u - 5))) u = 3 * x + u / 1e30; return u; }"
+    ),
+    "table_between_its_knots": (
+        "double xs[] = {0, 1, 3}, ys[] = {0, 1, 7}; int n = 3; double f(double x) {"
+        " for (int i = 0; i < n; i++) { if (x == xs[i]) return ys[i]; if (x < xs[i]) return i ?"
+        " ys[i] + (x - xs[i]) * (ys[i] - ys[i - 1]) / (xs[i] - xs[i - 1]) : ys[0]; } return 0; }"
+    ),
+}
+
+# Only `fill` stores a result.
+FILLED_OUTSIDE = {
+    "returned": "double f(double x) { return x == key[0] ? last[0] : exp(x); }",
+    "selected": "double f(double x) { double y = *last; if (x != *key) y = x * x; return 2 * y; }",
+    "searched": (
+        "double f(double x) { for (int i = 0; i < n; i++) if (key[i] == x) return last[i];"
+        " return exp(x); }"
+    ),
+    "copied": (
+        "__attribute__((noinline)) void g(double *x, double *y) {"
+        " if (!memcmp(x, key, 8 * n)) memcpy(y, last, 8 * n); else *y = exp(*x); }"
+        " double f(double x) { double y; g(&x, &y); return y; }"
+    ),
+}
+
+ENTRIES = ["__enzyme_autodiff((void *)f, X)", "__enzyme_fwddiff((void *)f, X, 1.0)"]
+DECLARED = "double __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);\n"
+
+
 def source(name, text):
     is_cxx = name.endswith(".cpp")
     return write(name if is_cxx else f"{name}.c", (CXX if is_cxx else C) + text + MAIN)
@@ -165,6 +273,43 @@ def test_text_that_does_not_come_back(gradalog, name):
     write("in", "1 2")
     gradalog("cc", "-O2", source(name, RIGHT[name]), "-o", "case").succeeded()
     assert printed_numbers("./case") == [3]
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_state_that_loses_no_derivative(gradalog, name):
+    text = C + STATEFUL[name] + MAIN.replace("{ printf", "{ f(2); printf")
+    gradalog("cc", "-O2", write("case.c", text), "-o", "case").succeeded()
+    assert printed_numbers("./case") == pytest.approx([3])
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+@pytest.mark.parametrize("name", FILLED_OUTSIDE)
+def test_a_hit_in_a_cache_that_other_code_fills_stops(gradalog, name, entry):
+    text = f"""double key[4], last[4]; int n;
+        void fill(double x) {{ key[n] = x, last[n++] = exp(x); }}
+        {FILLED_OUTSIDE[name]}
+        int main(int count, char **words) {{ double X = atof(words[1]); fill(2);
+            return !({entry} > 1); }}"""
+    gradalog("cc", "-O2", write("case.c", C + DECLARED + text), "-o", "case").succeeded()
+    run("./case", 3).succeeded()
+    hit = run("./case", 2)
+    assert hit.status and "case.c:" in hit.err and "equals a stored key" in hit.err
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+@pytest.mark.parametrize("log", ["out", "stdout"])
+def test_two_streams_of_the_caller_stop_if_they_are_one_file(gradalog, log, entry):
+    text = f"""FILE *out, *in;
+        double f(double x) {{ double k = 0; fprintf({log}, "%g\\n", x); fflush({log});
+            fscanf(in, "%lf", &k); return k * x; }}
+        int main(int count, char **words) {{ double X = 2;
+            out = freopen("log", "w", stdout), in = fopen(words[1], "r");
+            return {entry} != 3; }}"""
+    write("constants", "3")
+    gradalog("cc", "-O2", write("case.c", C + DECLARED + text), "-o", "case").succeeded()
+    run("./case", "constants").succeeded()
+    same = run("./case", "log")
+    assert same.status and "case.c:" in same.err and "through another stream" in same.err
 
 
 def test_a_library_that_was_given_the_argument_before(gradalog):

@@ -1,0 +1,58 @@
+"""Stops the program where a result comes back without its derivative, from a cache or a file."""
+
+from __future__ import annotations
+
+from gradalog.emit.context import Context
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.types import I1, I32, I64, VOID
+from gradalog.ir.values import Value, integer
+
+
+def _files(context: Context, builder: Builder) -> Value:
+    return context.statics.table(builder, "files", 2)
+
+
+def _hit(context: Context, builder: Builder, test: str) -> Value:
+    """The word that says whether the test has found its key in this call."""
+    tests = sorted(context.decisions.column("notes_hit"))
+    return builder.offset(context.statics.table(builder, "hits", len(tests)), 8 * tests.index(test))
+
+
+def open_files(context: Context, builder: Builder, tape: Value) -> None:
+    builder.call("gradalog.files.open", VOID, _files(context, builder), tape)
+
+
+def forget_hits(context: Context, builder: Builder) -> None:
+    for test in context.decisions.column("notes_hit"):
+        builder.store(integer(0), _hit(context, builder, test))
+
+
+def check_file(context: Context, builder: Builder, name: str, call: Instruction) -> None:
+    for effect, index, handle in context.decisions.rows("checks_file", name):
+        descriptor, files = call.operands[index], _files(context, builder)
+        if handle == "stream":
+            descriptor = builder.call("gradalog.files.descriptor", I32, descriptor)
+        descriptor = builder.convert(descriptor, I32, signed=True)
+        if effect == "writes":
+            builder.call("gradalog.files.note", VOID, files, descriptor)
+        else:
+            noted = builder.call("gradalog.files.noted", I32, files, descriptor)
+            context.stop_if(builder, call, builder.compare("ne", noted, 0), "same_file")
+
+
+def note_hit(context: Context, builder: Builder, name: str, test: Instruction) -> None:
+    """To stand after the test."""
+    for unequal in context.decisions.column("notes_hit", name):
+        place = _hit(context, builder, name)
+        is_hit = builder.compare("eq" if unequal else "ne", test.value, 0)
+        builder.store(builder.select(is_hit, integer(1), builder.load(I64, place)), place)
+
+
+def check_hit(context: Context, builder: Builder, name: str, instruction: Instruction) -> None:
+    for test, outcome in context.decisions.rows("takes_kept", name):
+        hit = builder.compare("ne", builder.load(I64, _hit(context, builder, test)), 0)
+        if outcome >= 0:
+            takes = builder.compare("eq", instruction.operands[0], integer(outcome, I1))
+            hit = builder.binary("and", hit, takes)
+        context.stop_if(builder, instruction, hit, "remembered_result")
