@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gradalog.engine import Database, Row, unescape_symbol
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.request import Request
+from gradalog.extract.source_names import readable
 from gradalog.ir.metadata import PLACE, Place
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
@@ -141,7 +142,7 @@ class Wording:
             where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
             place = places.get(where, Place(self.fallback, 0, self.request.function))
             text = texts.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
-            shown = text.format(plain.get(detail, detail.removeprefix("@")))
+            shown = text.format(plain.get(detail, readable(detail.removeprefix("@"))))
             line = f"{place}: in `{place.function}`: {shown}"
             lines.setdefault((place.file, place.line, line), (self._chain(where, place), row))
         found = [(line + chain, row) for (_, _, line), (chain, row) in sorted(lines.items())]

@@ -9,6 +9,7 @@ from gradalog.emit.context import Context
 from gradalog.emit.ranges import Ranges
 from gradalog.emit.shadow_memory import Side
 from gradalog.extract.errors import Refusal
+from gradalog.extract.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.metadata import PLACE
@@ -30,9 +31,10 @@ def _copied(attributes: tuple[str, ...]) -> str | None:
 
 def misfit(context: Context, call: Instruction, helper: Function, role: str, what: str) -> Refusal:
     place = context.module.metadata.place(call.attached(PLACE))
+    rule, function = (readable(symbol(name)) for name in (helper.name, call.callee_name or ""))
     text = (
-        f"{place or 'a request'}: `{symbol(helper.name)}` does not fit as the {role} rule of "
-        f"`{symbol(call.callee_name or '')}`; it must {what}"
+        f"{place or 'a request'}: `{rule}` does not fit as the {role} rule of `{function}`; "
+        f"it must {what}"
     )
     return Refusal(text, place.file, place.line) if place else Refusal(text)
 

@@ -7,6 +7,7 @@ from gradalog.emit.counting import Counting
 from gradalog.emit.nests import Nest
 from gradalog.emit.pointers import Pointers
 from gradalog.emit.stretches import Kind
+from gradalog.extract.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import global_at
@@ -30,7 +31,7 @@ def stop_in_named_global(
     for name, size in context.decisions.rows("named_floats"):
         first = builder.reinterpret(global_at(name), I64)
         inside = builder.compare("ult", builder.binary("sub", start, first), size)
-        context.stop_if(builder, at, inside, "named_global", name[1:])
+        context.stop_if(builder, at, inside, "named_global", readable(name[1:]))
 
 
 class Notes:

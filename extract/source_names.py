@@ -117,3 +117,9 @@ def matches(written: str, names: Iterable[SourceName]) -> list[SourceName]:
     found = [name for name in names if _fits(name, path, parameters)]
     whole = [name for name in found if len(name.path) == len(path)]
     return whole if whole or written.startswith("::") else found
+
+
+def readable(symbol: str) -> str:
+    """For messages: a mangled symbol as its source has it, if a rule may name it so too."""
+    name = _from_symbol(symbol) if symbol.startswith(("_Z", "_Q")) else None
+    return str(name) if name and matches(str(name), [name]) else symbol

@@ -146,3 +146,26 @@ def test_refused(gradalog, name):
     text, cause = REFUSED[name]
     source = write("case.c", PRELUDE + text + ONE_ARGUMENT)
     gradalog("cc", "-O2", "-DREQUEST=__enzyme_autodiff", source, "-o", "case").refused(cause)
+
+
+def test_refusals_name_functions_as_the_source_does(gradalog):
+    source = write(
+        "case.cpp",
+        """
+        namespace grid {
+        __attribute__((annotate("enzyme_inactive"))) void reset(double *c) { c[0] = 0; }
+        double absent(double);
+        }
+        double f(double x) {
+          double c[2] = {x * x, x};
+          grid::reset(c);
+          return c[0] + c[1];
+        }
+        double g(double x) { return grid::absent(x); }
+        """,
+    )
+    emit = "emit", source, "-o", "case.ll", "--function"
+    gradalog(*emit, "f").refused(r"`grid::reset\(double\*\)` is said to be inactive")
+    gradalog(*emit, "g").refused(r'partial\("grid::absent\(double\)"')
+    rules = write("own.dl", 'partial("grid::absent(double)", 0, "1").')
+    gradalog(*emit, "g", "--rules", rules).succeeded()
