@@ -79,3 +79,8 @@ def test_stops_only_if_they_overlap(gradalog, rule, writer):
 def test_logging_is_harmless(gradalog, rule):
     build(gradalog, LATER='log_value(y), fprintf(stderr, "%g", y)', **RULES[rule])
     assert run("./case", "overlap").out == "12\n"
+
+
+def test_another_part_of_the_global_may_change(gradalog):
+    build(gradalog, LATER="refill_named()", TRIPS="n", PRODUCT="w[0] * 3")
+    assert run("./case", "overlap").out == "12\n"
