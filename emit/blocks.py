@@ -11,6 +11,7 @@ from gradalog.emit.products import add
 from gradalog.emit.shadow_memory import Side
 from gradalog.emit.shadow_words import (
     ADDRESS_LIMIT,
+    LOW_ADDRESSES,
     is_between,
     is_pointer,
     pointer_in,
@@ -219,9 +220,13 @@ class BlockWriter:
 
     def record(self, is_copy: bool, retyping: bool) -> None:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
-        if doubts := self._words("expects_no_pointer"):
-            with self.builder.when(self.has_source):
-                self._expect_none(doubts, self.source, 1 << 16, ADDRESS_LIMIT, "retyped")
+        for relation, least, limit in (
+            ("expects_no_pointer", 1 << 16, ADDRESS_LIMIT),
+            ("expects_high_address", 1, LOW_ADDRESSES),
+        ):
+            if doubts := self._words(relation):
+                with self.builder.when(self.has_source):
+                    self._expect_none(doubts, self.source, least, limit, "retyped")
         if self.blind:
             return self.tangent(is_copy)
         if (

@@ -109,6 +109,9 @@ class Pointers(ABC):
             builder.load(PTR, builder.offset(holder, part), alignment_at(load, part))
             for holder in (holders[:1] if type_ == PTR else holders)
         ]
+        if self.decisions.holds("expects_high_address", name, part, 0):
+            for pointer, side in zip(lanes, self.sides(load.operands[0]), strict=False):
+                expect_high_address(self.context, builder, load, pointer, side)
         if self.decisions.holds("sorted_load", name, part):
             lanes = [pointer_in(builder, lane) for lane in lanes]
         return self.width.join(builder, lanes, type_)
@@ -119,7 +122,7 @@ class Pointers(ABC):
         lanes = self.width.split(builder, self.shadow(value, part))
         for side, pointer in zip(self.sides(address), lanes, strict=True):
             place = Side(builder.offset(side.shadow, part), side.present)
-            if self.decisions.holds("expects_high_address", name, part):
+            if self.decisions.holds("expects_high_address", name, part, 0):
                 expect_high_address(self.context, builder, store, pointer, place)
             store_beside_seed(self.context, builder, store, pointer, place)
 

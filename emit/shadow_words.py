@@ -12,7 +12,7 @@ from gradalog.ir.values import NULL, Value
 ADDRESS_LIMIT = 1 << 48
 """A double with bits below this is smaller than 1.4e-309."""
 
-_LOW_ADDRESSES = 1 << 32
+LOW_ADDRESSES = 1 << 32
 """An address below this has the bits of a `float` beside a zero."""
 
 
@@ -61,12 +61,12 @@ def expect_no_pointer(
     place = builder.offset(side.shadow, offset)
     astray = builder.binary("and", builder.reinterpret(place, I64), 7)
     word = builder.load(I64, builder.offset(place, builder.binary("mul", astray, -1)), 8)
-    found = is_between(builder, word, _LOW_ADDRESSES, ADDRESS_LIMIT)
+    found = is_between(builder, word, LOW_ADDRESSES, ADDRESS_LIMIT)
     context.stop_if(builder, at, builder.binary("and", found, side.present), "retyped")
 
 
 def expect_high_address(
     context: Context, builder: Builder, at: Instruction, pointer: Value, place: Side
 ) -> None:
-    is_low = is_between(builder, pointer, 1, _LOW_ADDRESSES)
+    is_low = is_between(builder, pointer, 1, LOW_ADDRESSES)
     context.stop_if(builder, at, builder.binary("and", is_low, place.present), "retyped")
