@@ -3,8 +3,8 @@ PYTHON ?= python3
 # Paths stay relative, so that the checkout's own path may hold spaces.
 # -P keeps the source folders from being imported under their bare names.
 VENV_PYTHON := .venv/bin/python -P
-MODULES := clingo gradalog lark llvmlite mypy numba numpy pytest ruff xdist ziglang
-PACKAGES := driver emit engine extract ir rules
+MODULES := clingo gradalog importlinter lark llvmlite mypy numba numpy pytest ruff xdist ziglang
+PACKAGES := base cli driver emit engine extract ir rules workbench
 
 .PHONY: demo test lint venv
 
@@ -15,13 +15,14 @@ demo: venv
 test: venv
 	PATH="$$PWD/.venv/bin:$$PATH" $(VENV_PYTHON) -m pytest -n auto
 
-# mypy cannot follow setuptools' mapping of folders, so it gets the package as a tree of links.
+# mypy and import-linter cannot follow setuptools' mapping of folders, so they get the package as a tree of links.
 lint: venv
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
 	@rm -rf build/lint && mkdir -p build/lint/gradalog
-	@cd build/lint/gradalog && ln -s ../../../api/*.py ../../../api/jitted $(addprefix ../../../,$(PACKAGES)) .
+	@cd build/lint/gradalog && ln -s ../../../api/*.py ../../../api/kernels ../../../api/numba $(addprefix ../../../,$(PACKAGES)) .
 	MYPYPATH=build/lint $(VENV_PYTHON) -m mypy build/lint/gradalog benchmarks/*.py
+	cd build/lint && ../../.venv/bin/lint-imports --no-cache ../../pyproject.toml
 
 # The stamp is written last, and names the checkout and the pyproject.toml that it is good for.
 # Where Python lacks ensurepip, as Debian's may, the outer pip fills the environment.

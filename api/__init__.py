@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gradalog.base.errors import InputError, Refusal
     from gradalog.checking import check_grads
-    from gradalog.driver.type_results import Signature, TypeOptions, TypeResults, ValueTypes
-    from gradalog.driver.type_trees import TypeField, TypeTree
-    from gradalog.extract.errors import InputError, Refusal
     from gradalog.functions import Function, GradalogWarning
     from gradalog.libraries import Library, load
     from gradalog.products import hvp, jvp, vjp
     from gradalog.transforms import grad, hessian, jacfwd, jacobian, jacrev, value_and_grad, vmap
+    from gradalog.workbench.types.results import Signature, TypeOptions, TypeResults, ValueTypes
+    from gradalog.workbench.types.trees import TypeField, TypeTree
 
 __all__ = [
     "Function",
@@ -43,15 +43,15 @@ __all__ = [
 _HOMES = {
     "Function": "functions",
     "GradalogWarning": "functions",
-    "InputError": "extract.errors",
+    "InputError": "base.errors",
     "Library": "libraries",
-    "Refusal": "extract.errors",
-    "Signature": "driver.type_results",
-    "TypeField": "driver.type_trees",
-    "TypeOptions": "driver.type_results",
-    "TypeResults": "driver.type_results",
-    "TypeTree": "driver.type_trees",
-    "ValueTypes": "driver.type_results",
+    "Refusal": "base.errors",
+    "Signature": "workbench.types.results",
+    "TypeField": "workbench.types.trees",
+    "TypeOptions": "workbench.types.results",
+    "TypeResults": "workbench.types.results",
+    "TypeTree": "workbench.types.trees",
+    "ValueTypes": "workbench.types.results",
     "check_grads": "checking",
     "grad": "transforms",
     "hessian": "transforms",

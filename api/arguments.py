@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gradalog.driver.kernels.trees import DTYPES, Leaf, Node, Static, Tree
+from gradalog.kernels.trees import DTYPES, Leaf, Node, Static, Tree
 
 _NUMBERS = {float: "float64", int: "int64", bool: "bool"}
 _named_tuples: dict[tuple[str, tuple[str, ...]], Any] = {}

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gradalog.arguments import assembler
-from gradalog.driver.kernels.interface import ENTRY, UNKNOWN, Build, Fault
-from gradalog.driver.kernels.trees import Leaf, leaves, returned_and_set
+from gradalog.kernels.interface import ENTRY, UNKNOWN, Build, Fault
+from gradalog.kernels.trees import Leaf, leaves, returned_and_set
 
 if TYPE_CHECKING:
     from gradalog.functions import Origin

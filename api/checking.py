@@ -10,8 +10,8 @@ import numpy as np
 from gradalog.arguments import arrays_of, each_array, type_of
 from gradalog.choices import Outputs, Wrt, as_function, choice_of
 from gradalog.derived import Choice, Cotangent, Tangent, derive
-from gradalog.driver.kernels.trees import leaves
 from gradalog.functions import Function
+from gradalog.kernels.trees import leaves
 from gradalog.products import all_floats, bound
 
 _MODES = ("fwd", "rev")

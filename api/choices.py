@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
+from gradalog.base.errors import InputError
 from gradalog.derived import Choice, Derived, Pure, derive, no_floats
-from gradalog.extract.errors import InputError
 from gradalog.extract.tuning import parse_size
 from gradalog.functions import Function
 
@@ -47,7 +47,7 @@ def _names(outputs: object) -> tuple[str, ...]:
 
 
 def _jitted(dispatcher: Any) -> Function:
-    from gradalog.jitted.function import jitted
+    from gradalog.numba.function import jitted
 
     return jitted(dispatcher)
 

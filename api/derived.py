@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
-from gradalog.driver import kernels
-from gradalog.driver.kernels.interface import Settings
-from gradalog.driver.kernels.trees import Leaf, Tree, floats, group, leaves, mapped
+from gradalog import kernels
 from gradalog.functions import Function, Types
+from gradalog.kernels.interface import Settings
+from gradalog.kernels.trees import Leaf, Tree, floats, group, leaves, mapped
 
 if TYPE_CHECKING:
-    from gradalog.driver.kernels.kernel import Kernel
+    from gradalog.kernels.kernel import Kernel
 
 D = TypeVar("D", bound="Derived")
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from gradalog.calls import InPlaceCall
-from gradalog.driver.kernels.foreign import Shapes, paired, plain_call
-from gradalog.driver.kernels.interface import Settings
-from gradalog.driver.kernels.kernel import Kernel
-from gradalog.driver.kernels.traps import check_divisions
-from gradalog.driver.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves, returned_and_set
-from gradalog.extract.prototypes import Formal, Prototype
+from gradalog.extract.frontends.prototypes import Formal, Prototype
 from gradalog.functions import Function, Types
+from gradalog.kernels.foreign import Shapes, paired, plain_call
+from gradalog.kernels.interface import Settings
+from gradalog.kernels.kernel import Kernel
+from gradalog.kernels.traps import check_divisions
+from gradalog.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves, returned_and_set
 
 if TYPE_CHECKING:
     from gradalog.libraries import Code

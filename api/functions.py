@@ -13,17 +13,17 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
+from gradalog import kernels
 from gradalog.arguments import flatten, type_of
+from gradalog.base.errors import Refusal
 from gradalog.calls import Call
-from gradalog.driver import kernels
 from gradalog.driver.builds import kept
-from gradalog.driver.kernels.interface import Build, Linkage, Settings
-from gradalog.driver.kernels.trees import Leaf, Tree, leaves
-from gradalog.extract.errors import Refusal
+from gradalog.kernels.interface import Build, Linkage, Settings
+from gradalog.kernels.trees import Leaf, Tree, leaves
 
 if TYPE_CHECKING:
     from gradalog.derived import Choice
-    from gradalog.driver.kernels.kernel import Kernel
+    from gradalog.kernels.kernel import Kernel
 
 Types = tuple[Tree, ...]
 
@@ -177,6 +177,6 @@ class Function(ABC):
     @property
     def _numba_type_(self) -> object:
         """Numba asks for this of a value that it does not know."""
-        from gradalog.jitted.callers import numba_type
+        from gradalog.numba.callers import numba_type
 
         return numba_type(self)

@@ -15,20 +15,20 @@ from typing import Any
 
 import numpy as np
 
+from gradalog.base.errors import InputError
 from gradalog.driver.builds import kept
-from gradalog.driver.kernels.finishing import state_code
-from gradalog.driver.kernels.interface import Build, Linkage
-from gradalog.driver.kernels.kernel import Kernel
-from gradalog.driver.kernels.loading import load_code
-from gradalog.driver.kernels.trees import Leaf
 from gradalog.driver.program import Program
-from gradalog.extract.errors import InputError
-from gradalog.extract.prototypes import Prototype
-from gradalog.extract.tables import Rules
+from gradalog.extract.frontends.prototypes import Prototype
+from gradalog.extract.rule_set import Rules
 from gradalog.foreign import Foreign
 from gradalog.functions import Function, compiling
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
+from gradalog.kernels.finishing import state_code
+from gradalog.kernels.interface import Build, Linkage
+from gradalog.kernels.kernel import Kernel
+from gradalog.kernels.loading import load_code
+from gradalog.kernels.trees import Leaf
 from gradalog.shapes import Shape, declared_shapes
 from gradalog.sources import Contents, read_contents
 from gradalog.variables import Variable, assign, view_of

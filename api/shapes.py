@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 
-from gradalog.driver.kernels.extents import is_extent
-from gradalog.driver.kernels.trees import FLOATS
-from gradalog.extract.prototypes import Formal, Prototype
+from gradalog.extract.frontends.prototypes import Formal, Prototype
 from gradalog.ir.values import symbol
+from gradalog.kernels.extents import is_extent
+from gradalog.kernels.trees import FLOATS
 
 Shape = int | str | Sequence[int | str | None]
 Declared = tuple[str, str, tuple[str | None, ...]]

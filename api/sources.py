@@ -11,20 +11,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gradalog.base.cache import cache_directory
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.driver.builds import kept
+from gradalog.driver.cc.linking import link_bound
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.kernels.finishing import shared_definitions
-from gradalog.driver.linking import link_bound
-from gradalog.engine import DatalogError, cache_directory
-from gradalog.engine.sources import self_contained
-from gradalog.extract.compilers import CLANG_LANGUAGES, language_of, operand, preprocessed
-from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import open_program, read_ir
-from gradalog.extract.prototypes import Prototype, prototypes, with_written_extents
-from gradalog.extract.simplify import resolve_aliases
-from gradalog.extract.tables import Rules
+from gradalog.engine import DatalogError
+from gradalog.engine.language.sources import self_contained
+from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, language_of, operand, preprocessed
+from gradalog.extract.frontends.inputs import open_program, read_ir
+from gradalog.extract.frontends.prototypes import Prototype, prototypes, with_written_extents
+from gradalog.extract.passes.simplify import resolve_aliases
+from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
-from gradalog.ir.scratch import scratch_folder, write_file
+from gradalog.kernels.finishing import shared_definitions
 from gradalog.shapes import Declared
 from gradalog.variables import Variable, variables
 

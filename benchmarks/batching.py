@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 KERNELS = {path.stem: path for path in sorted((Path(__file__).parent / "batches").glob("*.c"))}
-GRADALOG = [sys.executable, "-m", "gradalog.driver", "cc"]
+GRADALOG = [sys.executable, "-m", "gradalog.cli", "cc"]
 FLAGS = ["-O3", "-march=x86-64-v3", "-fno-math-errno"]
 
 

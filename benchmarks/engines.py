@@ -9,10 +9,10 @@ from scaling import source
 
 from gradalog.driver.program import Program
 from gradalog.engine import Database, evaluate
-from gradalog.engine.souffle_bindings import Bindings
-from gradalog.extract.frontend import link_inputs, open_program
-from gradalog.extract.request import named_request
-from gradalog.extract.tables import Rules
+from gradalog.engine.backends.souffle_bindings import Bindings
+from gradalog.extract.frontends.inputs import link_inputs, open_program
+from gradalog.extract.requests.request import named_request
+from gradalog.extract.rule_set import Rules
 
 HEAT = Path(__file__).parent.parent / "examples" / "heat.c"
 ENGINES = {"clingo": "", "Soufflé's interpreter": "interpreter", "Soufflé's bindings": "bindings"}

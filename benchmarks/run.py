@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 STANDARD, MORE = ({p.stem: p for p in sorted(HERE.glob(f"{n}/*.c*"))} for n in ("kernels", "more"))
 KERNELS = STANDARD | MORE
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
-GRADALOG = [sys.executable, "-m", "gradalog.driver", "cc", "--no-cache"]
+GRADALOG = [sys.executable, "-m", "gradalog.cli", "cc", "--no-cache"]
 FLAGS = ["-O3", "-march=native", "-fno-math-errno"]
 CALLS_PER_RUN = 5
 

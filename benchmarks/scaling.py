@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from gradalog.driver.cli import tune_interpreter
+from gradalog.base.timings import STOPWATCH
+from gradalog.cli.main import tune_interpreter
 from gradalog.driver.pipeline import Analysis
 from gradalog.driver.program import Program
-from gradalog.driver.timings import STOPWATCH
-from gradalog.extract.frontend import link_inputs, open_program
-from gradalog.extract.request import named_request
-from gradalog.extract.tables import Rules
+from gradalog.extract.frontends.inputs import link_inputs, open_program
+from gradalog.extract.requests.request import named_request
+from gradalog.extract.rule_set import Rules
 
 FLAGS = ["-O3", "-march=native", "-fno-math-errno"]
 MAIN = """
@@ -118,7 +118,7 @@ def _in_new_process(path: Path, with_back_end: bool) -> dict[str, float]:
 
 
 def _build_seconds(path: Path, options: Sequence[str]) -> float:
-    command = [sys.executable, "-m", "gradalog.driver", "cc", *FLAGS, *options, str(path), "-lm"]
+    command = [sys.executable, "-m", "gradalog.cli", "cc", *FLAGS, *options, str(path), "-lm"]
     start = time.perf_counter()
     subprocess.run([*command, "-o", str(path.with_suffix(""))], check=True)
     return time.perf_counter() - start

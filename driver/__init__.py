@@ -1,1 +1,1 @@
-"""The pipeline, native code and the command line."""
+"""The pipeline from a request to native code, and snapshots of its stages."""

@@ -13,14 +13,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
-from gradalog.engine import cached
-from gradalog.extract.tables import Rules
-from gradalog.extract.toolchain import toolchain
+from gradalog.base.cache import cached
+from gradalog.extract.frontends.toolchain import toolchain
+from gradalog.extract.rule_set import Rules
 from gradalog.ir.llvm import identity
 
 T = TypeVar("T")
 
-_PACKAGES = ("", ".driver", ".emit", ".engine", ".extract", ".ir", ".rules")
+_PACKAGES = ("", ".base", ".driver", ".emit", ".engine", ".extract", ".ir", ".rules")
 
 
 @cache

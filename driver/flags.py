@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gradalog.extract.compilers import language_of, optimisation_level
-from gradalog.extract.elf import Elf
-from gradalog.extract.errors import InputError
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.compilers import language_of, optimisation_level
+from gradalog.extract.frontends.elf import Elf
+from gradalog.extract.frontends.units import carries_unit
 from gradalog.extract.tuning import Tuning
-from gradalog.extract.units import carries_unit
 
 _WITH_VALUE = {
     "-o", "--rules", "--engine", "-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem",

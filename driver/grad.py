@@ -16,21 +16,21 @@ from typing import Any
 
 import numpy as np
 
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import disown_child, own_child, scratch_folder, uninterrupted
+from gradalog.base.timings import stage
+from gradalog.cli.status import exit_status
 from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.outputs import link_library
+from gradalog.driver.native.outputs import link_library
 from gradalog.driver.point import Array, read_point, scalar_type
 from gradalog.driver.program import Program
 from gradalog.driver.stages import open_request
-from gradalog.driver.status import exit_status
-from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
-from gradalog.extract.errors import InputError
-from gradalog.extract.request import Request
+from gradalog.extract.requests.request import Request
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.scratch import disown_child, own_child, scratch_folder, uninterrupted
 from gradalog.ir.types import PTR, VOID, Float, Pointer
 from gradalog.ir.values import Global, spell
 

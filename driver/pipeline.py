@@ -6,19 +6,19 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gradalog.driver.batch_remarks import batch_remarks
-from gradalog.driver.refusals import Wording
-from gradalog.driver.timings import stage
+from gradalog.base.errors import Refusal
+from gradalog.base.timings import stage
+from gradalog.driver.messages.batch_remarks import batch_remarks
+from gradalog.driver.messages.refusals import Wording
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
-from gradalog.emit.statics import move_large_statics
+from gradalog.emit.shadows.statics import move_large_statics
 from gradalog.engine import Database, Row
-from gradalog.extract.errors import Refusal
-from gradalog.extract.facts import extract_facts
+from gradalog.extract.facts.module import extract_facts
 from gradalog.extract.prepare import Prepared
-from gradalog.extract.request import Request
-from gradalog.extract.tables import Rules
+from gradalog.extract.requests.request import Request
+from gradalog.extract.rule_set import Rules
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
@@ -83,7 +83,7 @@ class Analysis:
 
     def _short_proofs(self, relation: str, rows: list[Row]) -> list[str]:
         # Imported here: most builds have nothing to explain.
-        from gradalog.driver.workbench.short_proofs import short_proofs
+        from gradalog.driver.messages.short_proofs import short_proofs
 
         return short_proofs(self, relation, rows)
 

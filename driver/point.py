@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradalog.extract.errors import InputError
-from gradalog.extract.request import Argument, Request, require_parameters
+from gradalog.base.errors import InputError
+from gradalog.extract.requests.request import Argument, Request, require_parameters
 from gradalog.ir.code import Function
 from gradalog.ir.types import Float, Integer, Pointer, Type
 

@@ -7,25 +7,29 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from gradalog.base.errors import InputError
+from gradalog.base.timings import stage
 from gradalog.driver.pipeline import Analysis, print_warning, verified, with_runtime
 from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.driver.sites import rewrite_sites
-from gradalog.driver.timings import stage
 from gradalog.emit.entries import Entry
-from gradalog.extract.errors import InputError
-from gradalog.extract.markers import (
+from gradalog.extract.passes.rounding import settle_rounding
+from gradalog.extract.prepare import CloneCache
+from gradalog.extract.requests.markers import (
     Site,
     UnknownFunction,
     is_marker,
     read_sites,
     requesting_functions,
 )
-from gradalog.extract.prepare import CloneCache
-from gradalog.extract.publication import with_receivers
-from gradalog.extract.registrations import define_helpers, registered_rules, remove_conventions
-from gradalog.extract.request import Request
-from gradalog.extract.rounding import settle_rounding
-from gradalog.extract.tables import Rules
+from gradalog.extract.requests.publication import with_receivers
+from gradalog.extract.requests.registrations import (
+    define_helpers,
+    registered_rules,
+    remove_conventions,
+)
+from gradalog.extract.requests.request import Request
+from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module

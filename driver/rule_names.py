@@ -8,13 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from gradalog.base.errors import InputError
 from gradalog.engine import Row, escape_symbol, unescape_symbol
-from gradalog.engine.sources import self_contained
+from gradalog.engine.language.sources import self_contained
 from gradalog.extract.declared import subprogram
-from gradalog.extract.errors import InputError
-from gradalog.extract.registrations import row_text
-from gradalog.extract.source_names import SourceName, from_debug_info, matches, source_names
-from gradalog.extract.tables import RULES_FOLDER, Rules
+from gradalog.extract.frontends.source_names import (
+    SourceName,
+    from_debug_info,
+    matches,
+    source_names,
+)
+from gradalog.extract.requests.registrations import row_text
+from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import spell, symbol
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from gradalog.base.errors import InputError
 from gradalog.emit.entries import Entry, Slot
-from gradalog.extract.errors import InputError
-from gradalog.extract.markers import Operand, Site, lane_role
+from gradalog.extract.requests.markers import Operand, Site, lane_role
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up

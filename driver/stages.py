@@ -7,31 +7,31 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from gradalog.driver import snapshot
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import scratch_folder, write_file
+from gradalog.base.timings import stage
 from gradalog.driver.builds import cached_build
+from gradalog.driver.cc.linking import link_bound
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.linking import link_bound
-from gradalog.driver.outputs import link_library, refuse_overwriting, staged
+from gradalog.driver.native.outputs import link_library, refuse_overwriting, staged
 from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
-from gradalog.driver.replacing import blaming_edits
-from gradalog.driver.timings import stage
+from gradalog.driver.snapshots import snapshot
+from gradalog.driver.snapshots.replacing import blaming_edits
 from gradalog.emit.header import CParameter, c_header, c_identifier
-from gradalog.extract.compilers import CLANG_LANGUAGES, included_files, language_of
-from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import open_program, read_ir
-from gradalog.extract.registrations import remove_conventions
-from gradalog.extract.request import (
+from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
+from gradalog.extract.frontends.inputs import open_program, read_ir
+from gradalog.extract.requests.registrations import remove_conventions
+from gradalog.extract.requests.request import (
     Request,
     checked_width,
     find_function,
     named_batch,
     named_request,
 )
-from gradalog.extract.tables import Rules
+from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.module import Module
-from gradalog.ir.scratch import scratch_folder, write_file
 from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
 

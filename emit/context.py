@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import chain
 
 from gradalog.emit import runtime
-from gradalog.emit.aliasing import AliasScopes
+from gradalog.emit.alias_scopes import AliasScopes
 from gradalog.emit.decisions import Decisions
-from gradalog.emit.deep import define_deep_call
-from gradalog.emit.statics import Statics
-from gradalog.emit.stretches import Stretches
+from gradalog.emit.runtime.deep_stack import define_deep_call
+from gradalog.emit.shadows.statics import Statics
+from gradalog.emit.shadows.stretches import Stretches
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
@@ -21,14 +21,7 @@ from gradalog.ir.names import Names
 from gradalog.ir.targets import call_across, code_attributes
 from gradalog.ir.types import PTR, VOID, Float, Integer, Struct, Type
 from gradalog.ir.unwinding import PERSONALITY
-from gradalog.ir.values import (
-    Global,
-    Value,
-    affixed,
-    spell,
-    symbol,
-    zero,
-)
+from gradalog.ir.values import Global, Value, affixed, spell, symbol, zero
 
 _STOPS = {
     "no_shadow": "a pointer to values with derivatives is kept in memory that was set up outside "

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from gradalog.base.errors import Refusal
 from gradalog.emit.context import Context
-from gradalog.emit.ranges import Ranges
-from gradalog.emit.shadow_memory import Side
-from gradalog.extract.errors import Refusal
-from gradalog.extract.source_names import readable
+from gradalog.emit.noting import Ranges
+from gradalog.emit.shadows.memory import Side
+from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.metadata import PLACE

@@ -6,11 +6,11 @@ from gradalog.emit.caches import force_misses
 from gradalog.emit.context import Context
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, EntryWriter, entries
-from gradalog.emit.forward import write_tangent
-from gradalog.emit.reverse import write_reverse
+from gradalog.emit.forward.tangents import write_tangent
+from gradalog.emit.reverse.sweep import write_reverse
 from gradalog.emit.runtime import answer_questions
 from gradalog.engine import Database
-from gradalog.extract.atomics import drop_stand_ins
+from gradalog.extract.passes.atomics import drop_stand_ins
 from gradalog.ir.code import IRError
 from gradalog.ir.module import Module
 from gradalog.ir.unwinding import as_calls

@@ -8,10 +8,10 @@ from functools import partial
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
+from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculatively
 from gradalog.emit.hidden_flows import forget_hits, open_files
-from gradalog.emit.overlap import stop_in_named_global
 from gradalog.emit.products import add
-from gradalog.emit.speculation import GUARDED, UNGUARDED, call_speculatively
+from gradalog.emit.shadows.overlap import stop_in_named_global
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names

@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from gradalog.emit.block_calls import record_block, tangent_of_block
-from gradalog.emit.checkpoints import Carried
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
-from gradalog.emit.heap import Heap
 from gradalog.emit.hidden_flows import check_file, check_hit, note_hit
-from gradalog.emit.overlap import Notes
-from gradalog.emit.pinning import pinned_pointers
-from gradalog.emit.pointers import Pointers, alignment_at
 from gradalog.emit.products import lane_condition
+from gradalog.emit.reverse.checkpoints import Carried
+from gradalog.emit.shadows.block_calls import record_block, tangent_of_block
+from gradalog.emit.shadows.heap import Heap
+from gradalog.emit.shadows.overlap import Notes
+from gradalog.emit.shadows.pinning import pinned_pointers
+from gradalog.emit.shadows.pointers import Pointers, alignment_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop

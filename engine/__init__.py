@@ -1,14 +1,13 @@
 """Parse, check and run a subset of Soufflé's Datalog, on clingo's grounder or on Soufflé."""
 
-from .cache import cache_directory, cached
-from .child import Limits
-from .errors import DatalogError, LimitReached, Location
-from .evaluation import ENGINES, evaluate
-from .program import Program, load_program
-from .relation_files import read_relations, write_relations
-from .souffle import souffle_path
-from .symbols import escape_symbol, unescape_symbol
-from .syntax import Column, Database, Declaration, Row
+from gradalog.engine.backends.child import Limits
+from gradalog.engine.backends.souffle import souffle_path
+from gradalog.engine.evaluation import ENGINES, evaluate
+from gradalog.engine.language.errors import DatalogError, LimitReached, Location
+from gradalog.engine.language.syntax import Column, Database, Declaration, Row
+from gradalog.engine.program import Program, load_program
+from gradalog.engine.relation_files import read_relations, write_relations
+from gradalog.engine.symbols import escape_symbol, unescape_symbol
 
 __all__ = [
     "ENGINES",
@@ -21,8 +20,6 @@ __all__ = [
     "Location",
     "Program",
     "Row",
-    "cache_directory",
-    "cached",
     "escape_symbol",
     "evaluate",
     "load_program",

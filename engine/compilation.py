@@ -3,17 +3,17 @@
 import pickle
 from collections.abc import Collection, Iterable, Sequence
 
-from .checks import check
-from .errors import DatalogError
-from .flatten import flatten
-from .joins import split
-from .parser import parse
-from .program import ClingoRules, Program
-from .pruning import Translated, translated
-from .shadowing import set_apart
-from .sources import Source
-from .strata import direct_dependencies
-from .syntax import Clause, Constant, Database, Statements
+from gradalog.engine.backends.flatten import flatten
+from gradalog.engine.backends.joins import split
+from gradalog.engine.backends.pruning import Translated, translated
+from gradalog.engine.language.checks import check
+from gradalog.engine.language.errors import DatalogError
+from gradalog.engine.language.parser import parse
+from gradalog.engine.language.shadowing import set_apart
+from gradalog.engine.language.sources import Source
+from gradalog.engine.language.strata import direct_dependencies
+from gradalog.engine.language.syntax import Clause, Constant, Database, Statements
+from gradalog.engine.program import ClingoRules, Program
 
 
 def compile_program(sources: Iterable[Source], internal: Collection[str] = ()) -> Program:

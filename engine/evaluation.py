@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .child import Limits
-from .errors import DatalogError
-from .program import Program
-from .souffle import run_souffle
-from .strata import reachable
-from .syntax import NUMBERS, Column, Database, Declaration, Row
+from gradalog.engine.backends.child import Limits
+from gradalog.engine.backends.souffle import run_souffle
+from gradalog.engine.language.errors import DatalogError
+from gradalog.engine.language.strata import reachable
+from gradalog.engine.language.syntax import NUMBERS, Column, Database, Declaration, Row
+from gradalog.engine.program import Program
 
 ENGINES = ("clingo", "souffle")
 
@@ -43,7 +43,7 @@ def evaluate(
     if engine == "souffle":
         return run_souffle(program, given, needed, wanted, limits)
     # Imported here, so that clingo is loaded only where it runs.
-    from .grounder import run_clingo
+    from gradalog.engine.backends.grounder import run_clingo
 
     return run_clingo(program, given, needed, wanted, limits)
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
-from .cache import cached
-from .errors import DatalogError, suggest
-from .pruning import Translated
-from .sources import Source, read_sources
-from .syntax import Clause, Declaration, Row, Statements
+from gradalog.base.cache import cached
+from gradalog.engine.backends.pruning import Translated
+from gradalog.engine.language.errors import DatalogError, suggest
+from gradalog.engine.language.sources import Source, read_sources
+from gradalog.engine.language.syntax import Clause, Declaration, Row, Statements
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Progra
 def _load(sources: tuple[Source, ...], internal: tuple[str, ...]) -> Program:
     def build() -> Program:
         # Imported here, so that a cache hit loads neither lark nor the checks.
-        from .compilation import compile_program
+        from gradalog.engine.compilation import compile_program
 
         return compile_program(sources, internal)
 
@@ -78,7 +78,7 @@ def _load(sources: tuple[Source, ...], internal: tuple[str, ...]) -> Program:
 @functools.cache
 def _engine_digest() -> bytes:
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.iterdir()):
+    for path in sorted(Path(__file__).parent.rglob("*")):
         if path.suffix in (".py", ".lark"):
             digest.update(path.read_bytes())
     return digest.digest()

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from gradalog.ir.scratch import NO_ROOM, write_file
-
-from .errors import DatalogError
-from .program import Program
-from .sources import read_text
-from .syntax import NUMBERS, Database, Declaration, Row
+from gradalog.base.scratch import NO_ROOM, write_file
+from gradalog.engine.language.errors import DatalogError
+from gradalog.engine.language.sources import read_text
+from gradalog.engine.language.syntax import NUMBERS, Database, Declaration, Row
+from gradalog.engine.program import Program
 
 _NULLARY_ROW = "()"
 _NUMBER = re.compile(r"[-+]?[0-9]{1,100}")

@@ -6,20 +6,20 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from gradalog.base.errors import InputError
 from gradalog.engine import unescape_symbol
-from gradalog.extract.cloning import Cloner
 from gradalog.extract.declared import Source
-from gradalog.extract.dispatch import with_dispatchers
-from gradalog.extract.errors import InputError
-from gradalog.extract.exceptions import cut_handlers, lend_personality, separate_returns
-from gradalog.extract.facts import extract_facts
-from gradalog.extract.jumps import is_reducible, make_reducible
-from gradalog.extract.lowering import keep_places, lower
-from gradalog.extract.promotion import promote_calls
-from gradalog.extract.rebasing import rebase_pointers
-from gradalog.extract.request import Argument, Request
-from gradalog.extract.simplify import companions, reached_part, simplify
-from gradalog.extract.tables import REGISTER_FORM, Rules
+from gradalog.extract.facts.module import extract_facts
+from gradalog.extract.passes.cloning import Cloner
+from gradalog.extract.passes.dispatch import with_dispatchers
+from gradalog.extract.passes.exceptions import cut_handlers, lend_personality, separate_returns
+from gradalog.extract.passes.jumps import is_reducible, make_reducible
+from gradalog.extract.passes.lowering import keep_places, lower
+from gradalog.extract.passes.promotion import promote_calls
+from gradalog.extract.passes.rebasing import rebase_pointers
+from gradalog.extract.passes.simplify import companions, reached_part, simplify
+from gradalog.extract.requests.request import Argument, Request
+from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import PLACE

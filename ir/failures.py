@@ -6,7 +6,7 @@ import re
 import signal
 from collections.abc import Callable, Collection, Sequence
 
-from gradalog.ir.forking import OUT_OF_MEMORY, Ended
+from gradalog.base.forking import OUT_OF_MEMORY, Ended
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import symbol
 

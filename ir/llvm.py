@@ -11,10 +11,10 @@ from typing import Any
 
 import llvmlite.binding as binding
 
-from gradalog.ir.clock import in_llvm
+from gradalog.base.clock import in_llvm
+from gradalog.base.errors import InputError
+from gradalog.base.forking import RAISED, Ended, forked
 from gradalog.ir.code import IRError
-from gradalog.ir.errors import InputError
-from gradalog.ir.forking import RAISED, Ended, forked
 from gradalog.ir.module import Module
 
 VERSION: int = binding.llvm_version_info[0]

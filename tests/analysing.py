@@ -8,8 +8,8 @@ from functools import cache
 
 from gradalog.driver.pipeline import Analysis
 from gradalog.extract.prepare import Prepared
-from gradalog.extract.request import named_request
-from gradalog.extract.tables import Rules
+from gradalog.extract.requests.request import named_request
+from gradalog.extract.rule_set import Rules
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 

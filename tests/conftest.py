@@ -3,7 +3,7 @@
 import pytest
 from running import Outcome
 
-from gradalog.driver.cli import main
+from gradalog.cli.main import main
 
 
 def pytest_addoption(parser):

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradalog.extract.toolchain import toolchain
+from gradalog.extract.frontends.toolchain import toolchain
 
 _CRASH = re.compile(r"Traceback \(most|LLVM ERROR|Stack dump|Assertion .* failed|fault of gradalog")
 _PATIENCE = 600
@@ -44,7 +44,7 @@ def run(*command):
 
 def gradalog_process(*arguments):
     """For tests in which an abort must not end pytest, or which need a fresh interpreter."""
-    return run(sys.executable, "-m", "gradalog.driver", *arguments)
+    return run(sys.executable, "-m", "gradalog.cli", *arguments)
 
 
 def plain_cc(*arguments):

@@ -3,7 +3,7 @@
 import pytest
 from analysing import analyse
 
-from gradalog.extract.tables import Rules
+from gradalog.extract.rule_set import Rules
 
 LIBRARY = """
 declare ptr @malloc(i64)

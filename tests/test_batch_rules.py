@@ -5,7 +5,7 @@ from analysing import built_in_rules, extract
 
 from gradalog.driver.pipeline import Analysis
 from gradalog.extract.prepare import Prepared
-from gradalog.extract.request import named_batch
+from gradalog.extract.requests.request import named_batch
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 

@@ -13,7 +13,7 @@ import gradalog
 
 BENCHMARKS = Path(__file__).resolve().parent.parent / "benchmarks"
 KERNELS = sorted(path.stem for path in [*BENCHMARKS.glob("kernels/*"), *BENCHMARKS.glob("more/*")])
-CC = [sys.executable, "-m", "gradalog.driver", "cc"]
+CC = [sys.executable, "-m", "gradalog.cli", "cc"]
 
 # A gradient written out, so that a fault can be added to it.
 FAULTY_KERNEL = """

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from running import printed_numbers, run, write
 
-from gradalog.driver import timings
+from gradalog.base import timings
 from gradalog.extract.tuning import parse_size
 
 PROGRAM = """#include <stdio.h>
@@ -73,7 +73,7 @@ def test_a_damaged_entry_is_built_again(build, cache, damage):
 
 
 def test_builds_at_once_share_the_cache(build):
-    command = [sys.executable, "-m", "gradalog.driver", "cc", "cube.c", "-o"]
+    command = [sys.executable, "-m", "gradalog.cli", "cc", "cube.c", "-o"]
     processes = [subprocess.Popen([*command, f"cube{n}"]) for n in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert [printed_numbers(f"./cube{n}") for n in range(3)] == [[12]] * 3

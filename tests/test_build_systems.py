@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from running import plain_cc, printed_gradient, printed_numbers, run, write
 
-from gradalog.extract.elf import Elf
+from gradalog.extract.frontends.elf import Elf
 
 ROOT = Path(__file__).parent.parent
 SOURCES = {
@@ -187,7 +187,7 @@ class TestOptimisation:
         assert printed_numbers("./main") == [12, own > 0]
 
     def test_a_program_without_requests_is_left_to_clang(self, cc, monkeypatch):
-        monkeypatch.setattr("gradalog.driver.objects.merge", None)
+        monkeypatch.setattr("gradalog.driver.cc.objects.merge", None)
         write("main.c", "int version(void); int main(void) { return version(); }")
         cc("-O2 -c version.c").succeeded()
         cc("-O2 main.c version.o -o main").succeeded()

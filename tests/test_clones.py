@@ -3,8 +3,8 @@
 import pytest
 from analysing import built_in_rules
 
-from gradalog.extract.errors import InputError
-from gradalog.extract.frontend import link_inputs, open_program
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.inputs import link_inputs, open_program
 from gradalog.extract.prepare import CloneCache
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module

@@ -51,7 +51,7 @@ def shell(tmp_path):
     shutil.copy(ROOT / "Makefile", tmp_path)
     command = tmp_path / ".venv" / "bin" / "gradalog"
     command.parent.mkdir(parents=True)
-    command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m gradalog.driver "$@"\n')
+    command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m gradalog.cli "$@"\n')
     command.chmod(0o755)
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}
     environment["PATH"] = f"{command.parent}{os.pathsep}{environment['PATH']}"

@@ -15,7 +15,7 @@ from running import Outcome, write
 
 import gradalog as package
 
-COMMAND = [sys.executable, "-m", "gradalog.driver"]
+COMMAND = [sys.executable, "-m", "gradalog.cli"]
 SQUARE = "double square(double x) { return x * x; }"
 UNSELECTABLE = """
 define double @fine(double %x) { ret double %x }

@@ -15,7 +15,7 @@ from numba._helperlib import c_helpers
 from running import gradalog_process, plain_cc
 
 from gradalog.engine import evaluate
-from gradalog.extract.tables import Rules
+from gradalog.extract.rule_set import Rules
 
 # The result, then the arguments. r: real, c: complex, i: int, l: long, b: bool, v: void, n: NaN,
 # R and I: a real and an int written through a pointer, L: long double, s: a string.

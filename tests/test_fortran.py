@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from running import plain_cc, printed_numbers, run, write
 
-from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import flang
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.toolchain import flang
 
 KERNELS = Path(__file__).parent / "fortran"
 DRIVER = Path(__file__).parent / "programs" / "driver.c"

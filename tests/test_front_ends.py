@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from running import gradalog_process, plain_cc, printed_gradient, printed_numbers, run, write
 
-from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import flang, rustc, toolchain
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.toolchain import flang, rustc, toolchain
 from gradalog.ir.llvm import VERSION
 
 

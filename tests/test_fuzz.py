@@ -98,7 +98,7 @@ def test_false_partial_is_caught_and_shrunk(tmp_path):
     assert run(replace(small, flags=("-O2",))).failures == []
 
     source.write_text(small.source())
-    compiler = [sys.executable, "-m", "gradalog.driver", "cc", *small.flags]
+    compiler = [sys.executable, "-m", "gradalog.cli", "cc", *small.flags]
     subprocess.run([*compiler, source, "-o", program], check=True)
     assert subprocess.run([program], capture_output=True).returncode == 1
 

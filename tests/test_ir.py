@@ -6,7 +6,7 @@ import pytest
 from llvmlite import binding
 from running import plain_cc
 
-from gradalog.extract.frontend import open_program
+from gradalog.extract.frontends.inputs import open_program
 from gradalog.ir.flow import Flow
 from gradalog.ir.formula import FormulaError, Number, Operation, Variable, parse_formula
 from gradalog.ir.layout import Layout

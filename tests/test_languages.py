@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from running import plain_cc, printed_numbers, run, write
 
-from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import rustc
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.toolchain import rustc
 
 SOURCES = Path(__file__).parent / "languages"
 DRIVER = Path(__file__).parent / "programs" / "driver.c"

@@ -11,9 +11,9 @@ from analysing import Relations, built_in_rules
 from running import run, write
 
 from gradalog.driver.program import Program
-from gradalog.extract.frontend import link_inputs, open_program
-from gradalog.extract.request import named_request
-from gradalog.extract.tables import Rules
+from gradalog.extract.frontends.inputs import link_inputs, open_program
+from gradalog.extract.requests.request import named_request
+from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 
 

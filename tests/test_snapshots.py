@@ -16,9 +16,9 @@ import pytest
 from analysing import Relations, built_in_rules, extract
 from running import run
 
-from gradalog.driver.snapshot import read_snapshot, write_snapshot
+from gradalog.driver.snapshots.snapshot import read_snapshot, write_snapshot
 from gradalog.engine import read_relations, souffle_path, write_relations
-from gradalog.extract.tables import RULES_FOLDER, Rules
+from gradalog.extract.rule_set import RULES_FOLDER, Rules
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 NAMES = sorted(path.parent.name for path in SNAPSHOTS.glob("*/module.ll"))

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from running import run
 
-from gradalog.extract.toolchain import toolchain
+from gradalog.extract.frontends.toolchain import toolchain
 
 INTERPRETERS = {".sh": "bash", ".py": sys.executable}
 TRAPS = Path(__file__).parent / "traps"

@@ -8,10 +8,10 @@ from analysing import built_in_rules, extract
 from running import run, write
 
 from gradalog import InputError, TypeOptions, TypeResults
-from gradalog.driver.type_facts import report_facts
-from gradalog.driver.type_trees import MAX_FIELDS, Trees
 from gradalog.engine import evaluate, souffle_path
 from gradalog.ir.module import Module
+from gradalog.workbench.types.facts import report_facts
+from gradalog.workbench.types.trees import MAX_FIELDS, Trees
 
 SOURCE = """
 struct node { double weight; int count; struct node *next; };

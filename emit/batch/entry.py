@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gradalog.emit.batch.apart import may_overlap
 from gradalog.emit.batch.control import write_form
 from gradalog.emit.batch.functions import Batch, Signature
 from gradalog.emit.batch.lanes import Operand, Varying, is_packed
+from gradalog.emit.batch.no_alias import may_overlap
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, Slot
 from gradalog.engine import Database

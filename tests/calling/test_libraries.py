@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gradalog as g
-from gradalog.extract.errors import InputError
-from gradalog.extract.toolchain import flang, toolchain
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.toolchain import flang, toolchain
 
 X = np.array([0.5, -1.0, 2.0])
 

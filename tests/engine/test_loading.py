@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-from gradalog.engine import DatalogError, cache, cache_directory, cached, evaluate, load_program
+from gradalog.base import cache
+from gradalog.base.cache import cache_directory, cached
+from gradalog.engine import DatalogError, evaluate, load_program
 
 
 def test_declarations(load):

@@ -3,14 +3,14 @@
 import pytest
 
 from gradalog.engine import DatalogError, evaluate
-from gradalog.engine.absence import failures, obstacle
-from gradalog.engine.matching import Matcher, solutions
-from gradalog.engine.model import Fact, Model
-from gradalog.engine.phrases import Phrases
-from gradalog.engine.profile import profile_rules
-from gradalog.engine.proofs import Prover
-from gradalog.engine.questions import read_question
-from gradalog.engine.runaway import counting_rules
+from gradalog.engine.language.questions import read_question
+from gradalog.engine.language.runaway import counting_rules
+from gradalog.engine.provenance.absence import failures, obstacle
+from gradalog.engine.provenance.matching import Matcher, solutions
+from gradalog.engine.provenance.model import Fact, Model
+from gradalog.engine.provenance.phrases import Phrases
+from gradalog.engine.provenance.profile import profile_rules
+from gradalog.engine.provenance.proofs import Prover
 
 GRAPH = """\
 .decl edge(From: symbol, To: symbol) .decl closed(Node: symbol) .decl start(Node: symbol)
@@ -56,7 +56,7 @@ def test_smallest_counts_rows_and_not_levels(model_of):
 
 
 def test_with_too_many_instances_there_is_still_a_sound_proof(model_of, monkeypatch):
-    monkeypatch.setattr("gradalog.engine.proofs.MOST_INSTANCES", 10)
+    monkeypatch.setattr("gradalog.engine.provenance.proofs.MOST_INSTANCES", 10)
     edges = [("a", "z"), *((one, other) for one in "bcdefz" for other in "bcdef")]
     prover = Prover(model_of(GRAPH, edge=edges))
     (start,), *path = leaves(prover.prove(Fact("reached", ("b",))))

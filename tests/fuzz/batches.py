@@ -105,7 +105,7 @@ def run(cases: Sequence[Case], flags: Sequence[str]) -> dict[Case, str]:
     with tempfile.TemporaryDirectory() as folder:
         path, program = Path(folder, "batches.c"), str(Path(folder, "batches"))
         path.write_text(source(cases))
-        compiler = [sys.executable, "-m", "gradalog.driver", "cc", "-w", "-Rpass-missed=batch"]
+        compiler = [sys.executable, "-m", "gradalog.cli", "cc", "-w", "-Rpass-missed=batch"]
         status, said = _execute(*compiler, "--no-cache", *flags, str(path), "-o", program)
         if status and len(cases) > 1:
             half = len(cases) // 2

@@ -15,7 +15,7 @@ import numpy as np
 
 from fuzz.functions import Case
 from fuzz.syntax import words
-from gradalog.extract.toolchain import toolchain
+from gradalog.extract.frontends.toolchain import toolchain
 
 MODES = ("forward", "reverse", "split", "forward_over_reverse", "reverse_over_reverse")
 VECTOR_MODES = ("vector_forward", "vector_reverse")
@@ -134,7 +134,7 @@ def _is_stop(status: int, output: str) -> bool:
 
 def _build(trial: Trial, program: Path) -> Failure | None:
     (source := program.with_suffix(".c")).write_text(trial.source())
-    compiler = [sys.executable, "-m", "gradalog.driver", "cc", "-w", "--no-cache", *trial.flags]
+    compiler = [sys.executable, "-m", "gradalog.cli", "cc", "-w", "--no-cache", *trial.flags]
     compiler += _library(program.parent) if trial.uses_library else []
     status, output = _execute([*compiler, str(source), "-o", str(program), "-lm"], BUILD_SECONDS)
     named = (case for case in trial.cases if f"_{case.seed}`" in output)

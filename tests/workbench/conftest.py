@@ -6,7 +6,7 @@ import shutil
 import pytest
 from running import write
 
-from gradalog.driver.cli import main
+from gradalog.cli.main import main
 
 # The load on line 6 is overwritten, and the loop prints, so it cannot be run again: it is taped.
 MODEL = """\

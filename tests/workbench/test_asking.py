@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from running import run, write
 
-from gradalog.extract.tables import Rules
+from gradalog.extract.rule_set import Rules
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -124,7 +124,7 @@ def test_an_endless_rule_is_named(gradalog, monkeypatch):
 
 def test_an_ordinary_build_loads_none_of_this():
     script = (
-        "import sys; from gradalog.driver.cli import main;"
+        "import sys; from gradalog.cli.main import main;"
         "status = main(['emit', 's', '-o', 'f.ll']); print(*sys.modules); sys.exit(status)"
     )
     loaded = run(sys.executable, "-c", script).succeeded().out

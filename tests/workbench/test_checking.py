@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from running import write
 
-from gradalog.driver.workbench.reference import reference_text
+from gradalog.workbench.reference import reference_text
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,8 +6,8 @@ import pytest
 from analysing import analyse
 from running import printed_gradient, write
 
-from gradalog.extract.errors import InputError
-from gradalog.extract.tables import Rules
+from gradalog.base.errors import InputError
+from gradalog.extract.rule_set import Rules
 
 ROWS = """
 inactive_function(F) :- F = "unknown" ; F = "pure" ; F = "spares" ; F = "tidy" ; F = "other".

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from running import write
 
-from gradalog.driver.snapshot import read_snapshot
+from gradalog.driver.snapshots.snapshot import read_snapshot
 from gradalog.engine import evaluate, load_program
-from gradalog.engine.model import stated_row
-from gradalog.engine.phrases import Phrases
-from gradalog.engine.syntax import Atom, Comparison, Constant, Wildcard
-from gradalog.extract.tables import RULES_FOLDER
+from gradalog.engine.language.syntax import Atom, Comparison, Constant, Wildcard
+from gradalog.engine.provenance.model import stated_row
+from gradalog.engine.provenance.phrases import Phrases
+from gradalog.extract.rule_set import RULES_FOLDER
 
 LINE = re.compile(
     r"(?P<indent>[│├└ ]*)(?P<no>no )?(?P<relation>\w+)\((?P<row>.*)\)(?P<notes>  .*)?"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from running import run, write
 
-from gradalog.pytest_plugin import Pins
+from gradalog.workbench.pytest_plugin import Pins
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -52,7 +52,8 @@ def test_the_plugin_pins_rows_and_updates_them_on_request(tmp_path):
     test = "def test_x(pin_relations): pin_relations('model.c', ['active'], function='decay')"
     write("test_model.py", test)
     alone = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest"]
-    run(*alone, "-p", "gradalog.pytest_plugin", "test_model.py", "--gradalog-update").succeeded()
+    plugin = "gradalog.workbench.pytest_plugin"
+    run(*alone, "-p", plugin, "test_model.py", "--gradalog-update").succeeded()
     pinned = Path("pinned/test_model/test_x/active.csv").read_text()
 
     pin_relations = Pins(tmp_path / "test_model.py", "test_x", update=False)
@@ -67,7 +68,7 @@ def test_the_plugin_pins_rows_and_updates_them_on_request(tmp_path):
 def test_a_snapshot_needs_neither_compiler_nor_source(gradalog):
     Path("model.c").unlink()
     shutil.rmtree("s/facts")
-    bare = ["env", "PATH=", "GRADALOG_CLANG=absent", sys.executable, "-m", "gradalog.driver"]
+    bare = ["env", "PATH=", "GRADALOG_CLANG=absent", sys.executable, "-m", "gradalog.cli"]
     run(*bare, "derive", "s").succeeded()
     run(*bare, "emit", "s", "-o", "decay.o").succeeded()
     assert b"decay_grad" in Path("decay.o").read_bytes()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from running import plain_cc, printed_numbers, write
 
-from gradalog.pytest_plugin import Pins
+from gradalog.workbench.pytest_plugin import Pins
 
 # The files of `gradalog facts model.cpp --function model --rules own.dl` and `derive`, by path.
 RELEASED = Path(__file__).with_name("snapshot_of_0.1.0.json")

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, files, child processes, the cache and timings."""

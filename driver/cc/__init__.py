@@ -1,0 +1,1 @@
+"""`gradalog cc`: a compiler and linker that resolves requests."""

@@ -1,0 +1,1 @@
+"""Words for refusals, warnings and remarks."""

@@ -1,0 +1,160 @@
+"""Words the rules' refusals and warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from gradalog.engine import Database, Row, unescape_symbol
+from gradalog.extract.frontends.source_names import readable
+from gradalog.extract.prepare import Prepared
+from gradalog.extract.requests.request import Request
+from gradalog.ir.metadata import PLACE, Place
+from gradalog.ir.module import Module
+from gradalog.ir.names import Names
+from gradalog.ir.values import symbol
+
+_TEXTS = {
+    "no_rule": "a derivative flows through `{0}`, which has no body and no rule; add the file that "
+    'defines it, or give --rules a file with partial("{0}", ...) or inactive_function("{0}"), '
+    "or an `allocator` row if it only allocates",
+    "through_text": "a float with a derivative is written as text or bytes, to a buffer, a string "
+    "or a file, and may be read back here without it; keep the value in a float, or move the "
+    "printing or the reading into a function with an `inactive_function` rule",
+    "remembered_result": "a value with a derivative is looked up in a cache that outlives the "
+    "call, and a result that an earlier call left there has no derivative; compute it anew when "
+    "differentiating, or keep the cache in a local variable",
+    "warm_start": "an iteration starts from what an earlier call left, which has no derivative, "
+    "and ends here as soon as it has converged; set its start inside the function, take a fixed "
+    "number of steps, or give the solver a rule",
+    "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "
+    "function around it a `partial` rule",
+    "unknown_callee": "a derivative flows through a pointer to a function that is not among the "
+    "inputs; add the file that defines it, or call it by name",
+    "unsupported": "{0} is not supported in differentiated code; move it out of the function",
+    "missing_partial": "an argument of `{0}` has a derivative but no `partial` row; add one for "
+    'each float argument, with "0" if the result does not depend on it',
+    "partial_with_memory": "`{0}` is described by `partial` rows, which cannot follow the "
+    "derivatives behind its pointer argument; pass the values, or supply its body and no rule",
+    "partial_does_not_fit": "the partials of `{0}` do not fit this call; they need one float "
+    "result, and each x0, x1... and each index must be a numeric argument",
+    "input_over_active": "`{0}` may write over floats that have derivatives; read into a separate "
+    "variable and assign from that",
+    "type_conflict": "the same bytes may be a float with a derivative and also a {0}; keep the two "
+    "in separate variables, or copy them as the type that they are",
+    "copy_conflict": "some bytes of this copy may be a {0} or something else; copy the members one "
+    "by one, as the types that they are",
+    "untyped_bytes": "nothing shows which of these bytes of the caller's memory are floats; use "
+    "typed pointers, and compile IR with -g or with alias tags (-O1 and up)",
+    "scrambled_bits": "the bits of a float with a derivative go through an integer `{0}` and come "
+    "back as a float; use float arithmetic or memcpy, or give the function a `partial` rule",
+    "unowned_memory": "values with derivatives are kept in memory that was set up outside the "
+    "request and has no shadow, and a custom rule or a copy of unknown or mixed types is "
+    "given that memory; pass it as an argument with a shadow, or allocate it inside",
+    "inactive_moves_pointer": "`{0}` is said to be inactive, but may move pointers that lead to "
+    "values with derivatives; move the pointers outside it, or drop its rule",
+    "inactive_overwrites": "`{0}` is said to be inactive, but may write over floats that have "
+    "derivatives; have it write to a separate array and assign from that, or drop its rule",
+    "pointer_in_constant_memory": "a pointer to values with derivatives is kept in memory without "
+    "a shadow ({0}) and read back; give that memory a shadow, or keep the pointer in a local",
+    "argument_is_global": "the argument with a shadow is the global `{0}`, which is also used by "
+    "name; use it only through the argument",
+    "unknown_address": "a float is read through an address that was made from an integer of "
+    "unknown origin; keep the address in a pointer",
+    "two_addresses": "two addresses are combined as integers; add an offset to one pointer instead",
+    "parallel": "`{0}` hands values with derivatives to other threads or processes, which is not "
+    "supported; differentiate the work of one thread, and call that in parallel",
+    "custom_pointer": "`{0}` has a custom rule and returns a pointer to floats, whose shadow is "
+    "not known; have it fill memory that it is given",
+    "two_rules": "`{0}` has two custom rules for this mode; keep one of them",
+    "allocator_does_not_fit": "`{0}` does not fit its `allocator` rule; it must return a pointer, "
+    "and the rule must give the index of the integer argument that is the size",
+    "rule_misses_global": "a function with a rule uses the global `{0}` by name, and its rule "
+    "cannot follow the derivatives there; pass those values as arguments",
+    "rule_needs_shadow": "the custom rule of `{0}` uses the shadow of a pointer that has none; "
+    "have it test for null, or pass that memory with a shadow",
+    "rule_in_place": "`{0}` overwrites its input, which its reverse function reads, and nothing "
+    "tells whether that wants the old or the new values; keep them on the rule's tape",
+    "rule_reads_overwritten": "the reverse function of `{0}` reads memory of unknown extent that a "
+    "later call, or the caller between the halves of split mode, may overwrite; keep what it needs "
+    "on the rule's tape, or name what a call leaves alone in `only_reads_argument` rules",
+    "rule_loses_pointers": "this overwrites pointers that the reverse function of `{0}` follows; "
+    "assign the members one by one, or keep the pointers on the rule's tape",
+    "rule_memory_nested": "a custom rule's reverse function reads the caller's memory, which may "
+    "be overwritten, in a derivative that is differentiated again; keep what it needs on its tape",
+    "two_erasers": "this call may free blocks whose shadows are erased in different ways; free "
+    "each allocator's blocks in a call of its own",
+    "custom_width": "`{0}` has a custom rule and takes a pointer, so its rule cannot be called "
+    "once for each lane; use a width of 1",
+    "not_checkpointed": "the loop around this is taped whole, since it cannot be redone ({0}); "
+    "docs/speed.md says what a loop with checkpoints may do",
+    "budget_unused": "a derivative that is differentiated again has no checkpoints, so the tape "
+    "budget does not hold for it",
+    "never_returns": "the function never returns, so it has no derivative",
+}
+
+
+class Wording:
+    def __init__(
+        self,
+        prepared: Prepared,
+        request: Request,
+        fallback: str,
+        explain: Callable[[str, list[Row]], list[str]] | None = None,
+    ) -> None:
+        """`fallback` is the place to name where the IR has none. `explain` gives the text to put
+        after the message of each row."""
+        self._explain = explain
+        self.prepared, self.request, self.fallback = prepared, request, fallback
+        self.first_place = Place(fallback, 0, request.function)
+        """Of the messages that were last given."""
+        self._owners: dict[str, str] = {}
+        self._call_sites: dict[str, tuple[str, Place]] = {}
+
+    def _places(self) -> tuple[dict[str, Place], dict[str, str]]:
+        module, places, plain = Module(self.prepared.text), {}, {}
+        later = set(self.prepared.origins)
+        for clone, origin in self.prepared.origins.items():
+            later.discard(clone)
+            function = module.function(clone)
+            names = Names(function)
+            for block in function.blocks:
+                for name, instruction in names.instructions(block):
+                    place = module.metadata.place(instruction.attached(PLACE))
+                    places[name] = place or Place(self.fallback, 0, symbol(origin))
+                    self._owners[name] = clone
+                    # Clones are listed callers first, so these sites form a tree.
+                    if (callee := instruction.callee_name or "") in later:
+                        self._call_sites.setdefault(callee, (clone, places[name]))
+        root = module.function(self.prepared.root)
+        for parameter, argument in zip(root.parameters, self.request.arguments, strict=True):
+            plain[Names(root).value(parameter.value)] = argument.source.name
+        return places, plain
+
+    def messages(
+        self, derived: Database, relation: str, texts: dict[str, str] = _TEXTS
+    ) -> list[str]:
+        """One message for each distinct row of `refusal` or `warning`."""
+        if not derived[relation]:
+            return []
+        places, plain = self._places()
+        lines: dict[tuple[str, int, str], tuple[str, Row]] = {}
+        for row in derived[relation]:
+            where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
+            place = places.get(where, Place(self.fallback, 0, self.request.function))
+            text = texts.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
+            shown = text.format(plain.get(detail, readable(detail.removeprefix("@"))))
+            line = f"{place}: in `{place.function}`: {shown}"
+            lines.setdefault((place.file, place.line, line), (self._chain(where, place), row))
+        found = [(line + chain, row) for (_, _, line), (chain, row) in sorted(lines.items())]
+        self.first_place = Place(*min(lines)[:2], "")
+        rows = [row for _, row in found]
+        proofs = self._explain(relation, rows) if self._explain else [""] * len(rows)
+        return [message + proof for (message, _), proof in zip(found, proofs, strict=True)]
+
+    def _chain(self, where: str, place: Place) -> str:
+        """The calls that lead from the request's function to an instruction."""
+        steps, owner = list(place.callers), self._owners.get(where)
+        while owner in self._call_sites:
+            owner, call = self._call_sites[owner]
+            steps += [call, *call.callers]
+        return "".join(f"; called from `{step.function}` at {step}" for step in steps)

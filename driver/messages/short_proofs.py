@@ -1,0 +1,54 @@
+"""The one-line proofs that refusals and warnings quote."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gradalog.driver.messages.places import Places, printable
+from gradalog.driver.pipeline import Analysis
+from gradalog.engine import LimitReached, Row
+from gradalog.engine.provenance.model import Fact
+from gradalog.engine.provenance.phrases import Phrases
+from gradalog.engine.provenance.proofs import Proof, Prover
+from gradalog.workbench.subject import Subject, rule_place
+
+MOST_INSTRUCTIONS = 3000
+"""In a larger request, a message would wait too long for its proof."""
+
+
+def _main_line(proof: Proof) -> list[Proof]:
+    """Down the first premise of each rule, with one step for each relation."""
+    line: dict[str, Proof] = {}
+    while premises := [each for each in proof.premises if each.fact.row]:
+        proof = premises[0]
+        line.setdefault(proof.fact.relation, proof)
+    return [*(each for each in line.values() if each.fact.relation != proof.fact.relation), proof]
+
+
+def _worded(proof: Proof, places: Places) -> str:
+    phrases, steps, said = Phrases(places.short), list[str](), set[str]()
+    line = _main_line(proof)
+    for step in line:
+        place = places.brief(next(filter(None, map(places.place, step.fact.row)), None))
+        is_news = bool(place) and place not in said
+        if step in (line[0], line[-1]) or (is_news and len(steps) < 3):
+            steps.append(phrases.fact(step.fact) + f" at {place}" * (is_news and bool(said)))
+            said.add(place)
+        elif steps[-1] != "...":
+            steps.append("...")
+    rule = rule_place(proof.rule.clause.head.location) if proof.rule else "a stated row"
+    return printable(f"by {rule}: {' <- '.join(steps)}")
+
+
+def short_proofs(analysis: Analysis, relation: str, rows: Sequence[Row]) -> list[str]:
+    """For each row, a further line for its message."""
+    unproved = ["\n  `gradalog why` shows the proof"] * len(rows)
+    if analysis.rules is None or len(analysis.facts["located"]) > MOST_INSTRUCTIONS:
+        return unproved
+    subject = Subject(analysis, analysis.rules)
+    try:
+        prover = Prover(subject.model([relation]))
+    except LimitReached:
+        return unproved
+    proofs = (prover.prove(Fact(relation, row)) for row in rows)
+    return [f"\n  {_worded(proof, subject.places)}" if proof else "" for proof in proofs]

@@ -1,0 +1,1 @@
+"""From object code to libraries and programs, as the linker would."""

@@ -1,0 +1,1 @@
+"""Folders that hold a prepared module and its relations."""

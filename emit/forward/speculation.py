@@ -1,0 +1,112 @@
+"""The run without guards: it tests the tangents that the caller gets, and can be taken back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gradalog.emit import runtime
+from gradalog.emit.context import Context, Interface
+from gradalog.emit.forward.status import Exceptions
+from gradalog.emit.products import is_not_finite
+from gradalog.emit.shadows.pointers import Pointers
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.types import I1, I64, PTR, Struct, Type, mangled
+from gradalog.ir.values import NULL, Value, integer
+
+GUARDED, UNGUARDED = "tangent", "unguarded"
+"""The roles of a function's two derivatives."""
+
+
+def journal_types(context: Context) -> list[Type]:
+    """What the root's unguarded derivative takes last: a tape, and where its last note is kept."""
+    return [PTR, PTR] if context.decisions.holds("journalled") else []
+
+
+def _is_spoilt(builder: Builder, tangent: Value) -> Value:
+    found = is_not_finite(builder, tangent)
+    if found.type == I1:
+        return found
+    return builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
+
+
+class Verdict:
+    """A variable that tells whether any tangent so far was infinite or NaN."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self._slot = builder, builder.variable(I1, "spoilt")
+        builder.store(integer(0, I1), self._slot)
+
+    def value(self) -> Value:
+        return self._builder.load(I1, self._slot)
+
+    def add(self, spoilt: Value) -> None:
+        self._builder.store(self._builder.binary("or", self.value(), spoilt), self._slot)
+
+    def test(self, tangent: Value) -> None:
+        self.add(_is_spoilt(self._builder, tangent))
+
+
+def _array_test(context: Context, type_: Type) -> str:
+    builder, (start, size) = context.helper("spoilt", I1, [PTR, I64])
+    verdict = Verdict(builder)
+    count = builder.binary("udiv", size, builder.layout.size(type_))
+    with builder.repeat(count, context.short_loop()) as index:
+        verdict.test(builder.load(type_, builder.offset(start, index, type_), 1))
+    builder.ret(verdict.value())
+    return builder.function.name
+
+
+def note_write(pointers: Pointers, journal: Sequence[Value], write: Instruction) -> None:
+    """Goes before a store, a copy or a fill of the caller's memory."""
+    builder = pointers.builder
+    size: Value
+    if write.opcode == "store":
+        value, address = write.operands
+        size = integer(builder.layout.stored_size(value.type))
+    else:
+        address, size = write.operands[0], builder.convert(write.operands[2], I64, signed=False)
+    runtime.note(builder, journal, address, size)
+    for side in pointers.sides(address):
+        if side.shadow != NULL:
+            runtime.note(builder, journal, side.shadow, size)
+
+
+def inspect_copy(pointers: Pointers, verdict: Verdict, copy: Instruction, type_: Type) -> None:
+    """Tests the tangents that a copy is about to move."""
+    builder, (_, source, length, *_) = pointers.builder, copy.operands
+    test, sides = _array_test(pointers.context, type_), pointers.sides(source)
+    size = builder.convert(length, I64, signed=False)
+    size = builder.binary("mul", size, pointers.width.count // len(sides))
+    for side in sides:
+        verdict.add(
+            builder.call(test, I1, side.shadow, builder.select(side.present, size, integer(0)))
+        )
+
+
+def call_speculatively(context: Context, builder: Builder, arguments: list[Value]) -> list[Value]:
+    """Gives what the root's guarded derivative would."""
+    own = Interface(context, context.root)
+    results = Struct((*own.primal_results, *own.result_active_types))
+    journal: list[Value] = []
+    if journal_types(context):
+        journal = [runtime.open_tape(builder), builder.variable(PTR, "last")]
+        builder.store(NULL, journal[1])
+    first, second = (context.name_of(context.root.name, role) for role in (UNGUARDED, GUARDED))
+    tested = Struct((*results.fields, I1))
+    outcome, again = builder.variable(results, "outcome"), builder.variable(I1, "again")
+    builder.store(integer(1, I1), again)
+    # Zero times infinity is an invalid operation, which the program must not notice.
+    exceptions = Exceptions(builder)
+    with builder.when(exceptions.invalid_is_quiet()):
+        *values, spoilt = builder.unpack(builder.call(first, tested, *arguments, *journal))
+        builder.store(builder.pack(values), outcome)
+        builder.store(builder.binary("or", spoilt, exceptions.invalid_was_raised()), again)
+    with builder.when(builder.load(I1, again)):
+        exceptions.restore()
+        if journal:
+            runtime.take_back(builder, journal)
+        builder.store(builder.call(second, results, *arguments), outcome)
+    if journal:
+        runtime.close_tape(builder, journal[0])
+    return builder.unpack(builder.load(results, outcome))

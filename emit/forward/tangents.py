@@ -1,0 +1,175 @@
+"""Forward mode: each instruction is followed by its tangent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from gradalog.emit.context import Context, Interface, Piece
+from gradalog.emit.counting import Counting
+from gradalog.emit.custom import CustomCall
+from gradalog.emit.forward.speculation import (
+    GUARDED,
+    UNGUARDED,
+    Verdict,
+    inspect_copy,
+    journal_types,
+    note_write,
+)
+from gradalog.emit.forward.status import unnoticed
+from gradalog.emit.forward.unroll_and_jam import write_groups
+from gradalog.emit.primal import Primal
+from gradalog.emit.products import Term, add, lane_condition, signed_like, terms
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.layout import POINTER_BYTES
+from gradalog.ir.types import I1, PTR, Float, Type
+from gradalog.ir.unwinding import restore_invokes
+from gradalog.ir.values import Value, zero
+
+
+class _Tangents:
+    def __init__(self, context: Context, counting: Counting, role: str) -> None:
+        self.context, self.decisions, self.width = context, context.decisions, context.width
+        self.role, self.counting, origin = role, counting, counting.origin
+        self.interface = own = Interface(context, origin)
+        is_tested = role == UNGUARDED and origin.name == context.root.name
+        results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
+        extra = [*own.shadow_types.values(), *own.active_types]
+        extra += [PTR] * self.decisions.holds("uses_tape")
+        journal = journal_types(context) if is_tested else []
+        self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
+        given, self.journal = given[: len(extra)], given[len(extra) :]
+        self.verdict = Verdict(self.builder) if is_tested else None
+        self.tape = [given.pop()] if self.decisions.holds("uses_tape") else []
+        self.primal = Primal(context, counting, self.builder, next(iter(self.tape), None))
+        self.primal.heap.enter()
+        self.names = self.primal.names
+        self.primal.take_shadows(given[: len(own.shadows)])
+        self.tangents: dict[tuple[str, int], Value] = {
+            (self.names.value(origin.parameters[index].value), offset): value
+            for (index, offset, _), value in zip(
+                own.actives, given[len(own.shadows) :], strict=True
+            )
+        }
+
+    def tangent(self, value: Value, offset: int, type_: Type) -> Value:
+        key = self.names.value(value), offset
+        if key in self.tangents:
+            return self.tangents[key]
+        if (
+            self.decisions.holds("has_shadow", *key)
+            and self.builder.layout.size(type_) == POINTER_BYTES
+        ):
+            lanes = self.width.split(self.builder, self.primal.shadow(value, offset))
+            return self.width.join(
+                self.builder, [self.builder.reinterpret(p, type_) for p in lanes]
+            )
+        return zero(self.width.of(type_))
+
+    def write(self) -> None:
+        for block in self.primal.blocks():
+            for name, instruction in self.names.instructions(block):
+                if instruction is block.terminator:
+                    for header in self.counting.loops_entered(block):
+                        self.primal.notes.before_nest(header)
+                if self.verdict and self.decisions.holds("journalled", name):
+                    note_write(self.primal, self.journal, instruction)
+                    self._handed_out(instruction, self.context.pieces(name))
+                    if kind := self.decisions.one("copies_tangents", name):
+                        inspect_copy(self.primal, self.verdict, instruction, Float(kind))
+                self._follow(name, instruction)
+
+    def _follow(self, name: str, instruction: Instruction) -> None:
+        if instruction.opcode == "ret":
+            tangents = self._handed_out(instruction, self.interface.result_actives)
+            verdict = [self.verdict.value()] if self.verdict else []
+            results = [*self.primal.results(instruction), *tangents, *verdict]
+            self.builder.ret(self.builder.pack(results))
+        elif callee := self.primal.differentiated_callee(name):
+            self._call(name, instruction, callee)
+        elif self.decisions.holds("custom_call", name):
+            custom = CustomCall(self.context, name, instruction)
+            for offset, tangent in custom.tangent(
+                self.builder, self.primal.sides, self.tangent
+            ).items():
+                self.tangents[name, offset] = tangent
+        elif instruction.opcode == "store":
+            self.primal.run(name, instruction)
+            self._store(name, instruction)
+        else:
+            self.primal.run(name, instruction)
+            self._compute(name, instruction)
+
+    def _handed_out(self, instruction: Instruction, pieces: list[Piece]) -> list[Value]:
+        """The tangents of what is returned or stored for the caller."""
+        tangents = [self.tangent(instruction.operands[0], *piece) for piece in pieces]
+        if self.verdict:
+            for tangent in tangents:
+                self.verdict.test(tangent)
+        return tangents
+
+    def _call(self, name: str, call: Instruction, callee: Interface) -> None:
+        given = [self.tangent(call.operands[i], at, type_) for i, at, type_ in callee.actives]
+        given += self.tape
+        values = self.primal.call(name, call, callee, self.role, given, callee.result_active_types)
+        for (offset, _), value in zip(callee.result_actives, values, strict=True):
+            self.tangents[name, offset] = value
+
+    def _store(self, name: str, store: Instruction) -> None:
+        if self.primal.keeps_derivatives(store.operands[1]):
+            memory = self.primal.memory(store)
+            for offset, type_ in self.context.pieces(name):
+                memory.write(offset, self.tangent(store.operands[0], offset, type_))
+            for offset, type_ in self.context.cleared(name, store):
+                memory.clear(offset, type_)
+
+    def _compute(self, name: str, instruction: Instruction) -> None:
+        builder, decisions, operands = self.builder, self.decisions, instruction.operands
+        by_name = {self.names.value(value): value for value in operands}
+        for source, offset in decisions.rows("expects_no_derivative", name):
+            if tangent := self.tangents.get((source, offset)):
+                self.context.expect_zero(builder, instruction, tangent)
+        for offset, type_ in self.context.pieces(name):
+            of = partial(self.tangent, offset=offset, type_=type_)
+            if instruction.opcode == "phi":
+                self.tangents[name, offset] = self.primal.twin_phi(
+                    instruction, self.width.of(type_), of
+                )
+            elif instruction.opcode == "select":
+                condition = lane_condition(builder, operands[0], instruction.type, offset)
+                self.tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
+            elif instruction.opcode == "load":
+                self.tangents[name, offset] = self.primal.memory(instruction).read(offset, type_)
+            for source, at in decisions.rows("passes", name, offset):
+                self.tangents[name, offset] = self.tangent(by_name[source], at, type_)
+            for source in decisions.column("passes_signed", name, offset):
+                sides = by_name[source], instruction.value
+                self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
+        for term in terms(name, instruction, decisions, builder.layout):
+            self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
+
+    def _add_term(self, name: str, term: Term) -> None:
+        builder, key = self.builder, (name, term.output.offset)
+        tangent = self.tangent(term.operand, term.input.offset, term.input.type)
+        total = self.tangents.get(key)
+
+        def compute(given: Callable[[Value], Value]) -> Value:
+            product = term.times(builder, self.width, given(tangent), given)
+            return add(builder, total and given(total), product)
+
+        inputs = [tangent, total or tangent, term.instruction.value, *term.instruction.operands]
+        self.tangents[key] = unnoticed(builder, self.decisions, name, inputs, compute)
+
+
+def write_tangent(context: Context, origin: Function) -> None:
+    counting = Counting(context.decisions, origin)
+    roles = [UNGUARDED, GUARDED] if context.decisions.holds("speculates") else [GUARDED]
+    for role in roles:
+        tangents = _Tangents(context, counting, role)
+        tangents.write()
+        if role == roles[0]:
+            write_groups(context, tangents.builder, counting)
+        else:
+            tangents.builder.function.suffix = f"cold optsize {tangents.builder.function.suffix}"
+        restore_invokes(tangents.builder)

@@ -1,0 +1,176 @@
+"""The forward sweep of reverse mode: the function itself, which fills its frames on the way."""
+
+from __future__ import annotations
+
+from gradalog.emit import runtime
+from gradalog.emit.counting import Counting
+from gradalog.emit.custom import CustomCall
+from gradalog.emit.hidden_flows import check_hit
+from gradalog.emit.noting import Ranges
+from gradalog.emit.primal import Primal
+from gradalog.emit.reverse.first_run import FirstRun
+from gradalog.emit.reverse.frames import Frames
+from gradalog.emit.reverse.kept_bytes import expect_apart, keep_after_call, keep_before_write
+from gradalog.ir.code import Block, Instruction
+from gradalog.ir.types import PTR
+from gradalog.ir.values import NULL, Value, integer
+
+
+class Recorder:
+    def __init__(self, primal: Primal, frames: Frames, counting: Counting) -> None:
+        assert primal.tape is not None
+        self.primal, self.frames, self.counting, self.tape = primal, frames, counting, primal.tape
+        self.builder, self.decisions, self.names = primal.builder, primal.decisions, primal.names
+        self.flow = primal.flow
+
+    def write(self) -> tuple[Block, list[Value]]:
+        """Leaves the returning block open. Gives it, with the results and the function's frame."""
+        builder, function, frames = self.builder, self.names.function, self.frames
+        framed = self.decisions.holds("framed", function)
+        frame = [frames.reserve(function, self.tape)] if framed else []
+        for name in filter(self.counting.instructions.get, self.decisions.column("measured")):
+            frames.set("block", name, NULL)
+            frames.set("size", name, integer(0))
+        if self.decisions.holds("root", function):
+            expect_apart(self.primal)
+        first_runs: dict[str, FirstRun] = {}
+        for loop in self.flow.loops:
+            if self.decisions.holds("redone", self.names.block(loop.header)):
+                run = FirstRun(self.primal, frames, self.counting, loop)
+                first_runs.update(dict.fromkeys(loop.blocks, run))
+        for block in self.primal.blocks():
+            if block.name in first_runs:
+                first_runs[block.name].write(block)
+                continue
+            self._body(block, list(self.names.instructions(block))[:-1])
+            if block.terminator.opcode == "ret":
+                end = builder.block, [*self.primal.results(block.terminator), *frame]
+                continue
+            for label in filter(first_runs.get, block.successors):
+                first_runs[label].prepare()
+            self._end(block)
+        return end
+
+    def write_iteration(self) -> None:
+        """Of the loop that is being redone, whose phis are given."""
+        assert self.primal.loop is not None
+        for block in self.primal.blocks():
+            named = list(self.names.instructions(block))[:-1]
+            instructions = [pair for pair in named if self.decisions.holds("redo_runs", pair[0])]
+            if block.name == self.primal.loop.header:
+                for name, instruction in instructions:
+                    if instruction.opcode != "phi":
+                        self._run(name, instruction)
+                    self._save(name, instruction)
+            else:
+                self._body(block, instructions)
+            self._end(block)
+
+    def _body(self, block: Block, instructions: list[tuple[str, Instruction]]) -> None:
+        for name, instruction in instructions:
+            if instruction.opcode == "phi":
+                self.primal.run(name, instruction)
+        self._enter(block.name)
+        for name, instruction in instructions:
+            if instruction.opcode != "phi":
+                self._run(name, instruction)
+            self._save(name, instruction)
+
+    def _end(self, block: Block) -> None:
+        for header in self.counting.loops_entered(block):
+            self.primal.notes.before_nest(header)
+            if not self.decisions.holds("redone", header):
+                self._prepare_loop(header)
+        loop = self.flow.loop_of[block.name]
+        *_, (name, last) = self.names.instructions(block)
+        check_hit(self.primal.context, self.builder, name, last)
+        if loop and loop.header in last.labels:
+            last = self.primal.context.back_edge(last, self.names.block(loop.header))
+        self.builder.add(last)
+
+    def _run(self, name: str, instruction: Instruction) -> None:
+        if callee := self.primal.differentiated_callee(name):
+            more = self.primal.call(
+                name, instruction, callee, "record", [self.tape], [PTR] * callee.framed
+            )
+            for frame in more:
+                self.frames.save(("frame", name, 0), frame)
+            return
+        if self.decisions.holds("custom_call", name):
+            custom = CustomCall(self.primal.context, name, instruction)
+            ranges = Ranges(self.primal.context, self.builder, name, "augment")
+            tape = custom.record(self.builder, self.primal.sides, ranges)
+            self.frames.save(("frame", name, 0), tape)
+            keep_after_call(self.frames, self.tape, name, instruction, ranges)
+            return
+        if self.decisions.holds("keeps_old_bytes", name):
+            keep_before_write(self.primal, self.frames, name, instruction)
+        self.primal.run(name, instruction)
+        if self.decisions.holds("measured", name):
+            self.frames.set("block", name, instruction.value)
+            self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
+        if instruction.opcode == "store" and self.decisions.holds(
+            "retyping_address", self.names.value(instruction.operands[1])
+        ):
+            context = self.primal.context
+            for offset, type_ in context.pieces(name) + context.cleared(name, instruction):
+                if not self.decisions.holds("pointer_store", name, offset):
+                    self.primal.memory(instruction).clear(offset, type_)
+
+    def _save(self, name: str, instruction: Instruction) -> None:
+        if self.frames.has(("value", name, 0)):
+            self.frames.save(("value", name, 0), instruction.value)
+        for part in self.decisions.column("has_shadow", name):
+            if self.frames.has(("shadow", name, part)):
+                type_ = self.primal.width.shadow_type(name, part)
+                shadow = self.primal.shadow_as(type_, instruction.value, part)
+                self.frames.save(("shadow", name, part), shadow)
+
+    def _counts(self, header: str) -> bool:
+        """Whether the forward sweep needs the number of the loop's iteration."""
+        return (
+            self.decisions.holds("framed", header)
+            or self.frames.has(("trips", header, 0))
+            or bool(self.frames.layout.columns_of.get(header))
+        )
+
+    def _prepare_loop(self, header: str) -> None:
+        builder, frames, layout = self.builder, self.frames, self.frames.layout
+        framed = self.decisions.holds("framed", header)
+        for name in layout.shared_across[header]:
+            frames.save(("column", name, 0), NULL)
+        if self._counts(header):
+            frames.set("iteration", header, integer(-1))
+        if not self.decisions.holds("counted", header):
+            if framed:
+                frames.set("frame", header, NULL)
+        elif self._counts(header):
+            last = self.counting.last_iteration(builder, header, lambda value: value)
+            count = builder.binary("add", last, 1)
+            if framed:
+                frames.save(("frame", header, 0), frames.reserve(header, self.tape, count))
+            for name in layout.columns_of[header]:
+                size = builder.binary("mul", count, builder.layout.size(layout.shared[name][1]))
+                known = frames.fetch(("column", name, 0))
+                frames.set("column", name, runtime.allocate_once(builder, self.tape, size, known))
+                frames.save(("column", name, 0), frames.get("column", name))
+
+    def _enter(self, label: str) -> None:
+        builder, frames, block = self.builder, self.frames, self.names.block(label)
+        if frames.has(("edge", block, 0)):
+            key = ("edge", block, 0)
+            type_ = frames.layout.frames[frames.layout.home[key]].types[key]
+            ways = {way: number for number, way in enumerate(self.primal.flow.predecessors[label])}
+            edges = self.primal.edges_into(label)
+            frames.save(
+                key, builder.phi(type_, *((integer(ways.get(e, 0), type_), e) for e in edges))
+            )
+        if self._counts(block):
+            iteration = builder.binary("add", frames.get("iteration", block), 1, "nsw")
+            frames.set("iteration", block, iteration)
+            if frames.has(("trips", block, 0)):
+                frames.save(("trips", block, 0), iteration)
+        if frames.has(("previous", block, 0)):
+            previous = frames.get("frame", block)
+            frames.save(("frame", block, 0), frames.reserve(block, self.tape))
+            frames.save(("previous", block, 0), previous)

@@ -1,0 +1,81 @@
+"""Reverses a loop in strips of iterations. Some loads' adjoints wait for the end of each strip."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from gradalog.emit.reverse.primal_lookup import Recall
+from gradalog.ir.code import Instruction
+from gradalog.ir.types import I1, I64, Array, Type
+from gradalog.ir.values import Value, integer
+
+_LENGTH = 256
+
+
+class Strips:
+    def __init__(self, recall: Recall, header: str, columns: dict[tuple[Type, int], Value]) -> None:
+        """All loops of a function share the `columns`."""
+        self.recall, self.header, self._columns = recall, header, columns
+        self.builder, self.decisions, self.frames = recall.builder, recall.decisions, recall.frames
+        self._waiting: list[tuple[Instruction, Value]] = []
+        self._kept: dict[Value, Value] = {}
+
+    def _go_to(self, iteration: Value) -> None:
+        self.frames.set("iteration", self.header, iteration)
+        self.recall.forget()
+
+    def _length(self) -> Value:
+        """Of a strip. To be called at the last iteration."""
+        builder, last = self.builder, self.frames.get("iteration", self.header)
+
+        @cache
+        def span(name: str) -> tuple[Value, Value]:
+            access, ends = self.recall.counting.instructions[name], []
+            for iteration in (integer(0), last):
+                self._go_to(iteration)
+                ends.append(builder.reinterpret(self.recall.address(access.operands[-1]), I64))
+            moved = access.operands[0].type if access.opcode == "store" else access.type
+            low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
+            return low, builder.binary("add", high, builder.layout.size(moved))
+
+        apart: Value = integer(1, I1)
+        for load, store in self.decisions.rows("waits_if_apart", self.header):
+            (low, high), (other_low, other_high) = span(load), span(store)
+            sides = builder.compare("ule", high, other_low), builder.compare("ule", other_high, low)
+            apart = builder.binary("and", apart, builder.binary("or", *sides))
+        return builder.select(apart, integer(_LENGTH), integer(1))
+
+    def begin(self) -> None:
+        """Leaves the builder in the block that starts each iteration."""
+        builder, length = self.builder, self._length()
+        self.next_strip, self.next_iteration = builder.new_block("strip"), builder.new_block("step")
+        builder.jump(self.next_strip.name)
+        builder.block = self.next_strip
+        self._end = builder.binary("add", self.frames.get("iteration", self.header), 1, "nsw")
+        start = builder.binary("sub", self._end, length, "nsw")
+        self.start = builder.call("llvm.smax.i64", I64, start, integer(0))
+        builder.jump(self.next_iteration.name)
+        builder.block = self.next_iteration
+        self.recall.forget()
+
+    def put_off(self, load: Instruction, adjoint: Value) -> None:
+        builder = self.builder
+        if adjoint not in self._kept:
+            key = adjoint.type, len(self._kept)
+            if key not in self._columns:
+                self._columns[key] = builder.variable(Array(_LENGTH, adjoint.type), "strip", 32)
+            column = self._kept[adjoint] = self._columns[key]
+            index = builder.binary("sub", self.frames.get("iteration", self.header), self.start)
+            builder.store(adjoint, builder.offset(column, index, adjoint.type, inbounds=True))
+        self._waiting.append((load, self._kept[adjoint]))
+
+    def finish(self, update: Callable[[Instruction, dict[int, Value]], None]) -> None:
+        """Makes the updates that have waited."""
+        builder, count = self.builder, self.builder.binary("sub", self._end, self.start, "nsw")
+        for load, column in self._waiting:
+            with builder.repeat(count, self.recall.context.short_loop()) as index:
+                self._go_to(builder.binary("add", self.start, index, "nsw"))
+                place = builder.offset(column, index, load.type, inbounds=True)
+                update(load, {0: builder.load(load.type, place)})
+        self._go_to(self.start)

@@ -1,0 +1,249 @@
+"""Reverse mode: the forward sweep, then the control-flow graph backwards."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from gradalog.emit.context import Context, Interface
+from gradalog.emit.counting import Counting
+from gradalog.emit.primal import Primal
+from gradalog.emit.reverse.adjoint_rules import Undo
+from gradalog.emit.reverse.adjoints import Adjoints
+from gradalog.emit.reverse.augmented_primal import Recorder
+from gradalog.emit.reverse.frames import FrameLayout, Frames
+from gradalog.emit.reverse.overruns import check_overrun
+from gradalog.emit.reverse.primal_lookup import Recall
+from gradalog.emit.reverse.recomputation import Redo
+from gradalog.emit.reverse.strip_mining import Strips
+from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.flow import Loop
+from gradalog.ir.types import PTR, Type
+from gradalog.ir.unwinding import restore_invokes
+from gradalog.ir.values import Value, zero
+
+Merged = list[tuple[Instruction, dict[int, Value]]]
+"""A block's phis, each with its adjoints."""
+
+
+class _Sweep:
+    def __init__(
+        self, context: Context, own: Interface, frames: Frames, counting: Counting
+    ) -> None:
+        self.decisions, self.own, self.frames, self.counting = (
+            context.decisions,
+            own,
+            frames,
+            counting,
+        )
+        self.builder, self.names, self.flow = frames.builder, counting.names, frames.layout.flow
+        self.recall = Recall(context, frames, counting)
+        self.adjoints = Adjoints(context, own.function, self.builder)
+        self.undo = Undo(context, self.recall, self.adjoints)
+        self.labels = {self.names.block(label): label for label in self.flow.order}
+        self.blocks = {
+            label: self.builder.new_block(f"back.{label}")
+            for name, label in reversed(self.labels.items())
+            if self.decisions.holds("retraced", name)
+        }
+        self._strip_columns: dict[tuple[Type, int], Value] = {}
+        self.redone = {
+            loop.header: Redo(self.recall, loop)
+            for loop in self.flow.loops
+            if self.decisions.holds("redone", self.names.block(loop.header))
+        }
+
+    def write(self, seeds: list[Value]) -> list[Value]:
+        """Goes on from the current block, and gives the adjoints of the parameters."""
+        builder, originals = self.builder, self.counting.blocks
+        last = next(
+            b for b in self.blocks if originals[self.names.block(b)].terminator.opcode == "ret"
+        )
+        builder.jump(self.blocks[last].name)
+        for redo in self.redone.values():
+            redo.write(partial(self._turn_back, redo.loop))
+        for label, builder.block in self.blocks.items():
+            block = originals[self.names.block(label)]
+            self.recall.forget()
+            if label == last:
+                for (offset, _), seed in zip(self.own.result_actives, seeds, strict=True):
+                    self.adjoints.add(block.terminator.operands[0], offset, seed)
+            self._block(block)
+        parameters = self.own.function.parameters
+        return [
+            self.adjoints.take(self.names.value(parameters[index].value), offset, type_)
+            or zero(type_)
+            for (index, offset, _), type_ in zip(
+                self.own.actives, self.own.active_types, strict=True
+            )
+        ]
+
+    def _block(self, block: Block) -> None:
+        merged: Merged = []
+        header = self.names.block(block.name)
+        waiting = set(self.decisions.column("waits", header))
+        strips = Strips(self.recall, header, self._strip_columns)
+        if waiting:
+            strips.begin()
+        for name, instruction in reversed(list(self.names.instructions(block))):
+            if not self.decisions.holds("reverse_work", name):
+                continue
+            if instruction.opcode == "phi":
+                merged.append((instruction, self.undo.take(name)))
+            elif name in waiting:
+                for adjoint in self.undo.take(name).values():
+                    strips.put_off(instruction, adjoint)
+            else:
+                check_overrun(self.recall, name, instruction)
+                self.undo.instruction(name, instruction)
+        self.adjoints.flush()
+        if waiting:
+            self._leave_strip(block, merged, strips)
+        elif block.name != self.flow.entry:
+            self._leave(block, merged)
+
+    def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
+        builder, header = self.builder, self.names.block(block.name)
+        preheader = self.labels[self.decisions.one("loop", header)]
+        done = builder.compare("eq", self.frames.get("iteration", header), strips.start)
+        end = builder.new_block("strip.end")
+        builder.branch(done, end.name, self._edge(block, block.name, merged, strips.next_iteration))
+        builder.block = end
+        strips.finish(self.undo.load)
+        builder.branch(
+            builder.compare("eq", strips.start, 0),
+            self._edge(block, preheader, merged),
+            self._edge(block, block.name, merged, strips.next_strip),
+        )
+
+    def _leave(self, block: Block, merged: Merged) -> None:
+        builder, decisions, name = self.builder, self.decisions, self.names.block(block.name)
+        ways = self.flow.predecessors[block.name]
+        if earlier := decisions.one("skips_to", name):
+            builder.jump(self.blocks[self.labels[earlier]].name)
+        elif decisions.holds("loop", name):
+            if block.name in self.redone:
+                self.redone[block.name].end_iteration()
+            preheader, latch = (self.labels[each] for each in decisions.rows("loop", name)[0])
+            first = builder.compare("eq", self.frames.get("iteration", name), 0)
+            builder.branch(first, *(self._edge(block, way, merged) for way in (preheader, latch)))
+        elif rows := decisions.rows("entered_if", name):
+            taken = self.labels[rows[0][1]]
+            fork = self.counting.blocks[decisions.one("immediate_dominator", name)]
+            condition = self.recall.value(fork.terminator.operands[0])
+            ordered = sorted(ways, key=lambda way: way != taken)
+            builder.branch(condition, *(self._edge(block, way, merged) for way in ordered))
+        elif len(ways) > 1:
+            index = self.frames.fetch(("edge", name, 0))
+            builder.switch(index, [self._edge(block, way, merged) for way in ways])
+        else:
+            builder.jump(self._edge(block, ways[0], merged))
+
+    def _edge(self, block: Block, source: str, merged: Merged, to: Block | None = None) -> str:
+        """Writes the way back from a block to one predecessor, and gives its label."""
+        builder, frames, flow = self.builder, self.frames, self.flow
+        fork, edge = builder.block, builder.new_block("edge")
+        builder.block = edge
+        self.recall.forget()
+        for phi, adjoints in merged:
+            for offset, adjoint in adjoints.items():
+                self.adjoints.add(phi.operands[phi.labels.index(source)], offset, adjoint)
+        self.adjoints.flush()
+        if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
+            self.redone[block.name].depart()
+        target, loop = (to or self.blocks[source]).name, flow.loop_of[block.name]
+        for left in self._loops_between(source, block.name):
+            self._enter_last_iteration(self.names.block(left.header))
+            if redo := self.redone.get(left.header):
+                redo.arrive()
+                target = redo.start.name
+                break
+        if loop and loop.header == block.name and source in loop.blocks:
+            header = self.names.block(block.name)
+            earlier = builder.binary("add", frames.get("iteration", header), -1, "nsw")
+            frames.set("iteration", header, earlier)
+            if frames.has(("previous", header, 0)):
+                frames.set("frame", header, frames.fetch(("previous", header, 0)))
+            target = self.redone[block.name].start.name if block.name in self.redone else target
+            builder.add(self.recall.context.back_edge(Instruction("br", labels=(target,)), header))
+        else:
+            builder.jump(target)
+        builder.block = fork
+        return edge.name
+
+    def _loops_between(self, source: str, target: str) -> list[Loop]:
+        """Those that an edge leaves, the outermost first."""
+        left, loop = [], self.flow.loop_of[source]
+        while loop and target not in loop.blocks:
+            left.append(loop)
+            loop = loop.parent
+        return left[::-1]
+
+    def _turn_back(self, loop: Loop, source: str) -> None:
+        """From the block at which a redone iteration ended, into its reverse."""
+        self.recall.forget()
+        for left in self._loops_between(source, loop.header):
+            self._enter_last_iteration(self.names.block(left.header))
+        self.builder.jump(self.blocks[source].name)
+
+    def _enter_last_iteration(self, header: str) -> None:
+        frames = self.frames
+        if frames.has(("trips", header, 0)):
+            last = frames.fetch(("trips", header, 0))
+        else:
+            last = self.counting.last_iteration(self.builder, header, self.recall.value)
+            frames.set("count", header, self.builder.binary("add", last, 1))
+        frames.set("iteration", header, last)
+        if frames.has(("frame", header, 0)):
+            frames.set("frame", header, frames.fetch(("frame", header, 0)))
+        for name in frames.layout.columns_of[header]:
+            frames.set("column", name, frames.fetch(("column", name, 0)))
+
+
+def _write_reverse_half(
+    context: Context, own: Interface, layout: FrameLayout, counting: Counting
+) -> None:
+    parameters, names = own.function.parameters, counting.names
+    keys: list[tuple[int, int | None]] = [
+        *((i, None) for i in own.passed_back),
+        *own.shadows_passed_back,
+    ]
+    types: list[Type] = [
+        parameters[i].type if part is None else own.shadow_types[i, part] for i, part in keys
+    ]
+    extra = [*[PTR] * own.framed, *types, *own.result_active_types]
+    builder, given = context.derive(own.function, "reverse", own.active_types, extra, own=False)
+    frames = Frames(layout, builder)
+    if own.framed:
+        frames.set("frame", names.function, given.pop(0))
+    sweep = _Sweep(context, own, frames, counting)
+    for index, part in keys:
+        sweep.recall.given[names.value(parameters[index].value), part] = given.pop(0)
+    builder.ret(builder.pack(sweep.write(given)))
+
+
+def write_reverse(context: Context, origin: Function) -> None:
+    """A "record" half and a "reverse" half, or one "gradient" with both sweeps."""
+    decisions, own = context.decisions, Interface(context, origin)
+    counting = Counting(decisions, origin)
+    layout = FrameLayout(context, counting)
+    names = counting.names
+    whole = decisions.holds("both_sweeps", names.function)
+    results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
+    extra = [*own.shadow_types.values(), PTR, *(own.result_active_types if whole else [])]
+    builder, given = context.derive(
+        origin, "gradient" if whole else "record", results, extra, own=True
+    )
+    shadows, (tape, *seeds) = given[: len(own.shadows)], given[len(own.shadows) :]
+    primal, frames = Primal(context, counting, builder, tape), Frames(layout, builder)
+    primal.take_shadows(shadows)
+    arguments = dict(primal.shadows)
+    builder.block, values = Recorder(primal, frames, counting).write()
+    if whole:
+        sweep = _Sweep(context, own, frames, counting)
+        sweep.recall.given = {(names.value(p.value), None): p.value for p in origin.parameters}
+        sweep.recall.given.update(arguments.items())
+        values += sweep.write(seeds)
+    builder.ret(builder.pack(values))
+    restore_invokes(builder)
+    if not whole and decisions.holds("reversed", names.function):
+        _write_reverse_half(context, own, layout, counting)

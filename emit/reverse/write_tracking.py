@@ -1,0 +1,92 @@
+"""Notes, in a loop's first run, which bytes are its state where no rule knows their extent."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+
+from gradalog.emit.context import Context
+from gradalog.emit.counting import Counting
+from gradalog.emit.reverse.checkpoints import keep
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Block, Instruction, Parameter
+from gradalog.ir.types import PTR
+from gradalog.ir.values import Global, Value, integer
+
+
+class Watcher:
+    def __init__(
+        self, context: Context, counting: Counting, builder: Builder, handle: Value
+    ) -> None:
+        self.context, self.decisions, self.counting = context, context.decisions, counting
+        self.builder, self.handle = builder, handle
+
+    def _length(self, instruction: Instruction) -> Value:
+        if instruction.opcode == "call":
+            return instruction.operands[2]
+        moved = instruction.operands[0].type if instruction.opcode == "store" else instruction.type
+        return integer(self.builder.layout.stored_size(moved))
+
+    def before(self, name: str, instruction: Instruction) -> Instruction:
+        """Gives the instruction to write."""
+        if self.decisions.holds("watches", name):
+            assert instruction.callee_name is not None
+            return replace(
+                instruction,
+                callee=Global(PTR, _watching_version(self.context, instruction.callee_name)),
+                operands=(*instruction.operands, self.handle),
+                attributes=(),
+                flags=(),
+                suffix="",
+            )
+        if not self.decisions.holds("watches_range", name):
+            for index, when in self.decisions.rows("watches_operand", name):
+                address = instruction.operands[index]
+                keep(self.builder, self.handle, address, self._length(instruction), when)
+        return instruction
+
+    def before_loop(self, header: str) -> None:
+        """To be called in the preheader."""
+        builder, counting = self.builder, self.counting
+        body = dict(counting.names.instructions(counting.blocks[header]))
+
+        @cache
+        def at_first(value: Value) -> Value:
+            name = counting.names.value(value)
+            if name not in body:
+                return value
+            if body[name].opcode == "phi":
+                phi = body[name]
+                return phi.operands[1 - phi.labels.index(counting.blocks[header].name)]
+            return builder.add(replace(body[name].mapped(at_first), name="", metadata=()))
+
+        for name, access in body.items():
+            for _, step in self.decisions.rows("watches_range", name):
+                last = counting.last_iteration(builder, header, lambda value: value)
+                length = builder.binary("mul", last, abs(step))
+                for index, when in self.decisions.rows("watches_operand", name):
+                    start = at_first(access.operands[index])
+                    if step < 0:
+                        start = builder.offset(start, builder.binary("mul", last, step))
+                    whole = builder.binary("add", length, self._length(access))
+                    keep(builder, self.handle, start, whole, when)
+
+
+def _watching_version(context: Context, callee: str) -> str:
+    """The function with one more parameter, the handle of the checkpoints."""
+    module, name = context.module, context.name_of(callee, "watching")
+    if name in module:
+        return name
+    origin = module.function(callee)
+    builder, _ = context.derive(origin, "watching", [], [], own=True)
+    function, counting = builder.function, Counting(context.decisions, origin)
+    function.result, function.blocks = origin.result, [Block(b.name) for b in origin.blocks]
+    function.parameters.append(handle := Parameter(PTR, builder.fresh("handle")))
+    watcher = Watcher(context, counting, builder, handle.value)
+    for block, builder.block in zip(origin.blocks, function.blocks, strict=True):
+        for own, instruction in counting.names.instructions(block):
+            if instruction is block.terminator:
+                for header in counting.loops_entered(block):
+                    watcher.before_loop(header)
+            builder.add(watcher.before(own, instruction))
+    return name

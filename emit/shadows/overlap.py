@@ -1,0 +1,100 @@
+"""Notes which bytes each way to memory reaches, where the rules cannot keep two apart."""
+
+from __future__ import annotations
+
+from gradalog.emit.context import Context
+from gradalog.emit.counting import Counting
+from gradalog.emit.nests import Nest
+from gradalog.emit.shadows.pointers import Pointers
+from gradalog.emit.shadows.stretches import Kind
+from gradalog.extract.frontends.source_names import readable
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
+from gradalog.ir.names import global_at
+from gradalog.ir.types import I64
+from gradalog.ir.values import Value, integer
+
+_ALL_ITERATIONS = integer(-1)
+
+
+def _size(builder: Builder, access: Instruction) -> Value:
+    if access.callee is not None:
+        return builder.convert(access.operands[2], I64, signed=False)
+    moved = access.operands[0].type if access.opcode == "store" else access.type
+    return integer(builder.layout.stored_size(moved))
+
+
+def stop_in_named_global(
+    context: Context, builder: Builder, pointer: Value, at: Instruction | None
+) -> None:
+    start = builder.reinterpret(pointer, I64)
+    for name, size in context.decisions.rows("named_floats"):
+        first = builder.reinterpret(global_at(name), I64)
+        inside = builder.compare("ult", builder.binary("sub", start, first), size)
+        context.stop_if(builder, at, inside, "named_global", readable(name[1:]))
+
+
+class Notes:
+    """Writes the notes of one function."""
+
+    def __init__(self, pointers: Pointers, counting: Counting) -> None:
+        self.pointers, self.counting, self.builder = pointers, counting, pointers.builder
+        self.decisions, self.overlaps = pointers.decisions, pointers.context.overlaps
+        self.names = pointers.names
+
+    def _index(self, name: str, address: Value, kind: Kind) -> Value:
+        access = self.counting.instructions[name]
+        key = name, self.names.value(address)
+        ((owner, offset, stride),) = self.decisions.rows("noted_stretch", *key)
+        size = 1 if access.callee else int(_size(self.builder, access).text)
+        return self.overlaps.index(
+            (owner, offset), kind, stride, size, self.pointers.context.place(access)
+        )
+
+    def _base(self, address: Value) -> Value | None:
+        name = self.decisions.one("block_base", self.names.value(address))
+        return self.counting.local(name) if name else None
+
+    def before(self, name: str, instruction: Instruction) -> None:
+        """Of an access that is not noted before its nest of loops."""
+        builder, decisions = self.builder, self.decisions
+        if decisions.holds("hoisted_check", name):
+            return
+        for operand, way, storage, use in decisions.rows("notes", name):
+            address, size = instruction.operands[operand], _size(builder, instruction)
+            index = self._index(name, address, (way, storage, use))
+            if decisions.holds("checked", self.names.value(address)):
+                sizes = (size, integer(0)) if storage == "shadow" else (integer(0), size)
+                size = builder.select(self.pointers.sides(address)[0].present, *sizes)
+            if base := self._base(address):
+                self.overlaps.call(builder, "note_in_block", index, base)
+            self.overlaps.call(builder, "note", index, address, size)
+
+    def after(self, name: str, load: Instruction) -> None:
+        """Of a pointer that has just been loaded."""
+        context, builder = self.pointers.context, self.builder
+        if self.decisions.holds("may_meet_global", name):
+            stop_in_named_global(context, builder, load.value, load)
+        for storage in self.decisions.column("notes_pointer", name):
+            index = self.overlaps.index(
+                (name,), ("unknown", storage, "reads"), 0, 1, context.place(load)
+            )
+            self.overlaps.call(builder, "note", index, load.value, integer(1))
+
+    def before_nest(self, header: str) -> None:
+        """To be called in the preheader."""
+        builder, nest = self.builder, Nest(self.builder, self.counting, header)
+        for name in self.overlaps.hoisted.get(header, ()):
+            access = self.counting.instructions[name]
+            for operand, way, storage, use in self.decisions.rows("notes", name):
+                address = access.operands[operand]
+                index = self._index(name, address, (way, storage, use))
+                if self._base(address):
+                    self.overlaps.call(builder, "note_in_block", index, nest.source(address))
+                start, size = nest.stretch(name, address, _size(builder, access), _ALL_ITERATIONS)
+                if self.decisions.holds("noted_stretch", name, self.names.value(address), name):
+                    width, steps = nest.runs_of(name, address, _size(builder, access))
+                    for step in steps:
+                        self.overlaps.call(builder, "note_step", index, start, step, width)
+                size = builder.select(nest.runs(name), size, integer(0))
+                self.overlaps.call(builder, "note", index, start, size)

@@ -1,0 +1,87 @@
+"""The stretches of memory that a derivative notes, for overlap.c to compare when the call ends."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gradalog.emit.decisions import Decisions
+from gradalog.emit.shadows.statics import Statics
+from gradalog.ir.builder import Builder
+from gradalog.ir.types import I1, I64, PTR, VOID, Array, Struct
+from gradalog.ir.values import Aggregate, Global, Value, integer
+
+Kind = tuple[str, str, str]
+"""The way, the storage and the use, as in the relation `notes`."""
+
+_USE = Struct((I64, I64, I64, I64, PTR))
+_HEAD_WORDS, _STRETCH_WORDS = 5, 5
+_START: Kind = ("argument", "shadow", "starts")
+
+
+@dataclass
+class _Stretch:
+    index: int
+    kind: Kind
+    stride: int
+    size: int
+    place: str
+
+
+class Stretches:
+    """Those of one derivative. Its entries are written last, when all are known."""
+
+    def __init__(self, decisions: Decisions, statics: Statics) -> None:
+        self.decisions, self._statics = decisions, statics
+        self._stretches: dict[tuple[object, ...], _Stretch] = {}
+        self.in_use = self.decisions.holds("notes")
+        self._most = sum(len(decisions.rows(f"notes{what}")) for what in ("", "_start", "_pointer"))
+        self.hoisted: dict[str, list[str]] = defaultdict(list)
+        for access, nest in self.decisions.rows("hoisted_check"):
+            self.hoisted[nest].append(access)
+
+    def call(self, builder: Builder, action: str, *arguments: Value) -> None:
+        words = _HEAD_WORDS + _STRETCH_WORDS * self._most
+        notes = self._statics.table(builder, "overlap", words)
+        numbers = [builder.reinterpret(each, I64) for each in arguments]
+        builder.call(f"gradalog.overlap.{action}", VOID, notes, *numbers)
+
+    def index(self, key: tuple[object, ...], kind: Kind, stride: int, size: int, at: str) -> Value:
+        new = _Stretch(len(self._stretches), kind, stride, size, at)
+        return integer(self._stretches.setdefault((*key, kind), new).index)
+
+    def _uses(self, builder: Builder) -> Value:
+        kinds = list(dict.fromkeys(each.kind for each in self._stretches.values()))
+
+        def bits(chosen: list[Kind]) -> Value:
+            return integer(sum(1 << kinds.index(kind) for kind in chosen if kind in kinds))
+
+        rows = []
+        for each in self._stretches.values():
+            masks = bits([each.kind]), bits(self.decisions.rows("clashes", *each.kind))
+            fields = (*masks, integer(each.stride), integer(each.size), builder.string(each.place))
+            rows.append(Aggregate(_USE, fields, "{}"))
+        name = builder.module.fresh_name("gradalog.uses")
+        table = Aggregate(Array(len(rows), _USE), tuple(rows), "[]")
+        builder.module.variables[name] = f"@{name} = private constant {table}"
+        return Global(PTR, name)
+
+    def open(
+        self, builder: Builder, tape: Value, pointers: dict[str, tuple[Value, Value]], at: str
+    ) -> None:
+        """`pointers` has the arguments that have shadows, each with its first shadow."""
+        starts = {
+            name: self.index((name,), _START, 0, 1, at)
+            for name in self.decisions.column("notes_start")
+        }
+        self.call(builder, "open", self._uses(builder), integer(len(self._stretches)), tape)
+        for name, index in starts.items():
+            # The least size that LLVM is sure of, once this function is inlined into its caller.
+            flags = integer(1, I1), integer(1, I1), integer(1, I1)
+            sizes = [builder.call("llvm.objectsize.i64.p0", I64, p, *flags) for p in pointers[name]]
+            size = builder.call("llvm.umin.i64", I64, *sizes)
+            size = builder.call("llvm.umax.i64", I64, size, integer(1))
+            self.call(builder, "note", index, pointers[name][0], size)
+
+    def check(self, builder: Builder) -> None:
+        self.call(builder, "check", integer(len(self._stretches)))

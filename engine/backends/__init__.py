@@ -1,0 +1,1 @@
+"""What evaluates a program: clingo's grounder, or Soufflé."""

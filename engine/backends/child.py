@@ -1,0 +1,95 @@
+"""Run work in a child process with limits. clingo's grounder cannot be interrupted otherwise."""
+
+import contextlib
+import math
+import os
+import resource
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gradalog.base.forking import OUT_OF_MEMORY, forked
+from gradalog.engine.language.errors import DatalogError, LimitReached
+
+_RUNAWAY = "look for a rule that counts without a bound or joins unrelated atoms"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one evaluation may use: wall-clock time, and memory beyond the caller's own."""
+
+    seconds: float = 600
+    megabytes: float = 8192
+
+    @staticmethod
+    def from_environment() -> "Limits":
+        return Limits(
+            _setting("GRADALOG_TIME_LIMIT", Limits.seconds),
+            _setting("GRADALOG_MEMORY_LIMIT", Limits.megabytes),
+        )
+
+
+def _setting(variable: str, default: float) -> float:
+    text = os.environ.get(variable)
+    if not text:
+        return default
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1e9:
+            return float(text)
+    raise DatalogError(f"{variable} is {text!r}; set it to a positive number below a billion")
+
+
+def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> bytes:
+    """What `work` returns in a forked process, or prints if it ends in an `exec`."""
+
+    def limited() -> bytes:
+        _impose(limits)
+        return work()
+
+    try:
+        status, result, complaint = forked(limited, limits.seconds)
+    except TimeoutError:
+        raise _out_of_time(limits) from None
+    except OSError as error:
+        raise DatalogError(f"cannot start {engine}: {error.strerror}") from None
+    if status != 0:
+        raise _failure(engine, status, complaint, limits)
+    return result
+
+
+def _out_of_time(limits: Limits) -> DatalogError:
+    return LimitReached(
+        f"the rules did not finish in {limits.seconds:g} s; {_RUNAWAY}, "
+        "or raise GRADALOG_TIME_LIMIT (seconds)"
+    )
+
+
+def _failure(engine: str, status: int, complaint: str, limits: Limits) -> DatalogError:
+    exhausted = ("bad_alloc", "cannot allocate memory")
+    if status == OUT_OF_MEMORY or any(sign in complaint for sign in exhausted):
+        return LimitReached(
+            f"the rules need more than {limits.megabytes:g} MB; {_RUNAWAY}, "
+            "or raise GRADALOG_MEMORY_LIMIT (megabytes)"
+        )
+    if status == -signal.SIGXCPU:
+        return _out_of_time(limits)
+    if status == -signal.SIGKILL:
+        return LimitReached(f"{engine} was killed, perhaps for lack of memory; {_RUNAWAY}")
+    if status == -signal.SIGFPE or "arithmetic exception" in complaint:
+        return DatalogError("a rule divided -2147483648 by -1, which overflows; exclude that case")
+    how = f"signal {-status}" if status < 0 else f"status {status}"
+    return DatalogError(f"{engine} failed with {how}" + (f":\n{complaint}" if complaint else ""))
+
+
+def _impose(limits: Limits) -> None:
+    # Where the system cannot tie a child to its parent, this ends an orphan.
+    _lower(resource.RLIMIT_CPU, math.ceil(limits.seconds) + 1)
+    with contextlib.suppress(OSError), open("/proc/self/statm", "rb") as sizes:
+        inherited = int(sizes.read().split()[0]) * resource.getpagesize()
+        _lower(resource.RLIMIT_AS, inherited + int(limits.megabytes * 2**20))
+
+
+def _lower(kind: int, limit: int) -> None:
+    soft, hard = resource.getrlimit(kind)
+    if soft == resource.RLIM_INFINITY or limit < soft:
+        resource.setrlimit(kind, (limit, hard))

@@ -1,0 +1,1 @@
+"""The syntax of rule files, and the checks on them."""

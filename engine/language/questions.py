@@ -1,0 +1,56 @@
+"""Read a question: the body of a rule, or the bare name of a relation."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from gradalog.engine.language.checks import check
+from gradalog.engine.language.errors import DatalogError, Location
+from gradalog.engine.language.parser import parse
+from gradalog.engine.language.sources import Source
+from gradalog.engine.language.syntax import Atom, Declaration, Literal, Statements, Variable, walk
+from gradalog.engine.program import Program
+
+_HEAD = "?question"
+_PLACE = re.compile(r"(?m)^\?:\d+:(\d+): ")
+
+
+@dataclass(frozen=True)
+class Question:
+    alternatives: tuple[tuple[Literal, ...], ...]
+
+    @property
+    def variables(self) -> list[str]:
+        """Those that every alternative binds, in written order."""
+        first, *others = (
+            [node.name for node in walk(body, into_aggregates=False) if isinstance(node, Variable)]
+            for body in self.alternatives
+        )
+        return [name for name in dict.fromkeys(first) if all(name in other for other in others)]
+
+    @property
+    def relations(self) -> list[str]:
+        nodes = (node for body in self.alternatives for node in walk(body))
+        return list(dict.fromkeys(node.relation for node in nodes if isinstance(node, Atom)))
+
+
+def read_question(program: Program, text: str) -> Question:
+    text = " ".join(text.splitlines()).rstrip().removesuffix(".")
+    if re.fullmatch(r"\s*\w+", text):
+        declaration = program.declaration(text.strip())
+        at = declaration.location
+        columns = tuple(Variable(column.name, at) for column in declaration.columns)
+        return Question(((Atom(declaration.name, columns, at),),))
+    try:
+        asked = parse([Source("?", f"{_HEAD}() :-\n{text} .")])
+        more = asked.types or asked.declarations or asked.directives
+        if more or {clause.head.relation for clause in asked.clauses} != {_HEAD}:
+            raise DatalogError("a question is the body of one rule; join its parts with `,`")
+        declarations = [*program.statements.declarations]
+        declarations.append(Declaration(_HEAD, (), "", Location("?", 1, 1)))
+        check(Statements(program.statements.types, declarations, [], asked.clauses))
+    except DatalogError as error:
+        message = _PLACE.sub(r"the question, column \1: ", str(error))
+        raise DatalogError(message.replace("unexpected `.`", "it ends too soon")) from None
+    return Question(tuple(clause.body for clause in asked.clauses))

@@ -1,0 +1,91 @@
+"""Read rule files and follow their `#include` lines, without parsing them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gradalog.engine.language.errors import DatalogError, Location, Problems
+
+# Comments and strings are matched only so that a `#` inside them is passed over.
+_DIRECTIVE = re.compile(
+    r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|#[ \t]*(\w*)[ \t]*(?:"([^"\n]*)")?'
+)
+_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
+
+
+class Source(NamedTuple):
+    """A stretch of a file between its `#include` lines, padded so that positions stay right."""
+
+    file: str
+    text: str
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without a byte-order mark and with plain line ends."""
+    try:
+        return path.read_bytes().decode().removeprefix("\ufeff").replace("\r\n", "\n")
+    except OSError as error:
+        raise DatalogError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DatalogError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
+
+
+def read_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
+    """The files and all that they include, each once, in the order of their text."""
+    seen: set[str] = set()
+    problems = Problems()
+    sources = tuple(source for path in paths for source in _expand(Path(path), seen, problems))
+    problems.raise_if_any()
+    return sources
+
+
+def self_contained(path: Path, seen: set[Path]) -> str:
+    """A rule file with what it includes in place."""
+    if path.resolve() in seen:
+        return ""
+    seen.add(path.resolve())
+    text = path.read_text(encoding="utf-8-sig")
+
+    def included(line: re.Match[str]) -> str:
+        other = path.parent / line[1]
+        return self_contained(other, seen) if other.is_file() else line[0]
+
+    return _INCLUDE.sub(included, text)
+
+
+def location_at(source: Source, offset: int) -> Location:
+    line = source.text.count("\n", 0, offset) + 1
+    return Location(source.file, line, offset - source.text.rfind("\n", 0, offset))
+
+
+def _expand(path: Path, seen: set[str], problems: Problems) -> Iterator[Source]:
+    identity = os.path.realpath(path)
+    if identity in seen:
+        return
+    seen.add(identity)
+    whole = Source(str(path), read_text(path))
+    start = 0
+    for match in _DIRECTIVE.finditer(whole.text):
+        directive, included = match.groups()
+        if directive is None:
+            continue
+        yield _stretch(whole, start, match.start())
+        start = match.end()
+        at = location_at(whole, match.start())
+        if directive != "include":
+            problems.add(at, f"`#{directive}` is unsupported; the only directive is `#include`")
+        elif included is None:
+            problems.add(at, '`#include` needs a path in quotes; write `#include "file.dl"`')
+        elif not os.path.isfile(path.parent / included):
+            problems.add(at, f'cannot find "{included}"; give its path relative to this file')
+        else:
+            yield from _expand(path.parent / included, seen, problems)
+    yield _stretch(whole, start, len(whole.text))
+
+
+def _stretch(whole: Source, start: int, end: int) -> Source:
+    _, line, column = location_at(whole, start)
+    return Source(whole.file, "\n" * (line - 1) + " " * (column - 1) + whole.text[start:end])

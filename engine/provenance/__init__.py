@@ -1,0 +1,1 @@
+"""Questions to a finished model: proofs, reasons for absence, and costs."""

@@ -1,0 +1,97 @@
+"""The rows that a run of the rules ended with, indexed on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from gradalog.engine.language.errors import Location
+from gradalog.engine.language.strata import reachable
+from gradalog.engine.language.syntax import Clause, Constant, Database, Row
+from gradalog.engine.program import Program
+
+Value = str | int
+Pattern = tuple[Value | None, ...]
+Columns = tuple[int, ...]
+
+
+class Fact(NamedTuple):
+    """A row of a relation. Where a column is None, any value will do."""
+
+    relation: str
+    row: Pattern
+
+
+def stated_row(clause: Clause) -> Row | None:
+    """The row of a clause that is a plain fact."""
+    row = tuple(term.value for term in clause.head.arguments if isinstance(term, Constant))
+    return None if clause.body or len(row) < len(clause.head.arguments) else row
+
+
+def _picker(columns: Columns) -> Callable[[Row], Row]:
+    if len(columns) > 1:
+        return itemgetter(*columns)
+    return itemgetter(slice(columns[0], columns[0] + 1) if columns else slice(0))
+
+
+class Model:
+    def __init__(
+        self, program: Program, given: Mapping[str, Sequence[Row]], derived: Database
+    ) -> None:
+        """`derived` holds whole relations, and need not repeat those that were just given."""
+        self.program, self._given = program, given
+        self._rows: dict[str, Sequence[Row]] = {**given, **derived}
+        self._indexes: dict[tuple[str, Columns, Columns], dict[Row, list[Row]]] = {}
+        self._given_sets: dict[str, set[Row]] = {}
+        self._rules: dict[str, list[Clause]] = {}
+        self._stated: dict[Fact, Location] = {}
+        for clause in program.clauses:
+            if (row := stated_row(clause)) is None:
+                self._rules.setdefault(clause.head.relation, []).append(clause)
+            else:
+                self._stated.setdefault(Fact(clause.head.relation, row), clause.head.location)
+
+    def rows(self, relation: str) -> Sequence[Row]:
+        return self._rows[relation]
+
+    def rules(self, relation: str) -> Sequence[Clause]:
+        return self._rules.get(relation, ())
+
+    def stated_at(self, fact: Fact) -> Location | None:
+        """Where a rule file states the row outright."""
+        return self._stated.get(fact)
+
+    def is_given(self, fact: Fact) -> bool:
+        """Whether a row that holds needs no rule."""
+        if fact.relation not in self._rules or fact in self._stated:
+            return True
+        if fact.relation not in self._given_sets:
+            self._given_sets[fact.relation] = set(self._given.get(fact.relation, ()))
+        return fact.row in self._given_sets[fact.relation]
+
+    def index(self, relation: str, keys: Columns, values: Columns) -> dict[Row, list[Row]]:
+        """For each content of the columns `keys`, the distinct contents of the columns `values`."""
+        if (relation, keys, values) not in self._indexes:
+            rows, index = self._rows[relation], dict[Row, list[Row]]()
+            pairs = zip(map(_picker(keys), rows), map(_picker(values), rows), strict=True)
+            for key, value in dict.fromkeys(pairs):
+                index.setdefault(key, []).append(value)
+            self._indexes[relation, keys, values] = index
+        return self._indexes[relation, keys, values]
+
+    def matching(self, relation: str, *pattern: Value | None) -> Sequence[Row]:
+        """The rows that begin with the pattern."""
+        keys = tuple(column for column, value in enumerate(pattern) if value is not None)
+        every = tuple(range(len(self.program.declarations[relation].columns)))
+        key = tuple(value for value in pattern if value is not None)
+        return self.index(relation, keys, every).get(key, ())
+
+
+def relations_behind(
+    program: Program, given: Mapping[str, Sequence[Row]], relations: Iterable[str]
+) -> list[str]:
+    """What must be derived for a model in which rows of `relations` can be explained."""
+    written = {clause.head.relation for clause in program.clauses}
+    needed = reachable(program.dependencies, relations)
+    return [name for name in needed if name in written or name not in given]

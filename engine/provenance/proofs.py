@@ -1,0 +1,151 @@
+"""Smallest proofs of rows.
+
+All the rule instances that lead to a row are collected backwards from it. Knuth's generalisation
+of Dijkstra's algorithm then settles rows in the order of their proofs' sizes, so no proof is
+circular, however the rules recurse. Where the instances are too many, only a few of each row's are
+followed, and more whenever those prove too little.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gradalog.engine.language.syntax import Atom, Comparison, Constant, Variable, without_casts
+from gradalog.engine.provenance.matching import Bindings, Matcher, Rule, fact_of
+from gradalog.engine.provenance.model import Fact, Model
+
+MOST_INSTANCES = 60_000
+"""So many are collected for one row, before the search settles for a proof that is merely small."""
+
+
+def _only_names(comparison: Comparison) -> bool:
+    """With its values put in, `Reason = "costly"` says nothing."""
+    sides = map(without_casts, (comparison.left, comparison.right))
+    return comparison.operator == "=" and all(isinstance(s, Variable | Constant) for s in sides)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Proof:
+    fact: Fact
+    size: int = 1
+    """The number of rows in the tree, each counted as often as it is used."""
+    rule: Rule | None = None
+    """None for a row that is given."""
+    bindings: Bindings = field(default_factory=dict)
+    premises: tuple[Proof, ...] = ()
+
+    def conditions(self) -> Iterator[Proof | Fact | Comparison]:
+        """The rule's body in written order: rows that hold, rows that are absent, comparisons."""
+        premises = iter(self.premises)
+        for literal, _ in self.rule.goals if self.rule else ():
+            if isinstance(literal, Atom):
+                yield fact_of(literal, self.bindings) if literal.negated else next(premises)
+            elif self.rule and literal in self.rule.clause.body and not _only_names(literal):
+                yield literal
+
+
+@dataclass(slots=True)
+class _Way:
+    """A rule instance that gives a row, or else a row that fits a pattern."""
+
+    conclusion: Fact
+    premises: list[Fact]
+    rule: Rule | None
+    bindings: Bindings
+    unproved: int = 0
+
+
+class Prover:
+    """What it works out for one row serves the next."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.matcher = model, Matcher(model)
+        self.is_exact = True
+        """Every proof so far is a smallest one."""
+        self._proofs: dict[Fact, Proof] = {}
+        self._found: dict[Fact, list[_Way]] = {}
+
+    def prove(self, fact: Fact) -> Proof | None:
+        """The smallest proof of any row that fits, or None if no row does."""
+        if not self.model.matching(fact.relation, *fact.row):
+            return None
+        width = 1
+        while fact not in self._proofs:
+            ways, is_all = self._collect(fact, None if self.is_exact else width)
+            self.is_exact &= is_all
+            self._settle(ways)
+            assert fact in self._proofs or not is_all, f"no rule gives {fact}"
+            width *= 2
+        return self._proofs[fact]
+
+    def _ways(self, fact: Fact) -> Iterator[_Way]:
+        if None in fact.row:
+            rows = self.model.matching(fact.relation, *fact.row)
+            for row in rows if self.model.rules(fact.relation) else rows[:1]:
+                yield _Way(fact, [Fact(fact.relation, row)], None, {})
+            return
+        for rule, outcome in self.matcher.attempts(fact):
+            if outcome.failed is None:
+                atoms = [a for a, _ in rule.goals if isinstance(a, Atom) and not a.negated]
+                for bindings in outcome.bindings:
+                    yield _Way(fact, [fact_of(atom, bindings) for atom in atoms], rule, bindings)
+
+    def _collect(self, goal: Fact, width: int | None) -> tuple[list[_Way], bool]:
+        """The ways that lead to the goal, `width` for each row, and whether none is left out."""
+        ways, seen, pending, is_all = list[_Way](), {goal}, [goal], True
+        while pending:
+            if width is None and len(ways) > MOST_INSTANCES:
+                return [], False
+            fact = pending.pop()
+            if None not in fact.row and self.model.is_given(fact):
+                self._proofs[fact] = Proof(fact)
+                continue
+            if fact not in self._found:
+                self._found[fact] = list(self._ways(fact))
+            own = self._found[fact]
+            if width is not None and len(own) > width:
+                own, is_all = heapq.nsmallest(width, own, key=self._unproved), False
+            ways += own
+            for premise in (premise for way in own for premise in way.premises):
+                if premise not in seen and premise not in self._proofs:
+                    seen.add(premise)
+                    pending.append(premise)
+        return ways, is_all
+
+    def _unproved(self, way: _Way) -> int:
+        return sum(premise not in self._proofs for premise in way.premises)
+
+    def _settle(self, ways: list[_Way]) -> None:
+        proofs, order = self._proofs, itertools.count()
+        ready: list[tuple[int, int, _Way]] = []
+        waiting: dict[Fact, list[_Way]] = defaultdict(list)
+
+        def offer(way: _Way) -> None:
+            size = sum(proofs[premise].size for premise in way.premises) + (way.rule is not None)
+            heapq.heappush(ready, (size, next(order), way))
+
+        for way in ways:
+            way.unproved = 0
+            for premise in way.premises:
+                if premise not in proofs:
+                    way.unproved += 1
+                    waiting[premise].append(way)
+            if not way.unproved:
+                offer(way)
+        while ready:
+            size, _, way = heapq.heappop(ready)
+            if (fact := way.conclusion) in proofs:
+                continue
+            del self._found[fact]
+            premises = tuple(proofs[premise] for premise in way.premises)
+            proofs[fact] = (
+                Proof(fact, size, way.rule, way.bindings, premises) if way.rule else premises[0]
+            )
+            for waiter in waiting.pop(fact, ()):
+                waiter.unproved -= 1
+                if not waiter.unproved and waiter.conclusion not in proofs:
+                    offer(waiter)

@@ -1,0 +1,1 @@
+"""What a prepared module says, as rows."""

@@ -1,0 +1,128 @@
+"""Facts about bytes: what is inside a type or a constant, and what an instruction moves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradalog.extract.facts.rows import Rows
+from gradalog.ir.code import Instruction
+from gradalog.ir.layout import Layout
+from gradalog.ir.types import Float, Integer, Pointer, Type, Vector
+from gradalog.ir.values import Value, elements_of, integer_of
+
+Move = tuple[int, Value, int, int]
+"""The offset in the result, the operand, the offset in that, and the size."""
+
+_PATTERNS = {
+    0: "zero",
+    0xFFFFFFFF: "ones",
+    0x80000000: "sign",
+    0x7FFFFFFF: "magnitude",
+    **dict.fromkeys((0x7FF00000, 0xFFF00000, 0x7F800000, 0xFF800000), "exponent"),
+}
+
+
+def add_type(rows: Rows, type_: Type, layout: Layout) -> None:
+    name = str(type_)
+    rows.add("type_size", name, layout.stored_size(type_))
+    for leaf in layout.leaves(type_):
+        size = layout.stored_size(leaf.type)
+        kind = "pointer" if isinstance(leaf.type, Pointer) else "integer"
+        kind = leaf.type.name if isinstance(leaf.type, Float) else kind
+        rows.add("type_part", name, leaf.offset, kind, size)
+        for word in range(0, size, 4):
+            rows.add("type_word", name, leaf.offset + word, kind, size - word)
+
+
+def _lane_numbers(value: Value) -> list[int | None]:
+    count = value.type.count if isinstance(value.type, Vector) else 1
+    lanes = elements_of(value) or (value,) * count
+    return [integer_of(lane) for lane in lanes]
+
+
+def _words(offset: int, size: int, bits: int, known: int = -1) -> Iterator[tuple[int, str]]:
+    for word in range(0, size - 3, 4):
+        pattern = _PATTERNS.get(bits >> 8 * word & 0xFFFFFFFF)
+        if pattern and known >> 8 * word & 0xFFFFFFFF == 0xFFFFFFFF:
+            yield offset + word, pattern
+
+
+def constant_words(value: Value, layout: Layout) -> Iterator[tuple[int, str]]:
+    for leaf, number in zip(layout.leaves(value.type), _lane_numbers(value), strict=False):
+        if number is not None:
+            yield from _words(leaf.offset, layout.stored_size(leaf.type), number)
+
+
+def cleared_words(instruction: Instruction, layout: Layout) -> Iterator[tuple[int, str]]:
+    """The words that an extension or a shift leaves zero, or zero but for the sign."""
+    if instruction.opcode not in ("zext", "shl", "lshr"):
+        return
+    last = instruction.operands[-1]
+    source = last.type.element if isinstance(last.type, Vector) else last.type
+    for leaf, amount in zip(layout.leaves(instruction.type), _lane_numbers(last), strict=False):
+        assert isinstance(leaf.type, Integer) and isinstance(source, Integer)
+        bits = leaf.type.bits
+        if instruction.opcode == "zext":
+            known = -1 << source.bits
+        elif amount is None or not 0 <= amount < bits:
+            continue
+        else:
+            known = (1 << amount) - 1 if instruction.opcode == "shl" else -1 << bits - amount
+            if instruction.opcode == "shl" and amount == bits - 1 >= 31:
+                yield leaf.offset + bits // 8 - 4, "sign"
+        yield from _words(leaf.offset, bits // 8, 0, known)
+
+
+def _lane_moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
+    source = instruction.operands[0]
+    pairs = zip(layout.leaves(instruction.type), layout.leaves(source.type), strict=False)
+    is_shift = len(instruction.operands) == 2
+    amounts = _lane_numbers(instruction.operands[-1])
+    for (to, origin), amount in zip(pairs, amounts, strict=False):
+        size = min(layout.stored_size(to.type), layout.stored_size(origin.type))
+        if not is_shift:
+            yield to.offset, source, origin.offset, size
+        elif amount and amount % 16 == 0 and 0 < amount < 8 * size:
+            up, down = (amount // 8, 0) if instruction.opcode == "shl" else (0, amount // 8)
+            yield to.offset + up, source, origin.offset + down, size - amount // 8
+
+
+def _member_moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
+    whole = instruction.operands[0]
+    path = instruction.indices or (integer_of(instruction.operands[-1]) or 0,)
+    if not 0 <= path[0] < len(layout.members(whole.type)):
+        return
+    offset, member = layout.member(whole.type, path)
+    size = layout.stored_size(member)
+    if instruction.opcode.startswith("extract"):
+        yield 0, whole, offset, size
+        return
+    yield 0, whole, 0, offset
+    yield offset, instruction.operands[1], 0, size
+    yield offset + size, whole, offset + size, layout.stored_size(whole.type) - offset - size
+
+
+def _shuffle_moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
+    first, second, mask = instruction.operands
+    lanes = [(value, leaf) for value in (first, second) for leaf in layout.leaves(value.type)]
+    for to, chosen in zip(layout.leaves(instruction.type), _lane_numbers(mask), strict=False):
+        if chosen is not None:
+            value, leaf = lanes[chosen]
+            yield to.offset, value, leaf.offset, layout.stored_size(leaf.type)
+
+
+def moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
+    match instruction.opcode:
+        case "bitcast" | "freeze" | "addrspacecast":
+            yield 0, instruction.operands[0], 0, layout.stored_size(instruction.type)
+        case "trunc" | "zext" | "sext" | "ptrtoint" | "inttoptr" | "shl" | "lshr" | "ashr":
+            yield from _lane_moves(instruction, layout)
+        case "extractvalue" | "insertvalue" | "extractelement" | "insertelement":
+            yield from _member_moves(instruction, layout)
+        case "shufflevector":
+            yield from _shuffle_moves(instruction, layout)
+
+
+def takes_bytes(call: Instruction) -> bool:
+    """A pointer that the call is given has no alignment, so the source has no type for it."""
+    return any("align 1 " in f"{' '.join(each)} " for each in call.attributes)

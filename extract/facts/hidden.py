@@ -1,0 +1,100 @@
+"""The facts of rules/custom/schema.dl."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
+from gradalog.extract.rule_set import Rules
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.module import Module, references
+from gradalog.ir.names import Names, global_name
+from gradalog.ir.parser import hidden_result
+from gradalog.ir.types import VOID, Float, Pointer
+from gradalog.ir.values import Local, Value, spell, symbol
+
+MOST_INSTRUCTIONS = 20_000
+"""Bodies beyond this many instructions are left out, and count as unknown code."""
+
+_ZEROS = {"0", "0.000000e+00", "null", "zeroinitializer"}
+
+
+class _HiddenCode:
+    def __init__(self, rows: Rows, module: Module, rules: Rules) -> None:
+        self.rows, self.module, self.rules = rows, module, rules
+        self._seen: set[str] = set()
+
+    def add(self, roots: list[str]) -> None:
+        module, room = self.module, MOST_INSTRUCTIONS
+        for name in module.reachable(roots):
+            if name in module.variables:
+                self._variable(name)
+                continue
+            header, size = module.header(name), module.text(name).count("\n")
+            if module.has_body(name) and not header.variadic and size <= room:
+                room -= size
+                self._function(module.function(name))
+            else:
+                is_pure = "memory(none)" in module.attributes(header.suffix)
+                stem, promise = self.rules.stem(symbol(name)), "no_memory" if is_pure else "-"
+                self.rows.add("hidden_external", symbol(name), stem, promise)
+
+    def _variable(self, name: str) -> None:
+        variable = self.module.variable(name)
+        is_sized = variable.keyword in ("global", "constant")
+        size = self.module.layout.size(variable.type) if is_sized else 0
+        trait = "static" if self.module.is_static(name) else "public"
+        trait = "constant" if variable.keyword == "constant" else trait
+        self.rows.add("hidden_global", global_name(name), trait, min(size, 1 << 30))
+
+    def _function(self, function: Function) -> None:
+        rows, names, rank = self.rows, Names(function), 0
+        rows.add("hidden_body", names.function, names.result)
+        for index, parameter in enumerate(function.parameters):
+            name = self._value(parameter.value, names)
+            rows.add("hidden_parameter", names.function, index, name)
+            if isinstance(parameter.type, Pointer) and not hidden_result(parameter.attributes):
+                rows.add("hidden_pointer", names.function, rank, name)
+                rank += 1
+        for block in function.blocks:
+            for name, instruction in names.instructions(block):
+                self._instruction(name, instruction, names)
+
+    def _instruction(self, name: str, instruction: Instruction, names: Names) -> None:
+        rows, opcode = self.rows, instruction.opcode
+        rows.add("hidden_instruction", name, names.function, opcode.replace("invoke", "call"))
+        if instruction.type != VOID:
+            self._value(instruction.value, names)
+        for index, operand in enumerate(instruction.operands):
+            rows.add("hidden_operand", name, index, self._value(operand, names))
+        if (callee := instruction.callee_name) and callee in self.module.functions:
+            rows.add("hidden_call", name, symbol(callee))
+        if opcode == "getelementptr":
+            assert instruction.element is not None
+            offset, strides = self.module.layout.displacement(
+                instruction.element, instruction.operands[1:]
+            )
+            if not strides and 0 <= offset < LARGEST_OFFSET:
+                rows.add("hidden_step", name, offset)
+
+    def _value(self, value: Value, names: Names) -> str:
+        if (name := names.value(value)) in self._seen:
+            return name
+        self._seen.add(name)
+        for leaf in self.module.layout.leaves(value.type):
+            if isinstance(leaf.type, Pointer | Float):
+                what = "float" if isinstance(leaf.type, Float) else "pointer"
+                self.rows.add("hidden_holds", name, what)
+        if not isinstance(value, Local):
+            if value.text in _ZEROS:
+                self.rows.add("hidden_holds", name, "zero")
+            for target in filter(self.module.variables.get, references(value.text)):
+                self.rows.add("hidden_address", name, global_name(target))
+        return name
+
+
+def add_hidden_facts(rows: Rows, module: Module, called: Collection[str], rules: Rules) -> None:
+    """`called` has the functions that the analysed code names."""
+    hidden = [name for name in sorted(called) if symbol(name) in rules.shielded]
+    helpers = [spell(helper) for name, helper in rules.companions if spell(name) in hidden]
+    _HiddenCode(rows, module, rules).add([n for n in (*helpers, *hidden) if n in module])

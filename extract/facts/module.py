@@ -1,0 +1,334 @@
+"""States what a prepared module says, in the relations of rules/schema.dl."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Collection
+
+from gradalog.engine import Database
+from gradalog.extract.declared import copy_layout, ir_layout, tag_kind
+from gradalog.extract.facts import contents
+from gradalog.extract.facts.batch import add_batch_facts
+from gradalog.extract.facts.control_flow import FlowFacts
+from gradalog.extract.facts.formulas import formula_facts
+from gradalog.extract.facts.hidden import add_hidden_facts
+from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
+from gradalog.extract.facts.sources import source_facts
+from gradalog.extract.passes.promotion import FALLBACK
+from gradalog.extract.passes.simplify import taken_functions
+from gradalog.extract.requests.request import Request
+from gradalog.extract.rule_set import REGISTER_FORM, Rules
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.flow import components
+from gradalog.ir.lanes import lanes
+from gradalog.ir.metadata import PLACE
+from gradalog.ir.module import Module, references
+from gradalog.ir.names import Names, global_name
+from gradalog.ir.types import VOID, Pointer, Type
+from gradalog.ir.values import (
+    Expression,
+    Literal,
+    Local,
+    Value,
+    integer_of,
+    is_finite_literal,
+    looks_like_integer,
+    spell,
+    symbol,
+)
+
+LINKED = '"gradalog.linked"'
+"""The attribute of a declaration that one of the user's objects without IR defines."""
+
+_FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
+_FLOAT_EQUALITIES = {"oeq", "une", "one", "ueq"}
+_ADDRESSES = range(1 << 16, 1 << 57)
+"""Where memory can be. Other numbers stand for an empty vector or a failure."""
+_PROMISES = {
+    "memory(none)": "no_memory",
+    "memory(errnomem: write)": "no_memory",
+    LINKED: "linked",
+    "memory(read)": "reads_only",
+    "memory(argmem: read)": "reads_only",
+}
+
+
+class _Extraction:
+    def __init__(self, module: Module, analysed: Collection[str], rules: Rules) -> None:
+        self.module, self.layout, self.rules = module, module.layout, rules
+        self.analysed = set(analysed)
+        self.rows = Rows()
+        self._types: set[Type] = set()
+        self._constants: set[Value] = set()
+        self.mentioned: set[str] = set()
+        calls = {
+            name: [
+                c
+                for i in module.function(name).instructions()
+                if (c := i.callee_name) in self.analysed and c
+            ]
+            for name in analysed
+        }
+        self._cycle = {name: index for index, each in enumerate(components(calls)) for name in each}
+
+    def typed(self, name: str, type_: Type) -> None:
+        if type_ == VOID:
+            return
+        self.rows.add("value_type", name, str(type_))
+        if isinstance(type_, Pointer) and type_.space:
+            self.rows.add("foreign_address_space", name)
+        if type_ not in self._types:
+            self._types.add(type_)
+            contents.add_type(self.rows, type_, self.layout)
+
+    def constant(self, name: str, value: Value) -> None:
+        if value in self._constants:
+            return
+        self._constants.add(value)
+        rows = self.rows
+        rows.add("constant", name)
+        self.typed(name, value.type)
+        if (number := integer_of(value)) is not None and abs(number) < 1 << 30:
+            rows.add("integer_constant", name, number)
+        if is_finite_literal(value):
+            rows.add("finite_constant", name)
+        match value:
+            case Expression(_, "inttoptr", _, (bits,)) if (integer_of(bits) or 0) in _ADDRESSES:
+                rows.add("fixed_address", name)
+        if looks_like_integer(value):
+            rows.add("integer_in_disguise", name)
+        for offset, pattern in contents.constant_words(value, self.layout):
+            rows.add("known_word", name, offset, pattern)
+        for part, target, offset in self.layout.addresses(value):
+            self.mentioned.add(target)
+            rows.add("constant_address", name, part, global_name(target), offset % (1 << 30))
+
+    def function(self, function: Function) -> None:
+        rows, names = self.rows, Names(function)
+        flow = FlowFacts(function, rows)
+        flow.extract()
+        if self.rules.policy_functions:
+            source_facts(self.module, flow, self.rules.policy_functions)
+        rows.add("defined", names.function, names.result, flow.body)
+        self.typed(names.result, function.result)
+        for index, parameter in enumerate(function.parameters):
+            name = names.value(parameter.value)
+            rows.add("parameter", names.function, index, name)
+            self.typed(name, parameter.type)
+            if "noalias" in parameter.attributes:
+                rows.add("noalias_parameter", name)
+        for label, start in flow.start.items():
+            pairs = names.instructions(flow.blocks[label])
+            for position, (name, instruction) in enumerate(pairs, start + 1):
+                rows.add("located", name, names.block(label), position)
+                self.instruction(name, instruction, names)
+                if instruction.opcode == "phi":
+                    for value, source in zip(instruction.operands, instruction.labels, strict=True):
+                        if source in flow.start:
+                            rows.add("phi_input", name, names.block(source), names.value(value))
+                elif instruction.opcode == "alloca":
+                    self.alloca(name, instruction, in_entry=start == 0)
+                elif instruction.callee is not None:
+                    self.call(name, instruction, function, names)
+
+    def instruction(self, name: str, instruction: Instruction, names: Names) -> None:
+        rows, opcode, operands = self.rows, instruction.opcode, instruction.operands
+        rows.add("opcode", name, "call" if opcode == "invoke" else opcode)
+        self.typed(name, operands[0].type if opcode == "store" else instruction.type)
+        for index, value in enumerate(operands):
+            if not isinstance(value, Local):
+                self.constant(names.value(value), value)
+            if opcode != "phi":
+                rows.add("operand", name, index, names.value(value))
+        for flag in instruction.flags:
+            is_predicate = (opcode == "icmp" and flag != "samesign") or flag in _FLOAT_EQUALITIES
+            if flag in _FLAGS or is_predicate:
+                rows.add("flag", name, flag)
+        for offset, value, source, size in contents.moves(instruction, self.layout):
+            if size > 0:
+                rows.add("moves", name, offset, names.value(value), source, size)
+        for offset, pattern in contents.cleared_words(instruction, self.layout):
+            rows.add("known_word", name, offset, pattern)
+        if opcode == "getelementptr":
+            self.displacement(name, instruction, names)
+        elif opcode in ("load", "store"):
+            moved = operands[0].type if opcode == "store" else instruction.type
+            if any(
+                instruction.alignment < min(8, self.layout.size(x.type))
+                for x in self.layout.leaves(moved)
+            ):
+                rows.add("flag", name, "unaligned")
+            if (tag := instruction.attached("tbaa")) and (
+                kind := tag_kind(self.module.metadata, tag)
+            ):
+                rows.add("access_tag", name, kind)
+        elif opcode in self.rules.formulas and instruction.callee is None:
+            self.lanes(name, instruction, names)
+
+    def displacement(self, name: str, instruction: Instruction, names: Names) -> None:
+        assert instruction.element is not None
+        base, *indices = instruction.operands
+        offset, strides = self.layout.displacement(instruction.element, indices)
+        stride = math.gcd(*strides)
+        if max(abs(offset), stride) >= LARGEST_OFFSET:
+            offset, stride = 0, math.gcd(offset, stride, 8)
+            self.rows.add("flag", name, "far")
+        self.rows.add("displaces", name, names.value(base), offset, stride)
+        if (
+            stride
+            and len(indices) == 1
+            and (layout := ir_layout(instruction.element, self.layout, False))
+        ):
+            self.rows.add("indexes_layout", name, str(instruction.element), stride)
+            self.rows.add_layout(str(instruction.element), layout)
+
+    def lanes(self, name: str, instruction: Instruction, names: Names) -> None:
+        for number, lane in enumerate(lanes(instruction, self.layout)):
+            for index, (value, leaf) in enumerate(lane.inputs):
+                self.rows.add("lane_input", name, number, index, names.value(value), leaf.offset)
+            for index, leaf in enumerate(lane.outputs):
+                self.rows.add("lane_output", name, number, index, leaf.offset)
+
+    def alloca(self, name: str, instruction: Instruction, in_entry: bool) -> None:
+        assert instruction.element is not None
+        if not in_entry or any(isinstance(count, Local) for count in instruction.operands):
+            self.rows.add("dynamic_alloca", name)
+        if not instruction.operands and (size := self.layout.size(instruction.element)) < 1 << 30:
+            self.rows.add("alloca_size", name, size)
+        self.declared(name, instruction.element, constant=False)
+
+    def declared(self, name: str, type_: Type, constant: bool) -> None:
+        if layout := ir_layout(type_, self.layout, constant):
+            self.rows.add("declared_layout", name, f"of {name}")
+            self.rows.add_layout(f"of {name}", layout)
+
+    def call(self, name: str, call: Instruction, caller: Function, names: Names) -> None:
+        rows, callee = self.rows, call.callee_name
+        assert call.callee is not None
+        if callee in self.module.functions:
+            assert callee is not None
+            self.mentioned.add(callee)
+            rows.add("direct_call", name, symbol(callee))
+            if self._cycle.get(callee) == self._cycle[caller.name]:
+                rows.add("recursive_call", name)
+            if (
+                self.rules.stem(symbol(callee)) in self.rules.formulas
+                and callee not in self.analysed
+            ):
+                self.lanes(name, call, names)
+            place = self.module.metadata.place(call.attached(PLACE))
+            for each in (place, *place.callers) if place and callee.startswith("llvm.mem") else ():
+                rows.add("inlined_from", name, os.path.basename(each.file))
+            if callee.startswith("llvm.mem") and contents.takes_bytes(call):
+                rows.add("flag", name, "unaligned")
+            if node := call.attached("tbaa.struct"):
+                rows.add("declared_layout", name, f"of {name}")
+                rows.add_layout(f"of {name}", copy_layout(self.module.metadata, node))
+        elif isinstance(call.callee, Literal) and call.callee.text.startswith("asm "):
+            rows.add("inline_assembly", name)
+        else:
+            if not isinstance(call.callee, Local):
+                self.constant(names.value(call.callee), call.callee)
+            rows.add("indirect_call", name, names.value(call.callee), str(call.signature))
+            if FALLBACK in self.module.attributes(call.suffix):
+                rows.add("fallback_call", name)
+
+    def globals(self, also_taken: Collection[str]) -> None:
+        """Those that the analysed code names, and those that their initialisers name."""
+        module = self.module
+        taken = list(dict.fromkeys([*taken_functions(module), *also_taken]))
+        roots = [*sorted(self.mentioned), *taken]
+        for name in module.reachable(roots, enter=lambda name: name in module.variables):
+            if name in module.variables:
+                self.variable(name)
+                continue
+            header, function = module.header(name), symbol(name)
+            if not module.has_body(name) or function.startswith(REGISTER_FORM):
+                self.rows.add("external", function, self.rules.stem(function))
+                self.rows.add("function_signature", function, str(header.signature))
+            for attribute in module.attributes(header.suffix):
+                if attribute in _PROMISES and name not in self.analysed:
+                    self.rows.add("function_promise", function, _PROMISES[attribute])
+        for name in dict.fromkeys([*taken, *self.analysed]):
+            self.rows.add("function_signature", symbol(name), str(module.header(name).signature))
+        for name in taken:
+            self.rows.add("function_address", global_name(name), symbol(name))
+
+    def variable(self, name: str) -> None:
+        rows, variable, address = self.rows, self.module.variable(name), global_name(name)
+        size = self.layout.size(variable.type) if variable.keyword in ("global", "constant") else 0
+        rows.add("global", address, min(size, 1 << 30))
+        traits = {
+            "constant": variable.keyword == "constant",
+            "static": self.module.is_static(name),
+            "undefined": not variable.is_defined,
+            "thread_local": "thread_local" in variable.placement,
+        }
+        for trait in (trait for trait, holds in traits.items() if holds):
+            rows.add("global_trait", address, trait)
+        if size:
+            self.declared(address, variable.type, traits["constant"])
+        if size and variable.is_defined and references(variable.rest):
+            for at, target, offset in self.layout.addresses(variable.initializer):
+                rows.add("initial_pointer", address, at, global_name(target), offset)
+
+    def request(self, root: str, request: Request) -> None:
+        rows, function = self.rows, self.module.function(root)
+        names = Names(function)
+        rows.add("root", names.function)
+        rows.add("mode", request.mode)
+        rows.add("width", request.width)
+        rows.add("result_activity", request.result)
+        if request.nested:
+            rows.add("nested")
+        if request.runtime_activity:
+            rows.add("runtime_activity")
+        if request.discards_on_failure:
+            rows.add("discards_on_failure")
+        if not request.result_used:
+            rows.add("result_unused")
+        request.tuning.check(self.rules.optimisations)
+        for name in request.tuning.disabled:
+            rows.add("switched_off", name)
+        if request.tuning.tape_budget:
+            rows.add("tape_budget", str(request.tuning.tape_budget))
+        for name, receiver in request.static_receivers:
+            rows.add("address_receiver", name, self.rules.stem(receiver))
+        for name, layout in request.layouts.items():
+            rows.add_layout(name, layout)
+        for parameter, argument in zip(function.parameters, request.arguments, strict=True):
+            name = names.value(parameter.value)
+            rows.add("argument_activity", name, argument.activity)
+            if argument.apart:
+                rows.add("argument_apart", name)
+            if argument.private:
+                rows.add("argument_private", name)
+            if argument.global_name:
+                rows.add("argument_global", name, global_name(spell(argument.global_name)))
+            for receiver in argument.receivers:
+                rows.add("address_receiver", name, self.rules.stem(receiver))
+            if argument.source.layout:
+                rows.add("declared_layout", name, argument.source.layout)
+
+
+def extract_facts(
+    module: Module,
+    root: str,
+    analysed: Collection[str],
+    request: Request,
+    rules: Rules,
+    taken: Collection[str] = (),
+) -> Database:
+    """`taken` names functions whose address is used in parts of the program that are left out."""
+    extraction = _Extraction(module, analysed, rules)
+    for name in analysed:
+        extraction.function(module.function(name))
+    extraction.globals(taken)
+    extraction.request(root, request)
+    if request.mode != "batch":
+        add_hidden_facts(extraction.rows, module, extraction.mentioned, rules.in_mode(request.mode))
+    if request.mode == "batch":
+        add_batch_facts(extraction.rows, module, root, analysed, request)
+    facts = extraction.rows.database(rules.program.inputs)
+    return facts | formula_facts(facts, rules)

@@ -1,0 +1,177 @@
+"""Finds the compilers: clang or else ziglang, which also links, and rustc and flang."""
+
+from __future__ import annotations
+
+import errno
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gradalog.base.cache import cached
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import (
+    NO_ROOM,
+    disown_child,
+    end_child,
+    own_child,
+    scratch_folder,
+    uninterrupted,
+)
+from gradalog.ir.llvm import VERSION
+
+OLDEST_CLANG = 16
+OLDEST_FLANG = 20
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    command: tuple[str, ...]
+    is_zig: bool
+
+    def arguments(self, flags: Sequence[str], cxx: bool = False) -> list[str]:
+        """The command with `flags`, made to behave as clang does, or as clang++."""
+        defaults = ["-Wno-unused-command-line-argument"]
+        if not self.is_zig:
+            return [*self.command, *["--driver-mode=g++"] * cxx, *defaults, *flags]
+        defaults += ["-UNDEBUG", "-fno-sanitize=undefined", "-fomit-frame-pointer"]
+        if not any(flag.startswith(("-march=", "-mcpu=")) for flag in flags):
+            defaults.append("-mcpu=baseline")
+        return [self.command[0], "c++" if cxx else "cc", *defaults, *flags]
+
+
+@contextmanager
+def started(command: Sequence[str], captured: bool = True) -> Iterator[subprocess.Popen[bytes]]:
+    """If the caller is interrupted, the process goes with it, and so do its children and files."""
+    output = subprocess.PIPE if captured else None
+    with scratch_folder() as folder:
+        try:
+            with uninterrupted():
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL if captured else None,
+                    stdout=output,
+                    stderr=output,
+                    env=os.environ | {"TMPDIR": str(folder)} if captured else None,
+                    process_group=0 if captured else None,  # The other may need the terminal.
+                )
+                own_child(child := -process.pid if captured else process.pid)
+        except OSError as error:
+            raise InputError(
+                f"cannot run {command[0]}: {error.strerror}; "
+                "check GRADALOG_CLANG, GRADALOG_RUSTC or GRADALOG_FLANG, whichever names it"
+            ) from None
+        with process:
+            try:
+                yield process
+            except BaseException:
+                end_child(child)
+                raise
+            finally:
+                disown_child(child)
+
+
+def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    with started(command) as process:
+        shown, said = process.communicate()
+    return subprocess.CompletedProcess(command, process.returncode, shown, said)
+
+
+def check_room(status: int, said: str, output: Path | str) -> None:
+    """Raises the OSError of a tool that failed for lack of room to write its output."""
+    signs = {number: os.strerror(number) for number in NO_ROOM}
+    if status == -signal.SIGXFSZ or re.search("SIGXFSZ|File size limit exceeded", said):
+        said = signs[errno.EFBIG]
+    for number, sign in signs.items():
+        if status and sign in said:
+            raise OSError(number, sign, str(output))
+
+
+def diagnostics(output: bytes) -> str:
+    """What the compiler said, less zig's complaint about a flag of its own."""
+    return re.sub(r"(?m)^zig: warning: argument unused.*\n", "", output.decode(errors="replace"))
+
+
+def _major_version(path: str) -> int:
+    def ask() -> int:
+        output = run_tool([path, "--version"]).stdout.decode(errors="replace")
+        found = re.search(r"[cf]lang(?:-new)? version (\d+)", output)
+        return int(found[1]) if found else 0
+
+    binary = Path(path).resolve()
+    return cached("compilers", os.fsencode(f"{binary} {binary.stat().st_mtime_ns}"), ask)
+
+
+def _zig() -> Toolchain:
+    package = importlib.util.find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise InputError("no C compiler was found; run `pip install ziglang`, or install clang")
+    return Toolchain((str(Path(package.origin).with_name("zig")), "cc"), is_zig=True)
+
+
+def _chosen(variable: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(os.environ.get(variable, "")))
+    except ValueError:
+        raise InputError(f"{variable} ends inside a quotation; close it") from None
+
+
+@cache
+def toolchain() -> Toolchain:
+    """GRADALOG_CLANG names a clang, or is `zig`. A clang newer than our LLVM is passed over."""
+    if chosen := _chosen("GRADALOG_CLANG"):
+        return _zig() if chosen == ("zig",) else Toolchain(chosen, is_zig=False)
+    for name in ("clang", *(f"clang-{n}" for n in range(VERSION, OLDEST_CLANG - 1, -1))):
+        if (path := shutil.which(name)) and OLDEST_CLANG <= _major_version(path) <= VERSION:
+            return Toolchain((path,), is_zig=False)
+    return _zig()
+
+
+def _llvm_version(command: Sequence[str], pattern: str) -> int:
+    found = re.search(pattern, run_tool(command).stdout.decode(errors="replace"))
+    return int(found[1]) if found else 0
+
+
+def _too_new(name: str, version: int, variable: str) -> InputError:
+    return InputError(
+        f"{name} is built on LLVM {version}, and gradalog reads IR of LLVM {VERSION} or older; "
+        f"set {variable} to an older one"
+    )
+
+
+@cache
+def rustc() -> tuple[str, ...]:
+    """GRADALOG_RUSTC names one."""
+    command = _chosen("GRADALOG_RUSTC") or ("rustc",)
+    if not shutil.which(command[0]):
+        raise InputError(
+            f"Rust needs rustc, and `{command[0]}` was not found; install it, or set GRADALOG_RUSTC"
+        )
+    if (version := _llvm_version([*command, "-vV"], r"LLVM version: (\d+)")) > VERSION:
+        raise _too_new(command[0], version, "GRADALOG_RUSTC")
+    return command
+
+
+@cache
+def flang() -> tuple[str, ...]:
+    """GRADALOG_FLANG names one. One that is newer than our LLVM is passed over for an older."""
+    chosen = _chosen("GRADALOG_FLANG")
+    names = ("flang", *(f"flang-{n}" for n in range(VERSION, OLDEST_FLANG - 1, -1)), "flang-new")
+    newer = None
+    for name, *rest in [chosen] if chosen else [(name,) for name in names]:
+        if path := shutil.which(name):
+            if (version := _major_version(path)) <= VERSION:
+                return (path, *rest)
+            newer = _too_new(name, version, "GRADALOG_FLANG")
+    raise newer or InputError(
+        f"Fortran needs flang, and `{(chosen or names)[0]}` was not found; "
+        f"install flang {OLDEST_FLANG} to {VERSION}, or set GRADALOG_FLANG"
+    )

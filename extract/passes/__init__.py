@@ -1,0 +1,1 @@
+"""The changes that prepare a module for the rules."""

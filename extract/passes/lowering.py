@@ -1,0 +1,213 @@
+"""Rewrites instructions that the rules have no word for into ones that they have."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradalog.extract.passes.divisions import divisions_in_arms, quiet_division
+from gradalog.extract.rule_set import REGISTER_FORM, Rules
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction, attribute_argument
+from gradalog.ir.metadata import PLACE
+from gradalog.ir.module import Module
+from gradalog.ir.parser import hidden_result, parse_type
+from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled
+from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
+
+_REDUCTIONS = {
+    "llvm.vector.reduce.fadd": "fadd",
+    "llvm.vector.reduce.fmul": "fmul",
+    "llvm.vector.reduce.fmax": "llvm.maxnum",
+    "llvm.vector.reduce.fmin": "llvm.minnum",
+    "llvm.vector.reduce.fmaximum": "llvm.maximum",
+    "llvm.vector.reduce.fminimum": "llvm.minimum",
+}
+
+
+def keep_places(module: Module, function: Function) -> None:
+    """Replaces each instruction's metadata with its alias tags and its source line."""
+    metadata = module.metadata
+    kept_nodes: dict[str | None, str] = {}
+    last: str | None = None
+    for block in function.blocks:
+        for index, instruction in enumerate(block.instructions):
+            node = instruction.attached(PLACE) or instruction.attached("dbg")
+            if node not in kept_nodes and (place := metadata.place(node)) and place.line:
+                kept_nodes[node] = metadata.add_place(place)
+            last = kept_nodes.get(node, last)
+            kept = [pair for pair in instruction.metadata if pair[0] in ("tbaa", "tbaa.struct")]
+            kept += [(PLACE, last)] if last else []
+            block.instructions[index] = replace(instruction, metadata=tuple(kept))
+
+
+def _in_memory(attributes: tuple[str, ...]) -> Type | None:
+    text = attribute_argument(attributes, "byval")
+    return parse_type(text) if text else hidden_result(attributes)
+
+
+def _regroups(source: Type, target: Type) -> bool:
+    """Whether a cast puts narrow integer lanes together into doubles."""
+    narrow = isinstance(source, Vector) and isinstance(source.element, Integer)
+    return narrow and DOUBLE in (target, getattr(target, "element", None))
+
+
+class _Lowering:
+    def __init__(self, module: Module, function: Function, rules: Rules) -> None:
+        self.module, self.rules = module, rules
+        self.builder = Builder(module, function)
+        self._wider = {
+            each.operands[0]: each.type
+            for each in function.instructions()
+            if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
+        }
+        self._reloaded: dict[Value, Value] = {}
+        self._arms = divisions_in_arms(function)
+
+    def visit(self, instruction: Instruction) -> Value | bool:
+        operands = instruction.operands
+        callee = instruction.callee_name
+        stem = self.rules.stem(symbol(callee)) if callee else instruction.opcode
+        match stem:
+            case _ if stem in self.rules.hints:
+                return True
+            case "load" if instruction.value in self._wider:
+                return self._load_as(instruction, self._wider[instruction.value])
+            case "fdiv" if instruction.name in self._arms:
+                return quiet_division(self.builder, instruction, self._arms[instruction.name])
+            case "bitcast" if (wide := self._reloaded.get(operands[0])) is not None:
+                return wide.type == instruction.type and wide
+            case "extractelement" | "insertelement" if integer_of(operands[-1]) is None:
+                return self._at_run_time_lane(instruction)
+            case "getelementptr" if isinstance(instruction.type, Vector):
+                return self._lane_by_lane(instruction, instruction.type)
+            case "llvm.masked.load" | "llvm.masked.gather":
+                return self._masked_load(operands[0], operands[-2], operands[-1])
+            case "llvm.masked.store" | "llvm.masked.scatter":
+                return self._masked_store(operands[0], operands[1], operands[-1])
+            case _ if (
+                callee and stem in self.rules.replaced_pointers and not self.module.has_body(callee)
+            ):
+                return self._own_pointer(instruction, *self.rules.replaced_pointers[stem])
+            case _ if stem in _REDUCTIONS:
+                return self._reduce(instruction, _REDUCTIONS[stem])
+            case _ if callee and stem in self.rules.formulas and stem not in self.rules.shielded:
+                return self._in_registers(instruction, callee)
+        return False
+
+    def _load_as(self, load: Instruction, type_: Type) -> Value:
+        """Integer lanes would cut each double in two."""
+        wide = self._reloaded[load.value] = self.builder.add(replace(load, type=type_, name=""))
+        return self.builder.emit("bitcast", load.type, wide)
+
+    def _own_pointer(self, call: Instruction, index: int, offset: int) -> bool:
+        """Stores again the pointer that a library left, so that the rules and the shadow see it."""
+        builder = self.builder
+        builder.add(call)
+        place = builder.offset(call.operands[index], offset)
+        builder.store(builder.call("gradalog.foreign", PTR, builder.load(PTR, place)), place)
+        return True
+
+    def _lanes(self, value: Value) -> list[Value]:
+        assert isinstance(value.type, Vector)
+        known = elements_of(value)
+        return list(known or (self.builder.extract(value, i) for i in range(value.type.count)))
+
+    def _vector(self, lanes: list[Value]) -> Value:
+        whole: Value = poison(Vector(len(lanes), lanes[0].type))
+        for index, lane in enumerate(lanes):
+            whole = self.builder.insert(whole, lane, index)
+        return whole
+
+    def _at_run_time_lane(self, instruction: Instruction) -> Value:
+        builder, index = self.builder, instruction.operands[-1]
+        lanes = self._lanes(instruction.operands[0])
+        chosen = [builder.compare("eq", index, number) for number in range(len(lanes))]
+        if instruction.opcode == "insertelement":
+            new = instruction.operands[1]
+            return self._vector(
+                [builder.select(c, new, x) for c, x in zip(chosen, lanes, strict=True)]
+            )
+        result = lanes[0]
+        for condition, lane in zip(chosen[1:], lanes[1:], strict=True):
+            result = builder.select(condition, lane, result)
+        return result
+
+    def _lane_by_lane(self, instruction: Instruction, type_: Vector) -> Value:
+        columns = [
+            self._lanes(value) if isinstance(value.type, Vector) else [value] * type_.count
+            for value in instruction.operands
+        ]
+        scalar = replace(instruction, type=type_.element, name="")
+        rows = zip(*columns, strict=True)
+        return self._vector([self.builder.add(replace(scalar, operands=row)) for row in rows])
+
+    def _masked_addresses(self, address: Value, mask: Value, data: Value) -> list[Value]:
+        """A lane that is off goes to a scratch slot."""
+        assert isinstance(data.type, Vector)
+        builder, element = self.builder, data.type.element
+        if isinstance(address.type, Vector):
+            addresses = self._lanes(address)
+        else:
+            addresses = [builder.offset(address, i, element) for i in range(data.type.count)]
+        scratch = builder.variable(element, "masked")
+        pairs = zip(self._lanes(mask), addresses, strict=True)
+        return [builder.select(on, lane, scratch) for on, lane in pairs]
+
+    def _masked_load(self, address: Value, mask: Value, otherwise: Value) -> Value:
+        addresses = self._masked_addresses(address, mask, otherwise)
+        rows = zip(self._lanes(mask), addresses, self._lanes(otherwise), strict=True)
+        builder = self.builder
+        return self._vector(
+            [builder.select(on, builder.load(x.type, at, 1), x) for on, at, x in rows]
+        )
+
+    def _masked_store(self, data: Value, address: Value, mask: Value) -> bool:
+        addresses = self._masked_addresses(address, mask, data)
+        for lane, at in zip(self._lanes(data), addresses, strict=True):
+            self.builder.store(lane, at, 1)
+        return True
+
+    def _reduce(self, call: Instruction, operation: str) -> Value:
+        result, *lanes = *call.operands[:-1], *self._lanes(call.operands[-1])
+        for lane in lanes:
+            if operation.startswith("llvm."):
+                name = f"{operation}.{mangled(lane.type)}"
+                result = self.builder.call(name, lane.type, result, lane)
+            else:
+                result = self.builder.binary(operation, result, lane, *call.flags)
+        return result
+
+    def _in_registers(self, call: Instruction, callee: str) -> Value | bool:
+        """Wide complex numbers travel in memory, where a formula cannot name their parts."""
+        held = [_in_memory(words) for words in call.attributes]
+        leaves = [leaf for type_ in held if type_ for leaf in self.module.layout.leaves(type_)]
+        if (
+            not leaves
+            or self.module.has_body(callee)
+            or not all(isinstance(x.type, Float) for x in leaves)
+        ):
+            return False
+        hidden = held[0] if attribute_argument(call.attributes[0], "sret") else None
+        first = int(hidden is not None)
+        pairs = list(zip(held, call.operands, strict=True))[first:]
+        values = [self.builder.load(type_, value) if type_ else value for type_, value in pairs]
+        name, result = spell(REGISTER_FORM + symbol(callee)), hidden or call.type
+        if name not in self.module:
+            wrapper, given = Builder.define(self.module, name, result, [v.type for v in values])
+            operands: list[Value] = [wrapper.variable(hidden)] if hidden else []
+            for (type_, _), parameter in zip(pairs, given, strict=True):
+                operands.append(wrapper.variable(type_) if type_ else parameter)
+                if type_:
+                    wrapper.store(parameter, operands[-1])
+            returned = wrapper.add(replace(call, operands=tuple(operands), name="", metadata=()))
+            wrapper.ret(wrapper.load(hidden, operands[0]) if hidden else returned)
+        value = self.builder.call(name, result, *values)
+        if hidden:
+            self.builder.store(value, call.operands[0])
+        return hidden is not None or value
+
+
+def lower(module: Module, function: Function, rules: Rules) -> Builder:
+    lowering = _Lowering(module, function, rules)
+    lowering.builder.rewrite(lowering.visit)
+    return lowering.builder

@@ -1,0 +1,42 @@
+"""Puts bodies of our own in place of library functions whose work the rules must see."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from gradalog.extract.frontends.c_sources import portable_ir
+from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module, renamed
+from gradalog.ir.values import NAME, symbol
+
+
+def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
+    """`module` is a part of `program`. Its calls are redirected, and the bodies linked in."""
+    wanted = {
+        name: rules.substitutes[stem]
+        for name in module.functions
+        if (stem := rules.stem(symbol(name))) in rules.substitutes
+        and symbol(name) not in rules.shielded
+        and not module.has_body(name)
+    }
+    if not wanted:
+        return Native(str(module))
+    bodies = {name: body for name, (_, body) in wanted.items()}
+    for name in filter(module.has_body, list(module.functions)):
+        header, _, text = module.text(name).partition("\n")
+        text = re.sub(rf"@({NAME})\(", lambda m: f"@{bodies.get(m[1], m[1])}(", text)
+        module.set_text(name, f"{header}\n{text}")
+    for name, body in bodies.items():
+        module.add(replace(module.header(name), name=body, suffix=""))
+    symbols = {
+        stem: name
+        for name in program.functions
+        if (stem := rules.stem(symbol(name))) != name and not name.startswith("llvm.")
+    }
+    native = Native(str(module))
+    for file in sorted({file for file, _ in wanted.values()}):
+        bodies_ir = portable_ir(RULES_FOLDER / "library" / "substitutes" / f"{file}.c")
+        native.link(Native(renamed(bodies_ir, symbols), native))
+    return native

@@ -1,0 +1,182 @@
+"""Turns what a program registers in Enzyme's convention into the rule file that says the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gradalog.base.errors import InputError
+from gradalog.engine import escape_symbol
+from gradalog.extract.requests.markers import entry_point
+from gradalog.ir.builder import Builder
+from gradalog.ir.module import Module, references
+from gradalog.ir.types import VOID
+from gradalog.ir.values import (
+    NAME,
+    Expression,
+    Value,
+    elements_of,
+    integer,
+    integer_of,
+    symbol,
+    unescape,
+)
+
+_HINT = re.compile(r"__enzyme_(float|double|integer|pointer)")
+_HANDLE_BYTES = 8
+
+
+def row_text(relation: str, *cells: str | int) -> str:
+    written = (f'"{escape_symbol(c)}"' if isinstance(c, str) else str(c) for c in cells)
+    return f"{relation}({', '.join(written)})."
+
+
+def _flattened(value: Value) -> Iterator[Value]:
+    members = elements_of(value)
+    if members is None:
+        yield value
+    for member in members or ():
+        yield from _flattened(member)
+
+
+def _text(program: Module, name: str) -> str | None:
+    written = re.search(r'\] c"([^"]*)"', program.variables.get(name, ""))
+    return unescape(written[1]).rstrip("\0") if written else None
+
+
+class _Fields:
+    """Of one registration."""
+
+    def __init__(self, program: Module, name: str) -> None:
+        self.program, self.name = program, symbol(name)
+        self.values = list(_flattened(program.variable(name).initializer))
+
+    def fault(self, index: int, wanted: str) -> InputError:
+        return InputError(f"field {index + 1} of `{self.name}` must be {wanted}")
+
+    def target(self, index: int) -> str:
+        return "".join(references(self.values[index].text)[:1]) if index < len(self.values) else ""
+
+    def function(self, index: int) -> str:
+        if self.target(index) not in self.program.functions:
+            raise self.fault(index, "the address of a function")
+        return symbol(self.target(index))
+
+    def text(self, index: int) -> str:
+        if (text := _text(self.program, self.target(index))) is None:
+            raise self.fault(index, "a string")
+        return text
+
+    def number(self, index: int) -> int:
+        value = self.values[index] if index < len(self.values) else None
+        value = value.operands[0] if isinstance(value, Expression) else value
+        number = value and (0 if value.text == "null" else integer_of(value))
+        if not isinstance(number, int) or not 0 <= number < 256:
+            raise self.fault(index, "the index of an argument")
+        return number
+
+    def rows(self) -> list[str]:
+        name = self.name
+        if "__enzyme_register_derivative" in name:
+            return [row_text("forward_rule", *map(self.function, range(2)))]
+        if "__enzyme_register_gradient" in name:
+            return [row_text("reverse_rule", *map(self.function, range(3)))]
+        if "__enzyme_inactivefn" in name:
+            return [row_text("inactive_function", self.function(0))]
+        if "__enzyme_inactive_global" in name:
+            if self.target(0) not in self.program.variables:
+                raise self.fault(0, "the address of a global")
+            return [row_text("inactive_global", f"@{symbol(self.target(0))}")]
+        if "__enzyme_function_like" in name:
+            return [row_text("function_like", self.function(0), self.text(1))]
+        if "__enzyme_allocation_like" in name:
+            sources = [word.strip() for word in self.text(2).split(",")]
+            if "-1" not in sources:
+                raise self.fault(2, 'a list such as "-1,0", in which -1 stands for the pointer')
+            return [
+                row_text("allocator", self.function(0), self.number(1), self.function(3)),
+                row_text("freed_argument", self.function(3), sources.index("-1")),
+            ]
+        if "__enzyme_nofree" in name:  # a promise that no rule of ours needs
+            return []
+        raise InputError(f"`{name}` is not a registration that gradalog knows; remove it")
+
+
+def _annotations(program: Module) -> Iterator[str]:
+    name = "llvm.global.annotations"
+    for entry in elements_of(program.variable(name).initializer) or () if name in program else ():
+        target, note = references(entry.text)[:2]
+        text = _text(program, note) or ""
+        if text == "enzyme_inactive" and target in program.functions:
+            yield row_text("inactive_function", symbol(target))
+        elif text == "enzyme_inactive":
+            yield row_text("inactive_global", f"@{symbol(target)}")
+        elif text.startswith("enzyme_function_like="):
+            yield row_text("function_like", symbol(target), text.partition("=")[2])
+        elif text.startswith("enzyme_") and text != "enzyme_nofree":
+            line = re.search(rf"ptr @({NAME}), i32 (\d+)", entry.text)
+            raise InputError(
+                f"{f'{_text(program, line[1])}:{line[2]}: ' if line else ''}"
+                f"the annotation `{text}` on `{symbol(target)}` is not supported; remove it"
+            )
+
+
+def _refuse_inner_annotations(program: Module) -> None:
+    """Those on local variables, parameters and members are calls."""
+    if not any(re.match(r"llvm\.(var|ptr)\.annotation", name) for name in program.functions):
+        return
+    call = re.compile(rf"\.annotation[.\w]*\(.*?, ptr @({NAME}), ptr @({NAME}), i32 (\d+)")
+    for note, file, line in (
+        found for f in program.functions for found in call.findall(program.text(f))
+    ):
+        if (text := _text(program, note) or "").startswith("enzyme_"):
+            raise InputError(
+                f"{_text(program, file)}:{line}: `{text}` applies to functions and globals only; "
+                "pass the value through a function that has it"
+            )
+
+
+def registered_rules(program: Module) -> str:
+    """The text of a rule file, which is empty if nothing is registered."""
+    _refuse_inner_annotations(program)
+    names = [n for n in program.variables if "__enzyme_" in n and program.is_defined(n)]
+    rows = [row for name in names for row in _Fields(program, name).rows()]
+    return "".join(f"{row}\n" for row in dict.fromkeys([*rows, *_annotations(program)]))
+
+
+def _intrinsics(program: Module) -> list[str]:
+    return [
+        n
+        for n in program.functions
+        if "__enzyme_" in n and not (entry_point(n) or program.has_body(n))
+    ]
+
+
+def define_helpers(program: Module) -> None:
+    """Gives bodies to the functions of the convention that need no analysis."""
+    for name in _intrinsics(program):
+        if _HINT.search(name):
+            continue
+        header = program.header(name)
+        builder, given = Builder.define(program, name, header.result, header.signature.parameters)
+        builder.function.variadic = header.variadic
+        if "__enzyme_virtualreverse" in name and given:
+            builder.ret(given[0])  # calls go by the program's own function pointers
+        elif "__enzyme_augmentsize" in name:
+            builder.ret(integer(_HANDLE_BYTES, header.result))
+        elif any(name in references(program.text(f))[1:] for f in program.functions):
+            raise InputError(f"`{symbol(name)}` is not supported")
+        else:
+            del program.functions[name]
+
+
+def remove_conventions(program: Module) -> None:
+    """Once no request is left: type hints do nothing, and registrations go."""
+    for name in filter(_HINT.search, _intrinsics(program)):
+        header = program.header(name)
+        builder, _ = Builder.define(program, name, header.result, header.signature.parameters)
+        builder.function.variadic = header.variadic
+        builder.ret(None if header.result == VOID else integer(0, header.result))
+    for name in [each for each in program.variables if "__enzyme_" in each]:
+        if program.is_defined(name):
+            program.set_linkage(name, "internal")

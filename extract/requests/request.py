@@ -1,0 +1,157 @@
+"""What is asked for: a function, a mode, and which of its arguments have derivatives."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from gradalog.base.errors import InputError
+from gradalog.extract.declared import DeclaredLayout, Source, source_named, source_parameters
+from gradalog.extract.tuning import Tuning
+from gradalog.ir.code import attribute_argument
+from gradalog.ir.layout import Layout
+from gradalog.ir.module import Module
+from gradalog.ir.types import FLOAT_BITS, Float, Pointer, Type
+from gradalog.ir.values import spell, symbol
+
+MODES = ("reverse", "forward", "split")
+"""Those of a derivative. A request's mode may also be "batch"."""
+MOST_LANES = 64
+
+
+@dataclass(frozen=True)
+class Argument:
+    source: Source
+    activity: str
+    """As in the relation `argument_activity`."""
+    apart: bool = False
+    """The caller's code shows that no other argument points into its memory."""
+    global_name: str | None = None
+    """The global whose address the caller passes."""
+    lanes_apart: bool = False
+    """The caller's code shows that each lane of a batch points into memory of its own."""
+    private: bool = False
+    """It is a variable of its own, even where a global leads to the same memory."""
+    receivers: tuple[str, ...] = ()
+    """The functions without bodies, and the exported globals, that are told its address."""
+
+
+@dataclass(frozen=True)
+class Request:
+    function: str
+    mode: str
+    arguments: tuple[Argument, ...]
+    result: str
+    """As in the relation `result_activity`."""
+    layouts: dict[str, DeclaredLayout] = field(default_factory=dict, compare=False)
+    nested: bool = False
+    runtime_activity: bool = False
+    result_used: bool = True
+    """The caller looks at the function's own result."""
+    tuning: Tuning = field(default_factory=Tuning)
+    width: int = 1
+    static_receivers: tuple[tuple[str, str], ...] = ()
+    """Each static variable with one of its receivers, as for an argument."""
+    discards_on_failure: bool = False
+    """If the call fails, its caller ignores the arguments' memory, and frees what was allocated."""
+
+
+def checked_width(width: int, option: str) -> int:
+    if not 1 <= width <= MOST_LANES:
+        raise InputError(f"{option} is {width}; give a width from 1 to {MOST_LANES}")
+    return width
+
+
+def has_floats(type_: Type, layout: Layout) -> bool:
+    return any(isinstance(leaf.type, Float) for leaf in layout.leaves(type_))
+
+
+def _suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"did you mean `{close[0]}`?" if close else otherwise
+
+
+def find_function(program: Module, function: str, inputs: str) -> str:
+    """By its symbol, or else by its name in the source."""
+    name = spell(function)
+    if program.has_body(name):
+        return name
+    if found := [] if name in program.functions else source_named(program, function):
+        if len(found) == 1:
+            return found[0]
+        symbols = ", ".join(map(symbol, found[:8])) + ", ..." * (len(found) > 8)
+        raise InputError(f"{inputs}: several functions are `{function}`; name one of {symbols}")
+    defined = [symbol(each) for each in program.functions if program.has_body(each)]
+    if name in program.functions:
+        raise InputError(f"{inputs}: `{function}` is only declared; add the file that defines it")
+    remedy = _suggestion(function, defined, "the compiler drops a `static` function that is unused")
+    raise InputError(f"{inputs}: there is no function `{function}`; {remedy}")
+
+
+def require_parameters(names: Iterable[str], function: str, known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            remedy = _suggestion(name, known, f"it has {', '.join(known) or 'none'}")
+            raise InputError(f"`{function}` has no parameter `{name}`; {remedy}")
+
+
+def named_request(
+    program: Module, function: str, mode: str, wrt: Sequence[str] | None, inputs: str
+) -> Request:
+    """By default, every float and every pointer that may lead to floats has a derivative."""
+    name = find_function(program, function, inputs)
+    header = program.header(name)
+    sources, layouts = source_parameters(program, name)
+    require_parameters(wrt or (), function, [source.name for source in sources])
+    arguments = []
+    for parameter, source in zip(header.parameters, sources, strict=True):
+        if isinstance(parameter.type, Pointer):
+            possible, activity, otherwise = _leads_to_floats(source.layout, layouts), "dup", "auto"
+        else:
+            possible = has_floats(parameter.type, program.layout)
+            activity, otherwise = "dup" if mode == "forward" else "out", "const"
+        if wrt is not None and source.name in wrt and not possible:
+            raise InputError(
+                f"the parameter `{source.name}` of `{function}` holds no floats, "
+                "so it has no derivative; leave it out of --wrt"
+            )
+        is_result = attribute_argument(parameter.attributes, "sret") is not None
+        wanted = possible and (wrt is None or source.name in wrt or is_result)
+        arguments.append(Argument(source, activity if wanted else otherwise))
+    result = "out" if has_floats(header.result, program.layout) else "const"
+    if isinstance(header.result, Pointer) and mode != "reverse":
+        result = "dup"
+    return Request(symbol(name), mode, tuple(arguments), result, layouts)
+
+
+def named_batch(
+    program: Module, function: str, width: int | None, varying: Sequence[str] | None, inputs: str
+) -> Request:
+    """By default, every parameter has a value for each lane."""
+    if width is None:
+        raise InputError("a batch needs its number of lanes; add --width")
+    name = find_function(program, function, inputs)
+    header = program.header(name)
+    if header.variadic:
+        raise InputError(f"`{function}` is variadic; call it from a function that is not")
+    sources, layouts = source_parameters(program, name)
+    require_parameters(varying or (), function, [source.name for source in sources])
+    arguments = []
+    for parameter, source in zip(header.parameters, sources, strict=True):
+        is_result = attribute_argument(parameter.attributes, "sret") is not None
+        varies = varying is None or source.name in varying or is_result
+        arguments.append(Argument(source, "vector" if varies else "scalar"))
+    width = checked_width(width, "--width")
+    return Request(symbol(name), "batch", tuple(arguments), "const", layouts, width=width)
+
+
+def _leads_to_floats(start: str | None, layouts: dict[str, DeclaredLayout]) -> bool:
+    if start is None:
+        return True
+    pending = [start]
+    for name in pending:
+        if any(kind in FLOAT_BITS for _, _, kind, _ in layouts[name].fields):
+            return True
+        pending += [pointee for _, _, pointee in layouts[name].pointers if pointee not in pending]
+    return False

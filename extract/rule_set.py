@@ -1,0 +1,191 @@
+"""The rule set, and what preparation must know of its tables before there are facts."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+import gradalog.rules
+from gradalog.base.cache import cache_directory, cached
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import lasting_folder, scratch_folder, write_file
+from gradalog.engine import Database, LimitReached, Program, evaluate, load_program, unescape_symbol
+from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
+
+RULES_FOLDER = Path(gradalog.rules.__file__).parent
+REGISTER_FORM = "gradalog.registers."
+"""The prefix of a wrapper that takes in registers what a library function takes in memory."""
+
+_TABLES = (
+    "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
+    "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
+    "unknown_kind", "unknown_likeness", "recompute", "checkpoint_loop", "written_as",
+    "known_function",
+)  # fmt: skip
+
+
+@cache
+def _longest_literal(pattern: str) -> str:
+    return max(re.split(r"\[[^]]*\]|[*?]", pattern), key=len)
+
+
+def _matches(symbol: str, pattern: str) -> bool:
+    """The first test spares compiling most patterns."""
+    return _longest_literal(pattern) in symbol and fnmatchcase(symbol, pattern)
+
+
+def internal_files() -> list[Path]:
+    return [path for path in RULES_FOLDER.rglob("*.dl") if path.name != "public.dl"]
+
+
+def load_rules(files: Sequence[Path] = ()) -> Program:
+    """Our rules, and then the user's."""
+    return load_program([RULES_FOLDER / "main.dl", *files], internal_files())
+
+
+class Rules:
+    """Our rules with the user's, and the engine that runs them."""
+
+    def __init__(self, files: Sequence[Path] = (), engine: str = "clingo") -> None:
+        self.files, self.engine = tuple(files), engine
+        self.program = load_rules(files)
+        key = repr(_TABLES).encode() + self.program.pickled_statements
+        stored = cached("tables", key, lambda: self._evaluate({}, "clingo", _TABLES))
+        tables = {
+            name: [tuple(unescape_symbol(str(cell)) for cell in row) for row in rows]
+            for name, rows in stored.items()
+        }
+        self.shielded = frozenset(name for (name,) in tables["shielded"])
+        self.optimisations = [name for (name,) in tables["optimisation"]]
+        policies = (*tables["recompute"], *tables["checkpoint_loop"])
+        self.policy_functions = frozenset(function for function, _ in policies)
+        self.hints = frozenset(name for (name,) in tables["mere_hint"])
+        self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
+        self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in tables["written_as"]}
+        self.known = frozenset(stem for (stem,) in tables["known_function"])
+        self.catchers = frozenset(name for (name,) in tables["begins_catch"])
+        self.replaced_pointers = {s: (int(i), int(at)) for s, i, at in tables["replaces_pointer"]}
+        self._patterns = sorted(tables["stem_pattern"], key=lambda row: -len(row[1]))
+        self._stems: dict[str, str] = {}
+        self.formulas: dict[str, list[str]] = defaultdict(list)
+        for stem, formula in tables["formula_of"]:
+            self.formulas[stem].append(formula)
+        self._check_formulas(tables["partial"], {n: int(k) for n, k in tables["formula_arity"]})
+        for function, name in tables["unknown_likeness"]:
+            raise InputError(
+                f"`{function}` is said to be like `{name}`, which is no real function of libm"
+            )
+        for function, kind in tables["unknown_kind"]:
+            raise InputError(
+                f"`{function}` is said to point to `{kind}`; "
+                "write double, float, integer or pointer"
+            )
+        self._custom = [(function, mode) for function, mode, _, _ in tables["custom_rule"]]
+        self.companions = [(function, helper) for function, helper in tables["companion"]]
+
+    def in_mode(self, mode: str) -> Rules:
+        """The same, with the functions shielded that have a custom rule for this mode."""
+        rules, wanted = copy.copy(self), "forward" if mode == "forward" else "reverse"
+        rules.shielded = self.shielded | {name for name, own in self._custom if own == wanted}
+        if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
+            rules.shielded = self.shielded | {name for name, _ in self._custom}
+            rules.substitutes, rules.replaced_pointers = {}, {}
+        return rules
+
+    def with_text(self, text: str) -> Rules:
+        """The same with one more rule file. It is kept by its content, so that caches find it."""
+        if not text:
+            return self
+        name = hashlib.sha256(text.encode()).hexdigest()[:16]
+        path = cache_directory() / "registered" / name / "registered.dl"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with scratch_folder(path.parent) as folder:
+                write_file(folder / path.name, text).replace(path)
+        except OSError:
+            path = write_file(lasting_folder() / path.name, text)
+        return Rules([*self.files, path], self.engine)
+
+    def stem(self, symbol: str) -> str:
+        """The name under which the tables know a function."""
+        if symbol.startswith(REGISTER_FORM):
+            return symbol.removeprefix(REGISTER_FORM)
+        if symbol.startswith(("llvm.", "gradalog.")):
+            return re.sub(r"(\.(v\d+)?(i|f|bf|ppcf|p)\d+)+$", "", symbol)
+        if symbol not in self._stems:
+            matching = (stem for stem, pattern in self._patterns if _matches(symbol, pattern))
+            # An `asm` label can give a function any symbol, even that of a table's label.
+            self._stems[symbol] = next(matching, f"@{symbol}" if symbol[:1] == "<" else symbol)
+        return self._stems[symbol]
+
+    def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
+        return self._evaluate(facts, self.engine, outputs or self.outputs(facts))
+
+    def outputs(self, facts: Database) -> list[str]:
+        """Of our own, a batch has those of rules/batch, and a derivative has all others."""
+        is_batch = ("batch",) in facts.get("mode", ())
+
+        def is_wanted(name: str) -> bool:
+            file = self.program.declaration(name).location.file
+            is_ours = file.startswith(f"{RULES_FOLDER}{os.sep}")
+            return not is_ours or file.startswith(str(RULES_FOLDER / "batch")) == is_batch
+
+        return list(filter(is_wanted, self.program.outputs))
+
+    def _evaluate(self, facts: Database, engine: str, outputs: Sequence[str] | None) -> Database:
+        try:
+            return evaluate(self.program, facts, engine, outputs)
+        except LimitReached as error:
+            from gradalog.engine.language.runaway import counting_rules
+
+            suspects = dict.fromkeys(
+                f"\n{rule.head.location}: `{rule.head.relation}` counts in a recursion; bound it"
+                for rule in counting_rules(self.program)
+                if not Path(rule.head.location.file).is_relative_to(RULES_FOLDER)
+            )
+            raise LimitReached(f"{error}{''.join(suspects)}") from None
+
+    def _check_formulas(self, partials: list[tuple[str, ...]], arities: dict[str, int]) -> None:
+        faults = []
+        seen: dict[tuple[str, str], str] = {}
+        for function, index, text in partials:
+            try:
+                if seen.setdefault((function, index), text) != text:
+                    other = seen[function, index]
+                    raise FormulaError(
+                        f'"{other}" is given too; keep one of them (see {self._place_of(other)})'
+                    )
+                check_formula(text, arities)
+            except FormulaError as error:
+                row = f'partial("{function}", {index}, "{text}")'
+                faults.append(f"{self._place_of(text)}: in {row}: {error}")
+        if faults:
+            raise InputError("\n".join(faults))
+
+    def _place_of(self, text: str) -> str:
+        for path in self.files:
+            lines = path.read_text(errors="replace").splitlines()
+            for number, line in enumerate(lines, 1):
+                if f'"{text}"' in line:
+                    return f"{path}:{number}"
+        return ", ".join(map(str, self.files))
+
+
+def check_formula(text: str, arities: dict[str, int]) -> None:
+    for node in walk(parse_formula(text)):
+        match node:
+            case Call("complex") | Variable("y", 1):
+                raise FormulaError("a partial is real; use x0, x1... and y")
+            case Variable("y", index) if index:
+                raise FormulaError("the result is written y")
+            case Call(name) if name not in arities:
+                raise FormulaError(f"`{name}` is not a function of libm; write it out in those")
+            case Call(name, operands) if len(operands) != arities[name]:
+                raise FormulaError(f"`{name}` takes {arities[name]} argument(s)")

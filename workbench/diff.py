@@ -1,0 +1,75 @@
+"""`gradalog diff`: the rows gained and lost between two snapshots."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradalog.base.errors import InputError
+from gradalog.driver.flags import CommandLine
+from gradalog.driver.messages.places import printable
+from gradalog.driver.snapshots.row_files import Lines, as_lines, stored_lines
+from gradalog.driver.snapshots.snapshot import is_current, read_derived, read_snapshot
+from gradalog.engine.language.errors import suggest
+
+Changes = dict[str, dict[str, list[str]]]
+
+
+def changes(before: Lines, after: Lines) -> Changes:
+    found = {}
+    for name in sorted({*before, *after}):
+        old, new = before.get(name, set()), after.get(name, set())
+        if old != new:
+            found[name] = {"lost": sorted(old - new), "gained": sorted(new - old)}
+    return found
+
+
+def worded(found: Changes) -> str:
+    lines = []
+    for name, change in found.items():
+        lines.append(f"{name}: {len(change['gained'])} gained, {len(change['lost'])} lost")
+        for sign, rows in (("-", change["lost"]), ("+", change["gained"])):
+            lines += (f"  {sign} " + printable(row.replace("\t", "  ")) for row in rows)
+    return "\n".join(lines)
+
+
+def _rows(folder: Path, relations: Sequence[str], line: CommandLine) -> tuple[Lines, set[str]]:
+    """The rows that are stored, even by other rules than today's; the rest are derived now.
+    Beside them, all the relations that could have been asked for."""
+    analysis, rules = read_snapshot(folder, line.rules, line.engine)
+    program = rules.program
+    has_derived = (folder / "derived").is_dir() and not line.rules
+    if has_derived and not is_current(folder):
+        found = stored_lines((folder / "derived").glob("*.csv"))
+    else:
+        if has_derived:
+            read_derived(folder, analysis, rules)
+        found = as_lines(analysis.derived or rules.derive(analysis.facts))
+    if more := [name for name in relations if name in program.declarations and name not in found]:
+        found |= as_lines(rules.derive(analysis.facts, more))
+    chosen = {name: rows for name, rows in found.items() if not relations or name in relations}
+    return chosen, {*found, *program.declarations}
+
+
+def diff(options: Namespace, line: CommandLine) -> int:
+    """As with diff(1), the status is 1 if there are differences."""
+    if len(line.sources) != 2 or line.linker_inputs:
+        raise InputError("name two snapshot folders")
+    asked = [name.strip() for names in options.relations for name in names.split(",")]
+    (before, known), (after, more) = (_rows(folder, asked, line) for folder in line.sources)
+    for name in asked:
+        if name not in known | more:
+            remedy = suggest(name, known | more, "`gradalog rules reference` lists them all")
+            raise InputError(f"there is no relation `{name}`; {remedy}")
+    found = changes(before, after)
+    if options.json:
+        cells = {
+            name: {how: [row.split("\t") for row in rows] for how, rows in change.items()}
+            for name, change in found.items()
+        }
+        print(json.dumps(cells, indent=2))
+    elif found:
+        print(worded(found))
+    return int(bool(found))

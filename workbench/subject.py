@@ -1,0 +1,128 @@
+"""What a question is about: the facts of one request, its rules, and the names of its values."""
+
+from __future__ import annotations
+
+import itertools
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from gradalog.base.errors import InputError
+from gradalog.driver.flags import CommandLine
+from gradalog.driver.messages.places import FILE_AND_LINE, Places
+from gradalog.driver.pipeline import Analysis, print_warning
+from gradalog.engine import Column, Location, Program
+from gradalog.engine.language.errors import suggest
+from gradalog.engine.language.syntax import Atom, Constant, Literal, Term
+from gradalog.engine.provenance.model import Model, relations_behind
+from gradalog.extract.rule_set import RULES_FOLDER, Rules
+
+VALUE_TYPES = ("value", "instruction", "object", "link", "scope")
+BLOCK_TYPES = ("block", "frame")
+PUBLIC_FILE = RULES_FOLDER / "public.dl"
+
+
+def public_relations(program: Program) -> list[str]:
+    declarations = program.declarations.values()
+    return [each.name for each in declarations if each.location.file == str(PUBLIC_FILE)]
+
+
+def rule_file(file: str) -> str:
+    """Ours go by their place in the package, wherever that is installed."""
+    is_ours = Path(file).is_relative_to(RULES_FOLDER)
+    return f"rules/{Path(file).relative_to(RULES_FOLDER)}" if is_ours else file
+
+
+def rule_place(location: Location | None) -> str:
+    return f"{rule_file(location.file)}:{location.line}" if location else ""
+
+
+class Subject:
+    def __init__(self, analysis: Analysis, rules: Rules, sources: Path = Path()) -> None:
+        self.analysis, self.rules, self.program = analysis, rules, rules.program
+        self._sources = sources
+
+    @classmethod
+    def open(cls, options: Namespace, line: CommandLine) -> Subject:
+        """A snapshot is left as it is: rows are derived afresh, from its facts."""
+        from gradalog.driver.snapshots.snapshot import changed_sources, read_snapshot
+
+        sources = getattr(options, "sources", None) or Path()
+        if not any(path.is_dir() for path in line.sources):
+            if options.function is None:
+                absent = "".join(f"there is no {p}; " for p in line.sources[:1] if not p.exists())
+                raise InputError(
+                    f"{absent}name a snapshot folder, or inputs and a function with --function"
+                )
+            from gradalog.driver.stages import open_request
+
+            program, request, place = open_request(options, line)
+            return cls(program.analyse(request, place), program.rules, sources)
+        if len(line.sources) != 1 or line.linker_inputs:
+            raise InputError("name one snapshot folder, and put the question in quotes")
+        if options.function or options.mode or options.wrt or getattr(options, "width", None):
+            raise InputError(
+                "a snapshot has its request already; leave out --function, --mode and --wrt"
+            )
+        analysis, rules = read_snapshot(line.sources[0], line.rules, line.engine, line.tuning)
+        for name in changed_sources(line.sources[0], sources):
+            print_warning(f"{name} has changed since the snapshot, so its lines may not fit")
+        return cls(analysis, rules, sources)
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.analysis, self._sources)
+
+    def model(self, relations: Iterable[str], explained: bool = True) -> Model:
+        """Of these relations, and of all that they are derived from if they are `explained`."""
+        facts, names = self.analysis.facts, [self.program.declaration(n).name for n in relations]
+        wanted = relations_behind(self.program, facts, names) if explained else names
+        return Model(self.program, facts, self.rules.derive(facts, wanted))
+
+    @cached_property
+    def _known(self) -> set[object]:
+        return {cell for rows in self.analysis.facts.values() for row in rows for cell in row}
+
+    def _meanings(self, name: str, column: Column) -> list[str]:
+        places = self.places
+        if column.type == "function":
+            clones = places.origins.items()
+            return [name, *(c for c, origin in clones if name in (origin, places.short(c)))]
+        if column.type not in VALUE_TYPES + BLOCK_TYPES:
+            return [name, *(each for each in places.spellings(name) if each in places.values)]
+        among = places.blocks if column.type in BLOCK_TYPES else places.values
+        other = places.values if column.type in BLOCK_TYPES else places.blocks
+        spellings = [each for each in places.spellings(name) if each not in other]
+        if found := [each for each in spellings if each in self._known]:
+            return found
+        if name in self._known or name in self.program.clingo.symbols:
+            return [name]
+        if FILE_AND_LINE.fullmatch(name):
+            return places.at(name, among)
+        remedy = suggest(name, map(places.short, among), "`gradalog why DIR FILE:LINE` lists names")
+        raise InputError(f"nothing is named `{name}`; {remedy}")
+
+    def _readings(self, literal: Literal) -> Iterator[Literal]:
+        if not isinstance(literal, Atom):
+            yield literal
+            return
+        choices: list[list[Term]] = [
+            [replace(term, value=each) for each in self._meanings(term.value, column)]
+            if isinstance(term, Constant) and isinstance(term.value, str)
+            else [term]
+            for term, column in zip(
+                literal.arguments, self.program.declarations[literal.relation].columns, strict=True
+            )
+        ]
+        yield from (replace(literal, arguments=each) for each in itertools.product(*choices))
+
+    def readings(self, body: Iterable[Literal]) -> Iterator[tuple[Literal, ...]]:
+        """The body with full names. A name that stands for several values gives several bodies."""
+        choices: list[list[Literal]] = []
+        for literal in body:
+            found = list(self._readings(literal))
+            is_negated = isinstance(literal, Atom) and literal.negated
+            choices += [[each] for each in found] if is_negated else [found]
+        return itertools.product(*choices)

@@ -1,0 +1,1 @@
+"""What the rules know about types, for Python and for `gradalog types`."""
