@@ -20,7 +20,7 @@ _NULL_PAGE = 4096
 
 
 class _Ranges:
-    """Interval arithmetic, in the forms of rules/batch/ranges.dl."""
+    """Interval arithmetic, in the forms of rules/batch/intervals.dl."""
 
     def __init__(self, batch: Batch, lanes: Lanes, arguments: Sequence[Operand]) -> None:
         self.decisions, self.lanes, self.builder = batch.decisions, lanes, lanes.builder

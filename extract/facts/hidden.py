@@ -1,4 +1,4 @@
-"""The facts of rules/custom/schema.dl."""
+"""The facts of rules/program/hidden_schema.dl."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The facts that only the reports on types read; rules/type_report.dl declares them."""
+"""The facts that only the reports on types read; rules/diagnostics/type_report.dl declares them."""
 
 from __future__ import annotations
 

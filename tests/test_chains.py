@@ -1,0 +1,51 @@
+"""The mod/ref chains and the ranges decide the emitted code."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from running import run, write
+
+from gradalog.extract import rule_set
+
+LOOPS = Path(__file__).parent / "programs" / "loops"
+
+
+def test_a_stencil_s_updates_wait_only_because_its_loads_are_a_subchain(gradalog, monkeypatch):
+    def strips_and_checks_values():
+        source = LOOPS / "strips_of_a_long_stencil.c"
+        gradalog("cc", "-O2", "--no-cache", source, "-o", "case", "-lm").succeeded()
+        run("./case").succeeded()
+        gradalog("emit", "--no-cache", "stencil.c", "--function", "f", "-o", "f.ll").succeeded()
+        return "strip" in Path("f.ll").read_text()
+
+    body = "for (int i = 1; i < n; i++) out[i] = x[i - 1] * x[i + 1];"
+    write("stencil.c", f"void f(int n, double *x, double *out) {{ {body} }}")
+    assert strips_and_checks_values()
+
+    chains = Path(shutil.copytree(rule_set.RULES_FOLDER, "rules")).resolve() / "memory/chains.dl"
+    rule = """subchain(Object, Field, State, Member) :-
+    forks(Object, Field, State), refers(Object, Field, State, Member)."""
+    assert rule in chains.read_text()
+    write(chains, chains.read_text().replace(rule, ""))
+    monkeypatch.setattr(rule_set, "RULES_FOLDER", chains.parent.parent)
+    assert not strips_and_checks_values()
+
+
+@pytest.mark.parametrize(
+    ("count", "body", "tapes"),
+    [
+        ("int", "for (int i = 0; i < n; i++) u[n + i] = u[i] * u[i];", False),
+        ("unsigned long", "for (long i = 0; i != n; i++) u[n + i] = u[i] * u[i];", False),
+        ("int", "for (int i = 0; i < n; i++) u[i] = u[n + i] * u[n + i];", True),
+        ("int", "for (int i = 0; i < m; i++) u[n + i] = u[i] * u[i];", True),
+        ("int", "for (int i = 0; i < n; i++) u[n + i] = u[2 * i] * u[2 * i];", True),
+        ("int", "for (int i = 0; i < n; i++) u[n + i] = u[i] * u[i], u[m] = 0;", True),
+        ("int", "for (int i = 0; i < n; i++) u[n + i] = u[i] * u[i];\nu[m] = 0;", True),
+        ("unsigned", "for (unsigned i = 0; i < n; i++) u[n + i] = u[i] * u[i];", True),
+    ],
+)
+def test_a_load_is_read_again_where_the_stores_stay_ahead_of_it(gradalog, count, body, tapes):
+    write("f.c", f"void f(double *u, {count} n, int m) {{ {body} }}")
+    found = gradalog("query", "f.c", "--function", "f", "taped(Value, Reason)").out
+    assert ("overwritten" in found) == tapes
