@@ -5,11 +5,21 @@ from pathlib import Path
 from gradalog.engine.language.syntax import Atom, walk
 from gradalog.extract.rule_set import RULES_FOLDER, load_rules
 
-LAYERS = ["library", "program", "memory", "types", "activity", "forward", "reverse", "batch", "diagnostics"]
+LAYERS = [
+    "library",
+    "program",
+    "memory",
+    "types",
+    "activity",
+    "forward",
+    "reverse",
+    "batch",
+    "diagnostics",
+]
 
 
 def layer(location):
-    """The files beside the folders, which declare the facts and the public relations, come first."""
+    """The files beside the folders declare the facts and the public relations."""
     folder, *below = Path(location.file).relative_to(RULES_FOLDER).parts
     return LAYERS.index(folder) if below else -1
 
