@@ -1,4 +1,4 @@
-"""The functions that a derivative is called by. docs/commands.md gives their signatures in C."""
+"""The functions that a derivative is called by. docs/reference/commands.md has them in C."""
 
 from __future__ import annotations
 

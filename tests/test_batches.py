@@ -109,7 +109,7 @@ def test_a_snapshot_and_its_header(gradalog):
     assert Path("snapshot/derived/varying.csv").read_text()
     gradalog("emit", "snapshot", "-o", "f.o", "--header", "f.h").succeeded()
     prototype = re.search(r"void f_batch\([^)]*\)", re.sub(r"/\*.*", "", Path("f.h").read_text()))
-    manual = (ROOT / "docs" / "batching.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "guide" / "batching.md").read_text(encoding="utf-8")
     assert "".join(prototype[0].split()) in "".join(manual.split())
     write(
         "main.c",

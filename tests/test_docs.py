@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 RUNNABLE = ("gradalog ", "make demo", "./", "cd ", "cat ")
@@ -117,7 +117,7 @@ def test_the_header_has_the_documented_signatures(mode, shell, tmp_path):
 
     written = prototypes(read(tmp_path / "f.h"))
     assert written
-    assert written <= prototypes(read(ROOT / "docs" / "commands.md"))
+    assert written <= prototypes(read(ROOT / "docs" / "reference" / "commands.md"))
 
 
 def anchors(page):
@@ -136,10 +136,10 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in read(PAGES[0])] == []
+    assert [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in read(PAGES[0])] == []
 
 
 def test_the_manual_lists_every_rule_file():
-    manual = read(ROOT / "docs" / "rules.md")
+    manual = read(ROOT / "docs" / "guide" / "rules.md")
     names = [path.name for path in (ROOT / "rules").rglob("*.dl")]
     assert [name for name in names if not re.search(rf"[`/]{re.escape(name)}", manual)] == []

@@ -23,11 +23,11 @@ _INTRODUCTION = """\
 
 | Role | Meaning |
 |---|---|
-| **public** | your [rule files](rules.md) add rows to it; its columns never change |
+| **public** | your [rule files](guide/rules.md) add rows to it; its columns never change |
 | fact | the extractor states it; a snapshot has it in `facts/` |
 | output | a snapshot has it in `derived/` |
 
-All but the public relations may change. Any of them can be [asked about](workbench.md).
+All but the public relations may change. Any of them can be [asked about](guide/workbench.md).
 """
 
 

@@ -86,7 +86,7 @@ _TEXTS = {
     "custom_width": "`{0}` has a custom rule and takes a pointer, so its rule cannot be called "
     "once for each lane; use a width of 1",
     "not_checkpointed": "the loop around this is taped whole, since it cannot be redone ({0}); "
-    "docs/speed.md says what a loop with checkpoints may do",
+    "docs/guide/speed.md says what a loop with checkpoints may do",
     "budget_unused": "a derivative that is differentiated again has no checkpoints, so the tape "
     "budget does not hold for it",
     "never_returns": "the function never returns, so it has no derivative",

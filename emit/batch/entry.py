@@ -1,4 +1,4 @@
-"""The function that a batch is called by. docs/batching.md gives its signature in C."""
+"""The function that a batch is called by. docs/guide/batching.md has it in C."""
 
 from __future__ import annotations
 

@@ -128,7 +128,7 @@ def test_the_public_relations_keep_their_columns():
         "recompute": "sn", "checkpoint_loop": "sn",
     }  # fmt: skip
     assert promised.items() <= kinds.items()
-    manual = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "guide" / "rules.md").read_text(encoding="utf-8")
     assert [name for name in kinds if f"`{name}(" not in manual] == []
 
 
