@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from gradalog.emit.caches import force_misses
 from gradalog.emit.context import Context
 from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, EntryWriter, entries
 from gradalog.emit.forward.tangents import write_tangent
 from gradalog.emit.reverse.sweep import write_reverse
-from gradalog.emit.runtime import answer_questions
+from gradalog.emit.specialising import answer_questions, force_misses
 from gradalog.engine import Database
 from gradalog.extract.passes.atomics import drop_stand_ins
 from gradalog.ir.code import IRError

@@ -10,6 +10,8 @@ import copy
 from dataclasses import replace
 from itertools import pairwise
 
+from gradalog.emit.bounds.checks import CheckedCopy
+from gradalog.emit.bounds.loans import Lending, Loan, lend
 from gradalog.emit.decisions import Decisions
 from gradalog.extract.declared import Source
 from gradalog.extract.facts.module import extract_facts
@@ -25,8 +27,6 @@ from gradalog.ir.module import Module
 from gradalog.ir.stripping import drop_callees
 from gradalog.ir.types import I1
 from gradalog.ir.values import integer, symbol
-from gradalog.kernels.bounds_checks import CheckedCopy
-from gradalog.kernels.bounds_loans import Lending, Loan, lend
 from gradalog.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.kernels.trees import Leaf, mapped
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gradalog.driver.program import Program
+from gradalog.emit.bounds.loans import Loan, lend
 from gradalog.extract.frontends.prototypes import Formal, Prototype
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import without_linkage
 from gradalog.ir.types import I8, I32, I64, PTR, Array, Integer
 from gradalog.ir.values import Global, Value, integer
 from gradalog.kernels.bounds import within_bounds
-from gradalog.kernels.bounds_loans import Loan, lend
 from gradalog.kernels.extents import Extents
 from gradalog.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.kernels.purity import with_writes_known

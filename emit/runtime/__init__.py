@@ -129,20 +129,6 @@ def stop_if(builder: Builder, condition: Value, message: str) -> None:
     builder.call("gradalog.stop_if", VOID, condition, builder.string(f"gradalog: {message}\n"))
 
 
-def answer_questions(module: Module, decisions: Decisions) -> None:
-    """A call that asks for a derivative which this request has says yes from now on."""
-    for function, call in decisions.rows("finds_derivative"):
-        body = module.function(spell(function))
-        names = Names(body)
-        for block in body.blocks:
-            block.instructions = [
-                replace(each, callee=Global(PTR, _FOUND)) if name == call else each
-                for name, each in names.instructions(block)
-            ]
-        module.add(body)
-        module.add(replace(module.header(_ASKED), name=_FOUND))
-
-
 def _cleared(builder: Builder, factor: Value, condition: Value) -> Value:
     """Zero if the condition holds. It stays a select: behind a branch, a cosine is parted from its
     sine, and one call of `sincos` becomes two."""

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
 
+from gradalog.emit.bounds.loans import BOUND_TYPES, LEND, UNBOUNDED, Bounds, Lending
+from gradalog.emit.bounds.ranges import block_bytes, described
 from gradalog.emit.counting import Counting
 from gradalog.emit.nests import Nest, distance
 from gradalog.ir.builder import Builder
@@ -16,8 +18,6 @@ from gradalog.ir.names import Names
 from gradalog.ir.parser import parse_type
 from gradalog.ir.types import I1, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, Local, Value, integer
-from gradalog.kernels.bounds_loans import BOUND_TYPES, LEND, UNBOUNDED, Bounds, Lending
-from gradalog.kernels.bounds_ranges import block_bytes, described
 
 _VERBS = {"read": "reads outside", "write": "writes outside"}
 

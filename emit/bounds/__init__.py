@@ -1,0 +1,1 @@
+"""Checks that keep a kernel inside the arrays that it is lent."""
