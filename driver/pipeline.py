@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from gradalog.base.errors import Refusal
 from gradalog.base.timings import stage
 from gradalog.driver.messages.batch_remarks import batch_remarks
+from gradalog.driver.messages.places import Places
 from gradalog.driver.messages.refusals import Wording
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
@@ -81,11 +83,14 @@ class Analysis:
             warn(warning)
         return self.facts | self.derived
 
+    def places(self, folder: Path = Path()) -> Places:
+        return Places(self.prepared, self.request, self.place, self.facts, folder)
+
     def _short_proofs(self, relation: str, rows: list[Row]) -> list[str]:
         # Imported here: most builds have nothing to explain.
         from gradalog.driver.messages.short_proofs import short_proofs
 
-        return short_proofs(self, relation, rows)
+        return short_proofs(relation, rows, self.rules, self.facts, self.places)
 
     def emit(
         self, name: str, warn: Callable[[str], None] = print_warning

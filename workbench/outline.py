@@ -7,11 +7,10 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gradalog.driver.messages.places import printable
+from gradalog.driver.messages.places import printable, rule_place
 from gradalog.ir.metadata import Place
 from gradalog.workbench.columns import aligned
 from gradalog.workbench.steps import Explainer, Step
-from gradalog.workbench.subject import rule_place
 
 _FOLDED = 1_000_000
 """Steps are opened in the order of their depth, which is this for those that stay shut."""

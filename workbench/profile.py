@@ -7,10 +7,11 @@ import time
 from argparse import Namespace
 
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.messages.places import rule_place
 from gradalog.engine.language.strata import reachable
 from gradalog.engine.provenance.profile import profile_rules
 from gradalog.workbench.columns import aligned
-from gradalog.workbench.subject import Subject, rule_place
+from gradalog.workbench.subject import Subject
 
 
 def profile(options: Namespace, line: CommandLine) -> int:

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gradalog.driver.messages.places import Places
+from gradalog.driver.messages.places import Places, rule_place
 from gradalog.engine import Location
 from gradalog.engine.provenance.absence import Failure, failures, obstacle
 from gradalog.engine.provenance.model import Fact, Model
 from gradalog.engine.provenance.phrases import Phrases
 from gradalog.engine.provenance.proofs import Proof, Prover
 from gradalog.extract.rule_set import RULES_FOLDER
-from gradalog.workbench.subject import public_relations, rule_place
+from gradalog.workbench.subject import public_relations
 
 
 @dataclass(eq=False)

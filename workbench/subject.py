@@ -13,7 +13,7 @@ from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import FILE_AND_LINE, Places
 from gradalog.driver.pipeline import Analysis, print_warning
-from gradalog.engine import Column, Location, Program
+from gradalog.engine import Column, Program
 from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Atom, Constant, Literal, Term
 from gradalog.engine.provenance.model import Model, relations_behind
@@ -27,16 +27,6 @@ PUBLIC_FILE = RULES_FOLDER / "public.dl"
 def public_relations(program: Program) -> list[str]:
     declarations = program.declarations.values()
     return [each.name for each in declarations if each.location.file == str(PUBLIC_FILE)]
-
-
-def rule_file(file: str) -> str:
-    """Ours go by their place in the package, wherever that is installed."""
-    is_ours = Path(file).is_relative_to(RULES_FOLDER)
-    return f"rules/{Path(file).relative_to(RULES_FOLDER)}" if is_ours else file
-
-
-def rule_place(location: Location | None) -> str:
-    return f"{rule_file(location.file)}:{location.line}" if location else ""
 
 
 class Subject:
@@ -73,7 +63,7 @@ class Subject:
 
     @cached_property
     def places(self) -> Places:
-        return Places(self.analysis, self._sources)
+        return self.analysis.places(self._sources)
 
     def model(self, relations: Iterable[str], explained: bool = True) -> Model:
         """Of these relations, and of all that they are derived from if they are `explained`."""

@@ -10,8 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.driver.pipeline import Analysis
-from gradalog.engine import Database, escape_symbol
+from gradalog.engine import Database, Location, escape_symbol
+from gradalog.extract.prepare import Prepared
+from gradalog.extract.requests.request import Request
+from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.ir.code import CASTS, Instruction
 from gradalog.ir.metadata import PLACE, Place
 from gradalog.ir.module import Module
@@ -26,6 +28,16 @@ _OPERATORS = {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/", "add": "+", "m
 def printable(text: str) -> str:
     """Text from a user's files must not command the terminal."""
     return "".join(each if each.isprintable() else "\ufffd" for each in text.expandtabs(4))
+
+
+def rule_file(file: str) -> str:
+    """Ours go by their place in the package, wherever that is installed."""
+    is_ours = Path(file).is_relative_to(RULES_FOLDER)
+    return f"rules/{Path(file).relative_to(RULES_FOLDER)}" if is_ours else file
+
+
+def rule_place(location: Location) -> str:
+    return f"{rule_file(location.file)}:{location.line}"
 
 
 @dataclass(frozen=True)
@@ -75,10 +87,12 @@ class _Labels:
 
 
 class Places:
-    def __init__(self, analysis: Analysis, folder: Path = Path()) -> None:
-        """The sources are looked for as if `folder` were where they had been compiled."""
+    def __init__(
+        self, prepared: Prepared, request: Request, inputs: str, facts: Database, folder: Path
+    ) -> None:
+        """The sources are looked for as if `folder` were where `inputs` had been compiled."""
         self._folder, self._texts = folder, dict[str, list[str]]()
-        self._root = f"{escape_symbol(symbol(analysis.prepared.root))}:"
+        self._root = f"{escape_symbol(symbol(prepared.root))}:"
         self.values: dict[str, Spot] = {}
         """Parameters and instructions, in their order."""
         self.parameters: dict[str, str] = {}
@@ -88,29 +102,29 @@ class Places:
         self.origins: dict[str, str] = {}
         self._aliases: dict[str, str] = {}
         """For a clone with a mangled name: its function's name in the source, and a number."""
-        module = Module(analysis.prepared.text)
-        for clone, origin in analysis.prepared.origins.items():
+        module = Module(prepared.text)
+        for clone, origin in prepared.origins.items():
             self.origins[escape_symbol(symbol(clone))] = escape_symbol(symbol(origin))
-            self._add(module, clone, analysis)
+            self._add(module, clone, request if clone == prepared.root else None)
         try:
-            for header, _, latch in analysis.facts["loop"]:
+            for header, _, latch in facts["loop"]:
                 # The back edge has the line of the `for`.
                 self.blocks[str(header)] = Spot("loop", self._ends[str(latch)].place)
-            self._place_phis(analysis.facts)
+            self._place_phis(facts)
         except KeyError as error:
             raise InputError(
                 f"the facts name {error}, which module.ll lacks; write the snapshot again"
             ) from None
-        self._inputs = {os.path.dirname(each) for each in analysis.place.split(", ")}
+        self._inputs = {os.path.dirname(each) for each in inputs.split(", ")}
 
-    def _add(self, module: Module, clone: str, analysis: Analysis) -> None:
+    def _add(self, module: Module, clone: str, request: Request | None) -> None:
         function = module.function(clone)
         names, sources = Names(function), {}
         for index, parameter in enumerate(function.parameters):
             own = escape_symbol(names.value(parameter.value))
             sources[parameter.name] = parameter.name
-            if clone == analysis.prepared.root:
-                sources[parameter.name] = analysis.request.arguments[index].source.name
+            if request:
+                sources[parameter.name] = request.arguments[index].source.name
                 self.parameters[sources[parameter.name]] = own
             self.values[own] = Spot(f"parameter {sources[parameter.name]}")
         first = next(filter(None, (each.attached(PLACE) for each in function.instructions())), None)

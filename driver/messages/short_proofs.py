@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from gradalog.driver.messages.places import Places, printable
-from gradalog.driver.pipeline import Analysis
-from gradalog.engine import LimitReached, Row
-from gradalog.engine.provenance.model import Fact
+from gradalog.driver.messages.places import Places, printable, rule_place
+from gradalog.engine import Database, LimitReached, Row
+from gradalog.engine.provenance.model import Fact, Model, relations_behind
 from gradalog.engine.provenance.phrases import Phrases
 from gradalog.engine.provenance.proofs import Proof, Prover
-from gradalog.workbench.subject import Subject, rule_place
+from gradalog.extract.rule_set import Rules
 
 MOST_INSTRUCTIONS = 3000
 """In a larger request, a message would wait too long for its proof."""
@@ -40,15 +39,21 @@ def _worded(proof: Proof, places: Places) -> str:
     return printable(f"by {rule}: {' <- '.join(steps)}")
 
 
-def short_proofs(analysis: Analysis, relation: str, rows: Sequence[Row]) -> list[str]:
+def short_proofs(
+    relation: str,
+    rows: Sequence[Row],
+    rules: Rules | None,
+    facts: Database,
+    find_places: Callable[[], Places],
+) -> list[str]:
     """For each row, a further line for its message."""
     unproved = ["\n  `gradalog why` shows the proof"] * len(rows)
-    if analysis.rules is None or len(analysis.facts["located"]) > MOST_INSTRUCTIONS:
+    if rules is None or len(facts["located"]) > MOST_INSTRUCTIONS:
         return unproved
-    subject = Subject(analysis, analysis.rules)
     try:
-        prover = Prover(subject.model([relation]))
+        derived = rules.derive(facts, relations_behind(rules.program, facts, [relation]))
     except LimitReached:
         return unproved
+    prover, places = Prover(Model(rules.program, facts, derived)), find_places()
     proofs = (prover.prove(Fact(relation, row)) for row in rows)
-    return [f"\n  {_worded(proof, subject.places)}" if proof else "" for proof in proofs]
+    return [f"\n  {_worded(proof, places)}" if proof else "" for proof in proofs]
