@@ -10,6 +10,7 @@ import numpy as np
 from gradalog.arguments import arrays_of, each_array, type_of
 from gradalog.choices import Outputs, Wrt, as_function, choice_of
 from gradalog.derived import Choice, Cotangent, Tangent, derive
+from gradalog.driver.differences import central_differences
 from gradalog.functions import Function
 from gradalog.kernels.trees import leaves
 from gradalog.products import all_floats, bound
@@ -55,13 +56,12 @@ class _Check:
         step, tolerance = (1e-2, 1e-2) if is_single else (1e-5, 1e-5)
         step, direction = self.eps or step, self.like(chosen)
 
-        def moved(distance: float) -> Any:
+        def moved(distance: float) -> list[Any]:
             there = each_array(lambda x, d: x if d is None else x + distance * d, chosen, direction)
             by_position = dict(zip(choice.positions, there, strict=True))
-            return function(*(by_position.get(i, each) for i, each in enumerate(point)))
+            return _floats(function(*(by_position.get(i, each) for i, each in enumerate(point))))
 
-        pairs = zip(_floats(moved(step)), _floats(moved(-step)), strict=True)
-        slopes = tuple((after - before) / (2 * step) for after, before in pairs)
+        slopes = tuple(central_differences(moved, step, 2))
         further: list[tuple[Function, Any]] = []
         if "fwd" in self.modes:
             further.append((forward := derive(Tangent, function, choice), direction))

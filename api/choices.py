@@ -47,7 +47,7 @@ def _names(outputs: object) -> tuple[str, ...]:
 
 
 def _jitted(dispatcher: Any) -> Function:
-    from gradalog.numba.function import jitted
+    from gradalog.jitted import jitted
 
     return jitted(dispatcher)
 

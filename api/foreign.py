@@ -81,6 +81,8 @@ def _has_floats(formal: Formal) -> bool:
 
 
 class Foreign(Function):
+    _works_in_place = True
+
     def __init__(self, code: Code, prototype: Prototype, shapes: Shapes) -> None:
         names = [formal.name for formal in prototype.parameters]
         super().__init__(prototype.name, names, {}, code)

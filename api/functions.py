@@ -70,6 +70,9 @@ class Function(ABC):
     True
     """
 
+    _works_in_place = False
+    """The caller's arrays get what it writes."""
+
     def __init__(
         self, name: str, names: Sequence[str], defaults: Mapping[str, Any], origin: Origin
     ) -> None:

@@ -24,7 +24,7 @@ _INPUTS = (
     "INPUT is C, C++, Rust, Fortran, .ll, .bc, or an object from `gradalog cc -c`. "
     "Compiler flags such as -I, -D and -march pass through."
 )
-_MODULES = {"grad": "driver.grad", "types": "workbench.types.command"}
+_MODULES = {"grad": "cli.grad", "types": "workbench.types.command"}
 _WORKBENCH = {
     "query": "print the rows that answer a question",
     "why": "print the proof of a row, or of what was decided on a line of source",

@@ -1,37 +1,25 @@
-"""`gradalog grad`: a function's value and gradient at a point."""
+"""Builds a library in which a function and its derivative can be called at a point."""
 
 from __future__ import annotations
 
 import ctypes
-import math
-import multiprocessing
-import signal
-import sys
-from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import disown_child, own_child, scratch_folder, uninterrupted
 from gradalog.base.timings import stage
-from gradalog.cli.status import exit_status
-from gradalog.driver.builds import cached_build
-from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.outputs import link_library
-from gradalog.driver.point import Array, read_point, scalar_type
+from gradalog.driver.differences import Estimate, estimate, rounding_of
+from gradalog.driver.point import Array
 from gradalog.driver.program import Program
-from gradalog.driver.stages import open_request
 from gradalog.emit.entries import Entry
 from gradalog.extract.requests.request import Request
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.types import PTR, VOID, Float, Pointer
+from gradalog.ir.types import PTR, VOID, Pointer
 from gradalog.ir.values import Global, spell
 
 VALUE, GRADIENT = "gradalog_value", "gradalog_gradient"
@@ -85,60 +73,17 @@ class Library:
         ]
         return self.call(GRADIENT, [each for each in arguments if each is not None]), shadows
 
-    def slope(self, point: list[Array], index: int, element: int) -> tuple[float, float]:
-        """A fourth-order central difference, and a bound on its error."""
-        rounding = float(max(np.finfo(t).eps for t in (point[index].dtype, self._result, float)))
-        centre = float(point[index][element])
+    def slope(self, point: list[Array], index: int, element: int) -> Estimate:
+        def moved(distance: float) -> Array:
+            copies = [each.copy() for each in point]
+            copies[index][element] += distance
+            return np.array([self.call(VALUE, copies)], float)
 
-        if not math.isfinite(centre):
-            return math.nan, math.nan
-
-        def difference(step: float) -> tuple[float, float]:
-            values = []
-            for multiple in (-2, -1, 1, 2):
-                moved = [each.copy() for each in point]
-                moved[index][element] += multiple * step
-                values.append(float(self.call(VALUE, moved)))
-            estimate = (values[0] - 8 * values[1] + 8 * values[2] - values[3]) / (12 * step)
-            return estimate, 8 * rounding * max(map(abs, values)) / step
-
-        step = 2.0 ** round(np.log2(rounding**0.25 * (abs(centre) if abs(centre) > 1e-12 else 1)))
-        (fine, noise), (coarse, _) = difference(step), difference(2 * step)
-        return fine, noise + min(abs(fine - coarse), 1e-3 * abs(fine)) + rounding**0.5 * abs(fine)
-
-
-def _report(
-    library: Library, entry: Entry, request: Request, point: list[Array], check: bool
-) -> int:
-    value, gradient = library.gradient(entry, point)
-    rows, failures = [], 0
-    for index, argument in enumerate(request.arguments):
-        for element, slope in enumerate(
-            gradient[index] if argument.activity in ("dup", "out") else ()
-        ):
-            name = argument.source.name + f"[{element}]" * (argument.activity == "dup")
-            rows.append([f"d/d{name}", f"{slope:.12g}"])
-            if check:
-                estimate, error = library.slope(point, index, element)
-                agrees = bool(abs(slope - estimate) <= error)
-                failures += not agrees
-                rows[-1] += [f"{estimate:.12g}", "ok" if agrees else "DIFFERS"]
-    heading = [["", "gradient", "finite differences", ""]] if check else []
-    print(f"{request.function} = {value:.12g}")
-    widths = [max(map(len, column)) for column in zip(*heading, *rows, strict=True)]
-    for row in heading + rows:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        size, rounding = (
+            abs(float(point[index][element])),
+            rounding_of(point[index].dtype, self._result),
         )
-    if failures:
-        print(
-            f"gradalog: {failures} of {len(rows)} values differ from finite differences; "
-            "is the function smooth at this point, and are its rules right?",
-            file=sys.stderr,
-        )
-    elif check:
-        print("The gradient agrees with finite differences.")
-    return int(failures > 0)
+        return estimate(moved, 1 if size <= 1e-12 else size, rounding, np.ones(1))
 
 
 def build_code(program: Program, request: Request, place: str, cpu: str) -> tuple[Entry, bytes]:
@@ -161,40 +106,3 @@ def build_code(program: Program, request: Request, place: str, cpu: str) -> tupl
     native = program.finish(2, cpu, False)
     with stage("code generation"):
         return entry, native.object_code(2, cpu)
-
-
-def grad(options: Namespace, line: CommandLine) -> int:
-    program, request, place = open_request(options, line)
-    header = program.module.header(spell(request.function))
-    if not isinstance(header.result, Float):
-        raise InputError(
-            f"`{request.function}` does not return a float, so it has no gradient; "
-            "use `gradalog emit` or `gradalog cc` for other functions"
-        )
-    point, result = read_point(options.at, request, header), scalar_type(header.result, None)
-    request = replace(request, arguments=tuple(replace(a, apart=True) for a in request.arguments))
-    with scratch_folder() as folder:
-        path = Path(folder, "derivative.so")
-        inputs = "grad", str(program.module), request, place, line.tuning, line.cpu
-        build = partial(build_code, program, request, place, line.cpu)
-        entry, code = cached_build(inputs, program.rules, line.use_cache, build)
-        link_library(code, path, line.linker_flags)
-
-        def report() -> int:
-            return _report(Library(path, result), entry, request, point, options.check)
-
-        # The user's code runs in a process of its own, so that its crash can be explained.
-        child = multiprocessing.get_context("fork").Process(
-            target=lambda: sys.exit(exit_status(report)), daemon=True
-        )
-        with uninterrupted():
-            child.start()
-            own_child(process := child.pid or 0)
-        child.join()
-        disown_child(process)
-    if child.exitcode is not None and child.exitcode < 0:
-        cause = signal.Signals(-child.exitcode)
-        remedy = "check that each array in --at is as long as the function expects"
-        remedy = "any message above says why" if cause == signal.SIGABRT else remedy
-        raise InputError(f"`{request.function}` ended with {cause.name}; {remedy}")
-    return child.exitcode or 0

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gradalog.driver.differences import estimate, rounding_of
 from gradalog.driver.grad import GRADIENT, VALUE, Library
 from gradalog.driver.point import Array, read_point, scalar_type
 from gradalog.ir.types import Float, Pointer
@@ -94,9 +95,8 @@ class Trial:
 
     def _rounding(self, point: list[Array]) -> float:
         result = self._probe.header.result
-        types = [each.dtype for each in point if each.dtype.kind == "f"] + [np.dtype(float)]
-        types += [scalar_type(result, None)] if isinstance(result, Float) else []
-        return float(max(np.finfo(each).eps for each in types))
+        own = [scalar_type(result, None)] if isinstance(result, Float) else []
+        return rounding_of(*own, *(each.dtype for each in point))
 
     def _compare(self, point: list[Array], index: int) -> Comparison | None:
         """None where the function is not finite and smooth, so that differences say nothing."""
@@ -109,29 +109,21 @@ class Trial:
             values = (point[index] + distance * direction).astype(point[index].dtype)
             return self._outputs([*point[:index], values, *point[index + 1 :]])
 
-        def slopes(step: float) -> Array:
-            far, near = moved(2 * step) - moved(-2 * step), moved(step) - moved(-step)
-            return np.asarray((8 * near - far) / (12 * step))
-
         size = float(np.abs(point[index]).max(initial=0)) or 1.0
-        step = 2.0 ** round(math.log2(rounding**0.25 * size)) if math.isfinite(size) else size
-        fine, coarse = slopes(step), slopes(2 * step)
-        noise = 8 * rounding * float(np.linalg.norm(centre * weights)) / step
-        scale = float(np.linalg.norm(fine * weights))
-        estimate, doubt = float(fine @ weights), abs(float((fine - coarse) @ weights))
-        if not doubt <= noise + 1e-3 * scale:
+        expected = estimate(moved, size, rounding, weights, centre)
+        if not expected.is_smooth:
             return None
         value, slope = self._by_rule(point, index, direction, weights)
-        agrees = abs(slope - estimate) <= noise + 4 * doubt + 4 * rounding**0.5 * scale
         shown = (
             f"{argument.source.name}={values[0]:.6g}" + ",..." * (len(values) > 1)
             for argument, values in zip(self._arguments, point, strict=True)
             if len(values)
         )
-        if not math.isclose(value, centre[0], rel_tol=rounding**0.5, abs_tol=rounding**0.5 * scale):
+        close = rounding**0.5
+        if not math.isclose(value, centre[0], rel_tol=close, abs_tol=close * expected.scale):
             return Comparison(index, " ".join(shown), value, centre[0], False, of_value=True)
-        slopes_of_result = slope / weights[0], estimate / weights[0]
-        return Comparison(index, " ".join(shown), *slopes_of_result, agrees)
+        slopes_of_result = slope / weights[0], expected.slope / weights[0]
+        return Comparison(index, " ".join(shown), *slopes_of_result, expected.roughly_agrees(slope))
 
     def run(self, given: Sequence[str]) -> list[Comparison]:
         with np.errstate(all="ignore"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numba
 import numpy as np
@@ -15,11 +15,12 @@ from numba.extending import intrinsic, overload
 from gradalog.arguments import named_tuple
 from gradalog.base.errors import InputError
 from gradalog.calls import Call
-from gradalog.foreign import Foreign
-from gradalog.functions import Function
 from gradalog.kernels.trees import Leaf, Node, Static, Tree, group, leaves, returned_and_set
 from gradalog.numba.adapter import tree_of
 from gradalog.numba.symbols import CALLED_KERNEL
+
+if TYPE_CHECKING:
+    from gradalog.functions import Function
 
 _WORD, _STATUS = ir.IntType(64), ir.IntType(32)
 _types: dict[Function, Any] = {}
@@ -214,7 +215,7 @@ def _implementation(function: Function, *given: Any) -> Callable[..., Any]:
         trees = tuple(map(_given, kinds, function._names))
         paths = [path for i, tree in enumerate(trees) for path in _paths(tree, f"given[{i}]")]
         flat = [leaf for kind in kinds for leaf in _flat(kind)]
-        body = _Body(function._compiled(trees), paths, flat, isinstance(function, Foreign))
+        body = _Body(function._compiled(trees), paths, flat, function._works_in_place)
         body.write()
     except (TypeError, ValueError, InputError) as error:
         raise errors.TypingError(str(error)) from None
