@@ -5,15 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import tempfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gradalog.base.cache import cache_directory
+from gradalog.base.cache import cached_file
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import scratch_folder, write_file
+from gradalog.base.scratch import scratch_folder
 from gradalog.driver.builds import kept
 from gradalog.driver.cc.linking import link_bound
 from gradalog.driver.flags import CommandLine
@@ -53,19 +52,11 @@ class Contents:
         return replace(self, shapes=shapes)
 
 
-def _as_file(given: str | os.PathLike[str], name: str, signs: str, scratch: Path) -> Path:
-    """Text is kept under its digest, so that messages and caches see one path each time."""
+def _as_file(given: str | os.PathLike[str], name: str, signs: str) -> Path:
+    """A path, or a text that has one of the `signs`."""
     if not isinstance(given, str) or not set(signs) & set(given) or os.path.isfile(given):
         return Path(given)
-    data = given.encode(errors="surrogateescape")
-    path = cache_directory() / "texts" / hashlib.sha256(data).hexdigest()[:16] / name
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(path.parent) as folder:
-            write_file(folder / name, data).replace(path)
-    except OSError:
-        path = write_file(Path(tempfile.mkdtemp(dir=scratch), name), data)
-    return path
+    return cached_file("texts", name, given.encode(errors="surrogateescape"))
 
 
 def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Path) -> Contents:
@@ -134,9 +125,9 @@ def read_contents(
         raise ValueError(f"language is {language!r}; it must be one of {', '.join(_SUFFIXES)}")
     with scratch_folder() as folder:
         name = f"source{_SUFFIXES[language or 'c']}"
-        paths = [_as_file(each, name, "\n{", folder) for each in inputs]
+        paths = [_as_file(each, name, "\n{") for each in inputs]
         line = CommandLine.parse([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
-        line.rules += [_as_file(each, "rules.dl", '\n"', folder) for each in rules]
+        line.rules += [_as_file(each, "rules.dl", '\n"') for each in rules]
         if not line.sources:
             raise InputError("no input has source or IR; compile objects with `gradalog cc -c`")
         _require_meaning(line, language)

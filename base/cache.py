@@ -9,6 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar, cast
 
+from gradalog.base.errors import InputError
+from gradalog.base.files import staged
+from gradalog.base.scratch import lasting_folder, write_file
+
 T = TypeVar("T")
 
 ENTRIES_PER_KIND = 512
@@ -33,8 +37,9 @@ def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
     with contextlib.suppress(Exception):
         return cast(T, _load(entry))
     value = build()
+    payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    store(entry, hashlib.sha256(payload).digest() + payload)
     with contextlib.suppress(OSError):
-        _store(entry, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
         _evict(entry.parent)
     return value
 
@@ -49,14 +54,21 @@ def _load(entry: Path) -> object:
     return pickle.loads(payload)
 
 
-def _store(entry: Path, payload: bytes) -> None:
-    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    unfinished = entry.with_suffix("." + os.urandom(8).hex())
+def store(path: Path, contents: bytes) -> bool:
+    """Puts a file in the cache, and tells whether that could be done."""
     try:
-        unfinished.write_bytes(hashlib.sha256(payload).digest() + payload)
-        unfinished.replace(entry)
-    finally:
-        unfinished.unlink(missing_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with staged(path) as draft:
+            write_file(draft, contents)
+    except (OSError, InputError):
+        return False
+    return True
+
+
+def cached_file(kind: str, name: str, contents: bytes) -> Path:
+    """A file under the digest of its contents, so that messages and caches see one path."""
+    path = cache_directory() / kind / hashlib.sha256(contents).hexdigest()[:16] / name
+    return path if store(path, contents) else write_file(lasting_folder() / name, contents)
 
 
 def _evict(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
 import gc
 import math
@@ -9,7 +10,6 @@ import os
 import resource
 import selectors
 import signal
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -109,9 +109,6 @@ def _be_child(work: Callable[[], bytes], parent: int, results: int, errors: int)
 
 
 def die_with(parent: int) -> None:
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
     if os.getppid() != parent:
         os._exit(1)

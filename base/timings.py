@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gradalog.base import clock
-
 _QUIET_SECONDS = 2.0
 _CLEAR_LINE = b"\r\x1b[K"
 
@@ -26,23 +24,31 @@ class Stopwatch:
     """A stage's time does not include that of the stages inside it."""
 
     def __init__(self) -> None:
-        self._done, self._terminal = threading.Event(), threading.Lock()
+        self._terminal = threading.Lock()
         self._is_shown = False
-        self._progress: threading.Thread | None = None
         self.restart()
 
     def restart(self) -> None:
         self.stages: dict[str, Spent] = {}
         self._open = ["other"]
         self._started = self._last = time.perf_counter()
-        self._last_in_llvm = clock.llvm_seconds()
+        self._llvm_seconds = 0.0
+        """Since a stage was last charged."""
 
     def _charge(self) -> None:
-        now, in_llvm = time.perf_counter(), clock.llvm_seconds()
+        now = time.perf_counter()
         spent = self.stages.setdefault(self._open[-1], Spent())
         spent.seconds += now - self._last
-        spent.in_llvm += in_llvm - self._last_in_llvm
-        self._last, self._last_in_llvm = now, in_llvm
+        spent.in_llvm += self._llvm_seconds
+        self._last, self._llvm_seconds = now, 0
+
+    @contextmanager
+    def in_llvm(self) -> Iterator[None]:
+        start, before = time.perf_counter(), self._llvm_seconds
+        try:
+            yield
+        finally:
+            self._llvm_seconds = before + time.perf_counter() - start
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -69,36 +75,33 @@ class Stopwatch:
         lines = [f"{n:<16}{s.seconds:8.2f}{s.in_llvm:9.2f}" for n, s in (*rows, ("total", total))]
         return "\n".join([f"{'stage':<16}{'seconds':>8}{'in LLVM':>9}", *lines])
 
-    def _show_progress(self) -> None:
+    def _show_progress(self, done: threading.Event) -> None:
         """Only within a stage, since messages and results are printed between them."""
-        while not self._done.wait(0.25):
+        while not done.wait(0.25):
             seconds = time.perf_counter() - self._started
             with self._terminal:
                 if seconds > _QUIET_SECONDS and len(self._open) > 1:
                     line = f"gradalog: {self._open[-1]}, {seconds:.0f} s\r"
                     self._is_shown = os.write(2, _CLEAR_LINE + line.encode()) > 0
 
-    def _end_progress(self) -> None:
-        self._done.set()
-        if self._progress:
-            self._progress.join()
-            self._progress = None
-
     @contextmanager
     def watching(self, report: bool) -> Iterator[None]:
         """Around one build."""
         self.restart()
+        done = threading.Event()
+        progress = threading.Thread(target=self._show_progress, args=[done], daemon=True)
         if os.isatty(2) and os.environ.get("TERM") != "dumb":
-            self._done.clear()
-            self._progress = threading.Thread(target=self._show_progress, daemon=True)
-            self._progress.start()
+            progress.start()
         try:
             yield
         finally:
-            self._end_progress()
+            done.set()
+            if progress.is_alive():
+                progress.join()
         if report:
             print(self.table(), file=sys.stderr)
 
 
 STOPWATCH = Stopwatch()
 stage = STOPWATCH.stage
+in_llvm = STOPWATCH.in_llvm

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from gradalog.base.errors import InputError
+from gradalog.base.files import staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import stage
 from gradalog.driver.builds import cached_build
 from gradalog.driver.cc.linking import link_bound
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.outputs import link_library, refuse_overwriting, staged
+from gradalog.driver.native.outputs import link_library, refuse_overwriting
 from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
 from gradalog.driver.snapshots import snapshot

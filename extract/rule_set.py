@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 import os
 import re
 from collections import defaultdict
@@ -13,9 +12,8 @@ from functools import cache
 from pathlib import Path
 
 import gradalog.rules
-from gradalog.base.cache import cache_directory, cached
+from gradalog.base.cache import cached, cached_file
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import lasting_folder, scratch_folder, write_file
 from gradalog.engine import Database, LimitReached, Program, evaluate, load_program, unescape_symbol
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 
@@ -103,14 +101,7 @@ class Rules:
         """The same with one more rule file. It is kept by its content, so that caches find it."""
         if not text:
             return self
-        name = hashlib.sha256(text.encode()).hexdigest()[:16]
-        path = cache_directory() / "registered" / name / "registered.dl"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with scratch_folder(path.parent) as folder:
-                write_file(folder / path.name, text).replace(path)
-        except OSError:
-            path = write_file(lasting_folder() / path.name, text)
+        path = cached_file("registered", "registered.dl", text.encode())
         return Rules([*self.files, path], self.engine)
 
     def stem(self, symbol: str) -> str:

@@ -11,9 +11,9 @@ from typing import Any
 
 import llvmlite.binding as binding
 
-from gradalog.base.clock import in_llvm
 from gradalog.base.errors import InputError
 from gradalog.base.forking import RAISED, Ended, forked
+from gradalog.base.timings import in_llvm
 from gradalog.ir.code import IRError
 from gradalog.ir.module import Module
 

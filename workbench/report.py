@@ -16,9 +16,10 @@ from html import escape
 from pathlib import Path
 
 from gradalog.base.errors import InputError
+from gradalog.base.files import staged
 from gradalog.base.scratch import write_file
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.outputs import refuse_overwriting, staged
+from gradalog.driver.native.outputs import refuse_overwriting
 from gradalog.workbench.chain_drawing import before_and_after
 from gradalog.workbench.findings import Decision, Findings, Line
 from gradalog.workbench.subject import Subject

@@ -8,13 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gradalog.base.errors import InputError
+from gradalog.base.files import staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import STOPWATCH
 from gradalog.driver.cc.linking import link
 from gradalog.driver.cc.merging import code_level, merge, rules_of
 from gradalog.driver.cc.objects import Compilation
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.outputs import refuse_overwriting, staged
+from gradalog.driver.native.outputs import refuse_overwriting
 from gradalog.engine import ENGINES
 from gradalog.extract.frontends.toolchain import started, toolchain
 from gradalog.extract.frontends.units import Unit

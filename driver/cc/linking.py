@@ -13,7 +13,6 @@ from gradalog.driver.cc.objects import Compilation
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.bindings import Bindings
 from gradalog.driver.native.outputs import run_linker
-from gradalog.driver.native.runtimes import needed_symbols
 from gradalog.driver.native.selection import Object, Selection
 from gradalog.extract.frontends.inputs import link_ir
 from gradalog.extract.frontends.units import Unit, carried_unit
@@ -75,7 +74,7 @@ def link(
         pairs = zip(line.sources, units, strict=True)
         codes = [(unit.name, compilation.plain_code(source, unit)) for source, unit in pairs]
         arguments = line.linker_flags
-    needed = {name for _, code in codes for name in needed_symbols(code)}
+    needed = {name for each in codes for name in Object.read(*each, 0, True).symbols.needed}
     for each in selection.objects:
         if each.elf and not each.elf.is_shared:
             needed |= each.symbols.needed

@@ -1,4 +1,4 @@
-"""Writes files whole or not at all, and runs the linker."""
+"""Guards the inputs from the outputs, and runs the linker."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gradalog.base.errors import InputError
@@ -23,39 +22,6 @@ _PATIENCE = 5
 """Seconds after which a silent wait for ziglang is explained."""
 _LONGEST_COMMAND = 30_000
 """Characters, past which the linker gets a response file."""
-
-
-@contextmanager
-def draft_folder(output: Path, within: Path | None, draft: str) -> Iterator[Path]:
-    """A scratch folder with a place `draft` for the output. A failure there names the output."""
-    with ExitStack() as stack:
-        try:
-            folder = stack.enter_context(scratch_folder(within))
-        except OSError as error:
-            cause = error.strerror
-            raise InputError(f"cannot write {output}: {cause}; choose another place") from None
-        try:
-            yield folder
-        except OSError as error:
-            if (path := Path(str(error.filename))).is_relative_to(folder / draft) and within:
-                error.filename = str(output / path.relative_to(folder / draft))
-            raise
-
-
-@contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """A place to write that becomes `path` only if all goes well."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file to write")
-    is_device = path.exists() and not path.is_file()
-    final = path if is_device else Path(os.path.realpath(path))
-    with draft_folder(path, None if is_device else final.parent, final.name) as folder:
-        draft = folder / final.name
-        yield draft
-        if is_device:
-            write_file(final, draft.read_bytes())
-        else:
-            os.replace(draft, final)
 
 
 def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from gradalog.base.cache import cache_directory
+from gradalog.base.cache import cache_directory, store
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import scratch_folder, write_file
+from gradalog.base.scratch import write_file
 from gradalog.extract.frontends.compilers import compile_to_object, run_compiler
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.toolchain import flang, run_tool, rustc, toolchain
@@ -22,10 +21,7 @@ _CXX = re.compile(r"_Z(?!GV[a-z])|__gxx_|__dynamic_cast$|__cxa_(?!atexit|finaliz
 
 
 def needed_symbols(code: bytes) -> frozenset[str]:
-    try:
-        return Elf(code).symbols().needed
-    except ValueError:  # Mach-O, whose names begin with one more underscore
-        return frozenset(name.decode() for name in re.findall(rb"\0_([\w$.]+)(?=\0)", code))
+    return Elf(code).symbols().needed
 
 
 def _rust_library(scratch: Path) -> Path:
@@ -38,14 +34,7 @@ def _rust_library(scratch: Path) -> Path:
     source.touch()
     options = ["--crate-type=staticlib", "-Cpanic=abort", "-Copt-level=2"]
     run_compiler([*rustc(), *options, str(source), "-o", str(built)], source)
-    try:
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(kept.parent) as folder:
-            Path(folder, kept.name).write_bytes(built.read_bytes())
-            os.replace(Path(folder, kept.name), kept)
-    except OSError:
-        return built
-    return kept
+    return kept if store(kept, built.read_bytes()) else built
 
 
 def _fortran_libraries(scratch: Path) -> list[str]:

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import uninterrupted, write_file
-from gradalog.driver.native.outputs import draft_folder
+from gradalog.base.files import drafting, move_together
+from gradalog.base.scratch import write_file
 from gradalog.driver.pipeline import print_warning
 from gradalog.driver.snapshots.digests import changed_files, digests
 from gradalog.driver.snapshots.edits import EXTRACTED, read_extracted
@@ -122,26 +122,13 @@ def _save_users_files(folder: Path, new: Path, is_update: bool) -> list[str]:
     return [name for name in lost if (folder / name).exists()]
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            os.replace(source, target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not os.path.lexists(source):
-                os.replace(target, source)
-        raise
-
-
 @contextmanager
 def replacing(folder: Path, is_update: bool) -> Iterator[Path]:
     """An empty folder, whose files take the place of those in `folder` if all goes well."""
     final = Path(os.path.realpath(folder))
     final.parent.mkdir(parents=True, exist_ok=True)
-    with draft_folder(folder, final if final.exists() else final.parent, "new") as holder:
-        new, old = holder / "new", holder / "old"
+    with drafting(folder, final if final.exists() else final.parent, "new") as new:
+        holder, old = new.parent, new.with_name("old")
         new.mkdir()
         yield new
         if not final.exists():
@@ -156,8 +143,7 @@ def replacing(folder: Path, is_update: bool) -> Iterator[Path]:
             (holder / _KEPT / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(final / name, holder / _KEPT / name)
         told = lost if is_recorded else []
-        with uninterrupted():
-            _move_all([(holder / _KEPT, kept)] * bool(lost) + moves)
+        move_together([(holder / _KEPT, kept)] * bool(lost) + moves)
     for name in told:
         print_warning(f"{folder / name} is replaced; your edited version is {kept / name}")
     if lost and not told:

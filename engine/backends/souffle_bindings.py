@@ -16,6 +16,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from gradalog.base.cache import cache_directory
+from gradalog.base.files import staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.engine.backends.child import Limits, run_in_child
 from gradalog.engine.backends.souffle_text import OPTIONS, clause_text, declaration_text, type_text
@@ -72,11 +73,7 @@ class Bindings:
             )
         # Made first, so that a cache that cannot be written is found before the long wait.
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (
-            scratch_folder(self.folder.parent) as holder,
-            scratch_folder() as work,
-        ):
-            draft = holder / "new"
+        with staged(self.folder, is_folder=True) as draft, scratch_folder() as work:
             write_file(work / "rules.dl", self._text)
             _write_python_config(work, level)
             done = subprocess.run(
@@ -96,9 +93,6 @@ class Bindings:
             for file in (_LIBRARY, _MODULE):
                 shutil.copy(work / file, draft)
             write_file(draft / _STAMP, _stamp(draft, level))
-            with contextlib.suppress(FileNotFoundError):
-                self.folder.replace(Path(holder, "old"))
-            draft.replace(self.folder)
         _evict(self.folder.parent)
 
     def run(

@@ -1,0 +1,60 @@
+"""Writes files and folders whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import scratch_folder, uninterrupted, write_file
+
+
+@contextmanager
+def drafting(output: Path, within: Path, name: str) -> Iterator[Path]:
+    """A place in a new scratch folder for a draft of `output`, which a failure there names."""
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(scratch_folder(within)) / name
+        except OSError as error:
+            cause = error.strerror
+            raise InputError(f"cannot write {output}: {cause}; choose another place") from None
+        try:
+            yield draft
+        except OSError as error:
+            if (path := Path(str(error.filename))).is_relative_to(draft):
+                error.filename = str(output / path.relative_to(draft))
+            raise
+
+
+def move_together(moves: list[tuple[Path, Path]]) -> None:
+    """Renames each source to its target, which must not exist, or else none of them."""
+    begun = []
+    with uninterrupted():
+        try:
+            for source, target in moves:
+                begun.append((source, target))
+                os.replace(source, target)
+        except BaseException:
+            for source, target in reversed(begun):
+                if not os.path.lexists(source):
+                    os.replace(target, source)
+            raise
+
+
+@contextmanager
+def staged(path: Path, is_folder: bool = False) -> Iterator[Path]:
+    """A place to write that becomes `path` only if all goes well."""
+    if path.is_dir() and not is_folder:
+        raise InputError(f"{path} is a folder; name a file to write")
+    if path.exists() and not (path.is_file() or is_folder):  # A device cannot be replaced.
+        with scratch_folder() as folder:
+            yield folder / path.name
+            write_file(path, (folder / path.name).read_bytes())
+        return
+    final = Path(os.path.realpath(path))
+    with drafting(path, final.parent, final.name) as draft:
+        yield draft
+        if is_folder and final.exists():
+            move_together([(final, draft.with_suffix(".old")), (draft, final)])
+        else:
+            os.replace(draft, final)
