@@ -1,11 +1,13 @@
 """A disk cache of picklable results. It can only save time: no fault in it is an error."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import pickle
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -42,6 +44,19 @@ def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
     with contextlib.suppress(OSError):
         _evict(entry.parent)
     return value
+
+
+@functools.cache
+def code_digest(*packages: str) -> bytes:
+    """Of the files of gradalog's own packages, since a checkout changes without a new version.
+    The empty name stands for the Python API."""
+    digest = hashlib.sha256()
+    for package in packages:
+        root = Path(import_module(f"gradalog.{package}".rstrip(".")).__path__[0])
+        for folder, _, names in sorted(os.walk(root)):
+            for name in sorted(names) if "__pycache__" not in folder else ():
+                digest.update(name.encode() + Path(folder, name).read_bytes())
+    return digest.digest()
 
 
 def _load(entry: Path) -> object:

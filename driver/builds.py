@@ -8,37 +8,22 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
-from functools import cache
-from importlib import import_module
-from pathlib import Path
 from typing import TypeVar
 
-from gradalog.base.cache import cached
+from gradalog.base.cache import cached, code_digest
 from gradalog.extract.frontends.toolchain import toolchain
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.llvm import identity
 
 T = TypeVar("T")
 
-_PACKAGES = ("", ".base", ".driver", ".emit", ".engine", ".extract", ".ir", ".rules")
-
-
-@cache
-def _release() -> bytes:
-    """A digest of gradalog's own files, since a checkout changes without a new version."""
-    digest = hashlib.sha256()
-    roots = (import_module(f"gradalog{package}").__path__[0] for package in _PACKAGES)
-    folders = {folder: names for root in roots for folder, _, names in sorted(os.walk(root))}
-    for folder, names in folders.items():
-        for name in sorted(names) if "__pycache__" not in folder else ():
-            digest.update(name.encode() + Path(folder, name).read_bytes())
-    return digest.digest()
+_PACKAGES = ("", "base", "driver", "emit", "engine", "extract", "ir", "rules")
 
 
 def kept(inputs: object, build: Callable[[], T]) -> T:
     """The `repr` of `inputs` must hold all that it depends on, besides gradalog and the machine."""
     setting = inputs, identity(), toolchain().command
-    return cached("builds", _release() + ascii(setting).encode(), build)
+    return cached("builds", code_digest(*_PACKAGES) + ascii(setting).encode(), build)
 
 
 def cached_build(inputs: object, rules: Rules, use_cache: bool, build: Callable[[], T]) -> T:

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 
 from gradalog.engine.backends.flatten import flatten
 from gradalog.engine.backends.joins import split
-from gradalog.engine.backends.pruning import Translated, translated
+from gradalog.engine.backends.pruning import translated
 from gradalog.engine.language.checks import check
 from gradalog.engine.language.errors import DatalogError
 from gradalog.engine.language.parser import parse
 from gradalog.engine.language.shadowing import set_apart
 from gradalog.engine.language.sources import Source
 from gradalog.engine.language.strata import direct_dependencies
-from gradalog.engine.language.syntax import Clause, Constant, Database, Statements
-from gradalog.engine.program import ClingoRules, Program
+from gradalog.engine.language.syntax import Clause, Database, Statements, stated_row
+from gradalog.engine.program import ClingoRules, Program, Translated
 
 
 def compile_program(sources: Iterable[Source], internal: Collection[str] = ()) -> Program:
@@ -28,8 +28,7 @@ def _compile(statements: Statements) -> Program:
     facts: Database = {}
     rules: list[Clause] = []
     for clause in statements.clauses:
-        row = tuple(term.value for term in clause.head.arguments if isinstance(term, Constant))
-        if clause.body or len(row) < len(clause.head.arguments):
+        if (row := stated_row(clause)) is None:
             rules.append(clause)
         else:
             facts.setdefault(clause.head.relation, []).append(row)

@@ -1,18 +1,27 @@
-"""A checked program, and loading one through the cache."""
+"""A checked program, with its translation for clingo."""
 
 import functools
-import hashlib
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
-from gradalog.base.cache import cached
-from gradalog.engine.backends.pruning import Translated
 from gradalog.engine.language.errors import DatalogError, suggest
-from gradalog.engine.language.sources import Source, read_sources
 from gradalog.engine.language.syntax import Clause, Declaration, Row, Statements
+
+Pattern = tuple[tuple[int, str | int], ...]
+"""The columns of an atom that are constants."""
+
+
+class Translated(NamedTuple):
+    """One clause in clingo's language, and what it takes to fire."""
+
+    rules: tuple[str, ...]
+    reads: tuple[str, ...]
+    needs_rows: tuple[str, ...]
+    """Derived relations that must not be empty."""
+    tests: tuple[tuple[str, Pattern, bool], ...]
+    """Relations without rules, each with a pattern that some row must match, or that none may."""
 
 
 @dataclass(frozen=True)
@@ -56,29 +65,3 @@ class Program:
             remedy = suggest(name, self.declarations, "declare it with `.decl`")
             raise DatalogError(f"relation `{name}` is not declared; {remedy}")
         return self.declarations[name]
-
-
-def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Program:
-    """The files, in order and with all that they include, as one checked program. Other files may
-    declare a name of the `internal` ones again, for a relation of their own."""
-    return _load(read_sources(paths), tuple(sorted(map(str, internal))))
-
-
-@functools.lru_cache(maxsize=16)
-def _load(sources: tuple[Source, ...], internal: tuple[str, ...]) -> Program:
-    def build() -> Program:
-        # Imported here, so that a cache hit loads neither lark nor the checks.
-        from gradalog.engine.compilation import compile_program
-
-        return compile_program(sources, internal)
-
-    return cached("programs", _engine_digest() + ascii((sources, internal)).encode(), build)
-
-
-@functools.cache
-def _engine_digest() -> bytes:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".lark"):
-            digest.update(path.read_bytes())
-    return digest.digest()

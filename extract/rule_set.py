@@ -134,7 +134,7 @@ class Rules:
         try:
             return evaluate(self.program, facts, engine, outputs)
         except LimitReached as error:
-            from gradalog.engine.language.runaway import counting_rules
+            from gradalog.engine.runaway import counting_rules
 
             suspects = dict.fromkeys(
                 f"\n{rule.head.location}: `{rule.head.relation}` counts in a recursion; bound it"

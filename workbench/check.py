@@ -19,8 +19,7 @@ from gradalog.driver.messages.places import printable
 from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.engine import Location, unescape_symbol
 from gradalog.engine.language.errors import suggest
-from gradalog.engine.language.syntax import Clause
-from gradalog.engine.provenance.model import stated_row
+from gradalog.engine.language.syntax import Clause, stated_row
 from gradalog.extract.frontends.inputs import link_inputs, link_ir, open_program
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.code import IRError

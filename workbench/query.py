@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from gradalog.driver.flags import CommandLine
 from gradalog.engine import Program, Row, unescape_symbol
-from gradalog.engine.language.questions import Question, read_question
 from gradalog.engine.language.syntax import Atom, Variable, Wildcard
 from gradalog.engine.provenance.matching import solutions
+from gradalog.engine.questions import Question, read_question
 from gradalog.workbench.columns import aligned
 from gradalog.workbench.subject import Subject
 

@@ -12,8 +12,7 @@ from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.parser import parse
 from gradalog.engine.language.shadowing import set_apart
 from gradalog.engine.language.sources import Source, location_at, read_sources
-from gradalog.engine.language.syntax import Clause, Statements
-from gradalog.engine.provenance.model import stated_row
+from gradalog.engine.language.syntax import Clause, Statements, stated_row
 from gradalog.extract.rule_set import RULES_FOLDER, Rules, check_formula, internal_files, load_rules
 from gradalog.ir.formula import Call, FormulaError, parse_formula, walk
 

@@ -8,10 +8,10 @@ from argparse import Namespace
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import FILE_AND_LINE
-from gradalog.engine.language.questions import read_question
 from gradalog.engine.language.syntax import Atom, Constant, Variable, Wildcard
 from gradalog.engine.provenance.matching import fact_of
 from gradalog.engine.provenance.model import Fact, Model
+from gradalog.engine.questions import read_question
 from gradalog.workbench.columns import aligned
 from gradalog.workbench.outline import Outline
 from gradalog.workbench.steps import Explainer, Step

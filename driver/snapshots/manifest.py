@@ -5,11 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from gradalog.base.cache import code_digest
 from gradalog.base.errors import InputError
 from gradalog.driver.snapshots.digests import digests
 from gradalog.extract.declared import DeclaredLayout, Source
@@ -27,14 +26,9 @@ def is_snapshot(folder: Path) -> bool:
         return False
 
 
-@cache
 def built_in_digest() -> str:
     """Stored rows are good only for the rules and the extractor that made them."""
-    digest = hashlib.sha256()
-    for package, pattern in (("rules", "*.dl"), ("extract", "*.py"), ("ir", "*.py")):
-        for path in sorted(Path(import_module(f"gradalog.{package}").__path__[0]).rglob(pattern)):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    return code_digest("rules", "extract", "ir").hex()[:16]
 
 
 def origin_digest(folder: Path) -> str:

@@ -4,23 +4,9 @@ rule, even one that never fires, and on a small module that is most of its time.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from gradalog.engine.language.syntax import Atom, Clause, Comparison, Constant, Row, Variable
-
-Pattern = tuple[tuple[int, str | int], ...]
-"""The columns of an atom that are constants."""
-
-
-class Translated(NamedTuple):
-    """One clause in clingo's language, and what it takes to fire."""
-
-    rules: tuple[str, ...]
-    reads: tuple[str, ...]
-    needs_rows: tuple[str, ...]
-    """Derived relations that must not be empty."""
-    tests: tuple[tuple[str, Pattern, bool], ...]
-    """Relations without rules, each with a pattern that some row must match, or that none may."""
+from gradalog.engine.program import Pattern, Translated
 
 
 def translated(

@@ -21,9 +21,8 @@ from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.engine.backends.child import Limits, run_in_child
 from gradalog.engine.backends.souffle_text import OPTIONS, clause_text, declaration_text, type_text
 from gradalog.engine.language.errors import DatalogError
-from gradalog.engine.language.syntax import Database, Row
+from gradalog.engine.language.syntax import Database, Row, stated_row
 from gradalog.engine.program import Program
-from gradalog.engine.provenance.model import stated_row
 from gradalog.engine.relation_files import read_rows, write_relations
 
 KEPT_RULE_SETS = 4

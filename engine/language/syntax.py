@@ -169,3 +169,9 @@ def without_casts(term: Term) -> Term:
     while isinstance(term, Cast):
         term = term.operand
     return term
+
+
+def stated_row(clause: Clause) -> Row | None:
+    """The row of a clause that is a plain fact."""
+    row = tuple(term.value for term in clause.head.arguments if isinstance(term, Constant))
+    return None if clause.body or len(row) < len(clause.head.arguments) else row

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gradalog.engine.language.errors import Location
 from gradalog.engine.language.strata import reachable
-from gradalog.engine.language.syntax import Clause, Constant, Database, Row
+from gradalog.engine.language.syntax import Clause, Database, Row, stated_row
 from gradalog.engine.program import Program
 
 Value = str | int
@@ -21,12 +21,6 @@ class Fact(NamedTuple):
 
     relation: str
     row: Pattern
-
-
-def stated_row(clause: Clause) -> Row | None:
-    """The row of a clause that is a plain fact."""
-    row = tuple(term.value for term in clause.head.arguments if isinstance(term, Constant))
-    return None if clause.body or len(row) < len(clause.head.arguments) else row
 
 
 def _picker(columns: Columns) -> Callable[[Row], Row]:

@@ -13,8 +13,7 @@ from running import write
 
 from gradalog.driver.snapshots.snapshot import read_snapshot
 from gradalog.engine import evaluate, load_program
-from gradalog.engine.language.syntax import Atom, Comparison, Constant, Wildcard
-from gradalog.engine.provenance.model import stated_row
+from gradalog.engine.language.syntax import Atom, Comparison, Constant, Wildcard, stated_row
 from gradalog.engine.provenance.phrases import Phrases
 from gradalog.extract.rule_set import RULES_FOLDER
 
