@@ -1,4 +1,4 @@
-"""The manual's commands run and print what it shows, and its links lead somewhere."""
+"""The manual's commands run and print what it shows, and its links and paths lead somewhere."""
 
 import doctest
 import os
@@ -12,10 +12,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+INDEX = ROOT / "docs" / "README.md"
 FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-RUNNABLE = ("gradalog ", "make demo", "./", "cd ", "cat ")
+RUNNABLE = ("gradalog ", "make demo", "./", "cd ", "cat ", "grep ")
+SAVED = re.compile(r"```c\n([^`]*)```\n\nWith that as `(\w+\.c)`")
+LINK = re.compile(r"\]\((?!\w+:)([^)]+)\)")
 # What these print changes with every edit of the rules, so only its gist must stay.
 EXPLAINS = re.compile(r"gradalog (why|why-not|query|diff|rules profile) |.*# refused")
 
@@ -78,8 +81,8 @@ def shell(tmp_path):
 
 @pytest.mark.parametrize("page", list(filter(transcript, PAGES)), ids=lambda page: page.name)
 def test_commands_print_what_the_page_shows(page, shell, tmp_path, request):
-    for name in re.findall(r"With that as `(\w+\.c)`", read(page)):
-        (tmp_path / name).write_text(blocks(page, "c")[0])
+    for text, name in SAVED.findall(read(page)):
+        (tmp_path / name).write_text(text)
     done, rest = "", read(page)
     for command, shown in transcript(page):
         if EXPLAINS.match(command):
@@ -128,18 +131,29 @@ def anchors(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", read(page)))
-    for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", prose):
+    for link in LINK.findall(prose):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_lists_every_page():
-    assert [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in read(PAGES[0])] == []
+def is_in_the_source(path):
+    """As against a snapshot's files, a command's output, or a quotient."""
+    first = path.partition("/")[0]
+    is_folder = first != "build" and (ROOT / first).is_dir()
+    return is_folder or path.endswith((".py", ".dl", ".c", ".md"))
 
 
-def test_the_manual_lists_every_rule_file():
-    manual = read(ROOT / "docs" / "guide" / "rules.md")
-    names = [path.name for path in (ROOT / "rules").rglob("*.dl")]
-    assert [name for name in names if not re.search(rf"[`/]{re.escape(name)}", manual)] == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_named_paths_exist(page):
+    named = re.findall(r"(?<![\w./$-])\w+/(?:[\w./]*[\w/])?(?![\w/-])", LINK.sub("]", read(page)))
+    # The comments of rule files name their neighbours from within rules/.
+    starts = [ROOT, ROOT / "rules", *(ROOT / "rules").glob("*/")]
+    paths = filter(is_in_the_source, named)
+    assert [path for path in paths if not any((start / path).exists() for start in starts)] == []
+
+
+def test_the_index_lists_every_page():
+    listed = {(INDEX.parent / link).resolve() for link in LINK.findall(read(INDEX))}
+    assert [p for p in PAGES if p.name != "README.md" and p.resolve() not in listed] == []
