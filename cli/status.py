@@ -13,7 +13,7 @@ from gradalog.engine import DatalogError
 from gradalog.ir.code import IRError
 
 
-def _drop_output() -> None:
+def drop_output() -> None:
     """Python would try to write it again when it ends."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
@@ -22,7 +22,7 @@ def _system_message(error: OSError) -> str:
     if error.errno not in NO_ROOM:
         return f"{error.filename or 'a file'}: {error.strerror}"
     if error.filename is None:  # Every other write names its file.
-        _drop_output()
+        drop_output()
     name = error.filename or "standard output"
     return f"cannot write {name}: {error.strerror}; make room there, or choose another place"
 
@@ -38,7 +38,7 @@ def exit_status(command: Callable[[], int]) -> int:
     except (InputError, DatalogError, IRError) as error:
         message = str(error).rstrip()
     except BrokenPipeError:
-        _drop_output()
+        drop_output()
         return 128 + signal.SIGPIPE
     except OSError as error:
         message = _system_message(error)
