@@ -15,7 +15,7 @@ from gradalog.driver.messages.refusals import Wording
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
-from gradalog.emit.shadows.statics import move_large_statics
+from gradalog.emit.statics import move_large_statics
 from gradalog.engine import Database, Row
 from gradalog.extract.facts.module import extract_facts
 from gradalog.extract.prepare import Prepared

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Attachments
 from gradalog.ir.metadata import Metadata
 
@@ -12,11 +12,11 @@ from gradalog.ir.metadata import Metadata
 class AliasScopes:
     """The scopes hold within one call of a derivative, so one that uses them is not inlined."""
 
-    def __init__(self, metadata: Metadata, decisions: Decisions) -> None:
-        self._metadata, self._decisions = metadata, decisions
-        self.in_use = decisions.holds("uses_alias_scopes")
+    def __init__(self, metadata: Metadata, plan: Plan) -> None:
+        self._metadata, self._plan = metadata, plan
+        self.in_use = plan.uses_alias_scopes
         self._shadow, self._tape = self.new_domain(2)
-        classes = decisions.column("shadow_class")
+        classes = plan.shadow_class
         self._classes = dict(zip(classes, self.new_domain(len(classes)), strict=True))
 
     def new_domain(self, count: int) -> list[str]:
@@ -31,7 +31,7 @@ class AliasScopes:
         return self._attachments([], [self._shadow, self._tape])
 
     def shadow(self, address: str) -> Attachments:
-        classes = self._decisions.column("in_shadow_class", address)
+        classes = self._plan.in_shadow_class[address]
         own = [self._classes[name] for name in classes]
         others = [scope for scope in self._classes.values() if own and scope not in own]
         return self._attachments([self._shadow, *own], [self._tape, *others])

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
+from gradalog.base.errors import Refusal
 from gradalog.emit import runtime
 from gradalog.emit.alias_scopes import AliasScopes
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.emit.runtime.deep_stack import define_deep_call
-from gradalog.emit.shadows.statics import Statics
-from gradalog.emit.shadows.stretches import Stretches
+from gradalog.emit.statics import Statics
+from gradalog.emit.stretches import Stretches
 from gradalog.emit.widths import Width
+from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
@@ -60,35 +62,37 @@ Piece = tuple[int, Type]
 
 
 class Context:
-    def __init__(self, module: Module, decisions: Decisions) -> None:
-        self.module, self.decisions = module, decisions
-        self.root = module.function(spell(decisions.one("root")))
-        self.mode: str = decisions.one("mode")
-        self.width = Width(decisions.one("width") or 1, decisions)
-        self.scopes = AliasScopes(module.metadata, decisions)
+    def __init__(self, module: Module, plan: Plan) -> None:
+        self.module, self.plan = module, plan
+        self.root = module.function(spell(plan.root))
+        self.mode: str = plan.mode
+        self.width = Width(plan.width or 1, plan)
+        self.scopes = AliasScopes(module.metadata, plan)
         self.attributes = code_attributes(module, self.root)
         self.may_unwind = "nounwind" not in module.attributes(self.root.suffix)
         known = PERSONALITY.findall(self.root.suffix)
         self.personality: str | None = known[0] if known else None
         self._knows_stack = "linux" in module.triple
         self._names: dict[tuple[str, str], str] = {}
-        self.statics = Statics(module, decisions, self.width.count)
-        self.overlaps = Stretches(decisions, self.statics)
+        self.statics = Statics(module, plan, self.width.count)
+        self.overlaps = Stretches(plan, self.statics)
+
+    def owner(self, instruction: str) -> Function:
+        function, _ = self.plan.basic_block[self.plan.located[instruction].block]
+        return self.module.function(spell(function))
 
     def instruction(self, name: str) -> Instruction:
         """Of any analysed function."""
-        label = self.decisions.one("located", name)
-        function = self.module.function(spell(self.decisions.one("basic_block", label)))
-        names = Names(function)
+        names = Names(function := self.owner(name))
         return next(i for b in function.blocks for own, i in names.instructions(b) if own == name)
 
     def pieces(self, name: str) -> list[Piece]:
-        return [(offset, Float(kind)) for offset, kind in self.decisions.rows("active", name)]
+        return [(offset, Float(kind)) for offset, kind in self.plan.active[name]]
 
     def cleared(self, name: str, store: Instruction) -> list[Piece]:
         """Where a store writes something without a derivative over what may have had one."""
         pieces: list[Piece] = []
-        for offset, size in self.decisions.rows("clearing_store", name):
+        for offset, size in self.plan.clearing_store[name]:
             leaf = self.module.layout.leaf_at(store.operands[0].type, offset)
             pieces.append(
                 (offset, leaf.type if isinstance(leaf.type, Float) else Integer(8 * size))
@@ -96,7 +100,7 @@ class Context:
         return pieces
 
     def back_edge(self, branch: Instruction, header: str) -> Instruction:
-        if self.decisions.holds("unrolls", header):
+        if header in self.plan.unrolls:
             return branch
         return replace(branch, metadata=self._loop_hints())
 
@@ -119,6 +123,16 @@ class Context:
         self, builder: Builder, at: Instruction | None, condition: Value, why: str, name: str = ""
     ) -> None:
         runtime.stop_if(builder, condition, f"{self.place(at)}: {_STOPS[why].format(name)}")
+
+    def misfit(self, call: Instruction, helper: Function, role: str, what: str) -> Refusal:
+        """For a function of the user's that cannot be called in the place of this call."""
+        place = self.module.metadata.place(call.attached(PLACE))
+        rule, function = (readable(symbol(name)) for name in (helper.name, call.callee_name or ""))
+        text = (
+            f"{place or 'a request'}: `{rule}` does not fit as the {role} rule of `{function}`; "
+            f"it must {what}"
+        )
+        return Refusal(text, place.file, place.line) if place else Refusal(text)
 
     def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
         for lane in self.width.split(builder, derivative):
@@ -146,7 +160,7 @@ class Context:
         name, types = self.name_of(origin.name, role), [argument.type for argument in arguments]
         attributes = code_attributes(self.module, origin)
         builder.declare(name, result, types)
-        if self.decisions.holds("may_outgrow_stack", symbol(origin.name)) and self._knows_stack:
+        if symbol(origin.name) in self.plan.may_outgrow_stack and self._knows_stack:
             callee, name = name, self.name_of(origin.name, f"{role}.deep")
             if name not in self.module:
                 define_deep_call(self.module, name, callee, result, types, " ".join(attributes))
@@ -185,23 +199,20 @@ class Interface:
     """What a function's derivatives take and give, besides its own arguments and result."""
 
     def __init__(self, context: Context, function: Function) -> None:
-        decisions, names = context.decisions, Names(function)
+        plan, names = context.plan, Names(function)
         parameters = list(enumerate(names.value(p.value) for p in function.parameters))
 
-        def parts(relation: str) -> list[tuple[int, int]]:
-            return [
-                (i, part) for i, name in parameters for part in decisions.column(relation, name)
-            ]
-
         self.function = function
-        self.shadows = parts("has_shadow")
+        self.shadows = [(i, at) for i, name in parameters for at in plan.has_shadow[name]]
         """Each as the index of the parameter and the pointer's offset in it."""
         self.actives = [(i, *piece) for i, name in parameters for piece in context.pieces(name)]
-        self.result_shadows: list[int] = decisions.column("has_shadow", names.result)
+        self.result_shadows: list[int] = plan.has_shadow[names.result]
         self.result_actives = context.pieces(names.result)
-        self.passed_back = [i for i, name in parameters if decisions.holds("at_hand", name)]
+        self.passed_back = [i for i, name in parameters if name in plan.at_hand]
         """The arguments that the reverse half is given again."""
-        self.shadows_passed_back = parts("shadow_at_hand")
+        self.shadows_passed_back = [
+            (i, at) for i, name in parameters for at in plan.shadow_at_hand[name]
+        ]
         self._width = width = context.width
         self.shadow_types = {
             (i, at): width.shadow_type(parameters[i][1], at) for i, at in self.shadows
@@ -209,7 +220,7 @@ class Interface:
         self.result_shadow_types = [
             width.shadow_type(names.result, at) for at in self.result_shadows
         ]
-        self.framed = decisions.holds("framed", names.function)
+        self.framed = names.function in plan.framed
 
     @property
     def active_types(self) -> list[Type]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import LoopPlan
 from gradalog.emit.products import Primal
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
@@ -34,8 +34,8 @@ class Induction:
 class Counting:
     """One function's blocks, instructions and loops, by the names that the relations use."""
 
-    def __init__(self, decisions: Decisions, origin: Function) -> None:
-        self.decisions, self.origin = decisions, origin
+    def __init__(self, plan: LoopPlan, origin: Function) -> None:
+        self.plan, self.origin = plan, origin
         self.names, self.flow = Names(origin), Flow(origin)
         self.blocks = {self.names.block(block.name): block for block in origin.blocks}
         self.instructions = {
@@ -53,14 +53,15 @@ class Counting:
         return [
             header
             for header in map(self.names.block, block.successors)
-            if self.decisions.holds("loop", header, self.names.block(block.name))
+            if (loop := self.plan.loop.get(header))
+            and loop.preheader == self.names.block(block.name)
         ]
 
     def operand(self, instruction: Instruction, name: str) -> Value:
         return next(value for value in instruction.operands if self.names.value(value) == name)
 
     def induction(self, phi: str) -> Induction:
-        start, following, step = self.decisions.rows("induction", phi)[0]
+        start, following, step = self.plan.induction[phi]
         advance = self.instructions[following]
         return Induction(
             self.operand(self.instructions[phi], start), advance, self.operand(advance, step)
@@ -68,9 +69,9 @@ class Counting:
 
     def last_iteration(self, builder: Builder, header: str, primal: Primal) -> Value:
         """The number, from 0, of a counted loop's last iteration."""
-        phi, ahead, predicate, bound_name, constant = self.decisions.rows("counted", header)[0]
+        phi, ahead, predicate, bound_name, constant = self.plan.counted[header]
         induction = self.induction(phi)
-        _, latch = self.decisions.rows("loop", header)[0]
+        _, latch = self.plan.loop[header]
         test = self.instructions[self.names.value(self.blocks[latch].terminator.operands[0])]
         bound, first = primal(self.operand(test, bound_name)), primal(induction.start)
         if bound.type == PTR:

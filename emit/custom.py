@@ -9,14 +9,13 @@ from gradalog.base.errors import Refusal
 from gradalog.emit.context import Context
 from gradalog.emit.noting import Ranges
 from gradalog.emit.shadows.memory import Side
-from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
-from gradalog.ir.metadata import PLACE
+from gradalog.ir.names import Names
 from gradalog.ir.parser import hidden_result, parse_type
 from gradalog.ir.targets import call_across, call_of, code_attributes
 from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
-from gradalog.ir.values import NULL, Value, integer, spell, symbol, zero
+from gradalog.ir.values import NULL, Value, integer, spell, zero
 
 Sides = Callable[[Value], list[Side]]
 
@@ -29,28 +28,18 @@ def _copied(attributes: tuple[str, ...]) -> str | None:
     return attribute_argument(attributes, "byval")
 
 
-def misfit(context: Context, call: Instruction, helper: Function, role: str, what: str) -> Refusal:
-    place = context.module.metadata.place(call.attached(PLACE))
-    rule, function = (readable(symbol(name)) for name in (helper.name, call.callee_name or ""))
-    text = (
-        f"{place or 'a request'}: `{rule}` does not fit as the {role} rule of `{function}`; "
-        f"it must {what}"
-    )
-    return Refusal(text, place.file, place.line) if place else Refusal(text)
-
-
 class CustomCall:
     def __init__(self, context: Context, name: str, call: Instruction) -> None:
         self.context, self.call, self.layout = context, call, context.module.layout
-        self.name = name
+        self.name, self.names = name, Names(context.owner(name))
         self.helpers = {
             role: context.module.header(spell(helper))
-            for role, helper in context.decisions.rows("custom_call", name)
+            for role, helper in context.plan.custom_call[name]
         }
         self.results = self.layout.leaves(call.type)
 
     def _misfit(self, role: str, what: str) -> Refusal:
-        return misfit(self.context, self.call, self.helpers[role], role, what)
+        return self.context.misfit(self.call, self.helpers[role], role, what)
 
     def _run(
         self, builder: Builder, role: str, arguments: Sequence[Value], ranges: Ranges | None = None
@@ -90,7 +79,7 @@ class CustomCall:
     def _shadow(self, builder: Builder, index: int, side: Sides) -> Value:
         """Null where there is none, so that the rule cannot take the program's memory for one."""
         (found,) = side(self.call.operands[index])
-        for why in self.context.decisions.column("checks_shadow", self.name, index):
+        for why in self.context.plan.checks_shadow[self.name, index]:
             lacks = builder.binary("xor", found.present, 1)
             lacks = builder.binary("and", lacks, builder.compare("ne", found.shadow, NULL))
             self.context.stop_if(builder, self.call, lacks, why)
@@ -103,8 +92,7 @@ class CustomCall:
     def _check_floats(self, role: str) -> None:
         """Forward mode passes the tangent of each float in a register, and reverse mode only the
         adjoints of lone floats."""
-        names = self.context.decisions.rows("operand", self.name)
-        own = [(name, self.call.operands[index]) for index, name in names]
+        own = [(self.names.value(value), value) for value in self.call.operands]
         for name, value in [*own, (self.name, self.call.value)]:
             for offset, type_ in self.context.pieces(name):
                 holder = self.layout.leaf_at(value.type, offset) if role == "forward" else value

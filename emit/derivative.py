@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from gradalog.emit.context import Context
-from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, EntryWriter, entries
 from gradalog.emit.forward.tangents import write_tangent
+from gradalog.emit.plan import Plan
 from gradalog.emit.reverse.sweep import write_reverse
 from gradalog.emit.specialising import answer_questions, force_misses
 from gradalog.engine import Database
@@ -19,12 +19,12 @@ from gradalog.ir.values import spell
 def add_derivative(module: Module, relations: Database, name: str) -> list[Entry]:
     """`relations` has the facts and the derived rows, and no refusal. The entries are named after
     `name`. The runtime is only declared."""
-    decisions = Decisions(relations)
-    answer_questions(module, decisions)
-    force_misses(module, decisions)
-    context = Context(module, decisions)
+    plan = Plan(relations)
+    answer_questions(module, plan)
+    force_misses(module, plan)
+    context = Context(module, plan)
     write = write_tangent if context.mode == "forward" else write_reverse
-    for function in context.decisions.column("differentiated"):
+    for function in context.plan.differentiated:
         write(context, as_calls(module.function(spell(function))))
     written = entries(context, name)
     for entry in written:

@@ -50,17 +50,17 @@ class Entry:
 
 
 def _entry(context: Context, name: str, half: str) -> Entry:
-    decisions, root, names = context.decisions, context.root, Names(context.root)
+    plan, root, names = context.plan, context.root, Names(context.root)
     slots = []
     for index, parameter in enumerate(root.parameters):
         own = names.value(parameter.value)
-        activity = decisions.one("argument_activity", own)
+        activity = plan.argument_activity.get(own)
         slots.append(Slot("value", parameter.type, index))
-        if activity == "dup" or decisions.holds("shadow_argument", own):
+        if activity == "dup" or own in plan.shadow_argument:
             slots.append(Slot("shadow", parameter.type, index))
         elif activity == "out" and half != "forward":
             slots.append(Slot("adjoint", PTR, index, parameter.type))
-    activity = decisions.one("result_activity")
+    activity = plan.result_activity
     if half == "forward" and root.result != VOID:
         slots.append(Slot("result", PTR, pointee=root.result))
     if (activity != "const" and context.mode == "forward") or (
@@ -101,7 +101,7 @@ class EntryWriter:
         self.context, self.entry, self.own = context, entry, Interface(context, context.root)
         types = [slot.type for slot in entry.slots]
         # Inside its caller, LLVM may see how long the arguments are.
-        hints = ["inlinehint"] * context.decisions.holds("notes_start")
+        hints = ["inlinehint"] * bool(context.plan.notes_start)
         suffix = " ".join([*context.attributes, *hints])
         self.builder, values = Builder.define(
             context.module, entry.name, entry.result, types, suffix
@@ -118,7 +118,7 @@ class EntryWriter:
     @property
     def _on_stack(self) -> bool:
         """A further derivative may need the tape for longer."""
-        return self.entry.half == "whole" and not self.context.decisions.holds("nested")
+        return self.entry.half == "whole" and not self.context.plan.nested
 
     def _places(self, role: str, index: int = -1) -> list[Value]:
         """Where each lane of a slot is, for one that is passed by address."""
@@ -163,7 +163,7 @@ class EntryWriter:
         return tape
 
     def _own_tape(self) -> Value:
-        is_used = self.context.decisions.holds("uses_tape")
+        is_used = self.context.plan.uses_tape
         return self._start_tape(self._on_stack) if is_used else NULL
 
     def _end_tapes_on_unwinding(self, *roles: str) -> None:
@@ -189,9 +189,9 @@ class EntryWriter:
     def _open_tables(self) -> None:
         """They have a tape of their own, since a loop that is redone rewinds the other."""
         builder, context, half = self.builder, self.context, self.entry.half
-        is_sparse = context.decisions.holds("uses_sparse_shadows") and half != "forward"
+        is_sparse = context.plan.uses_sparse_shadows and half != "forward"
         takes_notes = context.overlaps.in_use and half != "reverse"
-        notes_files = context.decisions.holds("checks_file") and half != "reverse"
+        notes_files = context.plan.checks_file and half != "reverse"
         needs_tape = is_sparse or takes_notes or notes_files
         tape = self._start_tape(self._on_stack) if needs_tape else NULL
         forget_hits(context, builder)
@@ -203,7 +203,7 @@ class EntryWriter:
             Names(context.root).value(parameter.value): self.arguments[index]
             for index, parameter in enumerate(context.root.parameters)
         }
-        for name in filter(pointers.get, context.decisions.column("may_meet_global")):
+        for name in filter(pointers.get, context.plan.may_meet_global):
             stop_in_named_global(context, builder, pointers[name], None)
         if takes_notes:
             shadowed = {
@@ -261,7 +261,7 @@ class EntryWriter:
         own, tape = self.own, self._own_tape()
         given = [self._derivative("shadow", *each) for each in own.actives]
         arguments = [*self.arguments, *self._shadows(own.shadows), *given, *[tape] * (tape != NULL)]
-        if self.context.decisions.holds("speculates"):
+        if self.context.plan.speculates:
             values = call_speculatively(self.context, self.builder, arguments)
         else:
             values = self._call(GUARDED, [*own.primal_results, *own.result_active_types], arguments)

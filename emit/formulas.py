@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula
@@ -31,9 +31,9 @@ class _Scope:
 
 
 class FormulaWriter:
-    def __init__(self, builder: Builder, decisions: Decisions, type_: Type) -> None:
+    def __init__(self, builder: Builder, plan: Plan, type_: Type) -> None:
         assert isinstance(type_, Float)
-        self.builder, self.decisions, self.type = builder, decisions, type_
+        self.builder, self.plan, self.type = builder, plan, type_
 
     def part(self, formula: Formula, part: str, lookup: Lookup) -> Value:
         """The "real", "imaginary" or "negated_imaginary" part of a formula's value."""
@@ -76,7 +76,7 @@ class FormulaWriter:
                 return self.builder.convert(scope.lookup(formula), self.type)
             case Call(name, operands):
                 # To convert a NaN to an integer is an invalid operation.
-                converts = self.decisions.holds("integer_argument", name)
+                converts = name in self.plan.integer_argument
                 inner = replace(scope, chosen=None) if converts else scope
                 return self._call(name, self._scalars(operands, inner), scope)
             case Operation("negate", operands):
@@ -129,26 +129,26 @@ class FormulaWriter:
     def _call(self, name: str, arguments: list[Value], scope: _Scope) -> Value | Complex:
         if name == "complex":
             return arguments[0], arguments[1]
-        if macro := self.decisions.one("formula_macro", name):
+        if macro := self.plan.formula_macro.get(name):
             inner = replace(scope, lookup=lambda variable: arguments[variable.index])
             return self._write(parse_formula(macro), inner)
-        whole = self.decisions.column("integer_argument", name)
+        whole = self.plan.integer_argument[name]
         return self._call_function(
             name, [x if i in whole else self._quietened(x, scope) for i, x in enumerate(arguments)]
         )
 
     def _call_function(self, name: str, arguments: list[Value]) -> Value:
         builder, type_ = self.builder, self.type
-        if stem := self.decisions.one("formula_callee", name, "any"):
+        if stem := self.plan.formula_callee.get((name, "any")):
             callee = f"{stem}.{mangled(type_)}"
         else:
             precision = _PRECISIONS.get(type_.name, "long")
-            callee = self.decisions.one("formula_callee", name, precision)
+            callee = self.plan.formula_callee[name, precision]
             if precision == "float":
                 type_ = Float("float")
             elif precision == "long" and builder.module.triple.startswith("x86"):
                 type_ = Float("x86_fp80")
-        whole = self.decisions.column("integer_argument", name)
+        whole = self.plan.integer_argument[name]
         values = tuple(
             builder.convert(x, I32 if i in whole else type_) for i, x in enumerate(arguments)
         )

@@ -13,9 +13,13 @@ def _files(context: Context, builder: Builder) -> Value:
     return context.statics.table(builder, "files", 2)
 
 
+def _tests(context: Context) -> list[str]:
+    return [test for test, outcomes in context.plan.notes_hit.items() for _ in outcomes]
+
+
 def _hit(context: Context, builder: Builder, test: str) -> Value:
     """The word that says whether the test has found its key in this call."""
-    tests = sorted(context.decisions.column("notes_hit"))
+    tests = sorted(_tests(context))
     return builder.offset(context.statics.table(builder, "hits", len(tests)), 8 * tests.index(test))
 
 
@@ -24,12 +28,12 @@ def open_files(context: Context, builder: Builder, tape: Value) -> None:
 
 
 def forget_hits(context: Context, builder: Builder) -> None:
-    for test in context.decisions.column("notes_hit"):
+    for test in _tests(context):
         builder.store(integer(0), _hit(context, builder, test))
 
 
 def check_file(context: Context, builder: Builder, name: str, call: Instruction) -> None:
-    for effect, index, handle in context.decisions.rows("checks_file", name):
+    for effect, index, handle in context.plan.checks_file[name]:
         descriptor, files = call.operands[index], _files(context, builder)
         if handle == "stream":
             descriptor = builder.call("gradalog.files.descriptor", I32, descriptor)
@@ -43,14 +47,14 @@ def check_file(context: Context, builder: Builder, name: str, call: Instruction)
 
 def note_hit(context: Context, builder: Builder, name: str, test: Instruction) -> None:
     """To stand after the test."""
-    for unequal in context.decisions.column("notes_hit", name):
+    for unequal in context.plan.notes_hit[name]:
         place = _hit(context, builder, name)
         is_hit = builder.compare("eq" if unequal else "ne", test.value, 0)
         builder.store(builder.select(is_hit, integer(1), builder.load(I64, place)), place)
 
 
 def check_hit(context: Context, builder: Builder, name: str, instruction: Instruction) -> None:
-    for test, outcome in context.decisions.rows("takes_kept", name):
+    for test, outcome in context.plan.takes_kept[name]:
         hit = builder.compare("ne", builder.load(I64, _hit(context, builder, test)), 0)
         if outcome >= 0:
             takes = builder.compare("eq", instruction.operands[0], integer(outcome, I1))

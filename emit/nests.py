@@ -45,15 +45,15 @@ class Nest:
 
     def at(self, value: Value, loop: str = "", iteration: Value = integer(0)) -> Value:  # noqa: B008
         """In this iteration of one loop, and in the first of all others."""
-        name, decisions = self.counting.names.value(value), self.counting.decisions
-        if not (isinstance(value, Local) and decisions.holds("nest_member", name, self.header)):
+        name, plan = self.counting.names.value(value), self.counting.plan
+        if not (isinstance(value, Local) and (name, self.header) in plan.nest_member):
             return value
         if (key := (value, loop, iteration)) not in self._known:
             instruction = self.counting.instructions[name]
             if instruction.opcode == "phi":
                 induction = self.counting.induction(name)
                 found = base = self.at(induction.start, loop, iteration)
-                if decisions.holds("located", name, loop):
+                if plan.located[name].block == loop:
                     found = induction.at(self.builder, base, self.at(induction.step), iteration)
             else:
                 early = instruction.mapped(lambda each: self.at(each, loop, iteration))
@@ -69,7 +69,7 @@ class Nest:
     def runs(self, access: str) -> Value:
         builder, counting = self.builder, self.counting
         runs: Value = integer(1, I1)
-        for name, side in counting.decisions.rows("hoisted_condition", access):
+        for name, side in counting.plan.hoisted_condition[access]:
             condition = self.at(counting.local(name))
             holds = condition if side else builder.binary("xor", condition, 1)
             runs = builder.select(runs, holds, integer(0, I1))
@@ -79,10 +79,10 @@ class Nest:
         """The greatest number if the counter steps over a bound that it must meet."""
         builder, counting = self.builder, self.counting
         last = counting.last_iteration(builder, loop, self.at)
-        phi, ahead, predicate, bound, step = counting.decisions.rows("counted", loop)[0]
+        phi, ahead, predicate, bound, step = counting.plan.counted[loop]
         if predicate != "ne" or abs(step) == 1:
             return last
-        latch = counting.blocks[counting.decisions.rows("loop", loop)[0][1]]
+        latch = counting.blocks[counting.plan.loop[loop][1]]
         test = counting.instructions[counting.names.value(latch.terminator.operands[0])]
         reached = self.at(counting.local(phi), loop, builder.binary("add", last, ahead))
         meets = builder.compare("eq", reached, self.at(counting.operand(test, bound)))
@@ -91,7 +91,7 @@ class Nest:
     def stretch(self, access: str, address: Value, size: Value, most: Value) -> tuple[Value, Value]:
         """Over all iterations. Those past number `most` are left out, so that no product wraps."""
         builder, span, first = self.builder, Span(self.builder), self.at(address)
-        for loop in self.counting.decisions.column("hoisted_over", access):
+        for loop in self.counting.plan.hoisted_over[access]:
             last = self._last_iteration(loop)
             last = builder.select(builder.compare("ult", last, most), last, most)
             span.add(distance(builder, self.at(address, loop, last), first))
@@ -101,7 +101,7 @@ class Nest:
         """The bytes that the access covers without a gap, and for each loop how far it moves such
         a run, or zero."""
         builder, first, loops = self.builder, self.at(address), []
-        for loop in self.counting.decisions.column("hoisted_over", access):
+        for loop in self.counting.plan.hoisted_over[access]:
             step = distance(builder, self.at(address, loop, integer(1)), first)
             step = builder.call("llvm.abs.i64", I64, step, integer(0, I1))
             loops.append([step, self._last_iteration(loop)])

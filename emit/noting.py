@@ -31,9 +31,9 @@ class Ranges:
 
     def __init__(self, context: Context, builder: Builder, name: str, role: str) -> None:
         self.context, self.builder, self.name, self.role = context, builder, name, role
-        self.decisions = context.decisions
-        self.indices: list[int] = self.decisions.column("keeps_range", name)
-        noted = [*self.indices, *self.decisions.column("checks_range", name)]
+        self.plan = context.plan
+        self.indices: list[int] = self.plan.keeps_range[name]
+        noted = [*self.indices, *self.plan.checks_range[name]]
         self.table: list[Value] = []
         """The argument that the version takes last, if there is a version."""
         if noted:
@@ -45,7 +45,7 @@ class Ranges:
         self._versions: dict[str, Function] = {}
 
     def is_noting(self, function: str) -> bool:
-        return self.decisions.holds("notes_ranges", self.name, self.role, symbol(function))
+        return (self.name, self.role, symbol(function)) in self.plan.notes_ranges
 
     def touched(self, index: int) -> tuple[Value, Value]:
         """The address of the first byte as an integer, and the number of bytes."""
@@ -82,7 +82,7 @@ class Ranges:
         function.parameters.append(table := Parameter(PTR, builder.fresh("ranges"), ("noalias",)))
         for block, builder.block in zip(origin.blocks, function.blocks, strict=True):
             for own, instruction in names.instructions(block):
-                for place, index in self.decisions.rows("notes_range", self.name, self.role, own):
+                for place, index in self.plan.notes_range[self.name, self.role, own]:
                     self._note(builder, instruction, place, _bounds(builder, table.value, index))
                 builder.add(self._redirected(instruction, table.value))
         return function

@@ -11,7 +11,6 @@ from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.hidden_flows import check_file, check_hit, note_hit
 from gradalog.emit.products import lane_condition
-from gradalog.emit.reverse.checkpoints import Carried
 from gradalog.emit.shadows.block_calls import record_block, tangent_of_block
 from gradalog.emit.shadows.heap import Heap
 from gradalog.emit.shadows.overlap import Notes
@@ -22,6 +21,9 @@ from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct, Type
 from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
+
+Carried = dict[tuple[str, int | None], Value]
+"""Values by their names, under the part None, and their shadows."""
 
 
 class Primal(Pointers):
@@ -96,11 +98,11 @@ class Primal(Pointers):
 
     def shadow(self, value: Value, part: int = 0) -> Value:
         name = self.names.value(value)
-        if self.decisions.holds("has_shadow", name, part) and not isinstance(value, Local):
+        if part in self.plan.has_shadow[name] and not isinstance(value, Local):
             return self.constant_shadow(value, part)
         if (name, part) in self.shadows:
             return self.shadows[name, part]
-        if self.decisions.holds("shadow_is_null", name, part):
+        if (name, part) in self.plan.shadow_is_null:
             return NULL
         return self.builder.piece(value, part, PTR)
 
@@ -123,7 +125,7 @@ class Primal(Pointers):
         )
 
     def _derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
-        builder, decisions, operands = self.builder, self.decisions, instruction.operands
+        builder, plan, operands = self.builder, self.plan, instruction.operands
         by_name = {self.names.value(value): value for value in operands}
         type_ = self.width.shadow_type(name, part)
         if instruction.opcode == "phi":
@@ -135,18 +137,19 @@ class Primal(Pointers):
             )
         if instruction.opcode == "load":
             return self.load_shadow(name, instruction, part)
-        if home := decisions.one("shadow_home", name):
+        if home := plan.shadow_home.get(name):
             return self.heap.allocate_shadow(name, instruction, home)
-        if decisions.holds("shadow_repeats", name):
+        if name in plan.shadow_repeats:
             return self.repeat_on_shadow(name, instruction)
-        if source := decisions.one("shadow_shifts", name):
+        if source := plan.shadow_shifts.get(name):
             return self._shifted_shadow(name, instruction.value, by_name[source])
-        for source, source_part in decisions.rows("shadow_passes", name, part):
+        if (name, part) in plan.shadow_passes:
+            source, source_part = plan.shadow_passes[name, part]
             return self.shadow_as(type_, by_name[source], source_part)
         return None
 
     def _derive_shadows(self, name: str, instruction: Instruction) -> None:
-        for part in self.decisions.column("has_shadow", name) if instruction.name else ():
+        for part in self.plan.has_shadow[name] if instruction.name else ():
             if shadow := self._derive_shadow(name, instruction, part):
                 self.shadows[name, part] = shadow
 
@@ -156,12 +159,12 @@ class Primal(Pointers):
         """Where there is no shadow these go to the program's memory, and the store mends that."""
         builder, (value, address) = self.builder, store.operands
         parts = []
-        for at in self.decisions.column("pointer_store", name):
-            if self.decisions.holds("sorted_store", name, at):
+        for at in self.plan.pointer_store[name]:
+            if (name, at) in self.plan.sorted_store:
                 self.store_sorted(name, store, at)
             else:
                 parts.append((at, self.width.split(builder, self.shadow(value, at))))
-        for at in self.decisions.column("mirrored_store", name):
+        for at in self.plan.mirrored_store[name]:
             number = builder.extract(value, *builder.layout.leaf_at(value.type, at).path)
             parts.append((at, [number] * self.width.count))
         for at, lanes in parts:
@@ -181,18 +184,18 @@ class Primal(Pointers):
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
-        decisions = self.decisions
+        plan = self.plan
         self.notes.before(name, instruction)
-        for why in decisions.column("stops", name):
+        for why in plan.stops[name]:
             self._stop(name, instruction, why)
-        for offset, size in decisions.rows("checks_store", name):
+        for offset, size in plan.checks_store[name]:
             builder = self.builder
             address = builder.reinterpret(builder.offset(instruction.operands[1], offset), I64)
             astray = builder.compare("ne", builder.binary("and", address, size - 1), 0)
             self.context.stop_if(builder, instruction, astray, "unaligned_float")
         if instruction.opcode == "store":
             self._store_pointers(name, instruction)
-        elif decisions.holds("shadow_block", name):
+        elif name in plan.shadow_block:
             (record_block if self.heap.reversing else tangent_of_block)(self, name, instruction)
         with pinned_pointers(self, name, instruction):
             if not self.heap.run(name, instruction):
@@ -204,7 +207,7 @@ class Primal(Pointers):
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""
         self._add(instruction)
-        if not self.decisions.holds("shadow_home", name):
+        if name not in self.plan.shadow_home:
             self._derive_shadows(name, instruction)
 
     def _add(self, instruction: Instruction) -> None:
@@ -213,8 +216,8 @@ class Primal(Pointers):
         self.builder.add(instruction)
 
     def differentiated_callee(self, name: str) -> Interface | None:
-        callee = self.decisions.one("direct_call", name)
-        if callee is None or not self.decisions.holds("differentiated", callee):
+        callee = self.plan.direct_call.get(name)
+        if callee is None or callee not in self.plan.differentiated:
             return None
         return Interface(self.context, self.context.module.function(spell(callee)))
 
@@ -247,7 +250,7 @@ class Primal(Pointers):
         """Ends the lives of the locals, and gives the result and its shadow pointers."""
         self.heap.leave()
         result, shadows = self.names.result, []
-        for part in self.decisions.column("has_shadow", result):
+        for part in self.plan.has_shadow[result]:
             shadows.append(
                 self.shadow_as(self.width.shadow_type(result, part), ret.operands[0], part)
             )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from gradalog.emit import runtime
-from gradalog.emit.decisions import Decisions
 from gradalog.emit.formulas import FormulaWriter
+from gradalog.emit.plan import Plan
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -62,7 +62,7 @@ class Term:
             return derivative
         if formula == Number(-1):
             return builder.emit("fneg", derivative.type, derivative, flags=runtime.FLAGS)
-        writer = FormulaWriter(builder, width.decisions, type_)
+        writer = FormulaWriter(builder, width.plan, type_)
         if isinstance(formula, Call) and formula.name == "in_turn":
             first, second = (writer.part(each, self.part, lookup) for each in formula.operands)
             return self._in_turn(builder, width, derivative, first, second)
@@ -93,15 +93,15 @@ class Term:
 
 
 def terms(
-    name: str, instruction: Instruction, decisions: Decisions, layout: Layout, *siblings: Value
+    name: str, instruction: Instruction, plan: Plan, layout: Layout, *siblings: Value
 ) -> Iterator[Term]:
     """A formula knows the siblings as further arguments."""
-    rows = decisions.rows("term", name)
+    rows = plan.term[name]
     if siblings:
         instruction = replace(instruction, operands=(*instruction.operands, *siblings))
     shape = lanes(instruction, layout) if rows else []
     for number, output, index, formula, part in rows:
-        lane, guard = shape[number], decisions.one("guard", name, index)
+        lane, guard = shape[number], plan.guard.get((name, index))
         operand, leaf = lane.inputs[index]
         yield Term(instruction, lane, lane.outputs[output], operand, leaf, formula, part, guard)
 

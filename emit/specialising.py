@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
@@ -31,15 +31,15 @@ def _constant(outcome: int, test: Instruction) -> Instruction:
     return Instruction("freeze", test.type, (integer(outcome, test.type),), test.name)
 
 
-def answer_questions(module: Module, decisions: Decisions) -> None:
+def answer_questions(module: Module, plan: Plan) -> None:
     """A call that asks for a derivative which this request has says yes from now on."""
-    for function, call in decisions.rows("finds_derivative"):
+    for function, call in plan.finds_derivative:
         _change(module, function, call, lambda asks: replace(asks, callee=Global(PTR, _FOUND)))
         module.add(replace(module.header(_ASKED), name=_FOUND))
 
 
-def force_misses(module: Module, decisions: Decisions) -> None:
+def force_misses(module: Module, plan: Plan) -> None:
     """Makes the program's own caches miss, so that a derivative computes their results anew."""
-    for test, outcome in decisions.rows("forced_miss"):
-        owner = decisions.one("basic_block", decisions.one("located", test))
+    for test, outcome in plan.forced_miss:
+        owner, _ = plan.basic_block[plan.located[test].block]
         _change(module, owner, test, partial(_constant, outcome))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I32, I64, PTR, Array, Type, Vector
 from gradalog.ir.values import Value, elements_of, poison, zero
@@ -18,14 +18,14 @@ from gradalog.ir.values import Value, elements_of, poison, zero
 @dataclass(frozen=True)
 class Width:
     count: int
-    decisions: Decisions
+    plan: Plan
 
     def of(self, type_: Type) -> Type:
         """The type of the derivative of a scalar."""
         return type_ if self.count == 1 else Vector(self.count, type_)
 
     def is_interleaved(self, name: str, part: int = 0) -> bool:
-        return self.count > 1 and self.decisions.holds("interleaved_pointer", name, part)
+        return self.count > 1 and (name, part) in self.plan.interleaved_pointer
 
     def shadow_type(self, name: str, part: int = 0) -> Type:
         return PTR if self.count == 1 or self.is_interleaved(name, part) else Array(self.count, PTR)

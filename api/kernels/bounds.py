@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from gradalog.emit.bounds.checks import CheckedCopy
 from gradalog.emit.bounds.loans import Lending, Loan, lend
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import BoundsPlan
 from gradalog.extract.declared import Source
 from gradalog.extract.facts.module import extract_facts
 from gradalog.extract.passes.dispatch import with_dispatchers
@@ -31,11 +31,7 @@ from gradalog.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.kernels.trees import Leaf, mapped
 
 _CANONICAL = ["unify_function_exit_nodes", "loop_simplify", "lcssa", "instruction_namer"]
-_RELATIONS = (
-    "checked_scalar", "checked_block", "checked_call", "checked_descriptor", "checked_handover",
-    "counted", "hoisted_check", "hoisted_condition", "hoisted_over", "induction", "lent_exposed",
-    "keeps_bounds", "lent_written", "may_be_lent", "nest_member", "takes_bounds",
-)  # fmt: skip
+
 _END = "gradalog.end"
 
 
@@ -63,16 +59,17 @@ def _as_the_rules_see(function: Function) -> Function:
     return seen
 
 
-def _decisions(
+def _plan(
     module: Module, root: str, names: list[str], taken: list[str], rules: Rules
-) -> Decisions:
+) -> BoundsPlan:
     seen = module.copy()
     for name in names:
         seen.add(_as_the_rules_see(module.function(name)))
     arguments = tuple(Argument(Source(x.name), "const") for x in module.header(root).parameters)
     request = Request(symbol(root), "forward", arguments, "const")
     facts = extract_facts(seen, root, names, request, rules, taken)
-    return Decisions(facts | rules.derive(facts, _RELATIONS))
+    derived = [name for name in BoundsPlan.shapes if name not in rules.program.inputs]
+    return BoundsPlan(facts | rules.derive(facts, derived))
 
 
 def lending(kernel: Kernel) -> Kernel:
@@ -110,14 +107,14 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     taken = [name for name in taken if name in module]  # less unused declarations
     reached = module.reachable([root, *taken], enter=lambda name: name not in closed)
     analysed = [name for name in reached if module.has_body(name) and name not in closed]
-    decisions = _decisions(module, root, analysed, taken, rules)
-    lent = Lending(module, decisions, root, loans)
+    plan = _plan(module, root, analysed, taken, rules)
+    lent = Lending(module, plan, root, loans)
     name = program.module.fresh_name(f"{root}.checked")
     lent.install([CheckedCopy(lent, each).write() for each in lent.functions.values()], name)
     del program.module.functions[root]
     program.add(module, [name], frozenset(filter(module.__contains__, shared)))
     program.link()
-    written, exposed = lent.named("lent_written"), lent.named("lent_exposed")
+    written, exposed = lent.named(plan.lent_written), lent.named(plan.lent_exposed)
 
     def known(leaf: Leaf) -> Leaf:
         if leaf.written or not leaf.shape:

@@ -45,7 +45,7 @@ class _Form:
     """A block may be passed over, so whatever crosses from one block to another is `Held`."""
 
     def __init__(self, batch: Batch, origin: Function) -> None:
-        self.batch, self.decisions = batch, batch.decisions
+        self.batch, self.plan = batch, batch.plan
         self.names, self.flow, self.own = Names(origin), Flow(origin), Signature(batch, origin)
         self.blocks = {b.name: b for b in origin.blocks if b.name in self.flow.successors}
         self.lanes, self.whole, given = self.own.define()
@@ -59,7 +59,7 @@ class _Form:
         self.masks = {
             label: builder.variable(self.lanes.mask_type, "mask")
             for label in self.flow.order
-            if self._holds("masked_block", label)
+            if self.names.block(label) in self.plan.masked_block
         }
         self.held: dict[Value, Held] = {}
         self.incoming: dict[Value, Held] = {}
@@ -72,15 +72,15 @@ class _Form:
                     self.incoming[each.value] = self._holder(each)
 
     def _holder(self, instruction: Instruction) -> Held:
-        varying = self.decisions.holds("varying", self.names.value(instruction.value))
+        varying = self.names.value(instruction.value) in self.plan.varying
         return Held(self.lanes, instruction.type, varying)
 
-    def _holds(self, relation: str, *labels: str) -> bool:
-        return self.decisions.holds(relation, *map(self.names.block, labels))
+    def _start_of(self, onward: dict[str, str], label: str) -> str:
+        """The code of the block to which this one leads."""
+        return self.starts[self._labels[onward[self.names.block(label)]]].name
 
-    def _start_of(self, relation: str, label: str) -> str:
-        """The code of the block that the relation names for this one."""
-        return self.starts[self._labels[self.decisions.one(relation, self.names.block(label))]].name
+    def _defers(self, source: str, target: str) -> bool:
+        return (self.names.block(source), self.names.block(target)) in self.plan.defers
 
     def get(self, value: Value) -> Operand:
         if value in self.at_hand or not isinstance(value, Local):
@@ -119,26 +119,26 @@ class _Form:
         builder, label, mask = self.builder, block.name, self.whole
         if label in self.masks:
             mask = builder.load(self.lanes.mask_type, self.masks[label])
-            if self._holds("gate", label):
+            if self.names.block(label) in self.plan.gate:
                 body = builder.new_block("on")
                 builder.branch(
-                    self.lanes.any(mask), body.name, self._start_of("masked_block", label)
+                    self.lanes.any(mask), body.name, self._start_of(self.plan.masked_block, label)
                 )
                 builder.block = body
         chosen = [(phi, self.incoming[phi.value].get()) for phi in block.phis]
         if (loop := self.flow.loop_of[label]) and loop.header == label:
             inside = [each for each in self.flow.order if each in loop.blocks]
-            if any(self._holds("gate", each) for each in inside[1:]):
+            if any(self.names.block(each) in self.plan.gate for each in inside[1:]):
                 self._clear(inside)
         for phi, operand in chosen:
             self._define(phi, operand)
         return mask
 
     def _run(self, block: Block, mask: Mask) -> None:
-        operations = Operations(self.lanes, self.decisions, mask)
+        operations = Operations(self.lanes, self.plan, mask)
         named = list(self.names.instructions(block))[len(block.phis) : -1]
         named.sort(key=lambda pair: pair[1].opcode != "alloca")  # none may split the stretch
-        for method, pairs in groupby(named, lambda p: self.decisions.one("lane_method", p[0])):
+        for method, pairs in groupby(named, lambda p: self.plan.lane_method.get(p[0])):
             if method == "stretch":
                 stretch = [each for _, each in pairs]
                 own = {each.value for each in stretch}
@@ -161,7 +161,7 @@ class _Form:
         callee = self.batch.module.function(call.callee_name or "")
         write_form(self.batch, callee)
         gave_up, result = Signature(self.batch, callee).call(self.lanes, mask, given)
-        if self.decisions.holds("gives_up", name):
+        if name in self.plan.gives_up:
             self._give_up_if(gave_up)
         return result
 
@@ -175,7 +175,7 @@ class _Form:
 
     def _arrive(self, source: str, target: str, mask: Mask) -> None:
         """Hands the lanes of the mask, and their values for its phis, to the target."""
-        builder, meet = self.builder, self._holds("lanes_meet", target)
+        builder, meet = self.builder, self.names.block(target) in self.plan.lanes_meet
         for phi in self.blocks[target].phis:
             value = self.get(phi.operands[phi.labels.index(source)])
             self.incoming[phi.value].set(value, mask if meet else None)
@@ -189,15 +189,17 @@ class _Form:
     def _follow(self, source: str, target: str, mask: Mask) -> None:
         """An edge that all running lanes take."""
         self._arrive(source, target, mask)
-        waits = self._holds("defers", source, target)
-        self.builder.jump(self._start_of("resumes", source) if waits else self.starts[target].name)
+        waits = self._defers(source, target)
+        self.builder.jump(
+            self._start_of(self.plan.resumes, source) if waits else self.starts[target].name
+        )
 
     def _leave(self, block: Block, mask: Mask) -> None:
         builder, last = self.builder, block.terminator
         first = self.get(last.operands[0]) if last.operands else None
         if last.opcode == "ret":
             return self.own.give(self.lanes, first)
-        gives_up = self._holds("dead_end", block.name)
+        gives_up = self.names.block(block.name) in self.plan.dead_end
         if isinstance(first, Varying):
             return self._part(block, mask, first.columns[0], gives_up)
         edges = {label: builder.new_block("edge") for label in block.successors}
@@ -233,12 +235,12 @@ class _Form:
             if target not in self.blocks:
                 self._give_up_if(lanes.any(taking[target]))
         targets = self.flow.successors[source]
-        if not self._holds("divergent", source):
+        if self.names.block(source) not in self.plan.divergent:
             return self._follow(source, targets[0], mask)
         for target in targets:
             self._arrive(source, target, taking[target])
-        onward = self._start_of("resumes", source)
-        if header := next((t for t in targets if not self._holds("defers", source, t)), None):
+        onward = self._start_of(self.plan.resumes, source)
+        if header := next((t for t in targets if not self._defers(source, t)), None):
             builder.branch(lanes.any(taking[header]), self.starts[header].name, onward)
         else:
             builder.jump(onward)

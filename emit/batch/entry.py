@@ -8,8 +8,8 @@ from gradalog.emit.batch.control import write_form
 from gradalog.emit.batch.functions import Batch, Signature
 from gradalog.emit.batch.lanes import Operand, Varying, is_packed
 from gradalog.emit.batch.no_alias import may_overlap
-from gradalog.emit.decisions import Decisions
 from gradalog.emit.entries import Entry, Slot
+from gradalog.emit.plan import BatchPlan
 from gradalog.engine import Database
 from gradalog.ir.code import Instruction, IRError
 from gradalog.ir.module import Module, without_linkage
@@ -22,7 +22,7 @@ def _entry(batch: Batch, name: str) -> Entry:
     root, names = batch.root, Names(batch.root)
     slots = [
         Slot("value", parameter.type, index)
-        if batch.decisions.holds("argument_activity", names.value(parameter.value), "scalar")
+        if batch.plan.argument_activity.get(names.value(parameter.value)) == "scalar"
         else Slot("lanes", PTR, index, parameter.type)
         for index, parameter in enumerate(root.parameters)
     ]
@@ -73,11 +73,11 @@ class _EntryWriter:
             self._lanes_of(value, slot.pointee) if slot.pointee else value
             for slot, value in self.arguments
         ]
-        if batch.decisions.holds("checked_apart"):
+        if batch.plan.checked_apart:
             unless(may_overlap(batch, self.lanes, arguments))
         write_form(batch, self.root)
         gave_up, result = Signature(batch, self.root).call(self.lanes, None, arguments)
-        if batch.decisions.holds("may_give_up", Names(self.root).function):
+        if Names(self.root).function in batch.plan.may_give_up:
             unless(gave_up)
         if self.results:
             self._store(self.results, result)
@@ -105,7 +105,7 @@ class _EntryWriter:
         builder.ret()
 
     def write(self) -> None:
-        if self.batch.decisions.holds("obstacle"):
+        if self.batch.plan.obstacle:
             return self._in_turn("")
         otherwise = self.builder.new_block("in_turn")
         self._side_by_side(otherwise.name)
@@ -115,7 +115,7 @@ class _EntryWriter:
 
 def add_batch(module: Module, relations: Database, name: str) -> list[Entry]:
     """`relations` has the facts and the derived rows."""
-    batch = Batch(module, Decisions(relations))
+    batch = Batch(module, BatchPlan(relations))
     entry = _entry(batch, name)
     if name in module:
         raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")

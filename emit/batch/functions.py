@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gradalog.emit.batch.lanes import Lanes, Mask, Operand, Varying, column_types
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import BatchPlan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function
 from gradalog.ir.module import Module
@@ -20,10 +20,10 @@ from gradalog.ir.values import Value, affixed, integer, poison, spell
 class Batch:
     """What all the functions of one batch share."""
 
-    def __init__(self, module: Module, decisions: Decisions) -> None:
-        self.module, self.decisions = module, decisions
-        self.width: int = decisions.one("width")
-        self.root = module.function(spell(decisions.one("root")))
+    def __init__(self, module: Module, plan: BatchPlan) -> None:
+        self.module, self.plan = module, plan
+        self.width: int = plan.width
+        self.root = module.function(spell(plan.root))
         self.forms: dict[str, str] = {}
         """For each clone that is done, the name of its batched form."""
         self._by_text: dict[str, str] = {}
@@ -50,11 +50,11 @@ class Signature:
     A column of bits travels as bytes: with AVX-512, LLVM may abort on a call that passes bits."""
 
     def __init__(self, batch: Batch, origin: Function) -> None:
-        names, holds = Names(origin), batch.decisions.holds
+        names, plan = Names(origin), batch.plan
         self.batch, self.origin = batch, origin
-        self.masked = holds("masked_function", names.function)
-        self.varying = [holds("varying", names.value(p.value)) for p in origin.parameters]
-        self.result_varies = holds("varying", names.result)
+        self.masked = names.function in plan.masked_function
+        self.varying = [names.value(p.value) in plan.varying for p in origin.parameters]
+        self.result_varies = names.result in plan.varying
 
     def _travelling(self, column: Type) -> Type:
         width = self.batch.width

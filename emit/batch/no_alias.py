@@ -23,14 +23,14 @@ class _Ranges:
     """Interval arithmetic, in the forms of rules/batch/intervals.dl."""
 
     def __init__(self, batch: Batch, lanes: Lanes, arguments: Sequence[Operand]) -> None:
-        self.decisions, self.lanes, self.builder = batch.decisions, lanes, lanes.builder
+        self.plan, self.lanes, self.builder = batch.plan, lanes, lanes.builder
         self.column_type = Vector(lanes.width, I64)
         self.doubts: list[Value] = []
         """Each has the lanes for which some range does not hold."""
         self._known: dict[str, Range] = {}
         self._values: dict[str, Operand] = {}
         self._instructions: dict[str, Instruction] = {}
-        for symbol in self.decisions.column("defined"):
+        for symbol in self.plan.defined:
             function = batch.module.function(spell(symbol))
             names = Names(function)
             for each in function.instructions():
@@ -79,13 +79,13 @@ class _Ranges:
 
     def _work_out(self, name: str) -> Range:
         binary = self.builder.binary
-        given = [self.of(each) for _, each in self.decisions.rows("range_input", name)]
-        match self.decisions.one("range_form", name), given:
+        given = [self.of(each) for _, each in self.plan.range_input[name]]
+        match self.plan.range_form.get(name), given:
             case "given", _:
                 column = self._given(self._values[name])
                 return column, column
             case "limited", _:
-                ((least, greatest),) = self.decisions.rows("range_limits", name)
+                least, greatest = self.plan.range_limits[name]
                 return self.number(least), self.number(greatest)
             case "among", _:
                 return self.hull(given)
@@ -134,7 +134,7 @@ class _Ranges:
         return low, high
 
     def _counted(self, name: str, start: Range, bound: Range) -> Range:
-        ((step, ahead, beyond, proviso),) = self.decisions.rows("range_counter", name)
+        step, ahead, beyond, proviso = self.plan.range_counter[name]
         if step > 0:
             low, high = start[0], self._greatest(start[1], self.plus(bound[1], beyond))
             overshoots = self.less(bound[0], self.plus(start[1], ahead * step))
@@ -158,8 +158,8 @@ class _Ranges:
         return low, high
 
     def _paced(self, name: str, start: Range, counter: Range) -> Range:
-        ((step, other),) = self.decisions.rows("range_pace", name)
-        binary, pace = self.builder.binary, abs(self.decisions.one("range_counter", other))
+        step, other = self.plan.range_pace[name]
+        binary, pace = self.builder.binary, abs(self.plan.range_counter[other][0])
         steps = binary("udiv", binary("sub", counter[1], counter[0]), self.number(pace))
         self.doubts.append(self.less(self.number(1 << 31), steps))
         moved = self.times(steps, step)
@@ -167,12 +167,14 @@ class _Ranges:
             return start[0], binary("add", start[1], moved)
         return binary("add", start[0], moved), start[1]
 
-    def extent(self, area: str, *effect: str) -> Range:
+    def extent(self, area: str, *effects: str) -> Range:
         """The first byte that accesses to the area may touch, and the one after the last."""
         extents = []
-        for *_, instruction, address, size in self.decisions.rows("checked_access", area, *effect):
+        for effect, instruction, address, size in self.plan.checked_access[area]:
+            if effects and effect not in effects:
+                continue
             low, high = self.of(address)
-            if length := self.decisions.one("block_size", instruction):
+            if length := self.plan.block_size.get(instruction):
                 self.require_unsigned(self.of(length)[0])
                 high = self.builder.binary("add", high, self.of(length)[1])
             extents.append((low, self.plus(high, size)))
@@ -183,7 +185,7 @@ def may_overlap(batch: Batch, lanes: Lanes, arguments: Sequence[Operand]) -> Val
     """Whether the lanes must run one after another."""
     builder, ranges = lanes.builder, _Ranges(batch, lanes, arguments)
     both, either = partial(builder.binary, "and"), partial(builder.binary, "or")
-    pairs = batch.decisions.rows("checked_apart")
+    pairs = batch.plan.checked_apart
     written = {area: ranges.extent(area, "modifies") for area in dict(pairs)}
     touched = {area: ranges.extent(area) for area in dict.fromkeys(other for _, other in pairs)}
     found = builder.variable(lanes.mask_type, "overlap")

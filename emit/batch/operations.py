@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gradalog.emit.batch.lanes import Lanes, Mask, Operand, Varying, scalars
 from gradalog.emit.batch.memory import Address, Memory
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import BatchPlan
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I8, PTR, VOID, Type, Vector, mangled
 from gradalog.ir.values import (
@@ -40,8 +40,8 @@ class Operations:
     """Each method takes an instruction, its name in the relations, and its `inputs` as they are
     in the batch."""
 
-    def __init__(self, lanes: Lanes, decisions: Decisions, mask: Mask) -> None:
-        self.lanes, self.decisions, self.mask = lanes, decisions, mask
+    def __init__(self, lanes: Lanes, plan: BatchPlan, mask: Mask) -> None:
+        self.lanes, self.plan, self.mask = lanes, plan, mask
         self.builder, self.layout = lanes.builder, lanes.layout
 
     def by_lane(self, _: str, instruction: Instruction, given: list[Operand]) -> Varying:
@@ -118,11 +118,11 @@ class Operations:
     def memory(self, name: str, instruction: Instruction, given: list[Operand]) -> Operand:
         memory, interleaved = (
             Memory(self.lanes, self.mask),
-            self.decisions.holds("interleaved", name),
+            name in self.plan.interleaved,
         )
 
         def address(index: int) -> Address:
-            element = self.decisions.one("interleaved_operand", name, index)
+            element = self.plan.interleaved_operand.get((name, index))
             return Address(given[index], instruction.alignment, element)
 
         match instruction.opcode:
@@ -139,10 +139,10 @@ class Operations:
         return Varying(VOID, ())
 
     def intrinsic(self, name: str, call: Instruction, given: list[Operand]) -> Varying:
-        ((stem, suffix),) = self.decisions.rows("vector_intrinsic", name)
+        stem, suffix = self.plan.vector_intrinsic[name]
         columns = []
         for type_, row in self._rows(call.type, given[:-1]):
-            for index in self.decisions.column("stays_scalar", name):
+            for index in self.plan.stays_scalar[name]:
                 row[index] = call.operands[index]
             named = {"result": [type_], "operand": [row[0].type], "both": [type_, row[0].type]}
             callee = ".".join([stem, *map(mangled, named[suffix])])
@@ -150,7 +150,7 @@ class Operations:
             flags = tuple(flag for flag in call.flags if flag in _FAST_MATH)
             wide = Instruction("call", type_, tuple(row), flags=flags, callee=Global(PTR, callee))
             columns.append(self.builder.add(wide))
-        if self.decisions.holds("redone_if_nan", name):
+        if name in self.plan.redone_if_nan:
             self._redo(name, call, given, columns[0])
         return Varying(call.type, tuple(columns))
 
@@ -159,11 +159,11 @@ class Operations:
         is_nan = self.builder.compare("uno", result, result)
         failed = lanes.within(self.mask, self.builder.emit("freeze", is_nan.type, is_nan))
         with self.builder.when(lanes.any(failed)):
-            Operations(lanes, self.decisions, failed).by_lane(name, call, given)
+            Operations(lanes, self.plan, failed).by_lane(name, call, given)
 
     def variant(self, name: str, call: Instruction, given: list[Operand]) -> Varying:
         """Calls by the vector function ABI. A lane that is off gets an ordinary argument."""
-        ((symbol, letter, count),) = self.decisions.rows("vector_variant", name)
+        symbol, letter, count = self.plan.vector_variant[name]
         builder, lanes, width = self.builder, self.lanes, self.lanes.width
         callee = f"_ZGV{letter}N{count}{'v' * len(call.operands)}_{symbol}"
         part = Vector(count, call.type)

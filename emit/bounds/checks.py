@@ -26,8 +26,8 @@ class CheckedCopy:
     """Of one function."""
 
     def __init__(self, lending: Lending, origin: Function) -> None:
-        self.lending, self.decisions, self.origin = lending, lending.decisions, origin
-        self.counting, self.names = Counting(self.decisions, origin), Names(origin)
+        self.lending, self.plan, self.origin = lending, lending.plan, origin
+        self.counting, self.names = Counting(self.plan, origin), Names(origin)
         blocks = [Block(block.name) for block in origin.blocks]
         self.function = replace(origin, parameters=list(origin.parameters), blocks=blocks)
         self.builder = Builder(lending.module, self.function, origin)
@@ -79,12 +79,12 @@ class CheckedCopy:
 
     def bounds(self, address: Value) -> Bounds:
         name = self.names.value(address)
-        loans = self.decisions.column("may_be_lent", name)
+        loans = self.plan.may_be_lent[name]
         if address in self.known or not loans or address.type not in (PTR, I64):
             return self.known.get(address, UNBOUNDED)
         if (source := self.counting.instructions.get(name)) is None:
             return self._search(address, loans)
-        for (index,) in self.decisions.rows("keeps_bounds", name):
+        if (index := self.plan.keeps_bounds.get(name)) is not None:
             return self.bounds(source.operands[index])
         if address.type != PTR:
             return self._search(address, loans)
@@ -95,7 +95,7 @@ class CheckedCopy:
         if source.opcode != "phi" or set(ends) & set(source.operands):
             return self._search(address, loans)
         self.known[address] = Bounds(*self._registers())
-        place = self.decisions.one("located", name)
+        place = self.plan.located[name].block
         self.merges.append((self._block(self.counting.blocks[place].name), source))
         return self.known[address]
 
@@ -128,7 +128,7 @@ class CheckedCopy:
 
     def _access(self, name: str) -> Iterator[tuple[Instruction, Value, Value, str]]:
         access = self.counting.instructions[name]
-        for index, use in self.decisions.rows("checked_scalar", name):
+        for index, use in self.plan.checked_scalar[name]:
             moved = access.type if access.opcode == "load" else access.operands[1 - index].type
             size = integer(self.builder.layout.stored_size(moved))
             yield access, access.operands[index], size, _VERBS[use]
@@ -147,22 +147,22 @@ class CheckedCopy:
                 self._fail_if(failed, access, verb, bounds)
 
     def _check(self, name: str, at: Instruction) -> None:
-        builder, rows = self.builder, self.decisions.rows
-        for _, address, size, verb in () if rows("hoisted_check", name) else self._access(name):
+        builder, plan = self.builder, self.plan
+        for _, address, size, verb in () if name in plan.hoisted_check else self._access(name):
             bounds = self.bounds(address)
             self._fail_if(self._outside(address, size, bounds), at, verb, bounds)
-        for index, use, unit, *formulas in rows("checked_block", name):
+        for index, use, unit, *formulas in plan.checked_block[name]:
             address, size = at.operands[index], block_bytes(builder, at.operands, unit, formulas)
             self._require_block(at, _VERBS[use], address, size, self.bounds(address))
-        for index, rank, loan in rows("checked_descriptor", name):
+        for index, rank, loan in plan.checked_descriptor[name]:
             first, start, size = described(builder, at.operands[index], rank)
             self._require_block(at, "reaches outside", start, size, self._search(first, [loan]))
         for address, words in zip(at.operands, at.attributes, strict=False):
             copied = attribute_argument(words, "byval")
-            if copied and rows("may_be_lent", self.names.value(address)):
+            if copied and self.names.value(address) in plan.may_be_lent:
                 size = integer(builder.layout.size(parse_type(copied)))
                 self._require_block(at, _VERBS["read"], address, size, self.bounds(address))
-        for (index,) in rows("checked_handover", name):
+        for index in plan.checked_handover[name]:
             bounds = self.bounds(address := at.operands[index])
             offset = distance(builder, address, bounds.start)
             is_ahead = builder.compare("sgt", offset, 0)
@@ -170,7 +170,7 @@ class CheckedCopy:
             self._fail_if(failed, at, "points past the end of", bounds)
 
     def _with_bounds(self, name: str, call: Instruction) -> Instruction:
-        callees, loans = self.decisions.column("checked_call", name), [*self.loans.values()]
+        callees, loans = self.plan.checked_call[name], [*self.loans.values()]
         headers = self.lending.functions
         if not (callees := [x for x in callees if headers[x].signature == call.signature]):
             return call
@@ -190,13 +190,13 @@ class CheckedCopy:
         )
 
     def write(self) -> Function:
-        builder, hoisted = self.builder, self.decisions.rows("hoisted_check")
+        builder, hoisted = self.builder, self.plan.hoisted_check
         for block, builder.block in zip(self.origin.blocks, self.function.blocks, strict=True):
             for name, instruction in self.names.instructions(block):
                 self._check(name, instruction)
                 is_last = instruction is block.terminator
                 for header in self.counting.loops_entered(block) if is_last else ():
-                    if accesses := [x for x, nest in hoisted if nest == header]:
+                    if accesses := [x for x, nests in hoisted.items() if header in nests]:
                         self._check_nest(header, accesses)
                 if instruction.callee_name == LEND:
                     instruction = Instruction(

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import BoundsPlan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, attribute_argument
 from gradalog.ir.module import Module, without_linkage
@@ -53,21 +53,21 @@ class Lending:
     """Of a whole module. A function with checks is given the bounds of all loans, and then those
     of each parameter that may point into one."""
 
-    def __init__(self, module: Module, decisions: Decisions, root: str, loans: list[Loan]) -> None:
-        self.module, self.decisions, self.root, self.loans = module, decisions, root, loans
+    def __init__(self, module: Module, plan: BoundsPlan, root: str, loans: list[Loan]) -> None:
+        self.module, self.plan, self.root, self.loans = module, plan, root, loans
         function = module.function(root)
         self.calls = {
             Names(function).value(each.value): each
             for each in function.instructions()
             if each.callee_name == LEND
         }
-        takers = decisions.column("takes_bounds")
+        takers = plan.takes_bounds
         self.functions = {name: module.function(spell(name)) for name in takers}
         self.failure = self._define_failure()
 
-    def named(self, relation: str) -> set[str]:
-        """The loans of which it holds."""
-        numbers = (self.calls[name].operands[2] for name in self.decisions.column(relation))
+    def named(self, calls: Iterable[str]) -> set[str]:
+        """The loans that these calls make."""
+        numbers = (self.calls[name].operands[2] for name in calls)
         return {self.loans[integer_of(number) or 0].name for number in numbers}
 
     def bounded(self, function: str) -> list[int]:
@@ -77,7 +77,7 @@ class Lending:
             for index, each in enumerate(header.parameters)
             if each.type == PTR
             and attribute_argument(each.attributes, "byval") is None
-            and self.decisions.holds("may_be_lent", Names(header).value(each.value))
+            and Names(header).value(each.value) in self.plan.may_be_lent
         ]
 
     def _define_failure(self) -> str:

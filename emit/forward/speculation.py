@@ -20,7 +20,7 @@ GUARDED, UNGUARDED = "tangent", "unguarded"
 
 def journal_types(context: Context) -> list[Type]:
     """What the root's unguarded derivative takes last: a tape, and where its last note is kept."""
-    return [PTR, PTR] if context.decisions.holds("journalled") else []
+    return [PTR, PTR] if context.plan.journalled else []
 
 
 def _is_spoilt(builder: Builder, tangent: Value) -> Value:

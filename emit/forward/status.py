@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I32, PTR, VOID, Type
@@ -54,7 +54,7 @@ def _store(builder: Builder, value: Value, address: Value) -> None:
 
 def unnoticed(
     builder: Builder,
-    decisions: Decisions,
+    plan: Plan,
     name: str,
     inputs: Iterable[Value],
     compute: Callable[[Callable[[Value], Value]], Value],
@@ -62,7 +62,7 @@ def unnoticed(
     """What `compute` writes for the instruction `name`, with errno and the flags set back after it
     where the rules ask for that. It gets each of the `inputs` from the function that it is given.
     They and the result go through volatile slots, or LLVM would move the arithmetic out."""
-    accessor, keeps_flags = decisions.one("keeps_errno", name), decisions.holds("keeps_flags", name)
+    accessor, keeps_flags = plan.keeps_errno.get(name), name in plan.keeps_flags
     if not accessor and not keeps_flags:
         return compute(lambda value: value)
     slots = {value: builder.variable(value.type, "pinned") for value in inputs}

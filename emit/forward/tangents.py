@@ -18,7 +18,7 @@ from gradalog.emit.forward.speculation import (
     note_write,
 )
 from gradalog.emit.forward.status import unnoticed
-from gradalog.emit.forward.unroll_and_jam import write_groups
+from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.primal import Primal
 from gradalog.emit.products import Term, add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
@@ -30,18 +30,18 @@ from gradalog.ir.values import Value, zero
 
 class _Tangents:
     def __init__(self, context: Context, counting: Counting, role: str) -> None:
-        self.context, self.decisions, self.width = context, context.decisions, context.width
+        self.context, self.plan, self.width = context, context.plan, context.width
         self.role, self.counting, origin = role, counting, counting.origin
         self.interface = own = Interface(context, origin)
         is_tested = role == UNGUARDED and origin.name == context.root.name
         results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
         extra = [*own.shadow_types.values(), *own.active_types]
-        extra += [PTR] * self.decisions.holds("uses_tape")
+        extra += [PTR] * self.plan.uses_tape
         journal = journal_types(context) if is_tested else []
         self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
         given, self.journal = given[: len(extra)], given[len(extra) :]
         self.verdict = Verdict(self.builder) if is_tested else None
-        self.tape = [given.pop()] if self.decisions.holds("uses_tape") else []
+        self.tape = [given.pop()] if self.plan.uses_tape else []
         self.primal = Primal(context, counting, self.builder, next(iter(self.tape), None))
         self.primal.heap.enter()
         self.names = self.primal.names
@@ -58,7 +58,7 @@ class _Tangents:
         if key in self.tangents:
             return self.tangents[key]
         if (
-            self.decisions.holds("has_shadow", *key)
+            offset in self.plan.has_shadow[key[0]]
             and self.builder.layout.size(type_) == POINTER_BYTES
         ):
             lanes = self.width.split(self.builder, self.primal.shadow(value, offset))
@@ -73,10 +73,10 @@ class _Tangents:
                 if instruction is block.terminator:
                     for header in self.counting.loops_entered(block):
                         self.primal.notes.before_nest(header)
-                if self.verdict and self.decisions.holds("journalled", name):
+                if self.verdict and name in self.plan.journalled:
                     note_write(self.primal, self.journal, instruction)
                     self._handed_out(instruction, self.context.pieces(name))
-                    if kind := self.decisions.one("copies_tangents", name):
+                    if kind := self.plan.copies_tangents.get(name):
                         inspect_copy(self.primal, self.verdict, instruction, Float(kind))
                 self._follow(name, instruction)
 
@@ -88,7 +88,7 @@ class _Tangents:
             self.builder.ret(self.builder.pack(results))
         elif callee := self.primal.differentiated_callee(name):
             self._call(name, instruction, callee)
-        elif self.decisions.holds("custom_call", name):
+        elif name in self.plan.custom_call:
             custom = CustomCall(self.context, name, instruction)
             for offset, tangent in custom.tangent(
                 self.builder, self.primal.sides, self.tangent
@@ -125,9 +125,9 @@ class _Tangents:
                 memory.clear(offset, type_)
 
     def _compute(self, name: str, instruction: Instruction) -> None:
-        builder, decisions, operands = self.builder, self.decisions, instruction.operands
+        builder, plan, operands = self.builder, self.plan, instruction.operands
         by_name = {self.names.value(value): value for value in operands}
-        for source, offset in decisions.rows("expects_no_derivative", name):
+        for source, offset in plan.expects_no_derivative[name]:
             if tangent := self.tangents.get((source, offset)):
                 self.context.expect_zero(builder, instruction, tangent)
         for offset, type_ in self.context.pieces(name):
@@ -141,12 +141,12 @@ class _Tangents:
                 self.tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
             elif instruction.opcode == "load":
                 self.tangents[name, offset] = self.primal.memory(instruction).read(offset, type_)
-            for source, at in decisions.rows("passes", name, offset):
+            for source, at in plan.passes[name, offset]:
                 self.tangents[name, offset] = self.tangent(by_name[source], at, type_)
-            for source in decisions.column("passes_signed", name, offset):
+            for source in plan.passes_signed[name, offset]:
                 sides = by_name[source], instruction.value
                 self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
-        for term in terms(name, instruction, decisions, builder.layout):
+        for term in terms(name, instruction, plan, builder.layout):
             self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
 
     def _add_term(self, name: str, term: Term) -> None:
@@ -159,17 +159,17 @@ class _Tangents:
             return add(builder, total and given(total), product)
 
         inputs = [tangent, total or tangent, term.instruction.value, *term.instruction.operands]
-        self.tangents[key] = unnoticed(builder, self.decisions, name, inputs, compute)
+        self.tangents[key] = unnoticed(builder, self.plan, name, inputs, compute)
 
 
 def write_tangent(context: Context, origin: Function) -> None:
-    counting = Counting(context.decisions, origin)
-    roles = [UNGUARDED, GUARDED] if context.decisions.holds("speculates") else [GUARDED]
+    counting = Counting(context.plan, origin)
+    roles = [UNGUARDED, GUARDED] if context.plan.speculates else [GUARDED]
     for role in roles:
         tangents = _Tangents(context, counting, role)
         tangents.write()
         if role == roles[0]:
-            write_groups(context, tangents.builder, counting)
+            unroll_and_jam(context, tangents.builder, counting)
         else:
             tangents.builder.function.suffix = f"cold optsize {tangents.builder.function.suffix}"
         restore_invokes(tangents.builder)

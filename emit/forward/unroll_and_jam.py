@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.code import Instruction
 from gradalog.ir.flow import Loop
+from gradalog.ir.targets import code_attributes
 from gradalog.ir.types import I32, I64, Float
 from gradalog.ir.values import Local, Value, integer
 
@@ -19,22 +19,21 @@ def _incoming(phi: Instruction, label: str) -> Value:
     return phi.operands[phi.labels.index(label)]
 
 
-class _Group:
-    def __init__(
-        self, builder: Builder, counting: Counting, blocks: dict[str, Block], loop: Loop, count: int
-    ) -> None:
-        self.builder, self.counting, self.blocks = builder, counting, blocks
-        flow = counting.flow
+class _JammedLoop:
+    def __init__(self, context: Context, builder: Builder, counting: Counting, loop: Loop) -> None:
+        self.context, self.builder, self.counting = context, builder, counting
+        self.plan, flow = context.plan, counting.flow
+        self.blocks = blocks = {block.name: block for block in builder.function.blocks}
         self.header, self.latch = blocks[loop.header], blocks[flow.latch(loop)]
         self.name = counting.names.block(loop.header)
-        self.distances = counting.decisions.rows("groups_if_apart", self.name)
+
         self.preheader = blocks[flow.preheader(loop)]
         self.copies = {label: builder.new_block("group") for label in flow.in_order(loop.blocks)}
         self.labels = {label: block.name for label, block in self.copies.items()}
         own = [each.value for label in self.copies for each in blocks[label].instructions]
         self.iterations: list[dict[Value, Value]] = [
             {value: Local(value.type, builder.fresh()) for value in own if value.name}
-            for _ in range(count)
+            for _ in range(self.plan.grouped[self.name])
         ]
         """For each, what stands for the loop's values."""
 
@@ -56,7 +55,7 @@ class _Group:
         for earlier, values in enumerate(self.iterations[1:]):
             for phi in phis:
                 name = self.counting.names.value(phi.value)
-                if self.counting.decisions.holds("plain_counter", name):
+                if name in self.plan.plain_counter:
                     advance = self._copy(self.counting.induction(name).next, earlier)
                     values[phi.value] = builder.add(replace(advance, name=""))
                 else:
@@ -74,7 +73,7 @@ class _Group:
         if first.opcode != "fdiv" or not isinstance(first.type, Float):
             builder.block.instructions += copies
             return
-        width = Width(len(copies), self.counting.decisions)
+        width = Width(len(copies), self.plan)
         sides = [
             width.join(builder, side) for side in zip(*(c.operands for c in copies), strict=True)
         ]
@@ -94,7 +93,7 @@ class _Group:
             else:
                 builder.block.instructions += [self._copy(p, n) for n in numbers for p in phis]
             body = block.instructions[len(phis) : -1]
-            if self.counting.decisions.holds("in_step", self.name):
+            if self.name in self.plan.in_step:
                 for instruction in body:
                     self._write_together([self._copy(instruction, n) for n in numbers])
             else:
@@ -105,13 +104,13 @@ class _Group:
     def _may_start(self, groups: Value) -> Value:
         builder = self.builder
         allowed = builder.compare("ne", groups, 0)
-        for *bases, least in self.distances:
+        for *bases, least in self.plan.groups_if_apart[self.name]:
             one, other = (builder.reinterpret(self.counting.local(base), I64) for base in bases)
             shifted = builder.binary("add", builder.binary("sub", one, other), least - 1)
             allowed = builder.binary("and", allowed, builder.compare("ugt", shifted, 2 * least - 2))
         return allowed
 
-    def write(self, context: Context) -> None:
+    def write(self) -> None:
         builder, count, header = self.builder, len(self.iterations), self.name
         first, last = self.copies[self.header.name], self.copies[self.latch.name]
         builder.block = self.preheader
@@ -126,7 +125,7 @@ class _Group:
         following = builder.binary("add", done, 1, "nuw")
         more = builder.compare("ne", following, groups)
         back = Instruction("br", operands=(more,), labels=(first.name, after.name))
-        builder.add(context.back_edge(back, header))
+        builder.add(self.context.back_edge(back, header))
         inputs, labels = (integer(0), following), (self.preheader.name, last.name)
         first.instructions.insert(0, Instruction("phi", I64, inputs, done.name, labels=labels))
 
@@ -141,24 +140,22 @@ class _Group:
                     operands=(*phi.operands, self._carried(phi, -1)),
                     labels=(*phi.labels, after.name),
                 )
-        self.latch.instructions[-1] = context.back_edge(self.latch.terminator, header)
+        self.latch.instructions[-1] = self.context.back_edge(self.latch.terminator, header)
 
 
-def _avoid_gathers(function: Function) -> None:
+def _avoid_gathers(builder: Builder) -> None:
     """Under AVX-512, LLVM would pack a group's strided loads into a gather, which is slower."""
-    features = re.compile(r'"target-features"="[^"]*\+avx512f[^"]*')
-    function.suffix = features.sub(r"\g<0>,+prefer-no-gather", function.suffix)
+    function = builder.function
+    for word in code_attributes(builder.module, function):
+        if word.startswith('"target-features"=') and "+avx512f" in word:
+            function.suffix = function.suffix.replace(word, f'{word[:-1]},+prefer-no-gather"')
 
 
-def write_groups(context: Context, builder: Builder, counting: Counting) -> None:
+def unroll_and_jam(context: Context, builder: Builder, counting: Counting) -> None:
     """In a finished derivative, whose blocks are still those of its origin."""
-    blocks = {block.name: block for block in builder.function.blocks}
-    groups = [
-        (loop, count)
-        for loop in counting.flow.loops
-        if (count := context.decisions.one("grouped", counting.names.block(loop.header)))
-    ]
-    for loop, count in groups:
-        _Group(builder, counting, blocks, loop, count).write(context)
-    if groups:
-        _avoid_gathers(builder.function)
+    grouped = context.plan.grouped
+    loops = [loop for loop in counting.flow.loops if grouped.get(counting.names.block(loop.header))]
+    for loop in loops:
+        _JammedLoop(context, builder, counting, loop).write()
+    if loops:
+        _avoid_gathers(builder)

@@ -15,7 +15,7 @@ class Adjoints:
     """Within a block they are sums in registers; between blocks they wait in variables."""
 
     def __init__(self, context: Context, origin: Function, builder: Builder) -> None:
-        self.decisions, self.builder, self.names = context.decisions, builder, Names(origin)
+        self.plan, self.builder, self.names = context.plan, builder, Names(origin)
         self._start = builder.block
         self._pending: dict[tuple[str, int], Value] = {}
         self._variables: dict[tuple[str, int], Value] = {}
@@ -37,7 +37,7 @@ class Adjoints:
 
     def add(self, value: Value, offset: int, adjoint: Value) -> None:
         key = self.names.value(value), offset
-        if self.decisions.holds("active", *key):
+        if any(at == offset for at, _ in self.plan.active[key[0]]):
             self._pending[key] = add(self.builder, self._pending.get(key), adjoint)
 
     def take(self, name: str, offset: int, type_: Type) -> Value | None:

@@ -16,26 +16,26 @@ from gradalog.ir.types import PTR
 from gradalog.ir.values import NULL, Value, integer
 
 
-class Recorder:
+class AugmentedPrimal:
     def __init__(self, primal: Primal, frames: Frames, counting: Counting) -> None:
         assert primal.tape is not None
         self.primal, self.frames, self.counting, self.tape = primal, frames, counting, primal.tape
-        self.builder, self.decisions, self.names = primal.builder, primal.decisions, primal.names
+        self.builder, self.plan, self.names = primal.builder, primal.plan, primal.names
         self.flow = primal.flow
 
     def write(self) -> tuple[Block, list[Value]]:
         """Leaves the returning block open. Gives it, with the results and the function's frame."""
         builder, function, frames = self.builder, self.names.function, self.frames
-        framed = self.decisions.holds("framed", function)
+        framed = function in self.plan.framed
         frame = [frames.reserve(function, self.tape)] if framed else []
-        for name in filter(self.counting.instructions.get, self.decisions.column("measured")):
+        for name in filter(self.counting.instructions.get, self.plan.measured):
             frames.set("block", name, NULL)
             frames.set("size", name, integer(0))
-        if self.decisions.holds("root", function):
+        if function == self.plan.root:
             expect_apart(self.primal)
         first_runs: dict[str, FirstRun] = {}
         for loop in self.flow.loops:
-            if self.decisions.holds("redone", self.names.block(loop.header)):
+            if self.names.block(loop.header) in self.plan.redone:
                 run = FirstRun(self.primal, frames, self.counting, loop)
                 first_runs.update(dict.fromkeys(loop.blocks, run))
         for block in self.primal.blocks():
@@ -56,7 +56,7 @@ class Recorder:
         assert self.primal.loop is not None
         for block in self.primal.blocks():
             named = list(self.names.instructions(block))[:-1]
-            instructions = [pair for pair in named if self.decisions.holds("redo_runs", pair[0])]
+            instructions = [pair for pair in named if pair[0] in self.plan.redo_runs]
             if block.name == self.primal.loop.header:
                 for name, instruction in instructions:
                     if instruction.opcode != "phi":
@@ -79,7 +79,7 @@ class Recorder:
     def _end(self, block: Block) -> None:
         for header in self.counting.loops_entered(block):
             self.primal.notes.before_nest(header)
-            if not self.decisions.holds("redone", header):
+            if header not in self.plan.redone:
                 self._prepare_loop(header)
         loop = self.flow.loop_of[block.name]
         *_, (name, last) = self.names.instructions(block)
@@ -96,31 +96,32 @@ class Recorder:
             for frame in more:
                 self.frames.save(("frame", name, 0), frame)
             return
-        if self.decisions.holds("custom_call", name):
+        if name in self.plan.custom_call:
             custom = CustomCall(self.primal.context, name, instruction)
             ranges = Ranges(self.primal.context, self.builder, name, "augment")
             tape = custom.record(self.builder, self.primal.sides, ranges)
             self.frames.save(("frame", name, 0), tape)
             keep_after_call(self.frames, self.tape, name, instruction, ranges)
             return
-        if self.decisions.holds("keeps_old_bytes", name):
+        if name in self.plan.keeps_old_bytes:
             keep_before_write(self.primal, self.frames, name, instruction)
         self.primal.run(name, instruction)
-        if self.decisions.holds("measured", name):
+        if name in self.plan.measured:
             self.frames.set("block", name, instruction.value)
             self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
-        if instruction.opcode == "store" and self.decisions.holds(
-            "retyping_address", self.names.value(instruction.operands[1])
+        if (
+            instruction.opcode == "store"
+            and self.names.value(instruction.operands[1]) in self.plan.retyping_address
         ):
             context = self.primal.context
             for offset, type_ in context.pieces(name) + context.cleared(name, instruction):
-                if not self.decisions.holds("pointer_store", name, offset):
+                if offset not in self.plan.pointer_store[name]:
                     self.primal.memory(instruction).clear(offset, type_)
 
     def _save(self, name: str, instruction: Instruction) -> None:
         if self.frames.has(("value", name, 0)):
             self.frames.save(("value", name, 0), instruction.value)
-        for part in self.decisions.column("has_shadow", name):
+        for part in self.plan.has_shadow[name]:
             if self.frames.has(("shadow", name, part)):
                 type_ = self.primal.width.shadow_type(name, part)
                 shadow = self.primal.shadow_as(type_, instruction.value, part)
@@ -129,19 +130,19 @@ class Recorder:
     def _counts(self, header: str) -> bool:
         """Whether the forward sweep needs the number of the loop's iteration."""
         return (
-            self.decisions.holds("framed", header)
+            header in self.plan.framed
             or self.frames.has(("trips", header, 0))
             or bool(self.frames.layout.columns_of.get(header))
         )
 
     def _prepare_loop(self, header: str) -> None:
         builder, frames, layout = self.builder, self.frames, self.frames.layout
-        framed = self.decisions.holds("framed", header)
+        framed = header in self.plan.framed
         for name in layout.shared_across[header]:
             frames.save(("column", name, 0), NULL)
         if self._counts(header):
             frames.set("iteration", header, integer(-1))
-        if not self.decisions.holds("counted", header):
+        if header not in self.plan.counted:
             if framed:
                 frames.set("frame", header, NULL)
         elif self._counts(header):

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from gradalog.emit import runtime
 from gradalog.emit.counting import Counting
+from gradalog.emit.primal import Carried
 from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct
 from gradalog.ir.values import Value, integer
-
-Carried = dict[tuple[str, int | None], Value]
-"""The values of a loop's phis, under the part None, and their shadows."""
 
 
 def keep(builder: Builder, handle: Value, address: Value, length: Value, when: str) -> None:
@@ -23,23 +21,23 @@ class Checkpoints:
     """The registers of the state pass through a record on the tape, which is one of its pieces."""
 
     def __init__(self, width: Width, counting: Counting, builder: Builder, header: str) -> None:
-        self.builder, self.decisions, self.header = builder, counting.decisions, header
+        self.builder, self.plan, self.header = builder, width.plan, header
         self.keys: list[tuple[str, int | None]] = [
             (phi, part)
-            for phi in self.decisions.column("saves_value", header)
-            for part in (None, *self.decisions.column("has_shadow", phi))
+            for phi in self.plan.saves_value[header]
+            for part in (None, *self.plan.has_shadow[phi])
         ]
         types = (
             width.shadow_type(n, p) if p is not None else counting.instructions[n].type
             for n, p in self.keys
         )
         self._record = Struct(tuple(types))
-        self.share: int | None = self.decisions.one("checkpointed", header)
+        self.share: int | None = self.plan.checkpointed.get(header)
 
     def create(self, tape: Value, count: Value) -> tuple[Value, Value]:
         """Gives the handle and the record. `count` is 0 where the trip count is not known."""
         builder, size = self.builder, integer(self.builder.layout.size(self._record))
-        budget = max(int(self.decisions.one("tape_budget")) // self.share, 1) if self.share else 0
+        budget = max(int(self.plan.tape_budget) // self.share, 1) if self.share else 0
         handle = builder.call("gradalog.checkpoints.create", PTR, tape, integer(budget), count)
         record = runtime.allocate(builder, tape, size)
         keep(builder, handle, record, size, "each")
@@ -58,15 +56,15 @@ class Checkpoints:
         return dict(zip(self.keys, values, strict=True))
 
     def _put_back(self, handle: Value, leaving: bool) -> None:
-        flags = leaving, self.decisions.holds("may_hold_constants", self.header)
+        flags = leaving, self.header in self.plan.may_hold_constants
         arguments = (integer(int(flag), I1) for flag in flags)
         self.builder.call("gradalog.checkpoints.put_back", VOID, handle, *arguments)
 
     def arrive(self, handle: Value) -> None:
-        if self.decisions.holds("restores_last_state", self.header):
+        if self.header in self.plan.restores_last_state:
             self.builder.call("gradalog.checkpoints.hold", VOID, handle)
         self._put_back(handle, leaving=False)
 
     def depart(self, handle: Value) -> None:
-        if self.decisions.holds("restores_last_state", self.header):
+        if self.header in self.plan.restores_last_state:
             self._put_back(handle, leaving=True)

@@ -50,64 +50,59 @@ class FrameLayout:
         self.shared_across: dict[str, list[str]] = defaultdict(list)
         self.frames: dict[str, Frame] = defaultdict(Frame)
         self.home: dict[Key, str] = {}
-        decisions, names = context.decisions, self.names
+        plan, names = context.plan, self.names
         for label in self.flow.order:
             block, frame = names.block(label), self.frame_of(label)
-            if decisions.holds("taped_edge", block):
+            if block in plan.taped_edge:
                 self._add(
                     frame,
                     ("edge", block, 0),
                     I8 if len(self.flow.predecessors[label]) < 128 else I32,
                 )
             for name, instruction in names.instructions(counting.blocks[block]):
-                if outer := decisions.one("shared_slot", name):
+                if outer := plan.shared_slot.get(name):
                     self.shared[name] = frame, instruction.type
                     self.columns_of[frame].append(name)
                     self.shared_across[outer].append(name)
-                elif decisions.holds("taped", name) or decisions.holds("at_hand", name):
+                elif name in plan.taped or name in plan.at_hand:
                     self._add(frame, ("value", name, 0), instruction.type)
-                for part in decisions.column("taped_shadow", name) + decisions.column(
-                    "shadow_at_hand", name
-                ):
+                for part in plan.taped_shadow[name] + plan.shadow_at_hand[name]:
                     self._add(frame, ("shadow", name, part), context.width.shadow_type(name, part))
-                if (callee := decisions.one("direct_call", name)) and decisions.holds(
-                    "framed", callee
-                ):
+                if (callee := plan.direct_call.get(name)) and callee in plan.framed:
                     self._add(frame, ("frame", name, 0), PTR)
-                if decisions.holds("custom_call", name):
+                if name in plan.custom_call:
                     self._add(
                         frame, ("frame", name, 0), CustomCall(context, name, instruction).tape_type
                     )
                 for number in range(self._kept_spans(name)):
                     for role, type_ in (("place", PTR), ("length", I64), ("copy", PTR)):
                         self._add(frame, (role, name, number), type_)
-                for index, role in product(decisions.column("checks_range", name), DIGEST_SLOTS):
+                for index, role in product(plan.checks_range[name], DIGEST_SLOTS):
                     self._add(frame, (role, name, index), I64)
         for loop in self.flow.loops:
             header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
-            if decisions.holds("taped_trips", header):
+            if header in plan.taped_trips:
                 self._add(outer, ("trips", header, 0), I64)
             for name in self.shared_across[header]:
                 self._add(outer, ("column", name, 0), PTR)
-            if decisions.holds("redone", header):
+            if header in plan.redone:
                 self._add(outer, ("tape", header, 0), PTR)
-            if decisions.holds("keeps_modes", header):
+            if header in plan.keeps_modes:
                 self._add(outer, ("modes", header, 0), I64)
-            for part in (0, 1) if decisions.holds("keeps_state", header) else ():
+            for part in (0, 1) if header in plan.keeps_state else ():
                 self._add(outer, ("checkpoints", header, part), PTR)
-            if decisions.holds("framed", header):
+            if header in plan.framed:
                 self._add(outer, ("frame", header, 0), PTR)
-                if not decisions.holds("counted", header):
+                if header not in plan.counted:
                     self._add(header, ("previous", header, 0), PTR)
         for name, each in self.frames.items():
-            self._arrange(each, decisions.holds("tape_in_columns", name))
+            self._arrange(each, name in plan.tape_in_columns)
 
     def _kept_spans(self, name: str) -> int:
         """How many runs of bytes the instruction keeps for a custom rule."""
-        rows, lanes = self.context.decisions.rows, self.context.width.count
-        once = ("keeps_old_bytes", "keeps_range", "keeps_span", "keeps_object")
-        in_shadow = lanes * len(rows("keeps_old_shadow", name))
-        return sum(len(rows(relation, name)) for relation in once) + in_shadow
+        plan, lanes = self.context.plan, self.context.width.count
+        read = [*plan.keeps_range[name], *plan.keeps_span[name], *plan.keeps_object[name]]
+        return len(read) + (name in plan.keeps_old_bytes) + lanes * len(plan.keeps_old_shadow[name])
 
     def frame_of(self, label: str) -> str:
         loop = self.flow.loop_of[label]
@@ -135,7 +130,7 @@ class Frames:
     """The current frames while one function of the derivative runs."""
 
     def __init__(self, layout: FrameLayout, builder: Builder) -> None:
-        self.layout, self.builder, self.decisions = layout, builder, layout.context.decisions
+        self.layout, self.builder, self.plan = layout, builder, layout.context.plan
         self._variables: dict[tuple[str, object], Value] = {}
 
     def _variable(self, role: str, owner: object, type_: Type) -> Value:
@@ -162,16 +157,16 @@ class Frames:
         name = self.layout.home[key]
         frame = self.layout.frames[name]
         type_ = frame.types[key]
-        if self.decisions.holds("in_registers", name):
+        if name in self.plan.in_registers:
             return type_, self._variable("kept", key, type_), 0, ()
         address, offset = self.get("frame", name), frame.offsets[key]
-        if self.decisions.holds("tape_in_columns", name):
+        if name in self.plan.tape_in_columns:
             address = builder.offset(
                 address, builder.binary("mul", self.get("count", name), offset)
             )
             address = builder.offset(address, self.get("iteration", name), type_, inbounds=True)
         else:
-            if self.decisions.holds("counted", name):
+            if name in self.plan.counted:
                 record = Array(frame.size, I8)
                 address = builder.offset(
                     address, self.get("iteration", name), record, inbounds=True

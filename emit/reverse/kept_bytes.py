@@ -30,21 +30,21 @@ def _overwritten(primal: Primal, name: str, write: Instruction) -> Iterator[Span
         return
     value, address = write.operands
     yield address, _stored(builder.layout, value.type)
-    for offset in primal.decisions.column("keeps_old_shadow", name):
+    for offset in primal.plan.keeps_old_shadow[name]:
         size = _stored(builder.layout, builder.layout.leaf_at(value.type, offset).type)
         for shadow in primal.width.split(builder, primal.address(address)):
             yield builder.offset(shadow, offset), size
 
 
 def _read(frames: Frames, name: str, call: Instruction, ranges: Ranges) -> Iterator[Span]:
-    builder, decisions = frames.builder, frames.decisions
-    for index in decisions.column("keeps_range", name):
+    builder, plan = frames.builder, frames.plan
+    for index in plan.keeps_range[name]:
         start, length = ranges.touched(index)
         yield builder.reinterpret(start, PTR), length
-    for index, offset, size in decisions.rows("keeps_span", name):
+    for index, offset, size in plan.keeps_span[name]:
         yield builder.offset(call.operands[index], -offset), integer(size)
-    for kept in decisions.column("keeps_object", name):
-        if decisions.holds("measured", kept):
+    for kept in plan.keeps_object[name]:
+        if kept in plan.measured:
             yield frames.get("block", kept), frames.get("size", kept)
         else:
             variable = builder.module.variable(spell(kept[1:]))
@@ -54,7 +54,7 @@ def _read(frames: Frames, name: str, call: Instruction, ranges: Ranges) -> Itera
 def _keep(frames: Frames, tape: Value, name: str, spans: list[Span]) -> None:
     builder = frames.builder
     for number, (place, size) in enumerate(spans):
-        if frames.decisions.holds("keeps_visible", name):
+        if name in frames.plan.keeps_visible:
             copy = builder.call("gradalog.kept.make", PTR, tape, place, size)
         else:
             copy = runtime.allocate(builder, tape, size)
@@ -72,7 +72,7 @@ def keep_after_call(
     frames: Frames, tape: Value, name: str, call: Instruction, ranges: Ranges
 ) -> None:
     _keep(frames, tape, name, list(_read(frames, name, call, ranges)))
-    for index in frames.decisions.column("checks_range", name):
+    for index in frames.plan.checks_range[name]:
         span = ranges.touched(index)
         digest = frames.builder.call("gradalog.digest", I64, *span)
         for role, value in zip(DIGEST_SLOTS, (*span, digest), strict=True):
@@ -81,7 +81,7 @@ def keep_after_call(
 
 def expect_unchanged(context: Context, frames: Frames, name: str, call: Instruction) -> None:
     builder = frames.builder
-    for index in frames.decisions.column("checks_range", name):
+    for index in frames.plan.checks_range[name]:
         *span, digest = (frames.fetch((role, name, index)) for role in DIGEST_SLOTS)
         changed = builder.compare("ne", builder.call("gradalog.digest", I64, *span), digest)
         context.stop_if(builder, call, changed, "rule_aliased")
@@ -89,15 +89,15 @@ def expect_unchanged(context: Context, frames: Frames, name: str, call: Instruct
 
 def expect_apart(primal: Primal) -> None:
     """To be called as the requested function starts."""
-    builder, context, decisions = primal.builder, primal.context, primal.decisions
+    builder, context, plan = primal.builder, primal.context, primal.plan
     parameters = {primal.names.value(p.value): p.value for p in primal.origin.parameters}
 
     def bounds(way: str, depth: int) -> tuple[Value, Value]:
         place = parameters.get(way) or global_at(way)
         start = builder.reinterpret(builder.load(PTR, place, 1) if depth else place, I64)
-        return start, builder.binary("add", start, decisions.one("way_size", way, depth))
+        return start, builder.binary("add", start, plan.way_size[way, depth])
 
-    for call, read, depth, written, beyond in decisions.rows("must_differ"):
+    for call, read, depth, written, beyond in plan.must_differ:
         (start, end), (first, last) = bounds(read, depth), bounds(written, beyond)
         meet = builder.binary(
             "and", builder.compare("ult", start, last), builder.compare("ult", first, end)
@@ -117,7 +117,7 @@ def put_back(frames: Frames, name: str) -> list[Span]:
         )
     for number, (place, size) in reversed(list(enumerate(spans))):
         copy = frames.fetch(("copy", name, number))
-        if frames.decisions.holds("keeps_visible", name):
+        if name in frames.plan.keeps_visible:
             builder.call("gradalog.kept.exchange", VOID, place, copy)
         else:
             builder.copy_bytes(place, copy, size)

@@ -12,7 +12,7 @@ from gradalog.ir.types import PTR
 from gradalog.ir.values import Local, Value
 
 
-class Recall(Pointers):
+class PrimalLookup(Pointers):
     def __init__(self, context: Context, frames: Frames, counting: Counting) -> None:
         super().__init__(context, frames.builder, counting.names)
         self.frames, self.counting = frames, counting
@@ -33,16 +33,16 @@ class Recall(Pointers):
         return self._known[name, None]
 
     def _iteration(self, phi: str) -> Value:
-        return self.frames.get("iteration", self.decisions.one("located", phi))
+        return self.frames.get("iteration", self.plan.located[phi].block)
 
     def _value(self, name: str) -> Value:
         if self.frames.has(("value", name, 0)):
             return self.frames.fetch(("value", name, 0))
         instruction = self.counting.instructions[name]
-        if self.decisions.holds("reread", name):
+        if name in self.plan.reread:
             address, scopes = self.value(instruction.operands[0]), self.context.scopes.primal()
             return self.builder.load(instruction.type, address, instruction.alignment, scopes)
-        assert self.decisions.holds("recomputed", name), f"no source for {name}"
+        assert name in self.plan.recomputed, f"no source for {name}"
         if instruction.opcode == "phi":
             induction = self.counting.induction(name)
             start, step = self.value(induction.start), self.value(induction.step)
@@ -51,7 +51,7 @@ class Recall(Pointers):
 
     def shadow(self, value: Value, part: int = 0) -> Value:
         name = self.names.value(value)
-        if not self.decisions.holds("has_shadow", name, part):
+        if part not in self.plan.has_shadow[name]:
             return self.builder.piece(self.value(value), part, PTR)
         if not isinstance(value, Local):
             return self.constant_shadow(value, part)
@@ -67,8 +67,8 @@ class Recall(Pointers):
             return self.induction_shadow(name, self.counting.induction(name), self._iteration(name))
         if instruction.opcode == "load":
             return self.load_shadow(name, instruction, part)
-        if self.decisions.holds("shadow_repeats", name):
+        if name in self.plan.shadow_repeats:
             return self.repeat_on_shadow(name, instruction)
-        source, source_part = self.decisions.rows("shadow_passes", name, part)[0]
+        source, source_part = self.plan.shadow_passes[name, part]
         type_ = self.width.shadow_type(name, part)
         return self.shadow_as(type_, self.counting.operand(instruction, source), source_part)

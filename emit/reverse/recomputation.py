@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from gradalog.emit import runtime
-from gradalog.emit.primal import Primal
-from gradalog.emit.reverse.augmented_primal import Recorder
-from gradalog.emit.reverse.checkpoints import Carried, Checkpoints
-from gradalog.emit.reverse.primal_lookup import Recall
+from gradalog.emit.primal import Carried, Primal
+from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
+from gradalog.emit.reverse.checkpoints import Checkpoints
+from gradalog.emit.reverse.primal_lookup import PrimalLookup
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I64, VOID
@@ -20,13 +20,13 @@ Leave = Callable[[str], None]
 """Ends the current block, which an iteration comes to when it leaves the block of this label."""
 
 
-class Redo:
-    def __init__(self, recall: Recall, loop: Loop) -> None:
-        self.recall, self.loop, self.frames = recall, loop, recall.frames
-        self.builder, self.decisions, self.names = recall.builder, recall.decisions, recall.names
-        self.counting, self.flow = recall.counting, recall.frames.layout.flow
+class Recomputation:
+    def __init__(self, lookup: PrimalLookup, loop: Loop) -> None:
+        self.lookup, self.loop, self.frames = lookup, loop, lookup.frames
+        self.builder, self.plan, self.names = lookup.builder, lookup.plan, lookup.names
+        self.counting, self.flow = lookup.counting, lookup.frames.layout.flow
         self.header = self.names.block(loop.header)
-        self.checkpoints = Checkpoints(recall.width, self.counting, self.builder, self.header)
+        self.checkpoints = Checkpoints(lookup.width, self.counting, self.builder, self.header)
         self.start = self.builder.new_block("redo")
         self._mark = runtime.new_mark(self.builder)
 
@@ -38,16 +38,16 @@ class Redo:
         if self.frames.has(("modes", self.header, 0)):
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
-        if self.decisions.holds("keeps_state", self.header):
+        if self.header in self.plan.keeps_state:
             self.checkpoints.arrive(self._kept("checkpoints"))
 
     def end_iteration(self) -> None:
-        if self.decisions.holds("rewinds", self.header):
+        if self.header in self.plan.rewinds:
             runtime.rewind(self.builder, self._kept("tape"), self._mark)
 
     def depart(self) -> None:
         """After the first iteration has been reversed."""
-        if self.decisions.holds("keeps_state", self.header):
+        if self.header in self.plan.keeps_state:
             self.checkpoints.depart(self._kept("checkpoints"))
         if self.frames.has(("modes", self.header, 0)):
             self.builder.call("llvm.set.fpmode.i64", VOID, self.frames.get("modes", self.header))
@@ -56,7 +56,7 @@ class Redo:
         """Fills the block `start`, and those that follow it."""
         builder, carried = self.builder, Carried()
         builder.block = self.start
-        self.recall.forget()
+        self.lookup.forget()
         inputs = self._inputs()
         iteration = self.frames.get("iteration", self.header)
         if self.checkpoints.share is not None:
@@ -64,30 +64,30 @@ class Redo:
             if self.checkpoints.share:
                 self._advance(inputs, reached, iteration)
             carried = self.checkpoints.carried(self._kept("checkpoints", 1))
-        if self.decisions.holds("rewinds", self.header):
+        if self.header in self.plan.rewinds:
             runtime.set_mark(builder, self._kept("tape"), self._mark)
         with self._copy(inputs | carried | self._inductions(iteration), leave) as primal:
-            Recorder(primal, self.frames, self.counting).write_iteration()
+            AugmentedPrimal(primal, self.frames, self.counting).write_iteration()
 
     def _inputs(self) -> Carried:
         inputs: Carried = {}
-        for name in self.decisions.column("redo_input", self.header):
+        for name in self.plan.redo_input[self.header]:
             value = self.counting.local(name)
-            inputs[name, None] = self.recall.value(value)
-            for part in self.decisions.column("has_shadow", name):
-                inputs[name, part] = self.recall.shadow(value, part)
+            inputs[name, None] = self.lookup.value(value)
+            for part in self.plan.has_shadow[name]:
+                inputs[name, part] = self.lookup.shadow(value, part)
         return inputs
 
     def _inductions(self, iteration: Value) -> Carried:
-        builder, recall, values = self.builder, self.recall, Carried()
-        for name in self.decisions.column("redo_counter", self.header):
+        builder, lookup, values = self.builder, self.lookup, Carried()
+        for name in self.plan.redo_counter[self.header]:
             induction = self.counting.induction(name)
-            step = recall.value(induction.step)
+            step = lookup.value(induction.step)
             values[name, None] = induction.at(
-                builder, recall.value(induction.start), step, iteration
+                builder, lookup.value(induction.start), step, iteration
             )
-            if self.decisions.holds("has_shadow", name, 0):
-                values[name, 0] = recall.induction_shadow(name, induction, iteration)
+            if 0 in self.plan.has_shadow[name]:
+                values[name, 0] = lookup.induction_shadow(name, induction, iteration)
         return values
 
     def _advance(self, inputs: Carried, reached: Value, wanted: Value) -> None:
@@ -119,7 +119,7 @@ class Redo:
     def _copy(self, given: Carried, leave: Leave) -> Iterator[Primal]:
         """What is written inside, under the loop's own names, becomes one iteration of it."""
         builder, loop, function = self.builder, self.loop, self.builder.function
-        primal = Primal(self.recall.context, self.counting, builder, self._kept("tape"), loop)
+        primal = Primal(self.lookup.context, self.counting, builder, self._kept("tape"), loop)
         primal.shadows = {
             (name, at): value for (name, at), value in given.items() if at is not None
         }

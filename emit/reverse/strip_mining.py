@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from gradalog.emit.reverse.primal_lookup import Recall
+from gradalog.emit.reverse.primal_lookup import PrimalLookup
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, I64, Array, Type
 from gradalog.ir.values import Value, integer
@@ -14,16 +14,18 @@ _LENGTH = 256
 
 
 class Strips:
-    def __init__(self, recall: Recall, header: str, columns: dict[tuple[Type, int], Value]) -> None:
+    def __init__(
+        self, lookup: PrimalLookup, header: str, columns: dict[tuple[Type, int], Value]
+    ) -> None:
         """All loops of a function share the `columns`."""
-        self.recall, self.header, self._columns = recall, header, columns
-        self.builder, self.decisions, self.frames = recall.builder, recall.decisions, recall.frames
+        self.lookup, self.header, self._columns = lookup, header, columns
+        self.builder, self.plan, self.frames = lookup.builder, lookup.plan, lookup.frames
         self._waiting: list[tuple[Instruction, Value]] = []
         self._kept: dict[Value, Value] = {}
 
     def _go_to(self, iteration: Value) -> None:
         self.frames.set("iteration", self.header, iteration)
-        self.recall.forget()
+        self.lookup.forget()
 
     def _length(self) -> Value:
         """Of a strip. To be called at the last iteration."""
@@ -31,16 +33,16 @@ class Strips:
 
         @cache
         def span(name: str) -> tuple[Value, Value]:
-            access, ends = self.recall.counting.instructions[name], []
+            access, ends = self.lookup.counting.instructions[name], []
             for iteration in (integer(0), last):
                 self._go_to(iteration)
-                ends.append(builder.reinterpret(self.recall.address(access.operands[-1]), I64))
+                ends.append(builder.reinterpret(self.lookup.address(access.operands[-1]), I64))
             moved = access.operands[0].type if access.opcode == "store" else access.type
             low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
             return low, builder.binary("add", high, builder.layout.size(moved))
 
         apart: Value = integer(1, I1)
-        for load, store in self.decisions.rows("waits_if_apart", self.header):
+        for load, store in self.plan.waits_if_apart[self.header]:
             (low, high), (other_low, other_high) = span(load), span(store)
             sides = builder.compare("ule", high, other_low), builder.compare("ule", other_high, low)
             apart = builder.binary("and", apart, builder.binary("or", *sides))
@@ -57,7 +59,7 @@ class Strips:
         self.start = builder.call("llvm.smax.i64", I64, start, integer(0))
         builder.jump(self.next_iteration.name)
         builder.block = self.next_iteration
-        self.recall.forget()
+        self.lookup.forget()
 
     def put_off(self, load: Instruction, adjoint: Value) -> None:
         builder = self.builder
@@ -74,7 +76,7 @@ class Strips:
         """Makes the updates that have waited."""
         builder, count = self.builder, self.builder.binary("sub", self._end, self.start, "nsw")
         for load, column in self._waiting:
-            with builder.repeat(count, self.recall.context.short_loop()) as index:
+            with builder.repeat(count, self.lookup.context.short_loop()) as index:
                 self._go_to(builder.binary("add", self.start, index, "nsw"))
                 place = builder.offset(column, index, load.type, inbounds=True)
                 update(load, {0: builder.load(load.type, place)})

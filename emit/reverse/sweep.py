@@ -7,13 +7,13 @@ from functools import partial
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.counting import Counting
 from gradalog.emit.primal import Primal
-from gradalog.emit.reverse.adjoint_rules import Undo
+from gradalog.emit.reverse.adjoint_rules import AdjointRules
 from gradalog.emit.reverse.adjoints import Adjoints
-from gradalog.emit.reverse.augmented_primal import Recorder
+from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames
 from gradalog.emit.reverse.overruns import check_overrun
-from gradalog.emit.reverse.primal_lookup import Recall
-from gradalog.emit.reverse.recomputation import Redo
+from gradalog.emit.reverse.primal_lookup import PrimalLookup
+from gradalog.emit.reverse.recomputation import Recomputation
 from gradalog.emit.reverse.strip_mining import Strips
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
@@ -29,27 +29,27 @@ class _Sweep:
     def __init__(
         self, context: Context, own: Interface, frames: Frames, counting: Counting
     ) -> None:
-        self.decisions, self.own, self.frames, self.counting = (
-            context.decisions,
+        self.plan, self.own, self.frames, self.counting = (
+            context.plan,
             own,
             frames,
             counting,
         )
         self.builder, self.names, self.flow = frames.builder, counting.names, frames.layout.flow
-        self.recall = Recall(context, frames, counting)
+        self.lookup = PrimalLookup(context, frames, counting)
         self.adjoints = Adjoints(context, own.function, self.builder)
-        self.undo = Undo(context, self.recall, self.adjoints)
+        self.rules = AdjointRules(context, self.lookup, self.adjoints)
         self.labels = {self.names.block(label): label for label in self.flow.order}
         self.blocks = {
             label: self.builder.new_block(f"back.{label}")
             for name, label in reversed(self.labels.items())
-            if self.decisions.holds("retraced", name)
+            if name in self.plan.retraced
         }
         self._strip_columns: dict[tuple[Type, int], Value] = {}
         self.redone = {
-            loop.header: Redo(self.recall, loop)
+            loop.header: Recomputation(self.lookup, loop)
             for loop in self.flow.loops
-            if self.decisions.holds("redone", self.names.block(loop.header))
+            if self.names.block(loop.header) in self.plan.redone
         }
 
     def write(self, seeds: list[Value]) -> list[Value]:
@@ -63,7 +63,7 @@ class _Sweep:
             redo.write(partial(self._turn_back, redo.loop))
         for label, builder.block in self.blocks.items():
             block = originals[self.names.block(label)]
-            self.recall.forget()
+            self.lookup.forget()
             if label == last:
                 for (offset, _), seed in zip(self.own.result_actives, seeds, strict=True):
                     self.adjoints.add(block.terminator.operands[0], offset, seed)
@@ -80,21 +80,21 @@ class _Sweep:
     def _block(self, block: Block) -> None:
         merged: Merged = []
         header = self.names.block(block.name)
-        waiting = set(self.decisions.column("waits", header))
-        strips = Strips(self.recall, header, self._strip_columns)
+        waiting = set(self.plan.waits[header])
+        strips = Strips(self.lookup, header, self._strip_columns)
         if waiting:
             strips.begin()
         for name, instruction in reversed(list(self.names.instructions(block))):
-            if not self.decisions.holds("reverse_work", name):
+            if name not in self.plan.reverse_work:
                 continue
             if instruction.opcode == "phi":
-                merged.append((instruction, self.undo.take(name)))
+                merged.append((instruction, self.rules.take(name)))
             elif name in waiting:
-                for adjoint in self.undo.take(name).values():
+                for adjoint in self.rules.take(name).values():
                     strips.put_off(instruction, adjoint)
             else:
-                check_overrun(self.recall, name, instruction)
-                self.undo.instruction(name, instruction)
+                check_overrun(self.lookup, name, instruction)
+                self.rules.instruction(name, instruction)
         self.adjoints.flush()
         if waiting:
             self._leave_strip(block, merged, strips)
@@ -103,12 +103,12 @@ class _Sweep:
 
     def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
         builder, header = self.builder, self.names.block(block.name)
-        preheader = self.labels[self.decisions.one("loop", header)]
+        preheader = self.labels[self.plan.loop[header].preheader]
         done = builder.compare("eq", self.frames.get("iteration", header), strips.start)
         end = builder.new_block("strip.end")
         builder.branch(done, end.name, self._edge(block, block.name, merged, strips.next_iteration))
         builder.block = end
-        strips.finish(self.undo.load)
+        strips.finish(self.rules.load)
         builder.branch(
             builder.compare("eq", strips.start, 0),
             self._edge(block, preheader, merged),
@@ -116,20 +116,20 @@ class _Sweep:
         )
 
     def _leave(self, block: Block, merged: Merged) -> None:
-        builder, decisions, name = self.builder, self.decisions, self.names.block(block.name)
+        builder, plan, name = self.builder, self.plan, self.names.block(block.name)
         ways = self.flow.predecessors[block.name]
-        if earlier := decisions.one("skips_to", name):
+        if earlier := plan.skips_to.get(name):
             builder.jump(self.blocks[self.labels[earlier]].name)
-        elif decisions.holds("loop", name):
+        elif name in plan.loop:
             if block.name in self.redone:
                 self.redone[block.name].end_iteration()
-            preheader, latch = (self.labels[each] for each in decisions.rows("loop", name)[0])
+            preheader, latch = (self.labels[each] for each in plan.loop[name])
             first = builder.compare("eq", self.frames.get("iteration", name), 0)
             builder.branch(first, *(self._edge(block, way, merged) for way in (preheader, latch)))
-        elif rows := decisions.rows("entered_if", name):
-            taken = self.labels[rows[0][1]]
-            fork = self.counting.blocks[decisions.one("immediate_dominator", name)]
-            condition = self.recall.value(fork.terminator.operands[0])
+        elif name in plan.entered_if:
+            taken = self.labels[plan.entered_if[name][1]]
+            fork = self.counting.blocks[plan.immediate_dominator[name]]
+            condition = self.lookup.value(fork.terminator.operands[0])
             ordered = sorted(ways, key=lambda way: way != taken)
             builder.branch(condition, *(self._edge(block, way, merged) for way in ordered))
         elif len(ways) > 1:
@@ -143,7 +143,7 @@ class _Sweep:
         builder, frames, flow = self.builder, self.frames, self.flow
         fork, edge = builder.block, builder.new_block("edge")
         builder.block = edge
-        self.recall.forget()
+        self.lookup.forget()
         for phi, adjoints in merged:
             for offset, adjoint in adjoints.items():
                 self.adjoints.add(phi.operands[phi.labels.index(source)], offset, adjoint)
@@ -164,7 +164,7 @@ class _Sweep:
             if frames.has(("previous", header, 0)):
                 frames.set("frame", header, frames.fetch(("previous", header, 0)))
             target = self.redone[block.name].start.name if block.name in self.redone else target
-            builder.add(self.recall.context.back_edge(Instruction("br", labels=(target,)), header))
+            builder.add(self.lookup.context.back_edge(Instruction("br", labels=(target,)), header))
         else:
             builder.jump(target)
         builder.block = fork
@@ -180,7 +180,7 @@ class _Sweep:
 
     def _turn_back(self, loop: Loop, source: str) -> None:
         """From the block at which a redone iteration ended, into its reverse."""
-        self.recall.forget()
+        self.lookup.forget()
         for left in self._loops_between(source, loop.header):
             self._enter_last_iteration(self.names.block(left.header))
         self.builder.jump(self.blocks[source].name)
@@ -190,7 +190,7 @@ class _Sweep:
         if frames.has(("trips", header, 0)):
             last = frames.fetch(("trips", header, 0))
         else:
-            last = self.counting.last_iteration(self.builder, header, self.recall.value)
+            last = self.counting.last_iteration(self.builder, header, self.lookup.value)
             frames.set("count", header, self.builder.binary("add", last, 1))
         frames.set("iteration", header, last)
         if frames.has(("frame", header, 0)):
@@ -217,17 +217,17 @@ def _write_reverse_half(
         frames.set("frame", names.function, given.pop(0))
     sweep = _Sweep(context, own, frames, counting)
     for index, part in keys:
-        sweep.recall.given[names.value(parameters[index].value), part] = given.pop(0)
+        sweep.lookup.given[names.value(parameters[index].value), part] = given.pop(0)
     builder.ret(builder.pack(sweep.write(given)))
 
 
 def write_reverse(context: Context, origin: Function) -> None:
     """A "record" half and a "reverse" half, or one "gradient" with both sweeps."""
-    decisions, own = context.decisions, Interface(context, origin)
-    counting = Counting(decisions, origin)
+    plan, own = context.plan, Interface(context, origin)
+    counting = Counting(plan, origin)
     layout = FrameLayout(context, counting)
     names = counting.names
-    whole = decisions.holds("both_sweeps", names.function)
+    whole = names.function in plan.both_sweeps
     results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
     extra = [*own.shadow_types.values(), PTR, *(own.result_active_types if whole else [])]
     builder, given = context.derive(
@@ -237,13 +237,13 @@ def write_reverse(context: Context, origin: Function) -> None:
     primal, frames = Primal(context, counting, builder, tape), Frames(layout, builder)
     primal.take_shadows(shadows)
     arguments = dict(primal.shadows)
-    builder.block, values = Recorder(primal, frames, counting).write()
+    builder.block, values = AugmentedPrimal(primal, frames, counting).write()
     if whole:
         sweep = _Sweep(context, own, frames, counting)
-        sweep.recall.given = {(names.value(p.value), None): p.value for p in origin.parameters}
-        sweep.recall.given.update(arguments.items())
+        sweep.lookup.given = {(names.value(p.value), None): p.value for p in origin.parameters}
+        sweep.lookup.given.update(arguments.items())
         values += sweep.write(seeds)
     builder.ret(builder.pack(values))
     restore_invokes(builder)
-    if not whole and decisions.holds("reversed", names.function):
+    if not whole and names.function in plan.reversed:
         _write_reverse_half(context, own, layout, counting)

@@ -14,11 +14,11 @@ from gradalog.ir.types import PTR
 from gradalog.ir.values import Global, Value, integer
 
 
-class Watcher:
+class WriteTracker:
     def __init__(
         self, context: Context, counting: Counting, builder: Builder, handle: Value
     ) -> None:
-        self.context, self.decisions, self.counting = context, context.decisions, counting
+        self.context, self.plan, self.counting = context, context.plan, counting
         self.builder, self.handle = builder, handle
 
     def _length(self, instruction: Instruction) -> Value:
@@ -29,18 +29,18 @@ class Watcher:
 
     def before(self, name: str, instruction: Instruction) -> Instruction:
         """Gives the instruction to write."""
-        if self.decisions.holds("watches", name):
+        if name in self.plan.watches:
             assert instruction.callee_name is not None
             return replace(
                 instruction,
-                callee=Global(PTR, _watching_version(self.context, instruction.callee_name)),
+                callee=Global(PTR, _tracking_version(self.context, instruction.callee_name)),
                 operands=(*instruction.operands, self.handle),
                 attributes=(),
                 flags=(),
                 suffix="",
             )
-        if not self.decisions.holds("watches_range", name):
-            for index, when in self.decisions.rows("watches_operand", name):
+        if name not in self.plan.watches_range:
+            for index, when in self.plan.watches_operand[name]:
                 address = instruction.operands[index]
                 keep(self.builder, self.handle, address, self._length(instruction), when)
         return instruction
@@ -61,10 +61,10 @@ class Watcher:
             return builder.add(replace(body[name].mapped(at_first), name="", metadata=()))
 
         for name, access in body.items():
-            for _, step in self.decisions.rows("watches_range", name):
+            for _, step in self.plan.watches_range[name]:
                 last = counting.last_iteration(builder, header, lambda value: value)
                 length = builder.binary("mul", last, abs(step))
-                for index, when in self.decisions.rows("watches_operand", name):
+                for index, when in self.plan.watches_operand[name]:
                     start = at_first(access.operands[index])
                     if step < 0:
                         start = builder.offset(start, builder.binary("mul", last, step))
@@ -72,21 +72,21 @@ class Watcher:
                     keep(builder, self.handle, start, whole, when)
 
 
-def _watching_version(context: Context, callee: str) -> str:
+def _tracking_version(context: Context, callee: str) -> str:
     """The function with one more parameter, the handle of the checkpoints."""
     module, name = context.module, context.name_of(callee, "watching")
     if name in module:
         return name
     origin = module.function(callee)
     builder, _ = context.derive(origin, "watching", [], [], own=True)
-    function, counting = builder.function, Counting(context.decisions, origin)
+    function, counting = builder.function, Counting(context.plan, origin)
     function.result, function.blocks = origin.result, [Block(b.name) for b in origin.blocks]
     function.parameters.append(handle := Parameter(PTR, builder.fresh("handle")))
-    watcher = Watcher(context, counting, builder, handle.value)
+    tracker = WriteTracker(context, counting, builder, handle.value)
     for block, builder.block in zip(origin.blocks, function.blocks, strict=True):
         for own, instruction in counting.names.instructions(block):
             if instruction is block.terminator:
                 for header in counting.loops_entered(block):
-                    watcher.before_loop(header)
-            builder.add(watcher.before(own, instruction))
+                    tracker.before_loop(header)
+            builder.add(tracker.before(own, instruction))
     return name

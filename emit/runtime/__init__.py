@@ -4,19 +4,16 @@ further derivative sees what they mean and not how they work."""
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 
-from gradalog.emit.decisions import Decisions
 from gradalog.emit.formulas import PURE
 from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.names import Names
 from gradalog.ir.types import DOUBLE, I1, I8, I64, PTR, VOID, Array, mangled
-from gradalog.ir.values import NULL, Global, Value, integer, spell, zero
+from gradalog.ir.values import NULL, Global, Value, integer, zero
 
 FLAGS = ("reassoc", "nsz", "contract")
 """Derivatives may be reassociated and contracted, but may well be infinite or NaN."""

@@ -19,7 +19,7 @@ def _is_copy(call: Instruction) -> bool:
 def _source(pointers: Pointers, call: Instruction, is_forward: bool) -> list[Side]:
     """The forward sweep reads the pointers of a source without a shadow from the source itself."""
     second = call.operands[1]
-    if _is_copy(call) and pointers.decisions.holds("has_shadow", pointers.names.value(second), 0):
+    if _is_copy(call) and 0 in pointers.plan.has_shadow[pointers.names.value(second)]:
         return pointers.sides(second)
     return [Side.absent(second if is_forward and _is_copy(call) else NULL)] * pointers.width.count
 
@@ -43,10 +43,8 @@ def _lane_by_lane(
 
 def _float_kind(pointers: Pointers, name: str) -> str | None:
     """Of a block whose shadow is not one run of bytes: it is interleaved, or sparse."""
-    decisions = pointers.decisions
-    kind: str | None = decisions.one("interleaved_block", name) or decisions.one(
-        "sparse_block", name
-    )
+    plan = pointers.plan
+    kind: str | None = plan.interleaved_block.get(name) or plan.sparse_block.get(name)
     return kind
 
 
@@ -96,7 +94,7 @@ def tangent_of_block(pointers: Pointers, name: str, call: Instruction) -> None:
 
 
 def _is_retyping(pointers: Pointers, call: Instruction) -> bool:
-    return pointers.decisions.holds("retyping_address", pointers.names.value(call.operands[0]))
+    return pointers.names.value(call.operands[0]) in pointers.plan.retyping_address
 
 
 def record_block(pointers: Pointers, name: str, call: Instruction) -> None:
@@ -110,7 +108,7 @@ def reverse_block(pointers: Pointers, name: str, call: Instruction) -> None:
         return _float_by_float(pointers, call, Float(kind), is_forward=False)
 
     def body(writer: BlockWriter) -> None:
-        for size in pointers.decisions.column("checks_alignment", name):
+        for size in pointers.plan.checks_alignment[name]:
             writer.check_alignment(size)
         writer.reverse(_is_retyping(pointers, call))
 

@@ -17,6 +17,7 @@ from gradalog.emit.shadows.words import (
     pointer_in,
     store_beside_seed,
 )
+from gradalog.emit.tables import Table
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import DOUBLE, I1, I8, I32, I64, PTR, VOID, Float, Type
 from gradalog.ir.values import NULL, Value, integer, zero
@@ -38,19 +39,19 @@ class BlockWriter:
     the length."""
 
     def __init__(self, context: Context, operation: str, call: Instruction) -> None:
-        self.context, self.operation, decisions = context, operation, context.decisions
-        self.call = call
+        self.context, self.operation, plan = context, operation, context.plan
+        self.call, self.plan = call, plan
         self.builder, parameters = context.helper("block", VOID, [PTR, I1, PTR, I1, I64])
         self.target, self.has_target, self.source, self.has_source, self.length = parameters
-        self.overlaps = decisions.holds("may_overlap", operation)
-        rows = decisions.rows("run", operation)
-        self.wipes = decisions.holds("wipes", operation)
-        self.target_has_pointers = decisions.holds("covers_pointers", operation)
-        self.blind = decisions.holds("blind_block", operation)
-        kind = decisions.one("blind_block" if self.blind else "uniform_block", operation)
-        self.partly_typed = decisions.holds("partly_typed", operation)
+        self.overlaps = operation in plan.may_overlap
+        rows = plan.run[operation]
+        self.wipes = operation in plan.wipes
+        self.target_has_pointers = operation in plan.covers_pointers
+        self.blind = operation in plan.blind_block
+        kind = (plan.blind_block if self.blind else plan.uniform_block).get(operation)
+        self.partly_typed = operation in plan.partly_typed
         if self.partly_typed:
-            kind, rows = None, [(*row, 0) for row in decisions.rows("typed_run", operation)]
+            kind, rows = None, [(*row, 0) for row in plan.typed_run[operation]]
         self.uniform = kind is not None
         self.runs = [self._run(*row) for row in ([(0, 1, kind, 0)] if kind else rows)]
         self.pointers = [run for run in self.runs if run.type in (PTR, WORD)]
@@ -58,15 +59,16 @@ class BlockWriter:
 
     def _run(self, offset: int, period: int, kind: str, yields: int) -> Run:
         type_: Type = PTR if kind == "pointer" else Float(kind)
-        if self.context.decisions.holds("sorted_run", self.operation, offset, period, kind):
+        if (self.operation, offset, period, kind) in self.plan.sorted_run:
             type_ = WORD
         return Run(
             offset, period and max(period, self.builder.layout.size(type_)), type_, bool(yields)
         )
 
-    def _words(self, relation: str) -> list[Run]:
-        rows = self.context.decisions.rows(relation, self.operation)
-        return [Run(offset, period and max(period, 8), WORD, False) for offset, period in rows]
+    def _words(self, table: Table[str, tuple[int, int]]) -> list[Run]:
+        return [
+            Run(at, period and max(period, 8), WORD, False) for at, period in table[self.operation]
+        ]
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -156,8 +158,8 @@ class BlockWriter:
     def _drain(self, full: Value, into: Value, descending: Value | None = None) -> None:
         """Runs may share scalars: the second to come finds a zero."""
         builder = self.builder
-        self._move(self._words("moves_word"), full, into)
-        self._expect_none(self._words("cannot_add_word"), full, 1, -1, "retyped")
+        self._move(self._words(self.plan.moves_word), full, into)
+        self._expect_none(self._words(self.plan.cannot_add_word), full, 1, -1, "retyped")
         for run in self.floats:
             with self._positions(run, descending) as position, ExitStack() as stack:
                 here, there = builder.offset(full, position), builder.offset(into, position)
@@ -220,11 +222,11 @@ class BlockWriter:
 
     def record(self, is_copy: bool, retyping: bool) -> None:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
-        for relation, least, limit in (
-            ("expects_no_pointer", 1 << 16, ADDRESS_LIMIT),
-            ("expects_high_address", 1, LOW_ADDRESSES),
+        for table, least, limit in (
+            (self.plan.expects_no_pointer, 1 << 16, ADDRESS_LIMIT),
+            (self.plan.expects_high_address, 1, LOW_ADDRESSES),
         ):
-            if doubts := self._words(relation):
+            if doubts := self._words(table):
                 with self.builder.when(self.has_source):
                     self._expect_none(doubts, self.source, least, limit, "retyped")
         if self.blind:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gradalog.emit import runtime
-from gradalog.emit.custom import misfit
 from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -26,7 +25,7 @@ class Heap:
     def __init__(self, pointers: Pointers, tape: Value | None) -> None:
         """`tape` is None in forward mode, unless the derivative uses one."""
         self.pointers, self.context, self.tape = pointers, pointers.context, tape
-        self.builder, self.decisions = pointers.builder, pointers.decisions
+        self.builder, self.plan = pointers.builder, pointers.plan
         self.reversing = self.context.mode != "forward"
         self._locals: list[Value] = []
         """The tracked blocks that stand for local variables or their shadows."""
@@ -41,12 +40,12 @@ class Heap:
             alignment: Value = integer(allocation.alignment)
         else:
             size, alignment = integer(1), integer(16)
-            for index, added in self.decisions.rows("aligned_by", name):
+            for index, added in self.plan.aligned_by[name]:
                 given = builder.convert(operands[index], I64, signed=False)
                 alignment = builder.binary("add", given, added) if added else given
                 if added:  # a mask of all ones asks for the default
                     alignment = builder.call("llvm.umax.i64", I64, alignment, integer(16))
-            operands = tuple(operands[i] for i in self.decisions.column("size_argument", name))
+            operands = tuple(operands[i] for i in self.plan.size_argument[name])
         for factor in operands:
             size = builder.binary("mul", size, builder.convert(factor, I64, signed=False))
         return size, alignment
@@ -79,7 +78,7 @@ class Heap:
 
     def enter(self) -> None:
         """As a tangent function starts."""
-        if self.decisions.holds("rewinds_on_return", self.pointers.names.function):
+        if self.pointers.names.function in self.plan.rewinds_on_return:
             self._mark(self.pointers.names.function)
 
     def leave(self) -> None:
@@ -91,20 +90,20 @@ class Heap:
 
     def run(self, name: str, instruction: Instruction) -> bool:
         """Writes the instruction if it has to do with the life of memory, and says if it did."""
-        decisions = self.decisions
-        on_tape = decisions.holds("lives_on_tape", name)
-        if decisions.holds("shadow_freed", name) or decisions.holds("deferred", name):
+        plan = self.plan
+        on_tape = name in plan.lives_on_tape
+        if name in plan.shadow_freed or name in plan.deferred:
             self._free(name, instruction)
-        elif on_tape or decisions.holds("lives_on_heap", name):
+        elif on_tape or name in plan.lives_on_heap:
             home = "tape" if on_tape else "tracked"
             place = self._take(instruction, home, *self._extent(name, instruction))
             self.builder.add(Instruction("freeze", PTR, (place,), instruction.name))
-        elif decisions.holds("shadow_measured", name):
+        elif name in plan.shadow_measured:
             self._measure(name, instruction)
-        elif decisions.holds("saved_stack", name, name):
+        elif (name, name) in plan.saved_stack:
             self.builder.add(instruction)
             self._mark(name)
-        elif save := decisions.one("rewinds_to", name):
+        elif save := plan.rewinds_to.get(name):
             self.builder.add(instruction)
             self._rewind(save)
         else:
@@ -124,12 +123,12 @@ class Heap:
         allocates = call.type == PTR
         if helper.signature.parameters != types or (allocates and helper.result != PTR):
             wanted = f"take ({', '.join(map(str, types))}){' and return a pointer' * allocates}"
-            raise misfit(self.context, call, helper, "shadow", wanted)
+            raise self.context.misfit(call, helper, "shadow", wanted)
         return call_of(helper, call.operands)
 
     def _allocate_lane(self, name: str, allocation: Instruction, home: str) -> Value:
         builder = self.builder
-        if maker := self.decisions.one("shadow_maker", name):
+        if maker := self.plan.shadow_maker.get(name):
             return builder.add(self._in_place_of(allocation, maker))
         size, alignment = self.extent(name, allocation)
         if home in _OUR_HOMES:
@@ -141,7 +140,7 @@ class Heap:
                     "and", builder.compare("eq", shadow, NULL), builder.compare("ne", size, 0)
                 )
                 runtime.stop_if(builder, lost, "out of memory for a shadow")
-        if home in _OUR_HOMES or not self.decisions.holds("gives_zeros", name):
+        if home in _OUR_HOMES or name not in self.plan.gives_zeros:
             builder.fill_zero(shadow, size)
         return shadow
 
@@ -161,12 +160,12 @@ class Heap:
 
     def _free_shadow(self, name: str, call: Instruction, index: int) -> None:
         builder, block = self.builder, call.operands[index]
-        if self.decisions.holds("handles_tracked", name):
+        if name in self.plan.handles_tracked:
             builder.declare(_FREE_TRACKED, VOID, [PTR])
             call, index = call_of(builder.module.header(_FREE_TRACKED), [block]), 0
         elif self.pointers.width.is_interleaved(self.pointers.names.value(block)):
             call, index = runtime.freeing_of_lanes(builder), 0
-        elif eraser := self.decisions.one("shadow_eraser", name):
+        elif eraser := self.plan.shadow_eraser.get(name):
             call = self._in_place_of(call, eraser)
         for side in self.pointers.sides(block):
             if not self.reversing:
@@ -175,10 +174,10 @@ class Heap:
                 self._free_later(call, index, builder.select(side.present, side.shadow, NULL))
 
     def _free(self, name: str, call: Instruction) -> None:
-        builder, index = self.builder, self.decisions.one("frees", name) or 0
-        if self.decisions.holds("shadow_freed", name):
+        builder, (index, _) = self.builder, self.plan.frees.get(name, (0, ""))
+        if name in self.plan.shadow_freed:
             self._free_shadow(name, call, index)
-        if self.reversing and self.decisions.holds("deferred", name):
+        if self.reversing and name in self.plan.deferred:
             self._free_later(call, index, call.operands[index])
             if call.name:
                 builder.add(Instruction("freeze", call.type, (zero(call.type),), call.name))
@@ -214,7 +213,7 @@ class Heap:
         builder, unnamed = self.builder, replace(call, name="")
         least: Value = builder.add(unnamed)
         for lane in self.pointers.width.split(builder, self.pointers.address(call.operands[0])):
-            if self.decisions.holds("handles_tracked", name):
+            if name in self.plan.handles_tracked:
                 other = self._tracked_size(call.operands[0], lane, least)
             else:
                 other = builder.add(replace(unnamed, operands=(lane,)))

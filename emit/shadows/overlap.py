@@ -6,7 +6,7 @@ from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
 from gradalog.emit.nests import Nest
 from gradalog.emit.shadows.pointers import Pointers
-from gradalog.emit.shadows.stretches import Kind
+from gradalog.emit.stretches import Kind
 from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -28,7 +28,7 @@ def stop_in_named_global(
     context: Context, builder: Builder, pointer: Value, at: Instruction | None
 ) -> None:
     start = builder.reinterpret(pointer, I64)
-    for name, size in context.decisions.rows("named_floats"):
+    for name, size in context.plan.named_floats:
         first = builder.reinterpret(global_at(name), I64)
         inside = builder.compare("ult", builder.binary("sub", start, first), size)
         context.stop_if(builder, at, inside, "named_global", readable(name[1:]))
@@ -39,31 +39,31 @@ class Notes:
 
     def __init__(self, pointers: Pointers, counting: Counting) -> None:
         self.pointers, self.counting, self.builder = pointers, counting, pointers.builder
-        self.decisions, self.overlaps = pointers.decisions, pointers.context.overlaps
+        self.plan, self.overlaps = pointers.plan, pointers.context.overlaps
         self.names = pointers.names
 
     def _index(self, name: str, address: Value, kind: Kind) -> Value:
         access = self.counting.instructions[name]
         key = name, self.names.value(address)
-        ((owner, offset, stride),) = self.decisions.rows("noted_stretch", *key)
+        owner, offset, stride = self.plan.noted_stretch[key]
         size = 1 if access.callee else int(_size(self.builder, access).text)
         return self.overlaps.index(
             (owner, offset), kind, stride, size, self.pointers.context.place(access)
         )
 
     def _base(self, address: Value) -> Value | None:
-        name = self.decisions.one("block_base", self.names.value(address))
+        name = self.plan.block_base.get(self.names.value(address))
         return self.counting.local(name) if name else None
 
     def before(self, name: str, instruction: Instruction) -> None:
         """Of an access that is not noted before its nest of loops."""
-        builder, decisions = self.builder, self.decisions
-        if decisions.holds("hoisted_check", name):
+        builder, plan = self.builder, self.plan
+        if name in plan.hoisted_check:
             return
-        for operand, way, storage, use in decisions.rows("notes", name):
+        for operand, way, storage, use in plan.notes[name]:
             address, size = instruction.operands[operand], _size(builder, instruction)
             index = self._index(name, address, (way, storage, use))
-            if decisions.holds("checked", self.names.value(address)):
+            if self.names.value(address) in plan.checked:
                 sizes = (size, integer(0)) if storage == "shadow" else (integer(0), size)
                 size = builder.select(self.pointers.sides(address)[0].present, *sizes)
             if base := self._base(address):
@@ -73,9 +73,9 @@ class Notes:
     def after(self, name: str, load: Instruction) -> None:
         """Of a pointer that has just been loaded."""
         context, builder = self.pointers.context, self.builder
-        if self.decisions.holds("may_meet_global", name):
+        if name in self.plan.may_meet_global:
             stop_in_named_global(context, builder, load.value, load)
-        for storage in self.decisions.column("notes_pointer", name):
+        for storage in self.plan.notes_pointer[name]:
             index = self.overlaps.index(
                 (name,), ("unknown", storage, "reads"), 0, 1, context.place(load)
             )
@@ -86,13 +86,13 @@ class Notes:
         builder, nest = self.builder, Nest(self.builder, self.counting, header)
         for name in self.overlaps.hoisted.get(header, ()):
             access = self.counting.instructions[name]
-            for operand, way, storage, use in self.decisions.rows("notes", name):
+            for operand, way, storage, use in self.plan.notes[name]:
                 address = access.operands[operand]
                 index = self._index(name, address, (way, storage, use))
                 if self._base(address):
                     self.overlaps.call(builder, "note_in_block", index, nest.source(address))
                 start, size = nest.stretch(name, address, _size(builder, access), _ALL_ITERATIONS)
-                if self.decisions.holds("noted_stretch", name, self.names.value(address), name):
+                if self.plan.noted_stretch[name, self.names.value(address)][0] == name:
                     width, steps = nest.runs_of(name, address, _size(builder, access))
                     for step in steps:
                         self.overlaps.call(builder, "note_step", index, start, step, width)

@@ -16,7 +16,7 @@ from gradalog.ir.values import NULL, Value
 def pinned_pointers(pointers: Pointers, name: str, call: Instruction) -> Iterator[None]:
     """To stand around the call."""
     builder, pinned = pointers.builder, list[tuple[Value, Value]]()
-    for base_name, offset in pointers.decisions.rows("pinned_pointer", name):
+    for base_name, offset in pointers.plan.pinned_pointer[name]:
         operands = {pointers.names.value(each): each for each in call.operands}
         base = operands.get(base_name) or global_at(base_name)
         is_null = builder.compare("eq", base, NULL)

@@ -18,7 +18,7 @@ from gradalog.ir.values import NULL, Value, integer
 
 class Pointers(ABC):
     def __init__(self, context: Context, builder: Builder, names: Names) -> None:
-        self.context, self.decisions, self.width = context, context.decisions, context.width
+        self.context, self.plan, self.width = context, context.plan, context.width
         self.builder, self.names = builder, names
 
     @abstractmethod
@@ -42,7 +42,7 @@ class Pointers(ABC):
     def address(self, value: Value) -> Value:
         """The shadow of a pointer that is about to be followed or moved."""
         builder, shadow = self.builder, self.shadow(value)
-        if not self.decisions.holds("null_means_none", self.names.value(value)):
+        if self.names.value(value) not in self.plan.null_means_none:
             return shadow
         own = builder.reinterpret(self.value(value), PTR)
         lanes = [
@@ -54,24 +54,22 @@ class Pointers(ABC):
     def sides(self, address: Value) -> list[Side]:
         """One for each lane, or just one where the lanes are interleaved."""
         builder, name = self.builder, self.names.value(address)
-        if not self.decisions.holds("has_shadow", name, 0):
+        if 0 not in self.plan.has_shadow[name]:
             return [Side.absent(NULL)] * self.width.count
         shadow = self.address(address)
         lanes = [shadow] if self.width.is_interleaved(name) else self.width.split(builder, shadow)
-        if not self.decisions.holds("checked", name):
+        if name not in self.plan.checked:
             return [Side(each, integer(1, I1)) for each in lanes]
         return [Side(each, builder.compare("ne", each, self.value(address))) for each in lanes]
 
     def sparse(self, address: Value) -> SparseAddress | None:
-        if not self.decisions.holds("sparse_address", self.names.value(address)):
+        if self.names.value(address) not in self.plan.sparse_address:
             return None
         return SparseAddress(self.context.statics.sparse_table(self.builder), self.value(address))
 
     def keeps_derivatives(self, address: Value) -> bool:
         name = self.names.value(address)
-        return self.decisions.holds("has_shadow", name, 0) or self.decisions.holds(
-            "sparse_address", name
-        )
+        return 0 in self.plan.has_shadow[name] or name in self.plan.sparse_address
 
     def memory(self, access: Instruction) -> ShadowMemory:
         """Behind the address of a load or a store."""
@@ -109,10 +107,10 @@ class Pointers(ABC):
             builder.load(PTR, builder.offset(holder, part), alignment_at(load, part))
             for holder in (holders[:1] if type_ == PTR else holders)
         ]
-        if self.decisions.holds("expects_high_address", name, part, 0):
+        if (part, 0) in self.plan.expects_high_address[name]:
             for pointer, side in zip(lanes, self.sides(load.operands[0]), strict=False):
                 expect_high_address(self.context, builder, load, pointer, side)
-        if self.decisions.holds("sorted_load", name, part):
+        if (name, part) in self.plan.sorted_load:
             lanes = [pointer_in(builder, lane) for lane in lanes]
         return self.width.join(builder, lanes, type_)
 
@@ -122,7 +120,7 @@ class Pointers(ABC):
         lanes = self.width.split(builder, self.shadow(value, part))
         for side, pointer in zip(self.sides(address), lanes, strict=True):
             place = Side(builder.offset(side.shadow, part), side.present)
-            if self.decisions.holds("expects_high_address", name, part, 0):
+            if (part, 0) in self.plan.expects_high_address[name]:
                 expect_high_address(self.context, builder, store, pointer, place)
             store_beside_seed(self.context, builder, store, pointer, place)
 

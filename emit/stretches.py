@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from gradalog.emit.decisions import Decisions
-from gradalog.emit.shadows.statics import Statics
+from gradalog.emit.plan import Plan
+from gradalog.emit.statics import Statics
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I1, I64, PTR, VOID, Array, Struct
 from gradalog.ir.values import Aggregate, Global, Value, integer
@@ -31,14 +31,16 @@ class _Stretch:
 class Stretches:
     """Those of one derivative. Its entries are written last, when all are known."""
 
-    def __init__(self, decisions: Decisions, statics: Statics) -> None:
-        self.decisions, self._statics = decisions, statics
+    def __init__(self, plan: Plan, statics: Statics) -> None:
+        self.plan, self._statics = plan, statics
         self._stretches: dict[tuple[object, ...], _Stretch] = {}
-        self.in_use = self.decisions.holds("notes")
-        self._most = sum(len(decisions.rows(f"notes{what}")) for what in ("", "_start", "_pointer"))
+        self.in_use = bool(plan.notes)
+        noted = [*plan.notes.values(), plan.notes_start, *plan.notes_pointer.values()]
+        self._most = sum(map(len, noted))
         self.hoisted: dict[str, list[str]] = defaultdict(list)
-        for access, nest in self.decisions.rows("hoisted_check"):
-            self.hoisted[nest].append(access)
+        for access, nests in plan.hoisted_check.items():
+            for nest in nests:
+                self.hoisted[nest].append(access)
 
     def call(self, builder: Builder, action: str, *arguments: Value) -> None:
         words = _HEAD_WORDS + _STRETCH_WORDS * self._most
@@ -58,7 +60,7 @@ class Stretches:
 
         rows = []
         for each in self._stretches.values():
-            masks = bits([each.kind]), bits(self.decisions.rows("clashes", *each.kind))
+            masks = bits([each.kind]), bits(self.plan.clashes[each.kind])
             fields = (*masks, integer(each.stride), integer(each.size), builder.string(each.place))
             rows.append(Aggregate(_USE, fields, "{}"))
         name = builder.module.fresh_name("gradalog.uses")
@@ -70,10 +72,7 @@ class Stretches:
         self, builder: Builder, tape: Value, pointers: dict[str, tuple[Value, Value]], at: str
     ) -> None:
         """`pointers` has the arguments that have shadows, each with its first shadow."""
-        starts = {
-            name: self.index((name,), _START, 0, 1, at)
-            for name in self.decisions.column("notes_start")
-        }
+        starts = {name: self.index((name,), _START, 0, 1, at) for name in self.plan.notes_start}
         self.call(builder, "open", self._uses(builder), integer(len(self._stretches)), tape)
         for name, index in starts.items():
             # The least size that LLVM is sure of, once this function is inlined into its caller.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import product
 
-from gradalog.emit.decisions import Decisions
+from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.module import Module, references
@@ -23,12 +23,10 @@ def _address(builder: Builder, name: str) -> Value:
 
 
 class Statics:
-    def __init__(self, module: Module, decisions: Decisions, lanes: int) -> None:
-        self._module, self._decisions, self._lanes = module, decisions, lanes
+    def __init__(self, module: Module, plan: Plan, lanes: int) -> None:
+        self._module, self._plan, self._lanes = module, plan, lanes
         self.shadowed = [
-            name
-            for name in list(module.variables)
-            if decisions.holds("shadow_global", global_name(name))
+            name for name in list(module.variables) if global_name(name) in plan.shadow_global
         ]
         self._shadows = {
             name: [self._add_shadow(name) for _ in range(lanes)] for name in self.shadowed
@@ -55,7 +53,7 @@ class Statics:
         for name, lane in product(self.shadowed, range(self._lanes)):
             shadow = self.shadow(builder, name, lane)
             builder.fill_zero(shadow, integer(self._size(name)))
-            for at, target in self._decisions.rows("shadow_initial_pointer", global_name(name)):
+            for at, target in self._plan.shadow_initial_pointer[global_name(name)]:
                 places = builder.offset(Global(PTR, name), at), builder.offset(shadow, at)
                 self._mirror(builder, *places, global_at(target).name, lane)
 
@@ -76,7 +74,7 @@ class Statics:
 
     def thread(self, builder: Builder) -> Value:
         """An address that tells whose shadows are in use, if the tape may point into them."""
-        is_bound = self._decisions.holds("bound_to_thread")
+        is_bound = self._plan.bound_to_thread
         return self.shadow(builder, self.shadowed[0], 0) if is_bound else NULL
 
     def table(self, builder: Builder, stem: str, words: int) -> Value:

@@ -1,0 +1,288 @@
+"""The relations that emit/ carries out, with their types. The comment on a relation's declaration
+says what its rows mean, and tables.py how they are read."""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from gradalog.emit.tables import Relations, Table
+
+Name = str
+"""Of a function, a block, an instruction, a value or an object, as `Names` gives it."""
+Word = str
+Index = int
+Offset = int
+Size = int
+Part = tuple[Name, Offset]
+"""A scalar inside a register."""
+Usage = tuple[Word, Word, Word]
+"""The way to some memory, its storage and its use."""
+
+
+class Location(NamedTuple):
+    block: Name
+    position: int
+
+
+class LoopEdges(NamedTuple):
+    preheader: Name
+    latch: Name
+
+
+class Counter(NamedTuple):
+    phi: Name
+    ahead: int
+    predicate: Word
+    bound: Name
+    step: int
+
+
+class LoopPlan(Relations):
+    located: dict[Name, Location]
+    loop: dict[Name, LoopEdges]
+    counted: dict[Name, Counter]
+    induction: dict[Name, tuple[Name, Name, Name]]
+    nest_member: Set[tuple[Name, Name]]
+    hoisted_check: Table[Name, Name]
+    hoisted_condition: Table[Name, tuple[Name, int]]
+    hoisted_over: Table[Name, Name]
+
+
+class Plan(LoopPlan):
+    """Of a derivative."""
+
+    # The request and the program
+    root: Name
+    mode: Word
+    width: int
+    nested: bool
+    tape_budget: str
+    argument_activity: dict[Name, Word]
+    result_activity: Word
+    basic_block: dict[Name, tuple[Name, int]]
+    immediate_dominator: dict[Name, Name]
+    direct_call: dict[Name, Name]
+    differentiated: Set[Name]
+    may_outgrow_stack: Set[Name]
+    finds_derivative: Set[tuple[Name, Name]]
+    forced_miss: Set[tuple[Name, int]]
+
+    # Derivatives in registers
+    active: Table[Name, tuple[Offset, Word]]
+    term: Table[Name, tuple[Index, Index, Index, str, Word]]
+    guard: dict[tuple[Name, Index], Word]
+    sibling: Table[Name, Name]
+    passes: Table[Part, Part]
+    passes_signed: Table[Part, Name]
+    formula_callee: dict[tuple[Name, Word], Name]
+    formula_macro: dict[Name, str]
+    integer_argument: Table[Name, Index]
+    keeps_errno: dict[Name, Name]
+    keeps_flags: Set[Name]
+
+    # Shadow pointers
+    has_shadow: Table[Name, Offset]
+    shadow_argument: Set[Name]
+    shadow_is_null: Set[Part]
+    shadow_passes: dict[Part, Part]
+    shadow_repeats: Set[Name]
+    shadow_shifts: dict[Name, Name]
+    checked: Set[Name]
+    null_means_none: Set[Name]
+    interleaved_pointer: Set[Part]
+    sparse_address: Set[Name]
+    uses_sparse_shadows: bool
+    uses_alias_scopes: bool
+    shadow_class: Set[Name]
+    in_shadow_class: Table[Name, Name]
+
+    # Loads and stores
+    clearing_store: Table[Name, tuple[Offset, Size]]
+    mirrored_store: Table[Name, Offset]
+    pointer_store: Table[Name, Offset]
+    retyping_address: Set[Name]
+    sorted_load: Set[Part]
+    sorted_store: Set[Part]
+
+    # Copies and fills
+    shadow_block: dict[Name, Name]
+    run: Table[Name, tuple[Offset, Size, Word, int]]
+    typed_run: Table[Name, tuple[Offset, Size, Word]]
+    sorted_run: Set[tuple[Name, Offset, Size, Word]]
+    blind_block: dict[Name, Word]
+    uniform_block: dict[Name, Word]
+    interleaved_block: dict[Name, Word]
+    sparse_block: dict[Name, Word]
+    partly_typed: Set[Name]
+    covers_pointers: Set[Name]
+    may_overlap: Set[Name]
+    wipes: Set[Name]
+    moves_word: Table[Name, tuple[Offset, Size]]
+
+    # The lives of memory and its shadows
+    size_argument: Table[Name, Index]
+    aligned_by: Table[Name, tuple[Index, int]]
+    gives_zeros: Set[Name]
+    frees: dict[Name, tuple[Index, Name]]
+    deferred: Set[Name]
+    lives_on_heap: Set[Name]
+    lives_on_tape: Set[Name]
+    handles_tracked: Set[Name]
+    shadow_home: dict[Name, Word]
+    shadow_freed: Set[Name]
+    shadow_measured: Set[Name]
+    shadow_maker: dict[Name, Name]
+    shadow_eraser: dict[Name, Name]
+    shadow_global: Set[Name]
+    shadow_initial_pointer: Table[Name, tuple[Offset, Name]]
+    bound_to_thread: bool
+    saved_stack: Set[tuple[Name, Name]]
+    rewinds_on_return: Set[Name]
+    rewinds_to: dict[Name, Name]
+
+    # Checks at run time
+    stops: Table[Name, Word]
+    checks_alignment: Table[Name, Size]
+    checks_store: Table[Name, tuple[Offset, Size]]
+    checks_file: Table[Name, tuple[Word, Index, Word]]
+    cannot_add_word: Table[Name, tuple[Offset, Size]]
+    expects_high_address: Table[Name, tuple[Offset, Size]]
+    expects_no_pointer: Table[Name, tuple[Offset, Size]]
+    expects_no_derivative: Table[Name, Part]
+    meets_no_pointer: Table[Name, Offset]
+    must_not_reach: Table[Name, tuple[Name, Offset, Size, Size]]
+    pinned_pointer: Table[Name, tuple[Name, Offset]]
+    notes_hit: Table[Name, int]
+    takes_kept: Table[Name, tuple[Name, int]]
+
+    # Ways to memory that may overlap
+    notes: Table[Name, tuple[Index, Word, Word, Word]]
+    notes_pointer: Table[Name, Word]
+    notes_start: Set[Name]
+    noted_stretch: dict[tuple[Name, Name], tuple[Name, Offset, Size]]
+    block_base: dict[Name, Name]
+    clashes: Table[Usage, Usage]
+    may_meet_global: Set[Name]
+    named_floats: Set[tuple[Name, Size]]
+
+    # Custom rules
+    custom_call: Table[Name, tuple[Word, Name]]
+    checks_shadow: Table[tuple[Name, Index], Word]
+    checks_range: Table[Name, Index]
+    must_differ: Set[tuple[Name, Name, int, Name, int]]
+    way_size: dict[tuple[Name, int], Size]
+    keeps_object: Table[Name, Name]
+    keeps_old_bytes: Set[Name]
+    keeps_old_shadow: Table[Name, Offset]
+    keeps_range: Table[Name, Index]
+    keeps_span: Table[Name, tuple[Index, Offset, Size]]
+    keeps_visible: Set[Name]
+    notes_range: Table[tuple[Name, Word, Name], tuple[Index, Index]]
+    notes_ranges: Set[tuple[Name, Word, Name]]
+
+    # Forward mode
+    speculates: bool
+    journalled: dict[Name, Name]
+    copies_tangents: dict[Name, Word]
+    grouped: dict[Name, int]
+    groups_if_apart: Table[Name, tuple[Name, Name, Size]]
+    in_step: Set[Name]
+    plain_counter: Set[Name]
+
+    # The reverse sweep
+    both_sweeps: Set[Name]
+    reversed: Set[Name]
+    retraced: Set[Name]
+    reverse_work: Set[Name]
+    entered_if: dict[Name, tuple[Name, Name]]
+    skips_to: dict[Name, Name]
+    unrolls: Set[Name]
+    waits: Table[Name, Name]
+    waits_if_apart: Table[Name, tuple[Name, Name]]
+
+    # The tape
+    uses_tape: bool
+    framed: Set[Name]
+    in_registers: Set[Name]
+    tape_in_columns: Set[Name]
+    taped: Table[Name, Word]
+    taped_shadow: Table[Name, Offset]
+    taped_edge: Set[Name]
+    taped_trips: Set[Name]
+    shared_slot: dict[Name, Name]
+    at_hand: Set[Name]
+    shadow_at_hand: Table[Name, Offset]
+    recomputed: Set[Name]
+    reread: Set[Name]
+
+    # Checkpointing
+    redone: Set[Name]
+    checkpointed: dict[Name, int]
+    skips_first_run: Set[Name]
+    loop_gives: Table[Name, Name]
+    redo_counter: Table[Name, Name]
+    redo_input: Table[Name, Name]
+    redo_runs: Set[Name]
+    rewinds: Set[Name]
+    keeps_modes: Set[Name]
+    keeps_state: Set[Name]
+    restores_last_state: Set[Name]
+    may_hold_constants: Set[Name]
+    measured: Set[Name]
+    saves_object: Table[Name, tuple[Name, Word]]
+    saves_value: Table[Name, Name]
+    watches: Set[Name]
+    watches_operand: Table[Name, tuple[Index, Word]]
+    watches_range: Table[Name, tuple[Name, int]]
+
+
+class BatchPlan(Relations):
+    root: Name
+    width: int
+    defined: dict[Name, tuple[Name, Name]]
+    argument_activity: dict[Name, Word]
+    obstacle: Set[tuple[Name, Word, str]]
+
+    # Control flow
+    varying: Set[Name]
+    divergent: Set[Name]
+    masked_function: Set[Name]
+    masked_block: dict[Name, Name]
+    gate: Set[Name]
+    lanes_meet: Set[Name]
+    defers: Set[tuple[Name, Name]]
+    resumes: dict[Name, Name]
+    dead_end: dict[Name, Name]
+    gives_up: Set[Name]
+    may_give_up: Set[Name]
+
+    # Instructions
+    lane_method: dict[Name, Word]
+    interleaved: dict[Name, Size]
+    interleaved_operand: dict[tuple[Name, Index], Size]
+    vector_intrinsic: dict[Name, tuple[Name, Word]]
+    vector_variant: dict[Name, tuple[Name, str, int]]
+    stays_scalar: Table[Name, Index]
+    redone_if_nan: Set[Name]
+
+    # The check that lanes are independent
+    checked_apart: Set[tuple[Name, Name]]
+    checked_access: Table[Name, tuple[Word, Name, Name, Size]]
+    block_size: dict[Name, Name]
+    range_form: dict[Name, Word]
+    range_input: Table[Name, tuple[Index, Name]]
+    range_limits: dict[Name, tuple[int, int]]
+    range_counter: dict[Name, tuple[int, int, int, Word]]
+    range_pace: dict[Name, tuple[int, Name]]
+
+
+class BoundsPlan(LoopPlan):
+    may_be_lent: Table[Name, Name]
+    lent_exposed: Set[Name]
+    lent_written: Set[Name]
+    takes_bounds: Set[Name]
+    keeps_bounds: dict[Name, Index]
+    checked_scalar: Table[Name, tuple[Index, Word]]
+    checked_block: Table[Name, tuple[Index, Word, Size, str, str, str]]
+    checked_descriptor: Table[Name, tuple[Index, int, Name]]
+    checked_handover: Table[Name, Index]
+    checked_call: Table[Name, Name]
