@@ -15,11 +15,11 @@ from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
 from gradalog.extract.passes.rounding import settle_rounding
 from gradalog.extract.prepare import CloneCache
+from gradalog.extract.requests.call_sites import read_sites
 from gradalog.extract.requests.markers import (
     Site,
     UnknownFunction,
     is_marker,
-    read_sites,
     requesting_functions,
 )
 from gradalog.extract.requests.publication import with_receivers

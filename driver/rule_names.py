@@ -11,7 +11,6 @@ from pathlib import Path
 from gradalog.base.errors import InputError
 from gradalog.engine import Row, escape_symbol, unescape_symbol
 from gradalog.engine.language.sources import self_contained
-from gradalog.extract.declared import subprogram
 from gradalog.extract.frontends.source_names import (
     SourceName,
     from_debug_info,
@@ -20,6 +19,7 @@ from gradalog.extract.frontends.source_names import (
 )
 from gradalog.extract.requests.registrations import row_text
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.ir.debug_info import subprogram
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import spell, symbol
 

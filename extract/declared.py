@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from gradalog.ir.code import attribute_argument
+from gradalog.ir.debug_info import own_variables
 from gradalog.ir.layout import MOST_SCALARS, Layout, within_limits
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module
 from gradalog.ir.types import Array, Float, Integer, Named, Pointer, Struct, Type, Vector
-from gradalog.ir.values import NAME, symbol
+from gradalog.ir.values import symbol
 
 LISTED_SCALARS = 64
 """An array inside a struct is described element by element up to this length."""
@@ -20,7 +21,6 @@ LISTED_SCALARS = 64
 _QUALIFIERS = {f"DW_TAG_{word}_type" for word in ("const", "volatile", "restrict", "atomic")}
 _POINTERS = {f"DW_TAG_{word}_type" for word in ("pointer", "reference", "rvalue_reference")}
 _INTEGER_TAGS = {"int", "long", "long long", "short", "_Bool", "bool", "__int128"}
-_RECORD = re.compile(rf"#dbg_(value|declare)\([^,%]*%({NAME}), (!\d+), !DIExpression\((.*?)\)")
 
 
 @dataclass
@@ -224,33 +224,6 @@ class DebugTypes:
                     offset = each.offset + int(member.get("offset", 0)) // 8
                     certain = each.certain and tag != "DW_TAG_union_type"
                     yield replace(each, offset=offset, certain=certain)
-
-
-def subprogram(module: Module, name: str) -> str:
-    """The debug-info node of a function, or nothing."""
-    found = re.search(r" !dbg (!\d+)", module.text(name).partition("\n")[0])
-    return found[1] if found else ""
-
-
-def source_named(module: Module, written: str) -> list[str]:
-    """The functions with a body that the source calls `f`, or `space::f` to say which."""
-    wanted, found = written.split("::"), []
-    for name in filter(module.has_body, module.functions):
-        fields, path = module.metadata.fields(subprogram(module, name)), list[str]()
-        while "name" in fields and len(path) < len(wanted):
-            path.insert(0, fields["name"])
-            fields = module.metadata.fields(fields.get("scope", ""))
-        if path == wanted:
-            found.append(name)
-    return found
-
-
-def own_variables(module: Module, name: str) -> Iterator[tuple[str, str, str, str]]:
-    """The kind, value, variable and expression of each debug record, less those of inlined code."""
-    scope = subprogram(module, name)
-    for record in _RECORD.findall(module.text(name)):
-        if module.metadata.fields(record[2]).get("scope") == scope:
-            yield record
 
 
 def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str, DeclaredLayout]]:

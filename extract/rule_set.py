@@ -16,6 +16,7 @@ from gradalog.base.cache import cached, cached_file
 from gradalog.base.errors import InputError
 from gradalog.engine import Database, LimitReached, Program, evaluate, load_program, unescape_symbol
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
+from gradalog.ir.types import unmangled
 
 RULES_FOLDER = Path(gradalog.rules.__file__).parent
 REGISTER_FORM = "gradalog.registers."
@@ -109,7 +110,7 @@ class Rules:
         if symbol.startswith(REGISTER_FORM):
             return symbol.removeprefix(REGISTER_FORM)
         if symbol.startswith(("llvm.", "gradalog.")):
-            return re.sub(r"(\.(v\d+)?(i|f|bf|ppcf|p)\d+)+$", "", symbol)
+            return unmangled(symbol)
         if symbol not in self._stems:
             matching = (stem for stem, pattern in self._patterns if _matches(symbol, pattern))
             # An `asm` label can give a function any symbol, even that of a table's label.

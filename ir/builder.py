@@ -22,6 +22,7 @@ from gradalog.ir.types import (
     Struct,
     Type,
     Vector,
+    scalar_of,
 )
 from gradalog.ir.values import (
     Global,
@@ -90,9 +91,8 @@ class Builder:
     def compare(self, predicate: str, left: Value, right: Value | int) -> Value:
         right = integer(right, left.type) if isinstance(right, int) else right
         type_ = left.type
-        scalar = type_.element if isinstance(type_, Vector) else type_
         result = Vector(type_.count, I1) if isinstance(type_, Vector) else I1
-        opcode = "fcmp" if isinstance(scalar, Float) else "icmp"
+        opcode = "fcmp" if isinstance(scalar_of(type_), Float) else "icmp"
         return self.emit(opcode, result, left, right, flags=[predicate])
 
     def select(self, condition: Value, chosen: Value, other: Value) -> Value:
@@ -103,8 +103,7 @@ class Builder:
 
     def convert(self, value: Value, target: Type, signed: bool = True) -> Value:
         """The same number in another integer or float type, or the same vector of numbers."""
-        types = value.type, target
-        match tuple(each.element if isinstance(each, Vector) else each for each in types):
+        match scalar_of(value.type), scalar_of(target):
             case _ if value.type == target:
                 return value
             case Integer(have), Integer(want):

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable, Collection, Sequence
 
 from gradalog.base.forking import OUT_OF_MEMORY, Ended
+from gradalog.ir.debug_info import subprogram
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import symbol
 
@@ -37,19 +38,19 @@ def _with_bodies(module: Module, kept: Collection[str]) -> str:
     part = module.copy()
     aliases = (text for name, text in part.variables.items() if re.search(" (alias|ifunc) ", text))
     named = {name for text in aliases for name in references(text)}
-    for name in filter(module.has_body, module.functions):
+    for name in module.bodies():
         if name in kept or name in named:
             part.set_linkage(name, "weak")
         else:
             part.declare(name)
         if name in named and name not in kept:
-            part.set_text(name, part.text(name).partition("\n")[0] + "\n  unreachable\n}")
+            part.set_text(name, part.first_line(name) + "\n  unreachable\n}")
     return str(part)
 
 
 def _culprit(module: Module, fails: Callable[[str], bool]) -> str | None:
     """A function on which LLVM fails when it is alone."""
-    suspects = [*filter(module.has_body, module.functions)]
+    suspects = module.bodies()
     while len(suspects) > 1:
         halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
         suspects = next((half for half in halves if fails(_with_bodies(module, set(half)))), [])
@@ -58,8 +59,7 @@ def _culprit(module: Module, fails: Callable[[str], bool]) -> str | None:
 
 def _named(module: Module, function: str) -> tuple[str, str]:
     """Its place, if that is known, and its name. Clones and derivatives have a suffix."""
-    node = re.search(r" !dbg (!\d+)", module.text(function).partition("\n")[0])
-    fields = module.metadata.fields(node[1] if node else "")
+    fields = module.metadata.fields(subprogram(module, function))
     if "name" in fields and "line" in fields:
         file = module.metadata.fields(fields.get("file", "")).get("filename", "")
         return f"{file}:{fields['line']}: ", f"`{fields['name']}`"
@@ -74,7 +74,7 @@ def _at_fault(stages: Sequence[Module], fails: Callable[[str], bool]) -> tuple[s
         if culprit := _culprit(module, fails):
             return _named(module, culprit)
     last = stages[-1]
-    names = [f"`{symbol(n)}`" for n in last.functions if last.has_body(n) and not last.is_static(n)]
+    names = [f"`{symbol(n)}`" for n in last.bodies() if not last.is_static(n)]
     return "", f"what is inlined into {', '.join(names[:8])}"
 
 

@@ -207,3 +207,15 @@ def checked_text(source: str | bytes) -> str:
     from gradalog.ir.failures import cause
 
     raise IRError(f"LLVM cannot read it: {cause(ended)}")
+
+
+def newer_producer(data: bytes, complaint: str) -> int | None:
+    """The version of the LLVM that wrote a file, if it is later than ours."""
+    text = complaint + data.decode(errors="replace")
+    found = re.search(r"(?:Producer: 'LLVM|clang version |LLVM version )(\d+)\.", text)
+    return int(found[1]) if found and int(found[1]) > VERSION else None
+
+
+def after_passes(module: Module, *passes: str) -> Module:
+    """The module is verified, and goes through these of LLVM's passes."""
+    return Module(str(Native(str(module)).run(passes)))

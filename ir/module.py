@@ -86,6 +86,12 @@ class Variable:
         return int(written[1]) if written else None
 
     @property
+    def aliasee(self) -> str | None:
+        """The global for which this is just another name."""
+        is_plain = self.keyword == "alias" and re.search(rf"ptr @{NAME}$", self.rest)
+        return references(self.rest)[-1] if is_plain else None
+
+    @property
     def placement(self) -> str:
         """The qualifiers that say where it lives: its thread mode and address space."""
         return "".join(f"{q} " for q in self.qualifiers if q.startswith(("thread_", "addrspace")))
@@ -151,6 +157,9 @@ class Module:
         entity = self.variables.get(name) or self.functions[name]
         return entity if isinstance(entity, str) else function_text(entity)
 
+    def first_line(self, name: str) -> str:
+        return self.text(name).partition("\n")[0]
+
     def set_text(self, name: str, text: str) -> None:
         if text.startswith("@"):
             self.variables[name] = text
@@ -160,6 +169,10 @@ class Module:
     def has_body(self, name: str) -> bool:
         entity = self.functions.get(name, "")
         return entity.startswith("define") if isinstance(entity, str) else bool(entity.blocks)
+
+    def bodies(self) -> list[str]:
+        """The functions that have one."""
+        return list(filter(self.has_body, self.functions))
 
     def is_defined(self, name: str) -> bool:
         return self.variable(name).is_defined if name in self.variables else self.has_body(name)
@@ -246,6 +259,16 @@ class Module:
         prefix = without_linkage(header.prefix)
         self.add(Function(name, header.result, header.parameters, header.variadic, prefix))
 
+    def move_body(self, name: str, aside: str) -> None:
+        """To a new function. All calls, even those in that body, go to the declaration left."""
+        header, _, body = self.text(name).partition("\n")
+        self.declare(name)
+        self.functions[aside] = f"{renamed(header, {name: aside})}\n{body}"
+
+    def rename_in(self, entities: Iterable[str], names: Mapping[str, str]) -> None:
+        for entity in entities if names else ():
+            self.set_text(entity, renamed(self.text(entity), names))
+
     def reachable(
         self, roots: Iterable[str], enter: Callable[[str], bool] = lambda name: True
     ) -> list[str]:
@@ -272,3 +295,10 @@ class Module:
         kept = set(self.reachable(roots))
         self.variables = {name: text for name, text in self.variables.items() if name in kept}
         self.functions = {name: body for name, body in self.functions.items() if name in kept}
+
+
+def taken_functions(module: Module) -> list[str]:
+    """The functions whose address is used."""
+    texts = (module.text(name) for name in [*module.variables, *module.functions])
+    taken = dict.fromkeys(name for text in texts for name in addresses_taken(text))
+    return [name for name in taken if name in module.functions]

@@ -13,7 +13,7 @@ from lark import Lark, LarkError, Token, Transformer, v_args
 from gradalog.ir import types
 from gradalog.ir.code import Block, Function, Instruction, IRError, Parameter, attribute_argument
 from gradalog.ir.grammars import build_parser
-from gradalog.ir.types import I1, PTR, VOID, Signature, Struct, Type, Vector
+from gradalog.ir.types import I1, PTR, VOID, Signature, Struct, Type, Vector, scalar_of
 from gradalog.ir.values import NAME, Aggregate, Expression, Global, Literal, Local, Value
 
 Words = tuple[str, ...]
@@ -28,10 +28,6 @@ _ATTACHMENT = re.compile(r", !([-\w.]+) (!\d+)(?=(?:, ![-\w.]+ !\d+)*$)")
 _BLANKABLE = re.compile(r"%(?!struct\.|class\.|union\.)([-\w$.]+)")
 _LABEL = re.compile(rf"({NAME}):")
 _TARGET = re.compile(rf"label %({NAME})")
-
-
-def _element(type_: Type) -> Type:
-    return type_.element if isinstance(type_, Vector) else type_
 
 
 def _shaped_like(element: Type, *models: Value) -> Type:
@@ -49,9 +45,9 @@ def _plain_result(opcode: str, operands: tuple[Value, ...]) -> Type:
         case "cmpxchg":
             return Struct((last, I1))
         case "extractelement":
-            return _element(first)
+            return scalar_of(first)
         case "shufflevector":
-            return _shaped_like(_element(first), operands[-1])
+            return _shaped_like(scalar_of(first), operands[-1])
     return first
 
 
@@ -166,7 +162,7 @@ class _Build(Transformer[Token, Any]):
         return Instruction(str(opcode), operands[0].type, operands, indices=indices)
 
     def indexed(self, opcode: Token, flags: Words, element: Type, *operands: Value) -> Instruction:
-        result = PTR if opcode == "alloca" else _shaped_like(_element(operands[0].type), *operands)
+        result = PTR if opcode == "alloca" else _shaped_like(scalar_of(operands[0].type), *operands)
         return Instruction(str(opcode), result, operands, flags=flags, element=element)
 
     def load(self, flags: Words, type_: Type, address: Value, order: Token | None) -> Instruction:
@@ -245,6 +241,12 @@ def parse_type(text: str) -> Type:
 def hidden_result(attributes: tuple[str, ...]) -> Type | None:
     """The type of the result that a parameter with these attributes points to."""
     text = attribute_argument(attributes, "sret")
+    return parse_type(text) if text else None
+
+
+def by_value(attributes: tuple[str, ...]) -> Type | None:
+    """The type of which a pointer with these attributes passes a copy."""
+    text = attribute_argument(attributes, "byval")
     return parse_type(text) if text else None
 
 

@@ -31,6 +31,16 @@ def code_attributes(module: Module, function: Function) -> list[str]:
     return [a for a in own if a.startswith(_KEPT) and not a.startswith(_DROPPED)]
 
 
+def target_of(module: Module, suffix: str) -> str:
+    """The attributes that name a function's processor and its features."""
+    return " ".join(a for a in module.attributes(suffix) if a.startswith('"target-'))
+
+
+def features_of(module: Module, suffix: str) -> list[str]:
+    """The architecture, and then the features that a function may use."""
+    return [module.triple.partition("-")[0], *re.findall(r"\+([\w.-]+)", target_of(module, suffix))]
+
+
 def convention(function: Function) -> tuple[str, ...]:
     """The word for its calling convention, unless that is C's."""
     return tuple(filter(_CONVENTION.fullmatch, function.prefix))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 FLOAT_BITS = {
@@ -124,3 +125,13 @@ def mangled(type_: Type) -> str:
         case Pointer(space):
             return f"p{space}"
     return str(type_)
+
+
+def unmangled(intrinsic: str) -> str:
+    """Its name less the suffixes that `mangled` gives."""
+    return re.sub(r"(\.(v\d+)?(i|f|bf|ppcf|p)\d+)+$", "", intrinsic)
+
+
+def scalar_of(type_: Type) -> Type:
+    """A vector's element, or else the type itself."""
+    return type_.element if isinstance(type_, Vector) else type_

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.module import Module, references
 from gradalog.ir.values import NAME
 
 PERSONALITY = re.compile(rf"personality ptr @{NAME}")
@@ -63,3 +64,16 @@ def prune_phis(function: Function) -> None:
             if len(kept) < len(phi.labels):
                 operands, labels = tuple(v for v, _ in kept), tuple(label for _, label in kept)
                 block.instructions[index] = replace(phi, operands=operands, labels=labels)
+
+
+def lend_personality(module: Module, root: Function, program: Module) -> None:
+    """Releasing the tape as an exception passes takes a personality routine. One that the program
+    names is sure to be linked."""
+    if PERSONALITY.search(root.suffix) or "nounwind" in module.attributes(root.suffix):
+        return
+    headers = map(program.first_line, program.functions)
+    for found in filter(None, map(PERSONALITY.search, headers)):
+        (name,) = references(found[0])
+        module.functions.setdefault(name, f"declare i32 @{name}(...)")
+        root.suffix += f" {found[0]}"
+        return

@@ -6,10 +6,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.driver.program import Program
-from gradalog.extract.passes.simplify import taken_functions
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.module import Module, renamed
+from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.types import I1, I32, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, affixed, integer, spell
 from gradalog.kernels.interface import UNKNOWN, Build, Fault, Linkage, import_symbol

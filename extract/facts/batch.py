@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
 from gradalog.extract.facts.rows import Rows
@@ -11,15 +10,7 @@ from gradalog.ir.code import Function
 from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
-
-
-def target_of(module: Module, suffix: str) -> str:
-    """The attributes that name a function's processor and its features."""
-    return " ".join(a for a in module.attributes(suffix) if a.startswith('"target-'))
-
-
-def features_of(module: Module, suffix: str) -> list[str]:
-    return [module.triple.partition("-")[0], *re.findall(r"\+([\w.-]+)", target_of(module, suffix))]
+from gradalog.ir.targets import features_of, target_of
 
 
 def _dead_ends(rows: Rows, function: Function) -> None:

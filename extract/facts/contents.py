@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gradalog.extract.facts.rows import Rows
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import Layout
-from gradalog.ir.types import Float, Integer, Pointer, Type, Vector
+from gradalog.ir.types import Float, Integer, Pointer, Type, Vector, scalar_of
 from gradalog.ir.values import Value, elements_of, integer_of
 
 Move = tuple[int, Value, int, int]
@@ -58,7 +58,7 @@ def cleared_words(instruction: Instruction, layout: Layout) -> Iterator[tuple[in
     if instruction.opcode not in ("zext", "shl", "lshr"):
         return
     last = instruction.operands[-1]
-    source = last.type.element if isinstance(last.type, Vector) else last.type
+    source = scalar_of(last.type)
     for leaf, amount in zip(layout.leaves(instruction.type), _lane_numbers(last), strict=False):
         assert isinstance(leaf.type, Integer) and isinstance(source, Integer)
         bits = leaf.type.bits
@@ -125,4 +125,4 @@ def moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
 
 def takes_bytes(call: Instruction) -> bool:
     """A pointer that the call is given has no alignment, so the source has no type for it."""
-    return any("align 1 " in f"{' '.join(each)} " for each in call.attributes)
+    return any("align 1" in each for each in call.attributes)

@@ -15,15 +15,13 @@ from gradalog.extract.facts.formulas import formula_facts
 from gradalog.extract.facts.hidden import add_hidden_facts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.facts.sources import source_facts
-from gradalog.extract.passes.promotion import FALLBACK
-from gradalog.extract.passes.simplify import taken_functions
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import components
 from gradalog.ir.lanes import lanes
 from gradalog.ir.metadata import PLACE
-from gradalog.ir.module import Module, references
+from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import VOID, Pointer, Type
 from gradalog.ir.values import (
@@ -40,6 +38,8 @@ from gradalog.ir.values import (
 
 LINKED = '"gradalog.linked"'
 """The attribute of a declaration that one of the user's objects without IR defines."""
+FALLBACK = '"gradalog.fallback"'
+"""The attribute of the indirect call that is left for targets that nobody foresaw."""
 
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
 _FLOAT_EQUALITIES = {"oeq", "une", "one", "ueq"}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from dataclasses import replace
+from itertools import chain
 
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.spellings import DECLARED_INACTIVE
+from gradalog.ir.annotations import Marks, annotate
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
 from gradalog.ir.types import PTR, VOID
-from gradalog.ir.values import Global, Local, escape, symbol
+from gradalog.ir.values import Global, Local, symbol
 
 _INACTIVE = "enzyme_inactive"
 _HINTS = {
@@ -21,16 +22,11 @@ _HINTS = {
     "enzyme_shouldrecompute", "enzyme_ta_norecur", "enzyme_type",
 }  # fmt: skip
 """Help for Enzyme's analyses, which changes no derivative."""
-_MARK = re.compile(
-    r'(?<![!c@%])"(?P<key>enzyme_\w+)"(?:="(?P<value>[^"]*)")?'
-    rf'|!(?P<kind>enzyme_\w+) !\d+|, section "(?P<section>{_INACTIVE})\.\w+"|"[^"]*"'
-)
-_ANNOTATIONS = "llvm.global.annotations"
-_ENTRY = "{ ptr, ptr, ptr, i32, ptr }"
+MARKS = Marks("enzyme_", section=DECLARED_INACTIVE.removesuffix("."))
 _IMMOVABLE = {"alloca", "phi", "landingpad", "br", "switch", "ret", "resume", "unreachable"}
 
 
-class _Marks:
+class _Translation:
     def __init__(self, module: Module, file: str) -> None:
         self.module, self.file = module, file
         self.annotations: list[tuple[str, str]] = []
@@ -40,23 +36,20 @@ class _Marks:
         remedy = remedy or "say what it means in a rule, and remove it"
         return InputError(f"{self.file}: `{mark}` on {where} is not supported; {remedy}")
 
-    def found(self, text: str) -> dict[str, str]:
-        """The marks in a line and in its attribute groups, each with its value."""
-        groups = (self.module.attribute_groups.get(n, "") for n in re.findall(r" (#\d+)", text))
-        matches = _MARK.finditer(" ".join([text, *groups]))
-        marks = {m["key"] or m["kind"] or m["section"]: m["value"] or "" for m in matches}
+    def meant(self, marks: dict[str, str]) -> dict[str, str]:
+        """Less the hints, which are noted."""
         self.hints |= _HINTS & marks.keys()
-        return {k: v for k, v in marks.items() if k and k != "enzyme_nofree" and k not in _HINTS}
+        return {k: v for k, v in marks.items() if k != "enzyme_nofree" and k not in _HINTS}
 
     def entity(self, name: str) -> None:
         module, where = self.module, f"`{symbol(name)}`"
         if name in module.functions:
             header = module.header(name)
             parts = [*header.prefix, *(word for p in header.parameters for word in p.attributes)]
-            for mark in self.found(" ".join(parts)):
+            for mark in self.meant(MARKS.among(module, *parts)):
                 remedy = "pass the value through a function that is inactive"
                 raise self.fault(mark, f"a parameter or the result of {where}", remedy)
-        for mark, value in self.found(module.text(name).partition("\n")[0]).items():
+        for mark, value in self.meant(MARKS.on_global(module, name)).items():
             if mark == _INACTIVE:
                 self.annotations.append((name, mark))
             elif mark == "enzyme_math" and name in module.functions:
@@ -64,20 +57,17 @@ class _Marks:
             else:
                 raise self.fault(mark, where)
         if name in module.variables:
-            module.set_text(
-                name, _MARK.sub(lambda m: "" if m["section"] else m[0], module.text(name))
-            )
-        elif self.found(module.text(name).partition("\n")[2]):
+            MARKS.drop_section(module, name)
+        elif self.meant(MARKS.in_body(module, name)):
             self.body(name)
 
     def body(self, name: str) -> None:
         for block in self.module.function(name).blocks:
             for index, each in enumerate(block.instructions):
                 where = f"an instruction `{each.opcode}` in `{symbol(name)}`"
-                for mark in self.found(" ".join(word for own in each.attributes for word in own)):
+                for mark in self.meant(MARKS.among(self.module, *chain(*each.attributes))):
                     raise self.fault(mark, f"an argument of {where}")
-                attached = " ".join(f"!{kind} {node}" for kind, node in each.metadata)
-                for mark, value in self.found(f" {each.suffix} {attached}").items():
+                for mark, value in self.meant(MARKS.on_instruction(self.module, each)).items():
                     if mark == _INACTIVE and each.opcode not in _IMMOVABLE:
                         block.instructions[index] = self.outlined(each, mark)
                     elif mark == "enzyme_math" and each.callee is not None:
@@ -120,37 +110,15 @@ class _Marks:
             metadata=tuple(each for each in instruction.metadata if each[0] == "dbg"),
         )
 
-    def annotate(self) -> None:
-        module, entries = self.module, []
-        for name, text in self.annotations:
-            note, data = module.fresh_name(".annotation"), text.encode() + b"\0"
-            module.variables[note] = (
-                f'@{note} = private constant [{len(data)} x i8] c"{escape(data)}", '
-                'section "llvm.metadata"'
-            )
-            entries.append(f"{_ENTRY} {{ ptr @{name}, ptr @{note}, ptr null, i32 0, ptr null }}")
-        count = len(entries)
-        if old := re.search(r"\[(\d+) x .*?\] \[(.*)\]", module.variables.get(_ANNOTATIONS, "")):
-            count, entries = count + int(old[1]), [old[2], *entries]
-        module.variables[_ANNOTATIONS] = (
-            f"@{_ANNOTATIONS} = appending global [{count} x {_ENTRY}] [{', '.join(entries)}], "
-            'section "llvm.metadata"'
-        )
-
-
-def has_attributes(ir: bytes) -> bool:
-    marks = rb'[ (]"enzyme_\w+"|!enzyme_\w+ !|"' + DECLARED_INACTIVE.encode()
-    return b"enzyme_" in ir and bool(re.search(marks, ir))
-
 
 def with_annotations(ir: str, file: str) -> str:
     """`ir` is as LLVM prints it, and has a name for each value."""
-    marks = _Marks(module := Module(ir), file)
+    translation = _Translation(module := Module(ir), file)
     for name in [*module.variables, *module.functions]:
-        marks.entity(name)
-    if marks.annotations:
-        marks.annotate()
-    for hint in sorted(marks.hints):
+        translation.entity(name)
+    if translation.annotations:
+        annotate(module, translation.annotations)
+    for hint in sorted(translation.hints):
         note = f"{file}: `{hint}` is not used, since the rules find that out for themselves"
         print(f"gradalog: warning: {note}", file=sys.stderr)
     return str(module)

@@ -12,24 +12,19 @@ from typing import TypeVar
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder
-from gradalog.extract.frontends.attributes import has_attributes, with_annotations
+from gradalog.extract.frontends.attributes import MARKS, with_annotations
 from gradalog.extract.frontends.compilers import compile_to_ir, language_of
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.units import carried_unit
-from gradalog.extract.passes.jumps import lower_computed_gotos
 from gradalog.ir.code import IRError
-from gradalog.ir.llvm import VERSION, Native, checked_text
+from gradalog.ir.computed_gotos import lower_computed_gotos
+from gradalog.ir.llvm import VERSION, Native, checked_text, newer_producer
 from gradalog.ir.module import Module
+from gradalog.ir.stripping import without_optnone
 
 T = TypeVar("T")
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-
-
-def _newer_producer(data: bytes, complaint: str) -> int | None:
-    text = complaint + data.decode(errors="replace")
-    found = re.search(r"(?:Producer: 'LLVM|clang version |LLVM version )(\d+)\.", text)
-    return int(found[1]) if found and int(found[1]) > VERSION else None
 
 
 def _parse(path: str, data: bytes, read: Callable[[str | bytes], T]) -> T:
@@ -47,7 +42,7 @@ def _parse(path: str, data: bytes, read: Callable[[str | bytes], T]) -> T:
         where, cause = (
             (f"{path}{place[1]}", complaint[place.end() :]) if place else (path, complaint)
         )
-        if newer := _newer_producer(data, complaint):
+        if newer := newer_producer(data, complaint):
             remedy = f"it comes from LLVM {newer}, so make it again with LLVM {VERSION} or older"
         else:
             remedy = f"the file must be whole, valid IR of LLVM {VERSION} or older"
@@ -79,7 +74,7 @@ def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
         ir = _parse(str(path), data, checked_text).encode()
     else:
         ir = compile_to_ir(path, language, flags, folder)
-    if has_attributes(ir):
+    if MARKS.may_be_in(ir):
         native = _parse(str(path), ir, Native)
         native.name_globals()
         text = with_annotations(str(native.run(["instruction_namer"])), str(path))
@@ -111,9 +106,8 @@ def open_program(program: Native) -> Module:
     """The linked inputs with their locals in registers, and otherwise not yet optimised."""
     program.name_globals()
     text = str(program)
-    if re.search(r"^attributes #.* optnone", text, re.MULTILINE):
-        unoptimised = re.compile(r"^attributes #.* optnone.*", re.MULTILINE)
-        program = Native(unoptimised.sub(lambda m: re.sub(" (optnone|noinline)", "", m[0]), text))
+    if (opened := without_optnone(text)) != text:
+        program = Native(opened)
     module = Module(str(program.run(["sroa", "instruction_namer"])))
     if not module.layout.supported:
         raise InputError("only little-endian targets with 64-bit pointers are supported")

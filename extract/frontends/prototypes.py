@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gradalog.extract.declared import DebugTypes, own_variables, subprogram
+from gradalog.extract.declared import DebugTypes
 from gradalog.ir.code import CASTS, Function, attribute_argument
+from gradalog.ir.debug_info import own_variables, subprogram
 from gradalog.ir.module import Module
 from gradalog.ir.types import VOID, Float, Integer, Pointer, Type
 from gradalog.ir.values import Local, Value, integer_of, symbol

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 import zlib
 from dataclasses import asdict, dataclass, field
 
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.tuning import Tuning
+from gradalog.ir.annotations import names_symbol
 
 _SECTION = ".gradalog"
 _FORMAT = 1
@@ -32,7 +32,7 @@ class Unit:
     @property
     def uses_convention(self) -> bool:
         """It makes a request, or has a marker, a hint or a registration."""
-        return b"enzyme_" in self.ir and bool(re.search(rb"@[^\s(,@]*enzyme_", self.ir))
+        return names_symbol(self.ir, b"enzyme_")
 
 
 def _fingerprint(elf: Elf) -> str:

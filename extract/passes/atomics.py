@@ -7,19 +7,15 @@ the write in all analyses and is dropped from the derivative, so the update stay
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
+from gradalog.ir import lines
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.parser import parse_instruction
-from gradalog.ir.printer import instruction_text
 from gradalog.ir.types import PTR, Float, Type, mangled
-from gradalog.ir.values import NAME, Global
+from gradalog.ir.values import Global
 
 _MARK = ' syncscope("gradalog")'
-_UPDATE = re.compile(rf"(?m)^  (%{NAME} = (?:atomicrmw|cmpxchg) .*)")
-_STAND_IN = re.compile(rf"(?m)^  store atomic .*{re.escape(_MARK)}.*\n")
 
 _NEW_VALUES = {
     "xchg": "select i1 true, {T} %given, {T} %given",
@@ -62,27 +58,30 @@ done:
 }}"""
 
 
-def lower_atomics(module: Module) -> None:
-    def lower(line: re.Match[str]) -> str:
-        update = parse_instruction(line[1])
-        address, *_, given = update.operands
-        operation = "cmpxchg" if update.opcode == "cmpxchg" else update.flags[-1]
-        size = module.layout.stored_size(given.type)
-        fits = operation in _NEW_VALUES and size in (4, 8, 16) and address.type == PTR
-        if not fits or _MARK in line[0]:
-            return line[0]
-        name = f"gradalog.atomic.{operation}.{mangled(given.type)}"
-        module.functions[name] = _body(name, operation, given.type, size)
-        place = tuple(pair for pair in update.metadata if pair[0] != "tbaa")
-        call = Instruction("call", update.type, update.operands, update.name)
-        return f"  {instruction_text(replace(call, callee=Global(PTR, name), metadata=place))}"
+def _lowered(module: Module, update: Instruction) -> list[Instruction]:
+    address, *_, given = update.operands
+    operation = "cmpxchg" if update.opcode == "cmpxchg" else update.flags[-1]
+    size = module.layout.stored_size(given.type)
+    fits = operation in _NEW_VALUES and size in (4, 8, 16) and address.type == PTR
+    if not fits or _MARK in update.suffix:
+        return [update]
+    name = f"gradalog.atomic.{operation}.{mangled(given.type)}"
+    module.functions[name] = _body(name, operation, given.type, size)
+    place = tuple(pair for pair in update.metadata if pair[0] != "tbaa")
+    call = Instruction("call", update.type, update.operands, update.name)
+    return [replace(call, callee=Global(PTR, name), metadata=place)]
 
-    for name in list(module.functions):
-        module.set_text(name, _UPDATE.sub(lower, module.text(name)))
+
+def lower_atomics(module: Module) -> None:
+    lines.rewrite(module, module.functions, lines.with_opcode("atomicrmw", "cmpxchg"), _lowered)
+
+
+def _unmarked(_: Module, access: Instruction) -> list[Instruction]:
+    is_stand_in = access.opcode == "store" and "atomic" in access.flags
+    return [] if is_stand_in else [replace(access, suffix=access.suffix.replace(_MARK, ""))]
 
 
 def drop_stand_ins(module: Module) -> None:
     """Leaves plain compare-exchanges, which a further derivative lowers again."""
-    for name in list(module.functions):
-        if _MARK in (text := module.text(name)):
-            module.set_text(name, _STAND_IN.sub("", text).replace(_MARK, ""))
+    marked = [name for name in module.functions if _MARK in module.text(name)]
+    lines.rewrite(module, marked, lines.with_suffix(_MARK), _unmarked)

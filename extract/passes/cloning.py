@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
+from gradalog.extract.passes.context import Context
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Function, Instruction, Parameter, attribute_argument
+from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.layout import POINTER_BYTES, round_up
 from gradalog.ir.module import Module, without_linkage
-from gradalog.ir.parser import parse_type
+from gradalog.ir.parser import by_value
 from gradalog.ir.types import I8, I32, PTR, Array
+from gradalog.ir.unwinding import lend_personality
 from gradalog.ir.values import Global, Value, integer
 
 SPARE_INSTRUCTIONS = 1500
@@ -29,8 +30,7 @@ def _copy_by_value_parameters(builder: Builder) -> None:
     function = builder.function
     body, builder.block.instructions = builder.block.instructions, []
     for index, parameter in enumerate(function.parameters):
-        if held := attribute_argument(parameter.attributes, "byval"):
-            type_ = parse_type(held)
+        if type_ := by_value(parameter.attributes):
             given = function.parameters[index] = Parameter(PTR, builder.fresh(parameter.name))
             builder.add(
                 Instruction("alloca", PTR, name=parameter.name, element=type_, suffix=", align 64")
@@ -63,8 +63,8 @@ def _take_variadic_area(builder: Builder) -> None:
 def _variadic_area(builder: Builder, call: Instruction, fixed: int) -> Value:
     layout, size, slots = builder.layout, 0, []
     for value, attributes in zip(call.operands[fixed:], call.attributes[fixed:], strict=True):
-        held = attribute_argument(attributes, "byval")
-        type_ = parse_type(held) if held else value.type
+        held = by_value(attributes)
+        type_ = held or value.type
         size = round_up(size, max(POINTER_BYTES, layout.alignment(type_)))
         slots.append((size, value, layout.size(type_) if held else None))
         size += layout.size(type_)
@@ -77,23 +77,26 @@ def _variadic_area(builder: Builder, call: Instruction, fixed: int) -> Value:
     return area
 
 
-class Cloner:
-    def __init__(self, module: Module, analysed: Callable[[str], bool], size: int) -> None:
-        """`size` counts the instructions of the functions that are `analysed`."""
-        self.module, self._analysed = module, analysed
-        self.origins: dict[str, str] = {}
+def _size(function: Function) -> int:
+    return sum(len(block.instructions) for block in function.blocks)
+
+
+class _Cloner:
+    def __init__(self, context: Context, module: Module) -> None:
+        self.context, self.module = context, module
+        size = sum(_size(module.function(name)) for name in context.lowered)
         self._first: dict[str, Function] = {}
         self._budget = max(SPARE_INSTRUCTIONS, size // 2)
         self._pending: deque[tuple[Function, dict[str, Function]]] = deque()
         self._knows_va_list = module.triple.startswith("x86_64") and "windows" not in module.triple
 
-    def clone_from(self, root: str) -> str:
+    def clone_from(self, root: str) -> Function:
         """Clones `root` and, breadth first, what it calls. Nothing calls the root's clone."""
         clone = self._clone(root)
         self._pending.append((clone, {}))
         while self._pending:
             self._redirect_calls(*self._pending.popleft())
-        return clone.name
+        return clone
 
     def _clone(self, name: str) -> Function:
         origin = self.module.function(name)
@@ -105,7 +108,7 @@ class Cloner:
             blocks=[Block(block.name, list(block.instructions)) for block in origin.blocks],
         )
         self.module.add(clone)
-        self.origins[clone.name] = name
+        self.context.origins[clone.name] = name
         builder = Builder(self.module, clone)
         _copy_by_value_parameters(builder)
         if clone.variadic:
@@ -116,7 +119,7 @@ class Cloner:
         if name in callers:
             return callers[name]
         if name in self._first:
-            size = sum(len(block.instructions) for block in self._first[name].blocks)
+            size = _size(self._first[name])
             if size > self._budget:
                 return self._first[name]
             self._budget -= size
@@ -130,7 +133,7 @@ class Cloner:
 
         def visit(call: Instruction) -> bool:
             name = call.callee_name
-            if name is None or not self._analysed(name):
+            if name is None or not self.context.is_analysed(self.module, name):
                 return False
             origin = self.module.function(name)
             fixed = len(origin.parameters)
@@ -142,10 +145,8 @@ class Cloner:
                 or (origin.variadic and (not self._knows_va_list or "win64cc" in origin.prefix))
             ):
                 return False
-            operands, attributes = (
-                call.operands[:fixed],
-                tuple(map(_plain, call.attributes[:fixed])),
-            )
+            operands = call.operands[:fixed]
+            attributes = tuple(map(_plain, call.attributes[:fixed]))
             if origin.variadic:
                 operands, attributes = (*operands, _variadic_area(builder, call, fixed)), ()
             callee = Global(PTR, self._callee_for(name, callers).name)
@@ -155,3 +156,8 @@ class Cloner:
             return True
 
         builder.rewrite(visit)
+
+
+def clone_callees(context: Context, module: Module) -> Module:
+    lend_personality(module, _Cloner(context, module).clone_from(context.root), context.program)
+    return module

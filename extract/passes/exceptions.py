@@ -7,9 +7,9 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function
 from gradalog.ir.flow import Flow, postorder
 from gradalog.ir.metadata import PLACE
-from gradalog.ir.module import Module, references
+from gradalog.ir.module import Module
 from gradalog.ir.types import I1, VOID
-from gradalog.ir.unwinding import PERSONALITY, prune_phis, rename_predecessor
+from gradalog.ir.unwinding import prune_phis, rename_predecessor
 from gradalog.ir.values import integer, symbol
 
 
@@ -64,16 +64,3 @@ def separate_returns(module: Module, function: Function) -> None:
         builder.jump(target)
         block.instructions[-1] = block.terminator.retargeted({target: builder.block.name})
         rename_predecessor(blocks[target], block.name, builder.block.name)
-
-
-def lend_personality(module: Module, root: Function, program: Module) -> None:
-    """Releasing the tape as an exception passes takes a personality routine. One that the program
-    names is sure to be linked."""
-    if PERSONALITY.search(root.suffix) or "nounwind" in module.attributes(root.suffix):
-        return
-    headers = (program.text(name).partition("\n")[0] for name in program.functions)
-    for found in filter(None, map(PERSONALITY.search, headers)):
-        (name,) = references(found[0])
-        module.functions.setdefault(name, f"declare i32 @{name}(...)")
-        root.suffix += f" {found[0]}"
-        return

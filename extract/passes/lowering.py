@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.divisions import divisions_in_arms, quiet_division
+from gradalog.extract.passes.exceptions import cut_handlers, separate_returns
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction, attribute_argument
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
-from gradalog.ir.parser import hidden_result, parse_type
-from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled
+from gradalog.ir.parser import by_value, hidden_result
+from gradalog.ir.stripping import strip_debug_info
+from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled, scalar_of
+from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
 
 _REDUCTIONS = {
@@ -24,7 +29,7 @@ _REDUCTIONS = {
 }
 
 
-def keep_places(module: Module, function: Function) -> None:
+def _keep_places(module: Module, function: Function) -> None:
     """Replaces each instruction's metadata with its alias tags and its source line."""
     metadata = module.metadata
     kept_nodes: dict[str | None, str] = {}
@@ -40,15 +45,10 @@ def keep_places(module: Module, function: Function) -> None:
             block.instructions[index] = replace(instruction, metadata=tuple(kept))
 
 
-def _in_memory(attributes: tuple[str, ...]) -> Type | None:
-    text = attribute_argument(attributes, "byval")
-    return parse_type(text) if text else hidden_result(attributes)
-
-
 def _regroups(source: Type, target: Type) -> bool:
     """Whether a cast puts narrow integer lanes together into doubles."""
     narrow = isinstance(source, Vector) and isinstance(source.element, Integer)
-    return narrow and DOUBLE in (target, getattr(target, "element", None))
+    return narrow and scalar_of(target) == DOUBLE
 
 
 class _Lowering:
@@ -179,7 +179,7 @@ class _Lowering:
 
     def _in_registers(self, call: Instruction, callee: str) -> Value | bool:
         """Wide complex numbers travel in memory, where a formula cannot name their parts."""
-        held = [_in_memory(words) for words in call.attributes]
+        held = [by_value(words) or hidden_result(words) for words in call.attributes]
         leaves = [leaf for type_ in held if type_ for leaf in self.module.layout.leaves(type_)]
         if (
             not leaves
@@ -187,7 +187,7 @@ class _Lowering:
             or not all(isinstance(x.type, Float) for x in leaves)
         ):
             return False
-        hidden = held[0] if attribute_argument(call.attributes[0], "sret") else None
+        hidden = hidden_result(call.attributes[0])
         first = int(hidden is not None)
         pairs = list(zip(held, call.operands, strict=True))[first:]
         values = [self.builder.load(type_, value) if type_ else value for type_, value in pairs]
@@ -207,7 +207,17 @@ class _Lowering:
         return hidden is not None or value
 
 
-def lower(module: Module, function: Function, rules: Rules) -> Builder:
-    lowering = _Lowering(module, function, rules)
-    lowering.builder.rewrite(lowering.visit)
-    return lowering.builder
+def lower_functions(context: Context, module: Module, other_roots: Sequence[str] = ()) -> Module:
+    """Those that the root calls. Of the debug info, only their instructions' lines remain."""
+    context.lowered = context.called_from(module, [context.root, *other_roots])
+    for function in map(module.function, context.lowered):
+        _keep_places(module, function)
+        if context.mode != "batch":
+            cut_handlers(module, function, context.rules)
+        separate_returns(module, function)
+        module.add(function := as_calls(function))
+        lowering = _Lowering(module, function, context.rules)
+        lowering.builder.rewrite(lowering.visit)
+        restore_invokes(lowering.builder)
+    strip_debug_info(module)
+    return module

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
+from gradalog.engine import unescape_symbol
+from gradalog.extract.declared import Source
+from gradalog.extract.facts.module import FALLBACK, extract_facts
+from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.jumps import canonicalise_flow
+from gradalog.extract.passes.lowering import lower_functions
+from gradalog.extract.passes.simplify import optimise
+from gradalog.extract.requests.request import Argument, Request
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction
+from gradalog.ir.code import Instruction
+from gradalog.ir.llvm import after_passes
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.types import PTR, VOID
 from gradalog.ir.unwinding import rename_predecessor
-from gradalog.ir.values import Global, Value
-
-FALLBACK = '"gradalog.fallback"'
-"""The attribute of the indirect call that is left for targets that nobody foresaw."""
+from gradalog.ir.values import Global, Local, Value, spell, symbol
 
 
 def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool) -> None:
@@ -65,13 +72,33 @@ def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool
             pad.instructions[place] = replace(phi, operands=operands, labels=sources)
 
 
-def promote_calls(
-    module: Module, function: Function, targets: Mapping[str, Sequence[str]], open_: Collection[str]
-) -> None:
-    """`targets` and `open_` are by the calls' names in the facts."""
-    builder, names = Builder(module, function), Names(function)
-    for block in list(function.blocks):
-        for index, (name, _) in reversed(list(enumerate(names.instructions(block)))):
-            if name in targets:
-                builder.block = block
-                _promote(builder, index, targets[name], name in open_)
+def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]], set[str]]:
+    """By the calls' names in the facts: where each may lead, and those that may lead elsewhere."""
+    root, rules = context.root, context.rules
+    arguments = tuple(Argument(Source(p.name), "const") for p in module.function(root).parameters)
+    request = Request(symbol(root), context.mode, arguments, "const")
+    facts = extract_facts(module, root, context.lowered, request, rules, context.taken)
+    derived = rules.derive(facts, ["call_target", "open_call"])
+    targets = defaultdict(list)
+    for call, callee in derived["call_target"]:
+        targets[unescape_symbol(str(call))].append(spell(unescape_symbol(str(callee))))
+    return targets, {unescape_symbol(str(call)) for (call,) in derived["open_call"]}
+
+
+def promote_calls(context: Context, module: Module) -> Module:
+    """Asks the rules where each pointer may lead, calls those directly, and optimises again."""
+    if context.mode == "batch":
+        return module
+    functions = map(module.function, context.called_from(module, [context.root]))
+    if not any(isinstance(each.callee, Local) for f in functions for each in f.instructions()):
+        return module
+    module = canonicalise_flow(context, lower_functions(context, module, context.taken))
+    targets, open_ = _call_targets(context, module)
+    for function in map(module.function, context.lowered):
+        builder, names = Builder(module, function), Names(function)
+        for block in list(function.blocks):
+            for index, (name, _) in reversed(list(enumerate(names.instructions(block)))):
+                if name in targets:
+                    builder.block = block
+                    _promote(builder, index, targets[name], name in open_)
+    return optimise(context, after_passes(module, "instruction_namer"))

@@ -6,18 +6,17 @@ it leads, and it must be had before the optimiser has drawn conclusions from the
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
+from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import postorder
 from gradalog.ir.module import Module
 from gradalog.ir.types import I64, PTR
-from gradalog.ir.values import NAME, Value, integer_of
+from gradalog.ir.values import Local, Value, integer_of
 
-_CAST = re.compile(rf" = ptrtoint ptr (%{NAME})")
-_CALL = re.compile(rf"(?m)^  (%{NAME}) = (?:tail )?(?:call|invoke) ")
+_CASTS, _CALLS = lines.with_opcode("ptrtoint"), lines.with_opcode("call", "invoke")
 
 
 class _Rebaser:
@@ -89,9 +88,12 @@ class _Rebaser:
         return False
 
 
-def rebase_pointers(module: Module) -> None:
-    for name in list(filter(module.has_body, module.functions)):
-        text = module.text(name)
-        if (cast := set(_CAST.findall(text))) and not cast.isdisjoint(_CALL.findall(text)):
+def rebase_pointers(module: Module) -> Module:
+    """Only a function that casts the result of a call to an integer is parsed."""
+    for name in module.bodies():
+        operands = (each.operands[0] for each in lines.find(module, name, _CASTS))
+        cast = {each.name for each in operands if isinstance(each, Local) and each.type == PTR}
+        if cast and not cast.isdisjoint(lines.result_names(module, name, _CALLS)):
             rebaser = _Rebaser(module, module.function(name))
             rebaser.builder.rewrite(rebaser.visit)
+    return module

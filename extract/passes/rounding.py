@@ -6,44 +6,38 @@ the arithmetic of a derivative in one way for scalars, and in another for vector
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import partial
 
-from gradalog.extract.facts.batch import features_of
-from gradalog.ir.code import Instruction
+from gradalog.ir import lines
+from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.module import Module
-from gradalog.ir.parser import parse_instruction
-from gradalog.ir.printer import instruction_text
-from gradalog.ir.types import PTR, Vector, mangled
-from gradalog.ir.values import NAME, Global, affixed
-
-_MULTIPLY_ADD = re.compile(rf"(?m)^  (%{NAME} = (?:tail )?call .* @llvm\.fmuladd\..*)")
-# The freedoms that nobody asked for by name: Fortran's default, and a derivative's.
-_FREEDOMS = re.compile(
-    rf"(?m)^(  %{NAME} = (?:tail )?[a-z]+) (?:reassoc nsz )?contract(?= (?!afn))"
-)
+from gradalog.ir.stripping import drop_contraction
+from gradalog.ir.targets import features_of
+from gradalog.ir.types import PTR, mangled, scalar_of
+from gradalog.ir.values import Global, affixed
 
 
-def _settled(module: Module, fuses: bool, line: re.Match[str]) -> str:
-    call = parse_instruction(line[1])
-    type_, (left, right, addend) = call.type, call.operands
-    element = type_.element if isinstance(type_, Vector) else type_
-    if fuses and str(element) in ("float", "double"):
-        name = f"llvm.fma.{mangled(type_)}"
-        module.functions.setdefault(name, f"declare {type_} @{name}({type_}, {type_}, {type_})")
-        return f"  {instruction_text(replace(call, callee=Global(PTR, name)))}"
-    step = partial(Instruction, type=type_, metadata=call.metadata)
+def _fused(module: Module, call: Instruction) -> list[Instruction]:
+    if str(scalar_of(call.type)) not in ("float", "double"):
+        return _split(module, call)
+    name = f"llvm.fma.{mangled(call.type)}"
+    module.functions.setdefault(name, Function(name, call.type, [Parameter(call.type)] * 3))
+    return [replace(call, callee=Global(PTR, name))]
+
+
+def _split(_: Module, call: Instruction) -> list[Instruction]:
+    left, right, addend = call.operands
+    step = partial(Instruction, type=call.type, metadata=call.metadata)
     product = step("fmul", operands=(left, right), name=affixed(call.name, ".product"))
-    total = step("fadd", operands=(product.value, addend), name=call.name)
-    return f"  {instruction_text(product)}\n  {instruction_text(total)}"
+    return [product, step("fadd", operands=(product.value, addend), name=call.name)]
 
 
 def settle_rounding(program: Module, root: str) -> None:
     """In the program's own functions that `root` reaches. Flags of -ffast-math stay."""
     for name in filter(program.has_body, program.reachable([root])):
-        text = program.text(name)
-        features = features_of(program, text.partition("\n")[0])
+        features = features_of(program, program.first_line(name))
         fuses = features[0] != "x86_64" or not {"fma", "fma4"}.isdisjoint(features)
-        settle = partial(_settled, program, fuses)
-        program.set_text(name, _MULTIPLY_ADD.sub(settle, _FREEDOMS.sub(r"\1", text)))
+        # Nobody asked for these freedoms by name: they are Fortran's default, and a derivative's.
+        drop_contraction(program, name)
+        lines.rewrite(program, [name], lines.calls_of("llvm.fmuladd."), _fused if fuses else _split)

@@ -2,72 +2,44 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.base.errors import InputError
 from gradalog.extract.passes.atomics import lower_atomics
+from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.substitutes import with_substitutes
 from gradalog.extract.rule_set import Rules
+from gradalog.ir import lines
+from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.llvm import Native
-from gradalog.ir.module import Module, addresses_taken, references, renamed
-from gradalog.ir.parser import parse_instruction
-from gradalog.ir.printer import instruction_text
-from gradalog.ir.stripping import without_records
-from gradalog.ir.types import mangled
-from gradalog.ir.values import NAME, affixed, spell
+from gradalog.ir.module import Module, renamed, taken_functions
+from gradalog.ir.stripping import drop_surroundings, without_records
+from gradalog.ir.types import PTR, mangled
+from gradalog.ir.values import Global, affixed, spell
 
-_EQUALITY = re.compile(rf"(?m)^  (%{NAME} = fcmp (?:[a-z]+ )*?[ou](?:eq|ne) .*)")
-_HIDDEN = re.compile(rf"(?m)^  (%{NAME} = (?:tail )?call .* @gradalog\.compare\..*)")
-_INDIRECT_CALL = re.compile(rf"\b(?:call|invoke) [^@\n]* %{NAME}\(")
-_SHIELDED_BODY = ".shielded"
+_EQUALITIES = lines.with_opcode("fcmp", flags=("oeq", "one", "ueq", "une"))
+_COMPARE = "gradalog.compare."
+_PURE = "memory(none) nounwind willreturn speculatable"
 
 
-def _hide_equalities(module: Module) -> None:
+def _hidden(module: Module, comparison: Instruction) -> list[Instruction]:
     """Where `x == 1` holds, the optimiser would put 1 for x, and with that lose its slope."""
-
-    def hide(line: re.Match[str]) -> str:
-        comparison = parse_instruction(line[1])
-        left, right = comparison.operands
-        name = f"gradalog.compare.{comparison.flags[-1]}.{mangled(left.type)}"
-        module.functions[name] = (
-            f"declare {comparison.type} @{name}({left.type}, {left.type}) "
-            "memory(none) nounwind willreturn speculatable"
-        )
-        metadata = "".join(f", !{kind} {node}" for kind, node in comparison.metadata)
-        return f"  %{comparison.name} = call {comparison.type} @{name}({left}, {right}){metadata}"
-
-    for name in list(module.functions):
-        module.set_text(name, _EQUALITY.sub(hide, module.text(name)))
+    type_ = comparison.operands[0].type
+    name = f"{_COMPARE}{comparison.flags[-1]}.{mangled(type_)}"
+    module.add(Function(name, comparison.type, [Parameter(type_)] * 2, suffix=_PURE))
+    return [replace(comparison, opcode="call", flags=(), callee=Global(PTR, name))]
 
 
-def _reveal_equalities(text: str) -> str:
-    def reveal(line: re.Match[str]) -> str:
-        call = parse_instruction(line[1])
-        predicate = (call.callee_name or "").split(".")[2]
-        comparison = replace(call, opcode="fcmp", flags=(predicate,), callee=None, suffix="")
-        return f"  {instruction_text(comparison)}"
-
-    return _HIDDEN.sub(reveal, text)
+def _revealed(_: Module, call: Instruction) -> list[Instruction]:
+    predicate = (call.callee_name or "").split(".")[2]
+    return [replace(call, opcode="fcmp", flags=(predicate,), callee=None, suffix="")]
 
 
 def resolve_aliases(module: Module) -> None:
-    aliases = {}
-    for name in module.variables:
-        variable = module.variable(name)
-        if variable.keyword == "alias" and re.search(rf"ptr @{NAME}$", variable.rest):
-            aliases[name] = references(variable.rest)[-1]
-    for name in [*module.variables, *module.functions] if aliases else ():
-        if name not in aliases:
-            module.set_text(name, renamed(module.text(name), aliases))
-
-
-def taken_functions(module: Module) -> list[str]:
-    """The functions whose address is used."""
-    texts = (module.text(name) for name in [*module.variables, *module.functions])
-    taken = dict.fromkeys(name for text in texts for name in addresses_taken(text))
-    return [name for name in taken if name in module.functions]
+    aliases = {name: to for name in module.variables if (to := module.variable(name).aliasee)}
+    others = [name for name in (*module.variables, *module.functions) if name not in aliases]
+    module.rename_in(others, aliases)
 
 
 def companions(module: Module, names: Collection[str], rules: Rules) -> list[str]:
@@ -90,31 +62,11 @@ def reached_part(
     resolve_aliases(module)
     reached = module.reachable([root])
     taken = taken_functions(module)
-    if any(_INDIRECT_CALL.search(module.text(name)) for name in reached):
+    if any(lines.calls_through_pointer(module, name) for name in reached):
         reached = module.reachable([root, *(name for name in taken if name not in excluded)])
     module.keep_reachable([*reached, *companions(module, reached, rules)])
-    module.preamble = [line for line in module.preamble if line.startswith("target ")]
-    for node, text in module.metadata.nodes.items():  # it may name a function that is gone
-        if text.startswith("!DITemplateValueParameter("):
-            module.metadata.nodes[node] = re.sub(rf"value: ptr @{NAME}", "value: ptr null", text)
-    module.metadata.named = {
-        name: nodes
-        for name, nodes in module.metadata.named.items()
-        if name in ("!llvm.dbg.cu", "!llvm.module.flags")
-    }
+    drop_surroundings(module)
     return module, [name for name in taken if name in module]
-
-
-def _shield(module: Module, names: Iterable[str]) -> dict[str, str]:
-    """Moves bodies aside. With `noinline` alone, `x * stop(x)` would still become `x * x`."""
-    moved = {}
-    for name in names:
-        aside = affixed(name, _SHIELDED_BODY)
-        header, _, body = module.text(name).partition("\n")
-        module.declare(name)
-        module.functions[aside] = f"{renamed(header, {name: aside})}\n{body}"
-        moved[aside] = name
-    return moved
 
 
 def _keep_ruled_calls(module: Module, rules: Rules) -> None:
@@ -122,8 +74,7 @@ def _keep_ruled_calls(module: Module, rules: Rules) -> None:
     for name in sorted(rules.shielded & rules.intrinsics.keys()):
         if (intrinsic := rules.intrinsics[name]) in module:
             module.functions.setdefault(name, replace(module.header(intrinsic), name=name))
-            for each in filter(module.has_body, list(module.functions)):
-                module.set_text(each, renamed(module.text(each), {intrinsic: name}))
+            module.rename_in(module.bodies(), {intrinsic: name})
         if name in module.functions and not module.has_body(name):
             header = module.header(name)
             module.add(replace(header, suffix=f"{header.suffix} nobuiltin"))
@@ -139,14 +90,28 @@ def simplify(
             module.set_text(name, without_records(module.text(name)))
             shared = name in exported or name in module.variables
             module.set_linkage(name, "" if shared else "internal")
-    moved = _shield(module, filter(module.has_body, map(spell, sorted(rules.shielded))))
+    # With `noinline` alone, `x * stop(x)` would still become `x * x`.
+    shielded = filter(module.has_body, map(spell, sorted(rules.shielded)))
+    moved = {affixed(name, ".shielded"): name for name in shielded}
+    for aside, name in moved.items():
+        module.move_body(name, aside)
     _keep_ruled_calls(module, rules)
-    _hide_equalities(module)
+    lines.rewrite(module, module.functions, _EQUALITIES, _hidden)
     if program and rules.substitutes:  # a batch has none, and keeps its atomic updates too
         lower_atomics(module)
     native = with_substitutes(module, program, rules) if program else Native(str(module))
-    result = Module(_reveal_equalities(str(native.simplify(unroll).run(["instruction_namer"]))))
+    result = Module(str(native.simplify(unroll).run(["instruction_namer"])))
+    lines.rewrite(result, result.functions, lines.calls_of(_COMPARE), _revealed)
     for aside, name in moved.items():
         result.functions[name] = renamed(result.text(aside), moved)
         del result.functions[aside]
     return result
+
+
+def optimise(context: Context, module: Module) -> Module:
+    # Short loops are unrolled for reverse mode alone, where each loop costs tape.
+    unroll = context.mode != "forward"
+    module = simplify(module, context.program, context.exported, context.rules, unroll)
+    for name, header in context.declarations.items():
+        module.functions.setdefault(name, header)
+    return module

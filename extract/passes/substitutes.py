@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.ir.lines import redirect_calls
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed
-from gradalog.ir.values import NAME, symbol
+from gradalog.ir.values import symbol
 
 
 def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
@@ -24,10 +24,7 @@ def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     if not wanted:
         return Native(str(module))
     bodies = {name: body for name, (_, body) in wanted.items()}
-    for name in filter(module.has_body, list(module.functions)):
-        header, _, text = module.text(name).partition("\n")
-        text = re.sub(rf"@({NAME})\(", lambda m: f"@{bodies.get(m[1], m[1])}(", text)
-        module.set_text(name, f"{header}\n{text}")
+    redirect_calls(module, bodies)
     for name, body in bodies.items():
         module.add(replace(module.header(name), name=body, suffix=""))
     symbols = {

@@ -26,7 +26,7 @@ class _Slicer:
     def __init__(self, program: Module) -> None:
         self.program = program
         self._mentions: dict[str, list[str]] = defaultdict(list)
-        for function in filter(program.has_body, program.functions):
+        for function in program.bodies():
             for name in dict.fromkeys(references(program.text(function))[1:]):
                 self._mentions[name].append(function)
 

@@ -8,19 +8,11 @@ from collections.abc import Iterator
 from gradalog.base.errors import InputError
 from gradalog.engine import escape_symbol
 from gradalog.extract.requests.markers import entry_point
+from gradalog.ir.annotations import global_annotations, inner_annotations, string_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module, references
 from gradalog.ir.types import VOID
-from gradalog.ir.values import (
-    NAME,
-    Expression,
-    Value,
-    elements_of,
-    integer,
-    integer_of,
-    symbol,
-    unescape,
-)
+from gradalog.ir.values import Expression, Value, elements_of, integer, integer_of, symbol
 
 _HINT = re.compile(r"__enzyme_(float|double|integer|pointer)")
 _HANDLE_BYTES = 8
@@ -37,11 +29,6 @@ def _flattened(value: Value) -> Iterator[Value]:
         yield value
     for member in members or ():
         yield from _flattened(member)
-
-
-def _text(program: Module, name: str) -> str | None:
-    written = re.search(r'\] c"([^"]*)"', program.variables.get(name, ""))
-    return unescape(written[1]).rstrip("\0") if written else None
 
 
 class _Fields:
@@ -63,7 +50,7 @@ class _Fields:
         return symbol(self.target(index))
 
     def text(self, index: int) -> str:
-        if (text := _text(self.program, self.target(index))) is None:
+        if (text := string_at(self.program, self.target(index))) is None:
             raise self.fault(index, "a string")
         return text
 
@@ -103,10 +90,7 @@ class _Fields:
 
 
 def _annotations(program: Module) -> Iterator[str]:
-    name = "llvm.global.annotations"
-    for entry in elements_of(program.variable(name).initializer) or () if name in program else ():
-        target, note = references(entry.text)[:2]
-        text = _text(program, note) or ""
+    for target, text, place in global_annotations(program):
         if text == "enzyme_inactive" and target in program.functions:
             yield row_text("inactive_function", symbol(target))
         elif text == "enzyme_inactive":
@@ -114,31 +98,20 @@ def _annotations(program: Module) -> Iterator[str]:
         elif text.startswith("enzyme_function_like="):
             yield row_text("function_like", symbol(target), text.partition("=")[2])
         elif text.startswith("enzyme_") and text != "enzyme_nofree":
-            line = re.search(rf"ptr @({NAME}), i32 (\d+)", entry.text)
             raise InputError(
-                f"{f'{_text(program, line[1])}:{line[2]}: ' if line else ''}"
+                f"{f'{place}: ' if place else ''}"
                 f"the annotation `{text}` on `{symbol(target)}` is not supported; remove it"
-            )
-
-
-def _refuse_inner_annotations(program: Module) -> None:
-    """Those on local variables, parameters and members are calls."""
-    if not any(re.match(r"llvm\.(var|ptr)\.annotation", name) for name in program.functions):
-        return
-    call = re.compile(rf"\.annotation[.\w]*\(.*?, ptr @({NAME}), ptr @({NAME}), i32 (\d+)")
-    for note, file, line in (
-        found for f in program.functions for found in call.findall(program.text(f))
-    ):
-        if (text := _text(program, note) or "").startswith("enzyme_"):
-            raise InputError(
-                f"{_text(program, file)}:{line}: `{text}` applies to functions and globals only; "
-                "pass the value through a function that has it"
             )
 
 
 def registered_rules(program: Module) -> str:
     """The text of a rule file, which is empty if nothing is registered."""
-    _refuse_inner_annotations(program)
+    for _, text, place in inner_annotations(program):
+        if text.startswith("enzyme_"):
+            raise InputError(
+                f"{place}: `{text}` applies to functions and globals only; "
+                "pass the value through a function that has it"
+            )
     names = [n for n in program.variables if "__enzyme_" in n and program.is_defined(n)]
     rows = [row for name in names for row in _Fields(program, name).rows()]
     return "".join(f"{row}\n" for row in dict.fromkeys([*rows, *_annotations(program)]))

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gradalog.base.errors import InputError
-from gradalog.extract.declared import DeclaredLayout, Source, source_named, source_parameters
+from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.code import attribute_argument
+from gradalog.ir.debug_info import source_named
 from gradalog.ir.layout import Layout
 from gradalog.ir.module import Module
 from gradalog.ir.types import FLOAT_BITS, Float, Pointer, Type

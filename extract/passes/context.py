@@ -1,0 +1,44 @@
+"""What the passes know besides the module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gradalog.extract.rule_set import REGISTER_FORM, Rules
+from gradalog.ir.code import Function
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
+
+
+@dataclass
+class Context:
+    program: Module
+    """The whole, of which the module is a part."""
+    rules: Rules
+    mode: str
+    root: str
+    taken: list[str]
+    """The functions whose address the program takes."""
+    exported: set[str]
+    """The functions that keep their names and signatures."""
+    declarations: dict[str, Function]
+    """Those that nothing may use yet, and that the optimiser would therefore drop."""
+    lowered: list[str] = field(default_factory=list)
+    """Set by `lower_functions`."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """Set by `clone_callees`: the function from which each clone was made, the root's first."""
+
+    def is_analysed(self, module: Module, name: str) -> bool:
+        hidden = symbol(name) in self.rules.shielded or symbol(name).startswith(REGISTER_FORM)
+        return module.has_body(name) and not hidden
+
+    def called_from(self, module: Module, roots: list[str]) -> list[str]:
+        """The roots and all that they call, as far as they are analysed."""
+        found = [name for name in dict.fromkeys(roots) if self.is_analysed(module, name)]
+        seen = set(found)
+        for name in found:
+            for callee in (call.callee_name for call in module.function(name).instructions()):
+                if callee and callee not in seen and self.is_analysed(module, callee):
+                    seen.add(callee)
+                    found.append(callee)
+        return found

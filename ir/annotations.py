@@ -1,0 +1,109 @@
+"""What a source attaches to its code: clang's annotations, and marks that have a common prefix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradalog.ir.code import Instruction
+from gradalog.ir.module import Module, references
+from gradalog.ir.values import NAME, elements_of, escape, unescape
+
+_ANNOTATIONS = "llvm.global.annotations"
+_ENTRY = "{ ptr, ptr, ptr, i32, ptr }"
+
+
+class Annotation(NamedTuple):
+    target: str
+    text: str
+    place: str
+    """File and line, or nothing."""
+
+
+def string_at(module: Module, name: str) -> str | None:
+    """The C string that a global holds."""
+    written = re.search(r'\] c"([^"]*)"', module.variables.get(name, ""))
+    return unescape(written[1]).rstrip("\0") if written else None
+
+
+def global_annotations(module: Module) -> Iterator[Annotation]:
+    if _ANNOTATIONS not in module:
+        return
+    for entry in elements_of(module.variable(_ANNOTATIONS).initializer) or ():
+        target, note = references(entry.text)[:2]
+        line = re.search(rf"ptr @({NAME}), i32 (\d+)", entry.text)
+        place = f"{string_at(module, line[1])}:{line[2]}" if line else ""
+        yield Annotation(target, string_at(module, note) or "", place)
+
+
+def inner_annotations(module: Module) -> Iterator[Annotation]:
+    """Those on local variables, parameters and members are calls. Their target is the caller."""
+    if not any(re.match(r"llvm\.(var|ptr)\.annotation", name) for name in module.functions):
+        return
+    call = re.compile(rf"\.annotation[.\w]*\(.*?, ptr @({NAME}), ptr @({NAME}), i32 (\d+)")
+    for name in module.functions:
+        for note, file, line in call.findall(module.text(name)):
+            place = f"{string_at(module, file)}:{line}"
+            yield Annotation(name, string_at(module, note) or "", place)
+
+
+def annotate(module: Module, annotations: list[tuple[str, str]]) -> None:
+    """Each is a global's name and a text."""
+    entries = []
+    for name, text in annotations:
+        note, data = module.fresh_name(".annotation"), text.encode() + b"\0"
+        module.variables[note] = (
+            f'@{note} = private constant [{len(data)} x i8] c"{escape(data)}", '
+            'section "llvm.metadata"'
+        )
+        entries.append(f"{_ENTRY} {{ ptr @{name}, ptr @{note}, ptr null, i32 0, ptr null }}")
+    count = len(entries)
+    if old := re.search(r"\[(\d+) x .*?\] \[(.*)\]", module.variables.get(_ANNOTATIONS, "")):
+        count, entries = count + int(old[1]), [old[2], *entries]
+    module.variables[_ANNOTATIONS] = (
+        f"@{_ANNOTATIONS} = appending global [{count} x {_ENTRY}] [{', '.join(entries)}], "
+        'section "llvm.metadata"'
+    )
+
+
+def names_symbol(ir: bytes, part: bytes) -> bool:
+    """Whether a module's text has a global whose name contains `part`."""
+    return part in ir and bool(re.search(rb"@[^\s(,@]*" + part, ir))
+
+
+class Marks:
+    """The string attributes and kinds of metadata that start with `prefix`, and the sections
+    `section`.NAME. Each question is answered with those that are found, and their values."""
+
+    def __init__(self, prefix: str, section: str) -> None:
+        self._prefix = prefix.encode()
+        self._sign = rf'[ (]"{prefix}\w+"|!{prefix}\w+ !|"{section}.'.encode()
+        self._mark = re.compile(
+            rf'(?<![!c@%])"(?P<key>{prefix}\w+)"(?:="(?P<value>[^"]*)")?'
+            rf'|!(?P<kind>{prefix}\w+) !\d+|, section "(?P<section>{section})\.\w+"|"[^"]*"'
+        )
+
+    def may_be_in(self, ir: bytes) -> bool:
+        return self._prefix in ir and bool(re.search(self._sign, ir))
+
+    def among(self, module: Module, *words: str) -> dict[str, str]:
+        """Attributes, and the groups of them that are named."""
+        text = " ".join(words)
+        groups = (module.attribute_groups.get(n, "") for n in re.findall(r" (#\d+)", text))
+        found = self._mark.finditer(" ".join([text, *groups]))
+        return {k: m["value"] or "" for m in found if (k := m["key"] or m["kind"] or m["section"])}
+
+    def on_global(self, module: Module, name: str) -> dict[str, str]:
+        return self.among(module, module.first_line(name))
+
+    def in_body(self, module: Module, name: str) -> dict[str, str]:
+        return self.among(module, module.text(name).partition("\n")[2])
+
+    def on_instruction(self, module: Module, instruction: Instruction) -> dict[str, str]:
+        attached = (f"!{kind} {node}" for kind, node in instruction.metadata)
+        return self.among(module, "", instruction.suffix, *attached)
+
+    def drop_section(self, module: Module, name: str) -> None:
+        text = self._mark.sub(lambda m: "" if m["section"] else m[0], module.text(name))
+        module.set_text(name, text)
