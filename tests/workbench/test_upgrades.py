@@ -1,4 +1,4 @@
-"""No command loses what a user did to a snapshot, whichever release wrote that."""
+"""Snapshots and rule files of earlier releases give the same derivative, and no edit is lost."""
 
 import json
 import math
@@ -12,6 +12,9 @@ from gradalog.workbench.pytest_plugin import Pins
 
 # The files of `gradalog facts model.cpp --function model --rules own.dl` and `derive`, by path.
 RELEASED = Path(__file__).with_name("snapshot_of_0.1.0.json")
+# The same for a loop and a rule file of many public relations. Release 0.1.0 also wrote swing.h,
+# and printed.txt is what main.c printed with its derivative.
+PENDULUM = Path(__file__).with_name("pendulum_of_0.1.0.json")
 REQUEST = ["model.cpp", "--function", "model", "--rules", "own.dl"]
 MAIN = """
 #include <stdio.h>
@@ -24,10 +27,14 @@ int main(void) { double x = 0, y = 0; model_grad(1, &x, 2, &y, 1); printf("%.17g
 """
 
 
+def unpack(files):
+    for name, text in json.loads(files.read_text(encoding="utf-8")).items():
+        write(name, text)
+
+
 @pytest.fixture
 def released(gradalog):
-    for name, text in json.loads(RELEASED.read_text(encoding="utf-8")).items():
-        write(name, text)
+    unpack(RELEASED)
 
 
 @pytest.fixture
@@ -78,6 +85,24 @@ def test_a_released_snapshot_opens_with_every_command(gradalog, released, tmp_pa
     gradalog("derive", "snapshot").succeeded()
     unedited = json.loads(text("facts/extracted.json"))["rows"]
     assert unedited == {name: sorted(text(f"facts/{name}.facts").splitlines()) for name in unedited}
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["emit snapshot -o swing.o"],
+        ["derive snapshot --rules pendulum.dl", "emit snapshot -o swing.o"],
+        ["emit pendulum.c --function swing --rules pendulum.dl -o swing.o"],
+    ],
+    ids=["snapshot", "snapshot derived again", "rule file"],
+)
+def test_released_files_give_the_released_derivative(gradalog, commands):
+    unpack(PENDULUM)
+    for command in commands:
+        gradalog(*command.split()).succeeded()
+    plain_cc("main.c", "swing.o", "-lm", "-o", "main")
+    expected = [float(word) for word in Path("printed.txt").read_text().split()]
+    assert printed_numbers("./main") == pytest.approx(expected, rel=1e-11)
 
 
 def test_edits_outlast_an_upgrade(gradalog, outdated):
