@@ -5,6 +5,8 @@ import functools
 import hashlib
 import os
 import pickle
+import re
+import shutil
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -19,6 +21,7 @@ T = TypeVar("T")
 
 ENTRIES_PER_KIND = 512
 _DIGEST_SIZE = hashlib.sha256().digest_size
+_DIGEST = re.compile("[0-9a-f]{32,64}")
 
 
 def cache_directory() -> Path:
@@ -41,8 +44,7 @@ def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
     value = build()
     payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     store(entry, hashlib.sha256(payload).digest() + payload)
-    with contextlib.suppress(OSError):
-        _evict(entry.parent)
+    evict(entry.parent, ENTRIES_PER_KIND)
     return value
 
 
@@ -86,10 +88,11 @@ def cached_file(kind: str, name: str, contents: bytes) -> Path:
     return path if store(path, contents) else write_file(lasting_folder() / name, contents)
 
 
-def _evict(folder: Path) -> None:
-    """Drop the entries that were used longest ago."""
-    entries = [path for path in folder.iterdir() if len(path.stem) == 2 * _DIGEST_SIZE]
-    if len(entries) > ENTRIES_PER_KIND:
-        entries.sort(key=lambda path: path.stat().st_mtime_ns)
-        for path in entries[:-ENTRIES_PER_KIND]:
-            path.unlink(missing_ok=True)
+def evict(folder: Path, most: int) -> None:
+    """Drops the entries, named by their digests, that were used longest ago."""
+    with contextlib.suppress(OSError):
+        entries = [path for path in folder.iterdir() if _DIGEST.fullmatch(path.stem)]
+        if len(entries) > most:
+            for path in sorted(entries, key=lambda path: path.stat().st_mtime_ns)[:-most]:
+                remove = shutil.rmtree if path.is_dir() else os.unlink
+                remove(path)

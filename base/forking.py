@@ -1,7 +1,5 @@
 """Runs work in a forked process, where it can crash or be stopped without harm to this one."""
 
-from __future__ import annotations
-
 import ctypes
 import faulthandler
 import gc

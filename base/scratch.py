@@ -1,7 +1,5 @@
 """Temporary folders and child processes, which no signal that ends gradalog leaves behind."""
 
-from __future__ import annotations
-
 import atexit
 import errno
 import os

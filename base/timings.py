@@ -1,7 +1,5 @@
 """Times the stages of a build, and shows on a terminal which one a long build is in."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

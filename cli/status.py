@@ -1,7 +1,5 @@
 """Turns whatever ends a command into a message and an exit status."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -1,7 +1,5 @@
 """Keeps finished builds on disk, by all that they depend on."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os

@@ -1,7 +1,5 @@
 """A linked program whose requests are resolved, innermost first."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Applies the rows that name a function or a global as its source does, and not by its symbol."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Replaces a request's call with a call of its derivative, in Enzyme's convention."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.base.errors import InputError

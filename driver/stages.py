@@ -1,7 +1,5 @@
 """`gradalog facts`, `derive` and `emit`: the pipeline, a step at a time."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
@@ -57,20 +55,13 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
         module = open_program(link_bound(inputs, line))
     program, place = Program(module, rules, line.tuning), ", ".join(map(str, line.sources))
     program.resolve(below=find_function(program.module, options.function, place))
-    wrt = (
-        [name.strip() for names in options.wrt for name in names.split(",")]
-        if options.wrt
-        else None
-    )
+    wrt = [name.strip() for names in options.wrt or () for name in names.split(",")] or None
     width = getattr(options, "width", None)
     if options.mode == "batch":
         return program, named_batch(program.module, options.function, width, wrt, place), place
     request = named_request(program.module, options.function, options.mode or "reverse", wrt, place)
-    return (
-        program,
-        replace(request, width=checked_width(1 if width is None else width, "--width")),
-        place,
-    )
+    width = checked_width(1 if width is None else width, "--width")
+    return program, replace(request, width=width), place
 
 
 def facts(options: Namespace, line: CommandLine) -> int:

@@ -56,8 +56,5 @@ def _translate(rules: Sequence[Clause], relations: Iterable[str]) -> ClingoRules
     by_relation: dict[str, list[Translated]] = {}
     for rule in rules:
         texts = split(flatten(rule, predicates, symbols), links)
-        reads = direct_dependencies([rule]).get(rule.head.relation, ())
-        by_relation.setdefault(rule.head.relation, []).append(
-            translated(rule, texts, reads, derived)
-        )
+        by_relation.setdefault(rule.head.relation, []).append(translated(rule, texts, derived))
     return ClingoRules(predicates, by_relation, list(symbols))

@@ -1,7 +1,5 @@
 """Read a question: the body of a rule, or the bare name of a relation."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

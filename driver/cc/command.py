@@ -1,7 +1,5 @@
 """`gradalog cc`: a compiler that resolves requests for derivatives."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,6 +13,7 @@ from gradalog.driver.cc.linking import link
 from gradalog.driver.cc.merging import code_level, merge, rules_of
 from gradalog.driver.cc.objects import Compilation
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.native.bindings import Bindings
 from gradalog.driver.native.outputs import refuse_overwriting
 from gradalog.engine import ENGINES
 from gradalog.extract.frontends.toolchain import started, toolchain
@@ -54,7 +53,7 @@ def _keep_standard_input(line: CommandLine, folder: Path) -> None:
 
 def _listing(units: Sequence[Unit], line: CommandLine) -> bytes:
     """What -S and -emit-llvm ask for."""
-    native = merge(units, line, rules_of(units, line))
+    native = merge(units, line, rules_of(units, line), Bindings())
     if "-emit-llvm" not in line.stages:
         return native.assembly(code_level(units), line.cpu).encode()
     return str(native).encode() if "-S" in line.stages else native.bitcode()

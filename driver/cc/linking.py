@@ -1,7 +1,5 @@
 """The link of `gradalog cc`, at which requests are resolved across files and archives."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -36,8 +34,7 @@ def _must_merge(units: Sequence[Unit], line: CommandLine, bindings: Bindings) ->
 def _written(folder: Path, name: str, code: bytes) -> str:
     """The name is for the linker's messages."""
     path = folder / f"{len(list(folder.iterdir()))}-{Path(name).stem[:100]}.o"
-    write_file(path, code)
-    return str(path)
+    return str(write_file(path, code))
 
 
 def _arguments_without(

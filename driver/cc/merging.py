@@ -1,9 +1,6 @@
 """Makes one program of several units, and resolves its requests."""
 
-from __future__ import annotations
-
 import os
-import re
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
@@ -40,7 +37,10 @@ def unit_symbols(unit: Unit) -> Symbols:
 
 
 def _tagged(ir: bytes) -> bytes:
-    return re.sub(rb"(?m)^(attributes #\d+ = \{.*)\}$", rb"\1%b }" % _UNOPTIMISED.encode(), ir)
+    module = Module(ir.decode(errors="surrogateescape"))
+    for group in module.attribute_groups:
+        module.attribute_groups[group] += f" {_UNOPTIMISED}"
+    return str(module).encode(errors="surrogateescape")
 
 
 def _keep_unoptimised(module: Module, name: str) -> None:
@@ -61,9 +61,7 @@ def rules_of(units: Sequence[Unit], line: CommandLine) -> Rules:
         return Rules([*reversed(distinct.values())], line.engine)
 
 
-def merge(
-    units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings | None = None
-) -> Native:
+def merge(units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings) -> Native:
     """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
     with stage("reading IR"):
         module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
@@ -73,5 +71,5 @@ def merge(
     check_weak_definitions(program)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
-    (bindings or Bindings()).hide_wrapped(program.module)
+    bindings.hide_wrapped(program.module)
     return program.finish(code_level(units), line.cpu, any(unit.wants_debug_info for unit in units))

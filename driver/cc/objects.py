@@ -1,7 +1,5 @@
 """Compiles the sources of `gradalog cc` to units, and units to object code."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,14 +1,13 @@
 """Stops a derivative whose weak definitions were overridden where gradalog could not see it."""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Collection
 
 from gradalog.driver.native.bindings import is_overridable
 from gradalog.driver.program import Program
+from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, references
-from gradalog.ir.values import escape, spell, symbol
+from gradalog.ir.types import PTR
+from gradalog.ir.values import Global, escape, spell, symbol
 
 _CHECK = """\
 define internal void @{check}() {{
@@ -61,9 +60,8 @@ def check_weak_definitions(program: Program) -> None:
             continue
         weak = _relied_on(before, root, program.rules.in_mode(request.mode).shielded)
         checks |= {name: _add_check(module, name) for name in weak if name not in checks}
-        calls = "".join(f"  call void @{checks[name]}()\n" for name in weak)
+        calls = [Instruction("call", callee=Global(PTR, checks[name])) for name in weak]
         for name in (entry.name for entry in own if weak and module.has_body(entry.name)):
-            text = module.text(name)
-            start = re.search(r"(?m)^  (?!.* = alloca |  )", text)
-            assert start is not None
-            module.set_text(name, text[: start.start()] + calls + text[start.start() :])
+            first = module.function(name).blocks[0].instructions
+            start = next(at for at, each in enumerate(first) if each.opcode != "alloca")
+            first[start:start] = calls

@@ -1,7 +1,5 @@
 """Words the rules' reasons why a batch runs lane by lane."""
 
-from __future__ import annotations
-
 from gradalog.driver.messages.refusals import Wording
 from gradalog.engine import Database
 

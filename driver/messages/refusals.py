@@ -1,7 +1,5 @@
 """Words the rules' refusals and warnings."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from gradalog.engine import Database, Row, unescape_symbol

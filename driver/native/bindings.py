@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gradalog.extract.facts.module import LINKED
-from gradalog.extract.frontends.elf import Elf, Symbols
+from gradalog.extract.frontends.elf import Elf
 from gradalog.ir.code import Function
 from gradalog.ir.module import Module, references, renamed, without_linkage
 from gradalog.ir.values import affixed, spell, symbol
@@ -76,9 +76,6 @@ class Bindings:
         pairs = (re.sub(r"\s", "", each).partition("=") for each in _values(words, "defsym"))
         return cls(tuple(_values(words, "wrap")), {name: value for name, _, value in pairs})
 
-    def with_overriding(self, names: Iterable[str]) -> Bindings:
-        return replace(self, overriding=frozenset(names))
-
     def target(self, name: str) -> str:
         """Of a reference to a name that its own file does not define."""
         if name in self.wrapped:
@@ -89,9 +86,6 @@ class Bindings:
             if re.fullmatch(r"[A-Za-z_][\w.$]*", self.assigned.get(name, "")):
                 name = self.assigned[name]
         return name
-
-    def symbols(self, own: Symbols) -> Symbols:
-        return replace(own, needed=frozenset(map(self.target, own.needed)))
 
     def _called(self, name: str) -> str:
         """An intrinsic for a function of floats becomes a call of that function."""

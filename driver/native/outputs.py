@@ -1,7 +1,5 @@
 """Guards the inputs from the outputs, and runs the linker."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

@@ -1,7 +1,5 @@
 """The libraries of C++, Rust and Fortran that object code needs, told by its symbols."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 import shlex

@@ -6,7 +6,7 @@ import os
 import platform
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gradalog.base.errors import InputError
@@ -68,9 +68,8 @@ class Selection:
         self._undefined = set() if "-shared" in line.linker_flags else {"main"}
         options = list(_options(line.linker_arguments))
         self._bindings = bindings_in(line.linker_arguments)
-        self._undefined |= set(
-            map(self._bindings.target, [*self._undefined, *self._bindings.assigned])
-        )
+        roots = [*self._undefined, *self._bindings.assigned]
+        self._undefined.update(map(self._bindings.target, roots))
         self._folders = [word[2:] for _, word in options if word.startswith("-L")]
         self._folders += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))
         for _, word in options:
@@ -88,13 +87,12 @@ class Selection:
             for each in objects:
                 overriding |= set() if each in merged else each.symbols.weak - seen
                 seen |= each.symbols.defined
-        return self._bindings.with_overriding(overriding)
+        return replace(self._bindings, overriding=frozenset(overriding))
 
     def _add(self, symbols: Symbols) -> None:
-        symbols = self._bindings.symbols(symbols)
         self._defined |= symbols.defined
         self._undefined -= symbols.defined
-        self._undefined |= symbols.needed - self._defined
+        self._undefined |= set(map(self._bindings.target, symbols.needed)) - self._defined
 
     def _search(self, members: Sequence[Object]) -> None:
         for symbols in self._sources if members else ():

@@ -1,7 +1,5 @@
 """A user's edits of a snapshot's facts, and how they carry over to facts extracted anew."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,16 +1,15 @@
-"""A snapshot's manifest: the request, and how the module was prepared."""
-
-from __future__ import annotations
+"""A snapshot's manifest: the request, how the module was prepared, and digests of files."""
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gradalog.base.cache import code_digest
 from gradalog.base.errors import InputError
-from gradalog.driver.snapshots.digests import digests
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.requests.request import MODES, MOST_LANES, Argument, Request
 from gradalog.extract.tuning import Tuning
@@ -24,6 +23,21 @@ def is_snapshot(folder: Path) -> bool:
         return "gradalog_format" in json.loads((folder / MANIFEST).read_text("utf-8-sig"))
     except (OSError, ValueError, TypeError):
         return False
+
+
+def digests(names: Iterable[str], folder: Path) -> dict[str, str]:
+    """Of the text files that can be read. Line ends and a byte-order mark do not count."""
+    found = {}
+    for name in names:
+        with suppress(OSError, ValueError):
+            if (folder / name).is_file():
+                text = (folder / name).read_text("utf-8-sig", "replace").rstrip()
+                found[name] = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return found
+
+
+def changed_files(earlier: Mapping[str, object], folder: Path) -> list[str]:
+    return [name for name, digest in digests(earlier, folder).items() if digest != earlier[name]]
 
 
 def built_in_digest() -> str:
@@ -88,7 +102,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError:
-        raise InputError(f"{folder} is not a snapshot; write one with `gradalog facts`") from None
+        manifest = None
     except ValueError as error:
         raise InputError(f"{path}: {error}; write the snapshot again") from None
     if not isinstance(manifest, dict) or not isinstance(manifest.get("gradalog_format"), int):

@@ -1,7 +1,5 @@
 """Replaces a snapshot's own files together, and loses nothing that a user put there."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os
@@ -15,9 +13,8 @@ from gradalog.base.errors import InputError
 from gradalog.base.files import drafting, move_together
 from gradalog.base.scratch import write_file
 from gradalog.driver.pipeline import print_warning
-from gradalog.driver.snapshots.digests import changed_files, digests
 from gradalog.driver.snapshots.edits import EXTRACTED, read_extracted
-from gradalog.driver.snapshots.manifest import MANIFEST, section
+from gradalog.driver.snapshots.manifest import MANIFEST, changed_files, digests, section
 from gradalog.driver.snapshots.row_files import SUFFIXES, counts, stored_lines
 from gradalog.engine import DatalogError
 

@@ -1,7 +1,5 @@
 """The files of a snapshot's relations, and the counts that show whether they are whole."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A snapshot: a folder with a prepared module, its facts, and what the rules derived from them."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -13,12 +11,13 @@ from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
 from gradalog.driver.pipeline import Analysis, print_warning
 from gradalog.driver.rule_names import Names, with_symbols
-from gradalog.driver.snapshots.digests import changed_files, digests
 from gradalog.driver.snapshots.edits import read_extracted, with_stored_edits, write_extracted
 from gradalog.driver.snapshots.manifest import (
     FORMAT,
     MANIFEST,
     built_in_digest,
+    changed_files,
+    digests,
     is_snapshot,
     origin_digest,
     read_manifest,

@@ -1,12 +1,12 @@
 """Run work in a child process with limits. clingo's grounder cannot be interrupted otherwise."""
 
 import contextlib
-import math
 import os
 import resource
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from gradalog.base.forking import OUT_OF_MEMORY, forked
 from gradalog.engine.language.errors import DatalogError, LimitReached
@@ -43,7 +43,7 @@ def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> byte
     """What `work` returns in a forked process, or prints if it ends in an `exec`."""
 
     def limited() -> bytes:
-        _impose(limits)
+        _limit_memory(limits.megabytes)
         return work()
 
     try:
@@ -81,15 +81,9 @@ def _failure(engine: str, status: int, complaint: str, limits: Limits) -> Datalo
     return DatalogError(f"{engine} failed with {how}" + (f":\n{complaint}" if complaint else ""))
 
 
-def _impose(limits: Limits) -> None:
-    # Where the system cannot tie a child to its parent, this ends an orphan.
-    _lower(resource.RLIMIT_CPU, math.ceil(limits.seconds) + 1)
-    with contextlib.suppress(OSError), open("/proc/self/statm", "rb") as sizes:
-        inherited = int(sizes.read().split()[0]) * resource.getpagesize()
-        _lower(resource.RLIMIT_AS, inherited + int(limits.megabytes * 2**20))
-
-
-def _lower(kind: int, limit: int) -> None:
-    soft, hard = resource.getrlimit(kind)
+def _limit_memory(megabytes: float) -> None:
+    inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    limit = inherited + int(megabytes * 2**20)
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     if soft == resource.RLIM_INFINITY or limit < soft:
-        resource.setrlimit(kind, (limit, hard))
+        resource.setrlimit(resource.RLIMIT_AS, (limit, hard))

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 
+from gradalog.engine.language.strata import relations_read
 from gradalog.engine.language.syntax import Atom, Clause, Comparison, Constant, Row, Variable
 from gradalog.engine.program import Pattern, Translated
 
 
-def translated(
-    clause: Clause, rules: Iterable[str], reads: Iterable[str], derived: Collection[str]
-) -> Translated:
+def translated(clause: Clause, rules: Iterable[str], derived: Collection[str]) -> Translated:
     equated = {
         goal.left.name: goal.right
         for goal in clause.body
@@ -26,7 +25,8 @@ def translated(
             needs += [atom.relation] * (not atom.negated)
         elif not atom.negated or len(pattern) == len(terms):
             tests.append((atom.relation, pattern, not atom.negated))
-    return Translated(tuple(rules), tuple(reads), tuple(dict.fromkeys(needs)), tuple(tests))
+    reads = tuple(sorted(relations_read(clause)))
+    return Translated(tuple(rules), reads, tuple(dict.fromkeys(needs)), tuple(tests))
 
 
 def rules_that_matter(

@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.engine.backends.child import Limits, run_in_child
-from gradalog.engine.backends.souffle_text import OPTIONS, clause_text, declaration_text, type_text
+from gradalog.engine.backends.souffle_text import OPTIONS, program_text
 from gradalog.engine.language.errors import DatalogError
 from gradalog.engine.language.syntax import Database, Row
 from gradalog.engine.program import Program
@@ -40,8 +40,8 @@ def run_souffle(
             return bindings.run(facts, outputs, limits)
     with scratch_folder() as folder:
         write_relations(folder, facts, ".facts")
-        text = _program_text(program, needed, facts, outputs)
-        write_file(folder / "program.dl", text)
+        clauses = [clause for clause in program.clauses if clause.head.relation in needed]
+        write_file(folder / "program.dl", program_text(program, needed, facts, outputs, clauses))
 
         def work() -> bytes:
             os.chdir(folder)
@@ -72,16 +72,3 @@ def require_souffle() -> Path:
         f"{cause}; install Soufflé 2.4 or later (https://souffle-lang.github.io/install) and put "
         "it on the PATH or in GRADALOG_SOUFFLE, or use the built-in engine, clingo"
     )
-
-
-def _program_text(
-    program: Program, needed: Collection[str], inputs: Iterable[str], outputs: Iterable[str]
-) -> str:
-    lines = [
-        *map(type_text, program.statements.types),
-        *(declaration_text(program.declarations[name]) for name in needed),
-        *(f".input {name}" for name in inputs),
-        *(f".output {name}" for name in outputs),
-        *(clause_text(clause) for clause in program.clauses if clause.head.relation in needed),
-    ]
-    return "\n".join(lines) + "\n"

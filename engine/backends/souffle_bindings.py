@@ -15,11 +15,11 @@ import sysconfig
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gradalog.base.cache import cache_directory
+from gradalog.base.cache import cache_directory, evict
 from gradalog.base.files import staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.engine.backends.child import Limits, run_in_child
-from gradalog.engine.backends.souffle_text import OPTIONS, clause_text, declaration_text, type_text
+from gradalog.engine.backends.souffle_text import OPTIONS, program_text
 from gradalog.engine.language.errors import DatalogError
 from gradalog.engine.language.syntax import Database, Row, stated_row
 from gradalog.engine.program import Program
@@ -45,14 +45,8 @@ class Bindings:
         derived = {clause.head.relation for clause in rules}
         derived -= {*program.inputs, *self._stated, *given}
         self._inputs = [name for name in program.declarations if name not in derived]
-        lines = [
-            *map(type_text, program.statements.types),
-            *map(declaration_text, program.declarations.values()),
-            *(f".input {name}" for name in self._inputs),
-            *(f".output {name}" for name in program.declarations),
-            *map(clause_text, rules),
-        ]
-        self._text = "\n".join(lines) + "\n"
+        relations = program.declarations
+        self._text = program_text(program, relations, self._inputs, relations, rules)
         key = f"{sysconfig.get_config_var('SOABI')}\n{self._text}"
         self.folder = cache_directory() / "souffle" / hashlib.sha256(key.encode()).hexdigest()[:32]
 
@@ -92,7 +86,7 @@ class Bindings:
             for file in (_LIBRARY, _MODULE):
                 shutil.copy(work / file, draft)
             write_file(draft / _STAMP, _stamp(draft, level))
-        _evict(self.folder.parent)
+        evict(self.folder.parent, KEPT_RULE_SETS)
 
     def run(
         self, facts: Mapping[str, Sequence[Row]], outputs: Sequence[str], limits: Limits
@@ -131,11 +125,3 @@ def _write_python_config(folder: Path, level: int) -> None:
     script = folder / "python3-config"
     write_file(script, f'#!/bin/sh\n[ "$1" = --cflags ] && printf %s {flags} || printf %s -s\n')
     script.chmod(0o755)
-
-
-def _evict(parent: Path) -> None:
-    with contextlib.suppress(OSError):
-        folders = [path for path in parent.iterdir() if not path.name.startswith(".")]
-        folders.sort(key=lambda path: path.stat().st_mtime_ns)
-        for folder in folders[:-KEPT_RULE_SETS]:
-            shutil.rmtree(folder, ignore_errors=True)

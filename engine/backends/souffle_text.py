@@ -1,5 +1,7 @@
 """Print checked statements in Soufflé's language."""
 
+from collections.abc import Iterable
+
 from gradalog.engine.language.syntax import (
     Aggregate,
     Atom,
@@ -7,14 +9,13 @@ from gradalog.engine.language.syntax import (
     Clause,
     Comparison,
     Constant,
-    Declaration,
     Literal,
     Operation,
     Term,
-    TypeDeclaration,
     Variable,
     Wildcard,
 )
+from gradalog.engine.program import Program
 
 # The text is checked already and has no subsumption, and both of these passes are quadratic.
 OPTIONS = (
@@ -24,14 +25,23 @@ OPTIONS = (
 )
 
 
-def type_text(declared: TypeDeclaration) -> str:
-    operator = "<:" if declared.is_subtype else "="
-    return f".type {declared.name} {operator} {' | '.join(declared.parts)}"
-
-
-def declaration_text(declaration: Declaration) -> str:
-    columns = ", ".join(f"{column.name}: {column.type}" for column in declaration.columns)
-    return f".decl {declaration.name}({columns})"
+def program_text(
+    program: Program,
+    relations: Iterable[str],
+    inputs: Iterable[str],
+    outputs: Iterable[str],
+    clauses: Iterable[Clause],
+) -> str:
+    lines = []
+    for type_ in program.statements.types:
+        operator = "<:" if type_.is_subtype else "="
+        lines.append(f".type {type_.name} {operator} {' | '.join(type_.parts)}")
+    for name in relations:
+        columns = (f"{each.name}: {each.type}" for each in program.declarations[name].columns)
+        lines.append(f".decl {name}({', '.join(columns)})")
+    lines += [f".input {name}" for name in inputs]
+    lines += [f".output {name}" for name in outputs]
+    return "\n".join([*lines, *map(clause_text, clauses)]) + "\n"
 
 
 def clause_text(clause: Clause) -> str:

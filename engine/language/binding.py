@@ -1,6 +1,7 @@
 """Check that every variable of a clause gets its values from somewhere."""
 
 from collections.abc import Sequence
+from itertools import permutations
 
 from gradalog.engine.language.errors import Problems
 from gradalog.engine.language.syntax import (
@@ -10,7 +11,6 @@ from gradalog.engine.language.syntax import (
     Comparison,
     Literal,
     Node,
-    Term,
     Variable,
     Wildcard,
     children,
@@ -35,21 +35,25 @@ def check_bindings(clause: Clause, problems: Problems) -> None:
                     problems.add(child.location, "`_` has no value here; use a bound variable")
 
 
+def looked_up(body: Sequence[Literal]) -> set[str]:
+    """The variables that positive atoms bind."""
+    atoms = (each for each in body if isinstance(each, Atom) and not each.negated)
+    terms = (without_casts(term) for atom in atoms for term in atom.arguments)
+    return {term.name for term in terms if isinstance(term, Variable)}
+
+
+def equations(body: Sequence[Literal]) -> list[Comparison]:
+    return [each for each in body if isinstance(each, Comparison) and each.operator == "="]
+
+
 def _bound(body: Sequence[Literal], given: set[str], outer: set[str]) -> set[str]:
     """The variables bound by positive atoms, and then by equations."""
-    bound = set(given)
-    equations: list[tuple[Term, Term]] = []
-    for literal in body:
-        if isinstance(literal, Comparison):
-            if literal.operator == "=":
-                equations += [(literal.left, literal.right), (literal.right, literal.left)]
-        elif not literal.negated:
-            terms = map(without_casts, literal.arguments)
-            bound.update(term.name for term in terms if isinstance(term, Variable))
+    bound = given | looked_up(body)
+    sides = [pair for each in equations(body) for pair in permutations((each.left, each.right))]
     size = -1
     while size != len(bound):
         size = len(bound)
-        for side, value in equations:
+        for side, value in sides:
             target = without_casts(side)
             if isinstance(target, Variable) and variable_names([value]) & outer <= bound:
                 bound.add(target.name)
@@ -105,11 +109,5 @@ def _is_join(body: Sequence[Literal]) -> bool:
     """Whether Soufflé may copy an aggregate's body to a relation over its named variables."""
     atoms = [literal for literal in body if isinstance(literal, Atom)]
     names = [node.name for node in walk(atoms) if isinstance(node, Variable)]
-    equates = any(
-        isinstance(literal, Comparison)
-        and literal.operator == "="
-        and variable_names([literal.left])
-        and variable_names([literal.right])
-        for literal in body
-    )
+    equates = any(variable_names([e.left]) and variable_names([e.right]) for e in equations(body))
     return len(atoms) > 1 or len(set(names)) < len(names) or equates

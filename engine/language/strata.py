@@ -10,14 +10,17 @@ from gradalog.engine.language.syntax import Aggregate, Atom, Clause, walk
 Dependencies = Mapping[str, Collection[str]]
 
 
+def relations_read(clause: Clause) -> set[str]:
+    nodes = walk((*clause.head.arguments, *clause.body))
+    return {node.relation for node in nodes if isinstance(node, Atom)}
+
+
 def direct_dependencies(clauses: Iterable[Clause]) -> dict[str, list[str]]:
     """For each relation, those that its rules read."""
     found: dict[str, set[str]] = {}
     for clause in clauses:
-        for node in walk((*clause.head.arguments, *clause.body)):
-            if isinstance(node, Atom):
-                found.setdefault(clause.head.relation, set()).add(node.relation)
-    return {relation: sorted(read) for relation, read in found.items()}
+        found.setdefault(clause.head.relation, set()).update(relations_read(clause))
+    return {relation: sorted(read) for relation, read in found.items() if read}
 
 
 def reachable(dependencies: Dependencies, roots: Iterable[str]) -> dict[str, str | None]:
@@ -66,8 +69,7 @@ def _closing_rule(clauses: Sequence[Clause], cycle: Sequence[str]) -> Clause:
     """The first with which, and with those before it, each relation of the cycle reads the next."""
     missing = set(pairwise(cycle))
     for clause in clauses:
-        read = direct_dependencies([clause]).get(clause.head.relation, ())
-        missing -= {(clause.head.relation, each) for each in read}
+        missing -= {(clause.head.relation, each) for each in relations_read(clause)}
         if not missing:
             return clause
     raise AssertionError("the cycle is one of these rules")
