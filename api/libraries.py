@@ -10,6 +10,7 @@ import shlex
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -238,13 +239,8 @@ def load(
     words = shlex.split(flags) if isinstance(flags, str) else list(map(os.fspath, flags))
     with compiling:
         contents = read_contents(inputs, words, _listed(rules), language)
-    return Library(
-        _code(
-            contents.with_shapes(
-                declared_shapes({} if shapes is None else shapes, contents.prototypes)
-            )
-        )
-    )
+    declared = declared_shapes({} if shapes is None else shapes, contents.prototypes)
+    return Library(_code(replace(contents, shapes=declared)))
 
 
 def _listed(paths: Path | Sequence[Path]) -> list[Path]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +29,7 @@ from gradalog.variables import Variable, variables
 
 _SUFFIXES = {"c": ".c", "c++": ".cpp", "rust": ".rs", "fortran": ".f90", "ir": ".ll"}
 _DEFAULT_FLAGS = ("-O2", "-fno-math-errno")
-_TARGET = re.compile(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"')
+_TARGET = ('"target-cpu"=', '"target-features"=', '"tune-cpu"=')
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,6 @@ class Contents:
     linker_flags: tuple[str, ...] = ()
     shapes: tuple[Declared, ...] = ()
 
-    def with_shapes(self, shapes: tuple[Declared, ...]) -> Contents:
-        return replace(self, shapes=shapes)
-
 
 def _as_file(given: str | os.PathLike[str], name: str, signs: str) -> Path:
     """A path, or a text that has one of the `signs`."""
@@ -67,8 +63,9 @@ def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Pa
     resolve_aliases(module)
     if not any(flag.startswith(("-march=", "-mcpu=", "-target")) for flag in line.compiler_flags):
         # The code is then made for the processor that runs it, which may be another worker's.
-        for group, attributes in module.attribute_groups.items():
-            module.attribute_groups[group] = _TARGET.sub("", attributes).strip() or '"gradalog"'
+        for group in module.attribute_groups:
+            others = (word for word in module.attributes(group) if not word.startswith(_TARGET))
+            module.attribute_groups[group] = " ".join(others) or '"gradalog"'
     ir = zlib.compress(str(module).encode())
     found = tuple(with_written_extents(each, text) for each in prototypes(module))
     shared = tuple(shared_definitions(module))

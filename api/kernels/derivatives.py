@@ -78,14 +78,14 @@ def _shaped(given: Tree, pairs: list[tuple[Leaf, Leaf]]) -> Tree:
     return mapped(shaped, given)
 
 
-def _require_floats(inner: Kernel) -> None:
-    if not floats(inner.result):
+def require_floats(inner: Kernel, result: Tree) -> None:
+    if not floats(result):
         raise TypeError(f"`{inner.label}` gives no floats, so it has no derivative")
 
 
 def tangent(inner: Kernel, wrt: Tree, tangents: Tree, settings: Settings) -> Kernel:
     """Its last argument is the tangents. It gives the result and the result's tangent."""
-    _require_floats(inner)
+    require_floats(inner, inner.result)
     pairs = list(matched(wrt, tangents, "the tangent"))
     derivative = Derivative.of(inner, floats(wrt), "forward", settings)
     arguments = (*inner.arguments, _shaped(tangents, pairs))
@@ -105,7 +105,7 @@ def tangent(inner: Kernel, wrt: Tree, tangents: Tree, settings: Settings) -> Ker
 
 def cotangent(inner: Kernel, wrt: Tree, seeds: Tree, settings: Settings) -> Kernel:
     """Its last argument is the result's cotangent. It gives the result and those of `wrt`."""
-    _require_floats(inner)
+    require_floats(inner, inner.result)
     pairs = list(matched(inner.result, seeds, "the cotangent"))
     derivative = Derivative.of(inner, floats(wrt), "reverse", settings)
     arguments = (*inner.arguments, _shaped(seeds, pairs))

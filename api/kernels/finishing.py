@@ -12,7 +12,7 @@ from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.types import I1, I32, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, affixed, integer, spell
 from gradalog.kernels.interface import UNKNOWN, Build, Fault, Linkage, import_symbol
-from gradalog.kernels.kernel import Kernel, allocator_declarations
+from gradalog.kernels.kernel import Kernel, allocator_declarations, call_failure, redirect
 from gradalog.kernels.traps import soften_traps, spare_stack
 
 _KERNEL, _ONE_AT_A_TIME = "gradalog_kernel", "gradalog_one_at_a_time"
@@ -76,9 +76,8 @@ def _add_import(module: Module, name: str) -> None:
 def _guard_runtime(module: Module) -> None:
     """Has the derivative's stops end the call, and tells the guard which tapes are open."""
     builder, (condition, text) = Builder.define(module, "gradalog.stop_if", VOID, [I1, PTR])
-    builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
     with builder.when(condition):
-        builder.call("gradalog_fail", VOID, integer(Fault.STOP), text)
+        call_failure(builder, Fault.STOP, text)
     builder.ret()
     builder.function.prefix, builder.function.suffix = ("hidden",), "alwaysinline"
     for start, end in (("open", "close"), ("create", "release")):
@@ -87,8 +86,7 @@ def _guard_runtime(module: Module) -> None:
             continue
         header = module.header(start)
         held = {name: f"{name}.held" for name in (start, end)}
-        for name in filter(module.has_body, list(module.functions)):
-            module.set_text(name, renamed(module.text(name), held))
+        redirect(module, held)
         builder, values = Builder.define(
             module, held[start], header.result, header.signature.parameters, "alwaysinline"
         )
@@ -101,7 +99,7 @@ def _guard_runtime(module: Module) -> None:
         builder.ret()
 
 
-def _track(module: Module, allocators: dict[str, str]) -> Module:
+def _track(module: Module, allocators: dict[str, str]) -> None:
     """Puts guard.c's allocator in the place of these."""
     names = {name: ours for name, ours in allocators.items() if name in module}
     for name in names:
@@ -109,9 +107,7 @@ def _track(module: Module, allocators: dict[str, str]) -> Module:
     zeroing = Function("gradalog_take_zeroed", PTR, [Parameter(I64)] * 2, prefix=("noalias",))
     for declaration in (*allocator_declarations(), zeroing):
         module.add(declaration)
-    for name in filter(module.has_body, list(module.functions)):
-        module.set_text(name, renamed(module.text(name), names))
-    return module
+    redirect(module, names)
 
 
 def _object_code(program: Program) -> bytes:
@@ -141,7 +137,7 @@ def finish(kernel: Kernel, linkage: Linkage, warnings: Collection[str]) -> Build
     _guard_runtime(module)
     soften_traps(module)
     spare_stack(module)
-    module = _track(module, _LANES | (_TRACKED if linkage.owns_heap else {}))
+    _track(module, _LANES | (_TRACKED if linkage.owns_heap else {}))
     names = {name: affixed(name, linkage.suffix) for name in linkage.shared if name in module}
     kernel.program.module = _renamed(module, names)
     inputs = tuple(replace(leaf, weak=False) for leaf in kernel.inputs)

@@ -158,6 +158,8 @@ def _write(
         flags=without_linkage(header.prefix),
         callee=Global(PTR, prototype.symbol),
         attributes=tuple(parameter.attributes for parameter in header.parameters),
+        # In a draft it goes inline, or an array in a descriptor would seem to escape.
+        suffix="" if turns else "alwaysinline",
     )
     result = builder.add(call)
     for leaf in leaves(returned_and_set(outline.result)[0]):

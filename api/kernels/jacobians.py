@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
 
-from gradalog.base.errors import Refusal
 from gradalog.ir.values import Value, integer
-from gradalog.kernels.derivatives import main_and_rest
+from gradalog.kernels.derivatives import main_and_rest, require_floats
 from gradalog.kernels.interface import Fault, Settings
 from gradalog.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.kernels.requests import Derivative
@@ -35,12 +34,7 @@ def _modes(inputs: list[Leaf], outputs: list[Leaf]) -> tuple[str, ...]:
 def _derivative(inner: Kernel, active: list[Leaf], mode: str, settings: Settings) -> Derivative:
     seeded = active if mode == "forward" else floats(inner.result)
     width = _LANES if any(leaf.shape for leaf in seeded) else min(len(seeded), _MOST_LANES)
-    try:
-        return Derivative.of(inner, active, mode, settings, width)
-    except Refusal:
-        if width == 1:
-            raise
-    return Derivative.of(inner, active, mode, settings)  # some custom rules have no vector mode
+    return Derivative.of(inner, active, mode, settings, width)
 
 
 class _Passes:
@@ -118,10 +112,8 @@ class _Passes:
         # One pass at least, since only a run tells the lengths of a result.
         passes = builder.select(builder.compare("eq", passes, 0), integer(1), passes)
         with builder.repeat(passes) as number:
-            shadows = (*self.of_inputs, *self.of_outputs)
-            for leaf, shadow in zip(
-                (*self.active, *self.results, *self.rest), shadows, strict=True
-            ):
+            shadowed = (*self.active, *self.results, *self.rest)
+            for leaf, shadow in zip(shadowed, (*self.of_inputs, *self.of_outputs), strict=True):
                 writer.clear(leaf, shadow, width)
             start = builder.binary("mul", number, width)
             self._each_lane(forward, start, before_call=True)
@@ -137,8 +129,7 @@ def jacobian(
     """For each float result, a tree like `wrt`, with the result's axes before the argument's."""
     main, rest = main_and_rest(inner, has_aux)
     active, results = floats(wrt), floats(main)
-    if not results:
-        raise TypeError(f"`{inner.label}` gives no floats, so it has no derivative")
+    require_floats(inner, main)
     modes = (mode,) if mode else _modes(active, results)
     derivatives = [_derivative(inner, active, each, settings) for each in modes]
 

@@ -15,6 +15,7 @@ from functools import reduce
 from gradalog.driver.program import Program
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Parameter
+from gradalog.ir.module import Module, renamed
 from gradalog.ir.types import DOUBLE, I8, I64, PTR, VOID, Array, Float, Integer, Type
 from gradalog.ir.values import Value, integer
 from gradalog.kernels.interface import Fault
@@ -42,6 +43,19 @@ def allocator_declarations() -> list[Function]:
         Function("gradalog_take", PTR, [size], prefix=fresh, suffix=f"{_TAKE} {_ALLOCATOR}"),
         Function("gradalog_give", VOID, [block], suffix=f"{_GIVE} {_ALLOCATOR}"),
     ]
+
+
+def call_failure(builder: Builder, fault: Fault, text: str | Value) -> None:
+    """It does not return."""
+    builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
+    message = builder.string(text) if isinstance(text, str) else text
+    builder.call("gradalog_fail", VOID, integer(fault), message)
+
+
+def redirect(module: Module, names: Mapping[str, str]) -> None:
+    """Renames what the functions with a body refer to."""
+    for name in filter(module.has_body, list(module.functions)):
+        module.set_text(name, renamed(module.text(name), names))
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,14 @@ class Writer:
         """In an array of such leaves."""
         return self.at(leaf, base, self.builder.binary("mul", index, self.count(leaf), "nsw"))
 
+    def row_addresses(self, leaf: Leaf, base: Value, count: int) -> Value:
+        """An array with the address of each of the first `count` rows."""
+        lanes = self.builder.variable(Array(count, PTR), "lanes")
+        for lane in range(count):
+            place = self.row(leaf, base, integer(lane))
+            self.builder.store(place, self.builder.offset(lanes, lane, PTR))
+        return lanes
+
     def load(self, leaf: Leaf, address: Value) -> Value:
         return self.builder.load(scalar_type(leaf.dtype), address)
 
@@ -160,10 +182,9 @@ class Writer:
     def fail(self, fault: Fault, text: str, *numbers: Value) -> None:
         """Each `{}` in the text stands for one of the numbers."""
         builder = self.builder
-        builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
         for number in numbers:
             builder.call("gradalog_note", VOID, number)
-        builder.call("gradalog_fail", VOID, integer(fault), builder.string(text))
+        call_failure(builder, fault, text)
         builder.emit("unreachable", VOID)
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,9 +25,6 @@ def _only_read(kernel: Kernel) -> set[str]:
         module.set_linkage(
             name, "" if name == kernel.name or name in module.variables else "internal"
         )
-    # The user's function goes inline, or an array in a descriptor would seem to escape.
-    calls = re.compile(r"(?m)^(  (?:%\S+ = )?call .*@(?!llvm\.|gradalog_).*\))$")
-    module.set_text(kernel.name, calls.sub(r"\1 alwaysinline", module.text(kernel.name)))
     native = with_substitutes(module, program.module, program.rules).simplify(False)
     parameters = Module(str(native)).header(kernel.name).parameters[len(kernel.lengths) :]
     pairs = zip(kernel.inputs, parameters, strict=False)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gradalog.emit.entries import Entry
+from gradalog.engine import unescape_symbol
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.extract.tuning import Tuning
-from gradalog.ir.types import PTR, Array
-from gradalog.ir.values import Value, integer
+from gradalog.ir.code import attribute_argument
+from gradalog.ir.module import Module
+from gradalog.ir.types import PTR
+from gradalog.ir.values import Value, spell
 from gradalog.kernels.interface import Settings
 from gradalog.kernels.kernel import Kernel, Writer, scalar_type
 from gradalog.kernels.trees import Leaf
@@ -38,6 +41,22 @@ def entry_of(kernel: Kernel, request: Request, settings: Settings) -> Entry:
     return entry
 
 
+def _takes_pointer(module: Module, helper: str) -> bool:
+    own = module.header(spell(helper)).parameters if spell(helper) in module.functions else ()
+    types = (x.type for x in own if attribute_argument(x.attributes, "sret") is None)
+    return any(leaf.type == PTR for type_ in types for leaf in module.layout.leaves(type_))
+
+
+def _needs_one_lane(kernel: Kernel, request: Request) -> bool:
+    """A custom rule runs once for each lane, so it cannot be given memory or a tape by address."""
+    program = kernel.program
+    helpers = {x for _, x in program.rules.companions if _takes_pointer(program.module, x)}
+    if not helpers:
+        return False
+    rows = program.rules.derive(program.analyse(request, kernel.label).facts, ["custom_call"])
+    return any(unescape_symbol(str(helper)) in helpers for _, _, helper in rows["custom_call"])
+
+
 @dataclass(frozen=True)
 class Derivative:
     """Of all float outputs of a kernel, in some of its inputs."""
@@ -57,7 +76,8 @@ class Derivative:
         result: str = "const",
         result_used: bool = True,
     ) -> Derivative:
-        """`result` is the activity of what the kernel's function returns, if anything."""
+        """`result` is the activity of what the kernel's function returns, if anything. `width`
+        is the most lanes that it is to have."""
         names = {leaf.name for leaf in active}
         arguments = [Argument(Source(name), "const") for name in kernel.lengths]
         for leaf in kernel.inputs:
@@ -80,7 +100,9 @@ class Derivative:
             width=width,
             discards_on_failure=True,
         )
-        return cls(kernel, entry_of(kernel, request, settings), width)
+        if width > 1 and _needs_one_lane(kernel, request):
+            request = replace(request, width=1)
+        return cls(kernel, entry_of(kernel, request, settings), request.width)
 
     def call(
         self,
@@ -102,21 +124,12 @@ class Derivative:
                 is_seed = slot.role == "seed"
                 operands.append(builder.real(1, slot.type) if is_seed else values[slot.index])
                 continue
-            leaf, place = (
-                [*kernel.inputs, *kernel.outputs][slot.index - first],
-                places[slot.index - first],
-            )
+            leaf = [*kernel.inputs, *kernel.outputs][slot.index - first]
+            place = places[slot.index - first]
             assert place is not None
             if slot.pointee == PTR:
-                place = self._lanes(writer, leaf, place)
+                place = writer.row_addresses(leaf, place, self.width)
             elif slot.type != PTR:
                 place = builder.load(scalar_type(leaf.dtype), place)
             operands.append(place)
         return builder.call(self.entry.name, self.entry.result, *operands)
-
-    def _lanes(self, writer: Writer, leaf: Leaf, first: Value) -> Value:
-        builder = writer.builder
-        lanes = builder.variable(Array(self.width, PTR), "lanes")
-        for lane in range(self.width):
-            builder.store(writer.row(leaf, first, integer(lane)), builder.offset(lanes, lane, PTR))
-        return lanes

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gradalog.emit.entries import Entry
 from gradalog.extract.declared import Source
 from gradalog.extract.requests.request import Argument, Request
-from gradalog.ir.types import PTR, VOID, Array
+from gradalog.ir.types import VOID
 from gradalog.ir.values import Value, integer
 from gradalog.kernels.interface import Settings
 from gradalog.kernels.kernel import Kernel, Writer
@@ -60,12 +60,7 @@ class _Rows:
         writer.call(self.inner, [writer.row(leaf, end, row) for leaf, end in outputs], inputs)
 
     def _addresses(self, leaf: Leaf, base: Value, first: Value) -> Value:
-        builder = self.builder
-        lanes = builder.variable(Array(_LANES, PTR), "lanes")
-        for lane in range(_LANES):
-            place = self.writer.row(leaf, base, builder.binary("add", first, lane))
-            builder.store(place, builder.offset(lanes, lane, PTR))
-        return lanes
+        return self.writer.row_addresses(leaf, self.writer.row(leaf, base, first), _LANES)
 
     def batch(self, entry: Entry, first: Value) -> None:
         writer = self.writer

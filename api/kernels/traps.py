@@ -6,11 +6,12 @@ import re
 
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.module import Module, renamed
+from gradalog.ir.module import Module
 from gradalog.ir.parser import parse_instruction
-from gradalog.ir.types import I1, I64, PTR, VOID, Integer
+from gradalog.ir.types import I1, PTR, VOID, Integer
 from gradalog.ir.values import NAME, Global, integer, integer_of
 from gradalog.kernels.interface import Fault
+from gradalog.kernels.kernel import call_failure, redirect
 
 _DIVISION = re.compile(rf"(?m)^  %{NAME} = ([su])(?:div|rem) (?:exact )?i(\d+) (\S+), (%{NAME})")
 _ALLOCA = re.compile(rf"(?m)^  (%{NAME} = alloca .*)")
@@ -19,17 +20,16 @@ _MOST_ON_STACK = 64 << 10
 
 def _define_check(module: Module, name: str, type_: Integer, signed: bool) -> None:
     builder, (dividend, divisor) = Builder.define(module, name, VOID, [type_] * 2, "alwaysinline")
-    builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
-
-    def fail(fault: Fault, text: str) -> None:
-        builder.call("gradalog_fail", VOID, integer(fault), builder.string(text))
-
     with builder.when(builder.compare("eq", divisor, 0)):
-        fail(Fault.DIVISION, "the function divided an integer by zero")
+        call_failure(
+            builder, Fault.DIVISION, builder.string("the function divided an integer by zero")
+        )
     if signed:
         least = builder.compare("eq", dividend, -(1 << type_.bits - 1))
         with builder.when(builder.emit("and", I1, least, builder.compare("eq", divisor, -1))):
-            fail(Fault.STOP, "the function divided the least integer by -1")
+            call_failure(
+                builder, Fault.STOP, builder.string("the function divided the least integer by -1")
+            )
     builder.ret()
 
 
@@ -50,12 +50,10 @@ def soften_traps(module: Module) -> None:
     """`__builtin_trap` and its kin become failures."""
     for name in filter(module.__contains__, ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")):
         kinds, ours = module.header(name).signature.parameters, f"gradalog.{name}"
-        for caller in filter(module.has_body, list(module.functions)):
-            module.set_text(caller, renamed(module.text(caller), {name: ours}))
+        redirect(module, {name: ours})
         builder, _ = Builder.define(module, ours, VOID, kinds)
-        builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
-        text = builder.string("the function reached a trap, as `__builtin_trap` makes one")
-        builder.call("gradalog_fail", VOID, integer(Fault.STOP), text)
+        text = "the function reached a trap, as `__builtin_trap` makes one"
+        call_failure(builder, Fault.STOP, text)
         builder.ret()
 
 

@@ -1,111 +1,63 @@
-"""Takes the reference counts off the arrays that a time loop hands from step to step.
-
-Each release in a loop might free an older array for all that the rules can tell, so the loop could
-have no checkpoints. LLVM removes most counts by itself. Two kinds of array are left, which here go
-without an owner, as an argument does, and are freed when the function returns:
-
-- One that is made before the loop, as for `old, new = new, old`.
-- One that each step makes for the next, as in `u = u + du`. It is dead a known number of steps
-  later, so it takes its turn in a ring of blocks that are as large as the first `u`.
-"""
+"""Takes the reference counts off the arrays that rules/memory/reference_counts.dl names."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from gradalog.engine import Database, escape_symbol
+from gradalog.extract.facts.rows import Rows
+from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
-from gradalog.ir.flow import Flow, Loop
+from gradalog.ir.flow import Flow
+from gradalog.ir.names import Names
 from gradalog.ir.types import I64, PTR, VOID
-from gradalog.ir.values import NULL, Value, integer
+from gradalog.ir.values import NULL, Value, integer, symbol
 from gradalog.kernels.interface import Fault
-from gradalog.kernels.kernel import Kernel
+from gradalog.kernels.kernel import Kernel, call_failure
 
-_NEW, _DATA = "NRT_MemInfo_alloc_aligned", "NRT_MemInfo_data_fast"
-_COUNTS = ("NRT_incref", "NRT_decref")
+_RELATIONS = ("array_ring", "asks_owner", "changes_count", "kept_array")
 _REQUIRE_ROOM = "python.require_room"
 
 
-def _takes_block(user: Instruction) -> bool:
-    """Asks for the data, or whether the allocation failed."""
-    return user.callee_name == _DATA or (user.opcode == "icmp" and NULL in user.operands)
+def _facts(function: Function, rules: Rules) -> Database:
+    """Of pointers alone. The usual facts take much longer, and need canonical loops."""
+    rows, names, flow = Rows(), Names(function), Flow(function)
+    rows.add("root", names.function)
+    for index, parameter in enumerate(function.parameters):
+        rows.add("parameter", names.function, index, names.value(parameter.value))
+    for label, loop in flow.loop_of.items():
+        frame = names.block(loop.header) if loop else names.function
+        rows.add("block_frame", names.block(label), frame)
+    for loop in flow.loops:
+        if len(loop.entries) == 1 and len(flow.predecessors[loop.header]) == 2:
+            rows.add(
+                "loop", *map(names.block, (loop.header, flow.preheader(loop), flow.latch(loop)))
+            )
+    for block in function.blocks:
+        for position, (name, each) in enumerate(names.instructions(block)):
+            if PTR not in (each.type, *(value.type for value in each.operands)):
+                continue
+            rows.add("opcode", name, each.opcode)
+            if block.name in flow.loop_of:
+                rows.add("located", name, names.block(block.name), position)
+            if each.callee_name:
+                rows.add("direct_call", name, symbol(each.callee_name))
+            for index, value in enumerate(map(names.value, each.operands)):
+                if each.opcode == "phi":
+                    rows.add("phi_input", name, names.block(each.labels[index]), value)
+                else:
+                    rows.add("operand", name, index, value)
+    return rows.database(rules.program.inputs)
 
 
-@dataclass(frozen=True)
-class _Ring:
-    before: Block
-    length: int
-    first: Value
-    """The owner of the array that the loop starts with, or else the address of an argument."""
-
-
-class _Survey:
-    def __init__(self, function: Function) -> None:
-        self.flow, self.users = Flow(function), defaultdict[Value, list[Instruction]](list)
-        for instruction in function.instructions():
-            for operand in instruction.operands:
-                self.users[operand].append(instruction)
-        self.blocks = {x.name: x for x in function.blocks if x.name in self.flow.loop_of}
-        placed = [
-            (each, self.flow.loop_of[name])
-            for name, block in self.blocks.items()
-            for each in block.instructions
-        ]
-        self.in_loops = {each.value for each, loop in placed if loop and each.opcode == "phi"}
-        self.made: dict[Value, tuple[Instruction, Loop | None]] = {
-            each.value: (each, loop) for each, loop in placed if each.callee_name == _NEW
-        }
-        self.parameters = [parameter.value for parameter in function.parameters]
-
-    def holders(self, owner: Value) -> list[Value]:
-        """The registers that it may be in. None at all, if more is done with it than counting."""
-        found = [owner]
-        for holder in found:
-            for user in self.users[holder]:
-                if user.opcode in ("phi", "select"):
-                    found += [user.value] * (user.value not in found)
-                elif not (user.callee_name in _COUNTS or (holder == owner and _takes_block(user))):
-                    return []
-        return found
-
-    def is_handed_round(self, owner: Value) -> bool:
-        return not (self.made[owner][1] or self.in_loops.isdisjoint(self.holders(owner)))
-
-    def _ends(self, loop: Loop) -> tuple[Block, dict[Value, tuple[Value, Value]]] | None:
-        """The block before an outermost loop, and the first and the next value of each phi."""
-        before = [x for x in self.flow.predecessors[loop.header] if x not in loop.blocks]
-        if loop.parent or len(loop.entries) != 1 or len(before) != 1:
-            return None
-        phis = self.blocks[loop.header].phis
-        if self.flow.loop_of[before[0]] or any(len(phi.labels) != 2 for phi in phis):
-            return None
-        sides = ((phi, phi.labels.index(before[0])) for phi in phis)
-        return self.blocks[before[0]], {
-            phi.value: (phi.operands[side], phi.operands[1 - side]) for phi, side in sides
-        }
-
-    def ring(self, owner: Value) -> _Ring | None:
-        loop = self.made[owner][1]
-        if not (loop and (ends := self._ends(loop))):
-            return None
-        (before, phis), chain = ends, [owner]
-        for link in chain:
-            chain += [phi for phi, (_, following) in phis.items() if following == link]
-        if len(chain) == 1 or phis.keys() & self.holders(owner) != set(chain[1:]):
-            return None
-        data = [user.value for user in self.users[owner] if user.callee_name == _DATA]
-        starts = [phis[chain[1]][0], *(start for start, then in phis.values() if then in data)]
-        first = next((x for x in starts if x in self.made or x in self.parameters), None)
-        return _Ring(before, len(chain), first) if first else None
-
-
-def _argument_bytes(builder: Builder, kernel: Kernel, address: Value) -> Value:
+def _argument_bytes(builder: Builder, kernel: Kernel, name: object) -> Value:
     values: list[Value] = [parameter.value for parameter in builder.function.parameters]
-    leaf = kernel.inputs[values.index(address) - len(kernel.lengths)]
+    index = [Names(builder.function).value(value) for value in values].index(str(name))
+    leaf = kernel.inputs[index - len(kernel.lengths)]
     size: Value = integer(np.dtype(leaf.dtype).itemsize)
     for axis in leaf.shape:
         size = builder.binary("mul", size, values[kernel.lengths.index(axis)])
@@ -120,14 +72,15 @@ def _define_check(kernel: Kernel) -> None:
         "checkpoints; give the array its full size before the loop, or leave out tape_budget"
     )
     with builder.when(builder.compare("ugt", size, room)):
-        builder.call("gradalog_fail", VOID, integer(Fault.VALUE), builder.string(text))
+        call_failure(builder, Fault.VALUE, text)
     builder.ret()
 
 
 class _Rewriter:
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel, module = kernel, kernel.program.module
-        self.builder = Builder(module, module.function(kernel.name))
+    def __init__(
+        self, builder: Builder, counts: Collection[Instruction], askers: Mapping[Instruction, Value]
+    ) -> None:
+        self.builder, self.counts, self.askers = builder, counts, askers
         self.sources: dict[Value, Callable[[Value], Value]] = {}
         """For each owner, what gives a block of some size in its place."""
         self.held: list[Value] = []
@@ -145,12 +98,11 @@ class _Rewriter:
     def keep(self, owner: Value) -> None:
         self.sources[owner] = self._allocator()
 
-    def circulate(self, owner: Value, ring: _Ring, size: Value | None) -> None:
+    def circulate(self, owner: Value, before: Block, length: int, room: Value) -> None:
         builder = self.builder
-        places = [builder.variable(PTR, "ring") for _ in range(ring.length)]
+        places = [builder.variable(PTR, "ring") for _ in range(length)]
         allocators = [self._allocator() for _ in places]
-        with builder.before_end_of(ring.before):
-            room = size or _argument_bytes(builder, self.kernel, ring.first)
+        with builder.before_end_of(before):
             for place, allocate in zip(places, allocators, strict=True):
                 builder.store(allocate(room), place)
 
@@ -170,10 +122,11 @@ class _Rewriter:
             return NULL
         if instruction.value in self.held:
             builder.store(NULL, builder.add(instruction))
-        elif instruction.callee_name in _COUNTS:  # without any promise that the owner is not null
+        elif instruction.callee_name and instruction in self.counts:
+            # Without any promise that the owner is not null.
             builder.call(instruction.callee_name, VOID, *instruction.operands)
-        elif _takes_block(instruction) and (own := self.sources.keys() & instruction.operands):
-            block = builder.load(PTR, self.current[own.pop()])
+        elif (owner := self.askers.get(instruction)) in self.sources:
+            block = builder.load(PTR, self.current[owner])
             if instruction.callee:
                 return block
             builder.add(replace(instruction, operands=(block, NULL)))
@@ -191,16 +144,31 @@ class _Rewriter:
 def drop_counts(kernel: Kernel, with_rings: bool) -> None:
     """The kernel has its callees inline, but for Numba's runtime. An array that outgrows its ring
     is an error, so rings are only for those who ask for checkpoints."""
-    if _NEW not in kernel.program.module:
+    module, rules = kernel.program.module, kernel.program.rules
+    builder = Builder(module, function := module.function(kernel.name))
+    if not any(each.callee and each.type == PTR for each in function.instructions()):
         return
-    rewriter = _Rewriter(kernel)
-    survey = _Survey(rewriter.builder.function)
-    for owner in survey.made:
-        if survey.is_handed_round(owner):
-            rewriter.keep(owner)
-        elif with_rings and (ring := survey.ring(owner)):
-            start = survey.made.get(ring.first)
-            rewriter.circulate(owner, ring, start[0].operands[0] if start else None)
+    rows = rules.derive(_facts(function, rules), _RELATIONS)
+    names = Names(function)
+    named: dict[object, Instruction] = {
+        escape_symbol(name): each
+        for block in function.blocks
+        for name, each in names.instructions(block)
+    }
+    blocks: dict[object, Block] = {escape_symbol(names.block(x.name)): x for x in function.blocks}
+    counts = {named[call] for (call,) in rows["changes_count"]}
+    askers = {named[user]: named[owner].value for user, owner in rows["asks_owner"]}
+    rewriter = _Rewriter(builder, counts, askers)
+    for (owner,) in rows["kept_array"]:
+        rewriter.keep(named[owner].value)
+    for owner, before, length, first in rows["array_ring"] if with_rings else ():
+        with builder.before_end_of(blocks[before]):
+            room = (
+                named[first].operands[0]
+                if first in named
+                else _argument_bytes(builder, kernel, first)
+            )
+        rewriter.circulate(named[owner].value, blocks[before], int(length), room)
     if rewriter.sources:
         _define_check(kernel)
         rewriter.finish()
