@@ -41,37 +41,22 @@ __all__ = [
 
 # Each is loaded on first use, so that importing gradalog loads neither LLVM nor the engine.
 _HOMES = {
-    "Function": "functions",
-    "GradalogWarning": "functions",
-    "InputError": "base.errors",
-    "Library": "libraries",
-    "Refusal": "base.errors",
-    "Signature": "workbench.types.results",
-    "TypeField": "workbench.types.trees",
-    "TypeOptions": "workbench.types.results",
-    "TypeResults": "workbench.types.results",
-    "TypeTree": "workbench.types.trees",
-    "ValueTypes": "workbench.types.results",
-    "check_grads": "checking",
-    "grad": "transforms",
-    "hessian": "transforms",
-    "hvp": "products",
-    "jacfwd": "transforms",
-    "jacobian": "transforms",
-    "jacrev": "transforms",
-    "jvp": "products",
-    "load": "libraries",
-    "value_and_grad": "transforms",
-    "vjp": "products",
-    "vmap": "transforms",
+    "base.errors": ("InputError", "Refusal"),
+    "checking": ("check_grads",),
+    "functions": ("Function", "GradalogWarning"),
+    "libraries": ("Library", "load"),
+    "products": ("hvp", "jvp", "vjp"),
+    "transforms": ("grad", "hessian", "jacfwd", "jacobian", "jacrev", "value_and_grad", "vmap"),
+    "workbench.types.results": ("Signature", "TypeOptions", "TypeResults", "ValueTypes"),
+    "workbench.types.trees": ("TypeField", "TypeTree"),
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gradalog' has no attribute {name!r}")
-    globals()[name] = found = getattr(import_module(f"gradalog.{_HOMES[name]}"), name)
-    return found
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"gradalog.{home}"), name))
+    raise AttributeError(f"module 'gradalog' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -90,10 +90,8 @@ def _chosen(function: Function, wrt: Wrt, argnums: Wrt = None) -> Choice:
         raise TypeError("argnums is another name for wrt; give one of them")
     wrt = argnums if wrt is None else wrt
     if wrt is None:
-        possible = (
-            i for i in range(len(function._names)) if function._holds_floats(i) is not False
-        )
-        wrt = next(possible, 0)
+        positions = range(len(function._names))
+        wrt = next((i for i in positions if function._holds_floats(i) is not False), 0)
     choice = positions_of(function, wrt)
     for position in choice.positions:
         if function._holds_floats(position) is False:

@@ -45,7 +45,7 @@ def no_floats(name: str, function: Function) -> TypeError:
 
 class Derived(Function):
     def __init__(
-        self, verb: str, inner: Function, options: tuple[Hashable, ...], more: Sequence[str] = ()
+        self, verb: str, inner: Function, options: tuple[Any, ...], more: Sequence[str] = ()
     ) -> None:
         """`more` are parameters after those of `inner`."""
         more = [name + "'" * len(inner._names) if name in inner._names else name for name in more]
@@ -76,20 +76,19 @@ class Pure(Derived):
 
     def __init__(self, inner: Function, outputs: tuple[str, ...] | None) -> None:
         super().__init__("", inner, (outputs,))
-        self._outputs = outputs
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
-        return kernels.purity.pure(self._inner._kernel(types, settings, said), self._outputs)
+        return kernels.purity.pure(self._inner._kernel(types, settings, said), *self._options)
 
 
 class _Derivative(Derived):
-    def __init__(
-        self, verb: str, inner: Function, options: tuple[Any, ...], more: Sequence[str] = ()
-    ) -> None:
-        """The options start with the `Choice` and the tape budget."""
-        super().__init__(verb, inner, options, more)
-        self._choice: Choice = options[0]
-        self._budget: int | None = options[1]
+    """Its options start with the `Choice`."""
+
+    _budget: int | None = None
+
+    @property
+    def _choice(self) -> Choice:
+        return cast(Choice, self._options[0])
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
         count = len(self._inner._names)
@@ -113,7 +112,7 @@ class Gradient(_Derivative):
     ) -> None:
         verb = "value_and_grad" if with_value else "grad"
         super().__init__(verb, inner, (choice, budget, with_value, has_aux))
-        self._with_value, self._has_aux = with_value, has_aux
+        self._budget, self._with_value, self._has_aux = budget, with_value, has_aux
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
@@ -124,8 +123,7 @@ class Tangent(_Derivative):
     """Its last argument has a tangent for each of the chosen ones."""
 
     def __init__(self, inner: Function, choice: Choice) -> None:
-        super().__init__("jvp", inner, (choice, None), ["the tangents"])
-        self._options = (choice,)
+        super().__init__("jvp", inner, (choice,), ["the tangents"])
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
@@ -137,6 +135,7 @@ class Cotangent(_Derivative):
 
     def __init__(self, inner: Function, choice: Choice, budget: int | None) -> None:
         super().__init__("vjp", inner, (choice, budget), ["the cotangent"])
+        self._budget = budget
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)
@@ -148,7 +147,7 @@ class Jacobian(_Derivative):
         self, inner: Function, choice: Choice, budget: int | None, mode: str | None, has_aux: bool
     ) -> None:
         super().__init__("jacobian", inner, (choice, budget, mode, has_aux))
-        self._mode, self._has_aux = mode, has_aux
+        self._budget, self._mode, self._has_aux = budget, mode, has_aux
 
     def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
         inner, wrt, settings = self._parts(types, settings, said)

@@ -91,10 +91,8 @@ class Foreign(Function):
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
         return tuple(
-            _fitted(formal, tree, formal.name, self._shapes, position in wanted)
-            for position, (formal, tree) in enumerate(
-                zip(self._prototype.parameters, given, strict=True)
-            )
+            _fitted(formal, given[position], formal.name, self._shapes, position in wanted)
+            for position, formal in enumerate(self._prototype.parameters)
         )
 
     def _holds_floats(self, position: int) -> bool | None:

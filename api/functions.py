@@ -10,8 +10,9 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from gradalog import kernels
 from gradalog.arguments import flatten, type_of
@@ -35,26 +36,33 @@ class GradalogWarning(UserWarning):
     """A derivative was compiled, but not quite as it was asked for."""
 
 
-class Origin(Protocol):
+class Origin(ABC):
     """The user's code, at the bottom of all transformations."""
+
+    @abstractmethod
+    def linkage(self, kernel: Kernel) -> Linkage: ...
+
+    @abstractmethod
+    def load(self, build: Build) -> ctypes.CDLL: ...
 
     def lock(self) -> AbstractContextManager[object]:
         """To be taken before `compiling`."""
+        return nullcontext()
 
     def edition(self) -> object:
         """Another object once the kernels made so far no longer do what the code would."""
+        return None
 
-    def linkage(self, kernel: Kernel) -> Linkage: ...
-
-    def load(self, build: Build) -> ctypes.CDLL: ...
-
-    def exception_of(self, notes: Sequence[int]) -> BaseException: ...
+    def exception_of(self, notes: Sequence[int]) -> BaseException:
+        raise AssertionError("only Numba's code raises Python's exceptions")
 
     def layout_users(self, leaf: Leaf) -> list[str]:
         """What could tell the argument from its copy in C's order."""
+        return []
 
     def advice(self, refusal: str) -> str:
         """In the terms of the user's language."""
+        return ""
 
 
 class Function(ABC):
@@ -151,10 +159,8 @@ class Function(ABC):
             self._renew()
             types = self._accept(given, frozenset())
             if types not in self._calls:
-                key = self._key(types)
-                build = (
-                    kept((key, types), lambda: self._build(types)) if key else self._build(types)
-                )
+                key, make = self._key(types), partial(self._build, types)
+                build = kept((key, types), make) if key else make()
                 for text in build.warnings:
                     warnings.warn(text, GradalogWarning, stacklevel=4)
                 library = self._origin.load(build)

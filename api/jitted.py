@@ -6,18 +6,20 @@ import ctypes
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 from numba.core import types as numba_types
 from numba.core.compiler_lock import global_compiler_lock
 
 from gradalog.driver.builds import kept
-from gradalog.functions import Function, Types, compiling
+from gradalog.functions import Function, Origin, Types, compiling
 from gradalog.kernels.interface import Build, Linkage, Settings, import_symbol
 from gradalog.kernels.loading import load_code
 from gradalog.kernels.trees import Leaf, Node, Static, Tree, floats, leaves, mapped
 from gradalog.numba import symbols
-from gradalog.numba.argument_copies import layout_users
+from gradalog.numba.bindings import layout_users
 from gradalog.numba.fingerprint import fingerprint
 from gradalog.numba.frozen import Watches, is_compiled
 
@@ -62,7 +64,7 @@ def _misfit(given: Leaf, declared: Leaf) -> bool:
     )
 
 
-class Jitted(Function):
+class Jitted(Function, Origin):
     def __init__(self, dispatcher: Any) -> None:
         function = dispatcher.py_func
         parameters = inspect.signature(function).parameters.values()
@@ -125,10 +127,8 @@ class Jitted(Function):
         # Here, so that a process that finds its kernels cached does not import the compiler.
         from gradalog.numba.frontend import lowered
 
-        def lower() -> Lowered:
-            result = self._results.get(types)
-            return lowered(self._dispatcher, types, result, budgeted, self._watches.add)
-
+        result = self._results.get(types)
+        lower = partial(lowered, self._dispatcher, types, result, budgeted, self._watches.add)
         with self.lock(), compiling:
             key = self._key(types)
             return kept(("numba", key, types, budgeted), lower) if key else lower()
@@ -147,9 +147,7 @@ class Jitted(Function):
 
     def linkage(self, kernel: Kernel) -> Linkage:
         module = kernel.program.module
-        absent = (
-            name for name in (*module.variables, *module.functions) if not module.is_defined(name)
-        )
+        absent = filterfalse(module.is_defined, (*module.variables, *module.functions))
         imports = list(filter(symbols.address_of, absent))
         return Linkage(imports=imports, owns_heap=True, generators=symbols.generators())
 
@@ -163,7 +161,7 @@ class Jitted(Function):
         return symbols.exception_of(notes)
 
     def layout_users(self, leaf: Leaf) -> list[str]:
-        return layout_users(self._dispatcher, leaf)
+        return layout_users(self._dispatcher, leaf.written)
 
     def advice(self, refusal: str) -> str:
         return next((text for sign, text in _ADVICE.items() if sign in refusal), "")

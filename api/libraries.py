@@ -9,10 +9,9 @@ import os
 import shlex
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,22 +21,22 @@ from gradalog.driver.program import Program
 from gradalog.extract.frontends.prototypes import Prototype
 from gradalog.extract.rule_set import Rules
 from gradalog.foreign import Foreign
-from gradalog.functions import Function, compiling
+from gradalog.functions import Function, Origin, compiling
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 from gradalog.kernels.finishing import state_code
 from gradalog.kernels.interface import Build, Linkage
 from gradalog.kernels.kernel import Kernel
 from gradalog.kernels.loading import load_code
-from gradalog.kernels.trees import Leaf
 from gradalog.shapes import Shape, declared_shapes
 from gradalog.sources import Contents, read_contents
 from gradalog.variables import Variable, assign, view_of
 
 Path = str | os.PathLike[str]
+Named = TypeVar("Named", Prototype, Variable)
 
 
-class Code:
+class Code(Origin):
     """A library's IR and options. Pickles carry it whole, so a worker needs no source file."""
 
     def __init__(self, contents: Contents) -> None:
@@ -72,12 +71,6 @@ class Code:
         program.resolve(below)
         return program
 
-    def lock(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def edition(self) -> object:
-        return None
-
     def linkage(self, kernel: Kernel) -> Linkage:
         return self._linkage
 
@@ -103,15 +96,6 @@ class Code:
             self._touched[variable] = view_of(variable, self._state(), name)
         return self._touched[variable]
 
-    def exception_of(self, notes: Sequence[int]) -> BaseException:
-        raise AssertionError("only Numba's code raises Python's exceptions")
-
-    def layout_users(self, leaf: Leaf) -> list[str]:
-        return []
-
-    def advice(self, refusal: str) -> str:
-        return ""
-
     def __reduce__(self) -> tuple[Any, ...]:
         """With the variables that Python has had its hands on."""
         values = {each: self.memory(each).copy() for each in self._touched}
@@ -126,6 +110,11 @@ class Code:
 def _code(contents: Contents) -> Code:
     """A worker that unpickles a function for each task thus finds it compiled."""
     return Code(contents)
+
+
+def _called(name: str, known: Sequence[Named]) -> list[Named]:
+    by_symbol = [each for each in known if symbol(each.symbol) == name]
+    return by_symbol or [each for each in known if each.name == name]
 
 
 class Library:
@@ -144,18 +133,14 @@ class Library:
         vars(self)["_code"] = code
 
     def _variable(self, name: str) -> Variable | None:
-        known = self._code.contents.variables
-        found = [each for each in known if symbol(each.symbol) == name]
-        found = found or [each for each in known if each.name == name]
+        found = _called(name, self._code.contents.variables)
         if found[1:]:
             symbols = ", ".join(f"`{symbol(each.symbol)}`" for each in found)
             raise AttributeError(f"there are several variables `{name}`; choose one of {symbols}")
         return found[0] if found else None
 
     def __getitem__(self, name: str) -> Function:
-        known = self._code.contents.prototypes
-        found = [each for each in known if symbol(each.symbol) == name]
-        found = found or [each for each in known if each.name == name]
+        found = _called(name, self._code.contents.prototypes)
         if len(found) == 1:
             return self._code.function(found[0].symbol)
         if found:

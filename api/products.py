@@ -54,17 +54,15 @@ def _directions(
             f"the tangents must be a tuple with one for each parameter of {function._heading()}; "
             "put None for a constant, or use wrt"
         )
-    positions = tuple(
-        [
-            i
-            for i, each in enumerate(tangents)
-            if each is not None
-            and (_has_floats(function, i, primals[i]) or any(map(np.any, arrays_of(each))))
-        ]
-    )
+    positions = [
+        i
+        for i, each in enumerate(tangents)
+        if each is not None
+        and (_has_floats(function, i, primals[i]) or any(map(np.any, arrays_of(each))))
+    ]
     if not positions:
         raise ValueError("no argument that holds floats has a tangent")
-    return Choice(positions), tuple([tangents[i] for i in positions])
+    return Choice(tuple(positions)), tuple([tangents[i] for i in positions])
 
 
 def jvp(

@@ -163,9 +163,8 @@ def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
             raise ValueError(f"in_axes must name each parameter at most once, and is {in_axes!r}")
         return [named.get(position) for position in everything]
     if isinstance(in_axes, tuple | list):
-        if any(name not in inner._defaults for name in inner._names[len(in_axes) :]) or len(
-            in_axes
-        ) > len(everything):
+        missing = set(inner._names[len(in_axes) :]) - set(inner._defaults)
+        if missing or len(in_axes) > len(everything):
             raise ValueError(f"in_axes must have an entry for each parameter of {inner._heading()}")
         return [*in_axes, *[None] * (len(everything) - len(in_axes))]
     chosen = everything if wrt is None else positions_of(inner, wrt).positions

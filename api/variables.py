@@ -39,10 +39,8 @@ def _laid_out(module: Module, node: str, variable: Variable) -> Variable:
     scalar = "bool" if fields.get("encoding") == "DW_ATE_boolean" else types.scalar(node) or ""
     with suppress(TypeError, ValueError):
         dtype = np.dtype(_DTYPES.get(scalar, scalar.removesuffix("_t")))
-        lengths, size = (
-            tuple(map(int, shape)),
-            module.layout.size(module.variable(variable.symbol).type),
-        )
+        lengths = tuple(map(int, shape))
+        size = module.layout.size(module.variable(variable.symbol).type)
         if math.prod(lengths) * dtype.itemsize == size:
             return replace(variable, dtype=dtype.name, shape=lengths)
     return replace(variable, obstacle="is not a number or an array of numbers")
@@ -64,14 +62,10 @@ def variables(module: Module) -> tuple[Variable, ...]:
             in_columns=symbol(name).startswith("_Q"),
             is_per_thread="thread_local" in definition.placement,
         )
-        is_constant = definition.keyword == "constant" or DebugTypes(module).is_constant(
-            about["type"]
-        )
-        found.append(
-            replace(variable, obstacle="is a constant")
-            if is_constant
-            else _laid_out(module, about["type"], variable)
-        )
+        if definition.keyword == "constant" or DebugTypes(module).is_constant(about["type"]):
+            found.append(replace(variable, obstacle="is a constant"))
+        else:
+            found.append(_laid_out(module, about["type"], variable))
     return tuple(found)
 
 

@@ -100,12 +100,8 @@ class _Arguments:
             return [place]
         assert isinstance(tree, Leaf)
         value = writer.inputs[tree.name]
-        if (
-            formal.in_columns
-            and formal.passing == "pointer"
-            and formal.extents[1:]
-            and tree.shape[1:]
-        ):
+        is_matrix = formal.extents[1:] and tree.shape[1:]
+        if is_matrix and formal.in_columns and formal.passing == "pointer":
             value = writer.transpose(tree, writer.scratch(tree), value, _reversal(tree))
             self.turned.append((tree, value))
         if tree.shape:

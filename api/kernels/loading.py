@@ -38,9 +38,7 @@ def _linked(code: bytes, flags: Sequence[str], guarded: bool) -> bytes:
     if guarded:
         objects.append(_guard("c++" if needs_cxx(needed) else "c"))
     with scratch_folder() as folder:
-        paths = [Path(folder, f"{number}.o") for number in range(len(objects))]
-        for path, contents in zip(paths, objects, strict=True):
-            write_file(path, contents)
+        paths = [write_file(folder / f"{number}.o", each) for number, each in enumerate(objects)]
         output = Path(folder, "kernel.so")
         run_linker(["-shared", *map(str, paths), *flags], output, needed)
         return output.read_bytes()

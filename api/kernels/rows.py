@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from gradalog.emit.entries import Entry
 from gradalog.extract.declared import Source
@@ -42,38 +43,30 @@ def _with_axis(leaf: Leaf, axis: int, rows: str) -> Leaf:
     return replace(leaf, shape=(*leaf.shape[:axis], rows, *leaf.shape[axis:]))
 
 
-class _Rows:
-    def __init__(
-        self, writer: Writer, inner: Kernel, starts: Mapping[str, Value], ends: list[Value]
-    ):
-        """`starts` and `ends` are the mapped inputs and the outputs, with their rows first."""
-        self.writer, self.builder, self.inner = writer, writer.builder, inner
-        self.starts, self.ends = starts, ends
+def _call_at(
+    writer: Writer,
+    inner: Kernel,
+    starts: Mapping[str, Value],
+    ends: list[Value],
+    row: Value,
+    batch: Entry | None = None,
+) -> None:
+    """For one row, or for a batch from there on. `starts` and `ends` are the mapped inputs and
+    the outputs, with their rows first."""
 
-    def single(self, row: Value) -> None:
-        writer, inputs = self.writer, {}
-        for leaf in self.inner.inputs:
-            if leaf.name in self.starts:
-                place = writer.row(leaf, self.starts[leaf.name], row)
-                inputs[leaf.name] = place if leaf.shape else writer.load(leaf, place)
-        outputs = zip(self.inner.outputs, self.ends, strict=True)
-        writer.call(self.inner, [writer.row(leaf, end, row) for leaf, end in outputs], inputs)
+    def address(leaf: Leaf, base: Value) -> Value:
+        first = writer.row(leaf, base, row)
+        return writer.row_addresses(leaf, first, _LANES) if batch else first
 
-    def _addresses(self, leaf: Leaf, base: Value, first: Value) -> Value:
-        return self.writer.row_addresses(leaf, self.writer.row(leaf, base, first), _LANES)
+    def passed(leaf: Leaf, base: Value) -> Value:
+        if leaf.shape:
+            return address(leaf, base)
+        first = writer.row(leaf, base, row)
+        return first if batch else writer.load(leaf, first)
 
-    def batch(self, entry: Entry, first: Value) -> None:
-        writer = self.writer
-        inputs = {
-            leaf.name: (self._addresses if leaf.shape else writer.row)(
-                leaf, self.starts[leaf.name], first
-            )
-            for leaf in self.inner.inputs
-            if leaf.name in self.starts
-        }
-        pairs = zip(self.inner.outputs, self.ends, strict=True)
-        outputs = [self._addresses(leaf, end, first) for leaf, end in pairs]
-        self.builder.call(entry.name, VOID, *writer.operands(self.inner, outputs, inputs))
+    inputs = {x.name: passed(x, starts[x.name]) for x in inner.inputs if x.name in starts}
+    operands = writer.operands(inner, list(map(address, inner.outputs, ends)), inputs)
+    writer.builder.call((batch or inner).name, VOID, *operands)
 
 
 def over_rows(
@@ -105,14 +98,14 @@ def over_rows(
         writer.scratch(_with_axis(leaf, 0, rows)) if position(leaf) else place
         for leaf, place in zip(inner.outputs, writer.outputs, strict=True)
     ]
-    work, count = _Rows(writer, inner, starts, ends), writer.lengths[rows]
+    call_at, count = partial(_call_at, writer, inner, starts, ends), writer.lengths[rows]
     done: Value = integer(0)
     if entry:
         with builder.repeat(builder.binary("udiv", count, _LANES)) as number:
-            work.batch(entry, builder.binary("mul", number, _LANES))
+            call_at(builder.binary("mul", number, _LANES), entry)
         done = builder.binary("and", count, -_LANES)
     with builder.repeat(builder.binary("sub", count, done)) as number:
-        work.single(builder.binary("add", done, number))
+        call_at(builder.binary("add", done, number))
     for leaf, end, place in zip(inner.outputs, ends, writer.outputs, strict=True):
         if axis := position(leaf):
             order = [*range(1, axis + 1), 0, *range(axis + 1, len(leaf.shape) + 1)]

@@ -21,15 +21,11 @@ _MOST_ON_STACK = 64 << 10
 def _define_check(module: Module, name: str, type_: Integer, signed: bool) -> None:
     builder, (dividend, divisor) = Builder.define(module, name, VOID, [type_] * 2, "alwaysinline")
     with builder.when(builder.compare("eq", divisor, 0)):
-        call_failure(
-            builder, Fault.DIVISION, builder.string("the function divided an integer by zero")
-        )
+        call_failure(builder, Fault.DIVISION, "the function divided an integer by zero")
     if signed:
         least = builder.compare("eq", dividend, -(1 << type_.bits - 1))
         with builder.when(builder.emit("and", I1, least, builder.compare("eq", divisor, -1))):
-            call_failure(
-                builder, Fault.STOP, builder.string("the function divided the least integer by -1")
-            )
+            call_failure(builder, Fault.STOP, "the function divided the least integer by -1")
     builder.ret()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import types
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,9 @@ import numpy as np
 from numba.extending import is_jitted
 
 from gradalog.numba.fingerprint import is_copied, is_known, names_in
+
+_SEE_LAYOUT = {"asfortranarray", "ctypes", "flags", "from_buffer", "nditer", "strides"}
+_VIEW_OR_COPY = {"ascontiguousarray", "ravel"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +79,8 @@ def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
                 for key in filter(vars(item).__contains__, attributes):
                     add(f"{name}.{key}", line, partial(vars(item).get, key), (*within, item))
             elif body := _inline_body(item):
-                for each in bindings_of(body, (*within, item)):
-                    found.append(
-                        Binding(each.name, line, each.read, each.value, each.contents, False)
-                    )
+                inner = bindings_of(body, (*within, item))
+                found.extend(replace(each, line=line, is_direct=False) for each in inner)
 
     places: dict[str, tuple[int, Callable[[], object]]] = {}
     for operation, name, line in _uses(code):
@@ -90,3 +91,13 @@ def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
     for name, (line, read) in places.items():
         add(name, line, read, seen)
     return found
+
+
+def layout_users(dispatcher: Any, is_written: bool) -> list[str]:
+    """What the functions use that could tell an argument from its copy in C's order."""
+    reached = [dispatcher]
+    for each in reached:
+        values = (x for binding in bindings_of(each.py_func) for x in items_of(binding.value))
+        reached += [x for x in values if is_jitted(x) and x not in reached]
+    names = set[str]().union(*(names_in(each.py_func.__code__) for each in reached))
+    return sorted(names & (_SEE_LAYOUT | (_VIEW_OR_COPY if is_written else set())))

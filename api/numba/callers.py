@@ -99,6 +99,10 @@ def _paths(tree: Tree, path: str) -> Iterator[str]:
         yield path
 
 
+def _dtype(leaf: Leaf) -> str:
+    return f"np.{leaf.dtype.replace('bool', 'bool_')}"
+
+
 class _Body:
     """Python source for Numba to compile. No text of the user's goes into it but through `repr`."""
 
@@ -113,7 +117,7 @@ class _Body:
         self.lines += [f"if not ({condition}):", f"    raise ValueError({problem!r})"]
 
     def _input(self, index: int, leaf: Leaf, path: str) -> None:
-        own, dtype = f"in{index}", f"np.{leaf.dtype.replace('bool', 'bool_')}"
+        own, dtype = f"in{index}", _dtype(leaf)
         given = self.kinds[index]
         is_same = str(types.unliteral(getattr(given, "dtype", given))) == leaf.dtype
         if self.in_place and leaf.written and not (is_same and given.mutable):
@@ -162,14 +166,10 @@ class _Body:
         lines.append("while True:")
         for index, leaf in enumerate(outputs):
             shape = "".join(f"{self.lengths[axis]}, " for axis in leaf.shape) or "1"
-            lines.append(
-                f"    out{index} = np.empty(({shape}), np.{leaf.dtype.replace('bool', 'bool_')})"
-            )
+            lines.append(f"    out{index} = np.empty(({shape}), {_dtype(leaf)})")
         words = [self.lengths[name] for name in self.build.lengths]
-        words += [
-            *(f"in{i}" for i in range(len(inputs))),
-            *(f"out{i}" for i in range(len(outputs))),
-        ]
+        words += [f"in{i}" for i in range(len(inputs))]
+        words += [f"out{i}" for i in range(len(outputs))]
         lines.append(f"    if not enter(({''.join(f'{x}, ' for x in words)}), retried, unknown):")
         for index, leaf in enumerate(inputs if self.in_place else ()):
             if leaf.written and self.kinds[index].layout != "C":
@@ -207,9 +207,7 @@ def _defined(function: Function, body: list[str], scope: dict[str, Any]) -> Call
 
 
 def _implementation(function: Function, *given: Any) -> Callable[..., Any]:
-    kinds = [
-        getattr(each, "value", each) if isinstance(each, types.Omitted) else each for each in given
-    ]
+    kinds = [each.value if isinstance(each, types.Omitted) else each for each in given]
     kinds = [each if isinstance(each, types.Type) else numba.typeof(each) for each in kinds]
     try:
         trees = tuple(map(_given, kinds, function._names))

@@ -102,12 +102,8 @@ class Watch:
         """Numba's result if it keeps that, the library, the function's symbol and signature."""
         compiled = self.compiled
         if isinstance(compiled, CFunc):
-            yield (
-                None,
-                compiled._library,
-                compiled.native_name.removeprefix("cfunc."),
-                compiled._sig,
-            )
+            entry = compiled.native_name.removeprefix("cfunc.")
+            yield None, compiled._library, entry, compiled._sig
             return
         for result in list(compiled.overloads.values()):
             yield result, result.library, result.fndesc.mangled_name, result.signature

@@ -34,9 +34,8 @@ def _facts(function: Function, rules: Rules) -> Database:
         rows.add("block_frame", names.block(label), frame)
     for loop in flow.loops:
         if len(loop.entries) == 1 and len(flow.predecessors[loop.header]) == 2:
-            rows.add(
-                "loop", *map(names.block, (loop.header, flow.preheader(loop), flow.latch(loop)))
-            )
+            ends = flow.preheader(loop), flow.latch(loop)
+            rows.add("loop", *map(names.block, (loop.header, *ends)))
     for block in function.blocks:
         for position, (name, each) in enumerate(names.instructions(block)):
             if PTR not in (each.type, *(value.type for value in each.operands)):
@@ -163,11 +162,8 @@ def drop_counts(kernel: Kernel, with_rings: bool) -> None:
         rewriter.keep(named[owner].value)
     for owner, before, length, first in rows["array_ring"] if with_rings else ():
         with builder.before_end_of(blocks[before]):
-            room = (
-                named[first].operands[0]
-                if first in named
-                else _argument_bytes(builder, kernel, first)
-            )
+            start = named.get(first)
+            room = start.operands[0] if start else _argument_bytes(builder, kernel, first)
         rewriter.circulate(named[owner].value, blocks[before], int(length), room)
     if rewriter.sources:
         _define_check(kernel)
