@@ -95,14 +95,7 @@ def build_code(program: Program, request: Request, place: str, cpu: str) -> tupl
     module.keep_reachable(
         [VALUE, GRADIENT, *(n for n in module.variables if n.startswith("llvm.global_"))]
     )
-    for name in [*module.variables, *module.functions]:
-        # Else a function named as one in libc, `step` or `y1` say, would be bound to that.
-        if (
-            module.is_defined(name)
-            and name not in (VALUE, GRADIENT)
-            and not name.startswith("llvm.")
-        ):
-            module.set_linkage(name, "internal")
+    module.hide_all_but([VALUE, GRADIENT])
     native = program.finish(2, cpu, False)
     with stage("code generation"):
         return entry, native.object_code(2, cpu)

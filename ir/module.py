@@ -249,6 +249,12 @@ class Module:
         first = re.sub(rf',? comdat(?:\(\${NAME}\))?(?=[^"]*$)', "", first)
         self.set_text(name, f"{start}{words}{' ' * bool(words)}{first}{newline}{body}")
 
+    def hide_all_but(self, kept: Collection[str]) -> None:
+        """Else a function that is named as one in libc, `step` say, would be bound to that."""
+        for name in [*self.variables, *self.functions]:
+            if self.is_defined(name) and not name.startswith("llvm."):
+                self.set_linkage(name, "" if name in kept else "internal")
+
     def declare(self, name: str) -> None:
         """Turns a definition into a declaration."""
         if name in self.variables:

@@ -12,7 +12,7 @@ from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.types import I1, I32, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, affixed, integer, spell
 from gradalog.kernels.interface import UNKNOWN, Build, Fault, Linkage, import_symbol
-from gradalog.kernels.kernel import Kernel, allocator_declarations, call_failure, redirect
+from gradalog.kernels.kernel import Kernel, allocator_declarations, call_failure
 from gradalog.kernels.traps import soften_traps, spare_stack
 
 _KERNEL, _ONE_AT_A_TIME = "gradalog_kernel", "gradalog_one_at_a_time"
@@ -35,13 +35,6 @@ def shared_definitions(module: Module) -> list[str]:
 
 def _renamed(module: Module, names: dict[str, str]) -> Module:
     return Module(renamed(str(module), names)) if names else module
-
-
-def _hide_all_but(module: Module, kept: Collection[str]) -> None:
-    """Else a function that is named as one in libc, `step` say, would be bound to that."""
-    for name in [*module.variables, *module.functions]:
-        if module.is_defined(name) and not name.startswith("llvm."):
-            module.set_linkage(name, "" if name in kept else "internal")
 
 
 def _add_entry(module: Module, kernel: Kernel, linkage: Linkage) -> None:
@@ -86,7 +79,7 @@ def _guard_runtime(module: Module) -> None:
             continue
         header = module.header(start)
         held = {name: f"{name}.held" for name in (start, end)}
-        redirect(module, held)
+        module.rename_in(module.bodies(), held)
         builder, values = Builder.define(
             module, held[start], header.result, header.signature.parameters, "alwaysinline"
         )
@@ -107,7 +100,7 @@ def _track(module: Module, allocators: dict[str, str]) -> None:
     zeroing = Function("gradalog_take_zeroed", PTR, [Parameter(I64)] * 2, prefix=("noalias",))
     for declaration in (*allocator_declarations(), zeroing):
         module.add(declaration)
-    redirect(module, names)
+    module.rename_in(module.bodies(), names)
 
 
 def _object_code(program: Program) -> bytes:
@@ -133,7 +126,7 @@ def finish(kernel: Kernel, linkage: Linkage, warnings: Collection[str]) -> Build
             module.variables[cell] = f"@{cell} = global {NULL}"
             del module.variables[name]
             module = _renamed(module, {name: cell})
-    _hide_all_but(module, [_KERNEL, _ONE_AT_A_TIME, *map(_cell, imports)])
+    module.hide_all_but([_KERNEL, _ONE_AT_A_TIME, *map(_cell, imports)])
     _guard_runtime(module)
     soften_traps(module)
     spare_stack(module)
@@ -151,6 +144,6 @@ def state_code(program: Program, linkage: Linkage) -> bytes:
     startup = [name for name in module.variables if name.startswith("llvm.global_")]
     shared = [name for name in linkage.shared if name in module]
     module.keep_reachable([*shared, *startup])
-    _hide_all_but(module, shared)
+    module.hide_all_but(shared)
     program.module = _renamed(module, {name: affixed(name, linkage.suffix) for name in shared})
     return _object_code(program)

@@ -15,7 +15,6 @@ from functools import reduce
 from gradalog.driver.program import Program
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Parameter
-from gradalog.ir.module import Module, renamed
 from gradalog.ir.types import DOUBLE, I8, I64, PTR, VOID, Array, Float, Integer, Type
 from gradalog.ir.values import Value, integer
 from gradalog.kernels.interface import Fault
@@ -50,12 +49,6 @@ def call_failure(builder: Builder, fault: Fault, text: str | Value) -> None:
     builder.declare("gradalog_fail", VOID, [I64, PTR], "noreturn nounwind cold")
     message = builder.string(text) if isinstance(text, str) else text
     builder.call("gradalog_fail", VOID, integer(fault), message)
-
-
-def redirect(module: Module, names: Mapping[str, str]) -> None:
-    """Renames what the functions with a body refer to."""
-    for name in filter(module.has_body, list(module.functions)):
-        module.set_text(name, renamed(module.text(name), names))
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,7 @@ def _only_read(kernel: Kernel) -> set[str]:
     program = kernel.program
     module, _ = reached_part(program.module, kernel.name, (), program.rules)
     strip_debug_info(module)
-    for name in filter(module.is_defined, [*module.variables, *module.functions]):
-        module.set_linkage(
-            name, "" if name == kernel.name or name in module.variables else "internal"
-        )
+    module.hide_all_but({kernel.name, *module.variables})
     native = with_substitutes(module, program.module, program.rules).simplify(False)
     parameters = Module(str(native)).header(kernel.name).parameters[len(kernel.lengths) :]
     pairs = zip(kernel.inputs, parameters, strict=False)

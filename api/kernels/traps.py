@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
+from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.parser import parse_instruction
 from gradalog.ir.types import I1, PTR, VOID, Integer
-from gradalog.ir.values import NAME, Global, integer, integer_of
+from gradalog.ir.values import Global, Local, integer, integer_of
 from gradalog.kernels.interface import Fault
-from gradalog.kernels.kernel import call_failure, redirect
+from gradalog.kernels.kernel import call_failure
 
-_DIVISION = re.compile(rf"(?m)^  %{NAME} = ([su])(?:div|rem) (?:exact )?i(\d+) (\S+), (%{NAME})")
-_ALLOCA = re.compile(rf"(?m)^  (%{NAME} = alloca .*)")
+_DIVISIONS = lines.with_opcode("sdiv", "udiv", "srem", "urem")
 _MOST_ON_STACK = 64 << 10
 
 
@@ -29,24 +26,25 @@ def _define_check(module: Module, name: str, type_: Integer, signed: bool) -> No
     builder.ret()
 
 
+def _checked(module: Module, division: Instruction) -> list[Instruction]:
+    type_, sign = division.type, division.opcode[0]
+    if not (isinstance(type_, Integer) and isinstance(division.operands[1], Local)):
+        return [division]
+    if (name := f"gradalog.check.{sign}div.{type_}") not in module:
+        _define_check(module, name, type_, sign == "s")
+    return [Instruction("call", VOID, division.operands, callee=Global(PTR, name)), division]
+
+
 def check_divisions(module: Module) -> None:
     """Of scalars. A batch divides vectors, and so it is made from code that has the checks."""
-
-    def checked(division: re.Match[str]) -> str:
-        sign, bits, dividend, divisor = division.groups()
-        if (name := f"gradalog.check.{sign}div.i{bits}") not in module:
-            _define_check(module, name, Integer(int(bits)), sign == "s")
-        return f"  call void @{name}(i{bits} {dividend}, i{bits} {divisor})\n{division[0]}"
-
-    for name in filter(module.has_body, list(module.functions)):
-        module.set_text(name, _DIVISION.sub(checked, module.text(name)))
+    lines.rewrite(module, module.bodies(), _DIVISIONS, _checked)
 
 
 def soften_traps(module: Module) -> None:
     """`__builtin_trap` and its kin become failures."""
     for name in filter(module.__contains__, ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")):
         kinds, ours = module.header(name).signature.parameters, f"gradalog.{name}"
-        redirect(module, {name: ours})
+        module.rename_in(module.bodies(), {name: ours})
         builder, _ = Builder.define(module, ours, VOID, kinds)
         text = "the function reached a trap, as `__builtin_trap` makes one"
         call_failure(builder, Fault.STOP, text)
@@ -81,7 +79,7 @@ def _move_to_heap(module: Module, name: str) -> None:
 
 def spare_stack(module: Module) -> None:
     """Puts large local arrays on the heap, since shadows make a frame several times as big."""
-    for name in filter(module.has_body, list(module.functions)):
-        allocas = map(parse_instruction, _ALLOCA.findall(module.text(name)))
+    for name in module.bodies():
+        allocas = lines.find(module, name, lines.with_opcode("alloca"))
         if any(_size(module, each) > _MOST_ON_STACK for each in allocas):
             _move_to_heap(module, name)

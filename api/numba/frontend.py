@@ -13,13 +13,14 @@ from gradalog.base.errors import Refusal
 from gradalog.driver.program import Program
 from gradalog.extract.passes.simplify import simplify
 from gradalog.extract.rule_set import Rules
+from gradalog.ir import lines
 from gradalog.ir.code import Parameter
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references, renamed
 from gradalog.ir.stripping import drop_callees
 from gradalog.ir.types import I64, PTR
-from gradalog.ir.values import NAME, spell, symbol
+from gradalog.ir.values import spell, symbol
 from gradalog.kernels.bounds import lending
 from gradalog.kernels.kernel import Kernel
 from gradalog.kernels.purity import with_writes_known
@@ -88,7 +89,7 @@ def _untied(module: Module, rules: Rules) -> Module:
         elif module.is_defined(name):
             module.variables[name] = text.replace(" linkonce global ", " constant ", 1)
     module.variables[ENVIRONMENT] = f"@{ENVIRONMENT} = external constant ptr"
-    for name in filter(module.has_body, list(module.functions)):
+    for name in module.bodies():
         if name in rules.substitutes:
             module.declare(name)
         elif symbol(name).startswith(_LIST_DESTRUCTOR):  # it lacks two that it is called with
@@ -101,7 +102,7 @@ def _refusal(place: Place, text: str) -> Refusal:
 
 
 def _refuse_obstacles(module: Module, fallback: Place) -> None:
-    for caller in filter(module.has_body, module.functions):
+    for caller in module.bodies():
         for line in module.text(caller).splitlines()[1:]:
             for start, text in _OBSTACLES.items():
                 if f"@{start}" in line and not module.has_body(references(line)[0]):
@@ -114,11 +115,11 @@ def _refuse_obstacles(module: Module, fallback: Place) -> None:
 
 def _truncated(kernel: Kernel) -> frozenset[str]:
     module = kernel.program.module
-    names = re.findall(rf"= fpto[su]i \w+ %({NAME}) to", module.text(kernel.name))
-    pairs = zip(
-        kernel.inputs, module.header(kernel.name).parameters[len(kernel.lengths) :], strict=False
-    )
-    return frozenset(leaf.name for leaf, parameter in pairs if parameter.name in names)
+    casts = lines.find(module, kernel.name, lines.with_opcode("fptosi", "fptoui"))
+    sources = {cast.operands[0] for cast in casts}
+    parameters = module.header(kernel.name).parameters[len(kernel.lengths) :]
+    pairs = zip(kernel.inputs, parameters, strict=False)
+    return frozenset(leaf.name for leaf, parameter in pairs if parameter.value in sources)
 
 
 def lowered(

@@ -171,3 +171,26 @@ def test_check_grads_finds_a_wrong_rule():
     for mode in ("fwd", "rev"):
         with pytest.raises(AssertionError, match="finite differences"):
             g.check_grads(wrong.f, (1.0,), modes=mode)
+
+
+POINTER_RULES = """
+__attribute__((noinline)) double first(const double *x) { return x[0]; }
+typedef struct { double value, tangent; } Pair;
+Pair first_forward(const double *x, const double *dx) { return (Pair){x[0], 5 * dx[0]}; }
+void *__enzyme_register_derivative_first[2] = {first, first_forward};
+void by_argument(const double x[2], double y[2]) { y[0] = first(x); y[1] = x[1]; }
+
+static double slope = 5;
+__attribute__((noinline)) double same(double x) { return x; }
+typedef struct { double *tape, value; } Taped;
+Taped same_augment(double x) { return (Taped){&slope, x}; }
+double same_reverse(double x, double seed, double *tape) { return *tape * seed; }
+void *__enzyme_register_gradient_same[3] = {same, same_augment, same_reverse};
+void by_tape(const double x[2], double y[2]) { y[0] = same(x[0]); y[1] = x[1]; }
+"""
+
+
+@pytest.mark.parametrize(("name", "mode"), [("by_argument", "forward"), ("by_tape", "reverse")])
+def test_a_jacobian_through_a_rule_that_has_no_vector_mode(name, mode):
+    jacobian = g.jacobian(g.load(POINTER_RULES)[name], mode=mode)
+    assert_array_equal(jacobian([2, 3], [0, 0]), [[5, 0], [0, 1]])
