@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +27,9 @@ def central_differences(at: Outputs, step: float, order: int) -> list[Any]:
 
 
 def rounding_of(*dtypes: np.dtype[Any]) -> float:
-    return float(max(np.finfo(each).eps for each in (float, *dtypes) if np.dtype(each).kind == "f"))
+    """Of the coarsest float among them, or of the doubles in which differences are taken."""
+    own = (float(np.finfo(each).eps) for each in dtypes if each.kind == "f")
+    return max([sys.float_info.epsilon, *own])
 
 
 @dataclass(frozen=True)
