@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from gradalog.ir.code import attribute_argument
 from gradalog.ir.debug_info import own_variables
 from gradalog.ir.layout import MOST_SCALARS, Layout, within_limits
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module
+from gradalog.ir.parser import by_value, hidden_result
 from gradalog.ir.types import Array, Float, Integer, Named, Pointer, Struct, Type, Vector
 from gradalog.ir.values import symbol
 
@@ -183,11 +183,11 @@ class DebugTypes:
             self.layouts[name] = _as_array(members, size, 2 if is_struct else 1)
         return self._names[node]
 
-    def _members(self, fields: dict[str, str]) -> list[dict[str, str]]:
+    def members(self, fields: dict[str, str]) -> list[dict[str, str]]:
         return [self._metadata.fields(n) for n in self._metadata.items(fields.get("elements", ""))]
 
     def _is_flexible(self, fields: dict[str, str]) -> bool:
-        members = [m for m in self._members(fields) if m.get("tag") == "DW_TAG_member"]
+        members = [m for m in self.members(fields) if m.get("tag") == "DW_TAG_member"]
         return bool(members) and "size" not in members[-1]
 
     def _float_kind(self, bits: int, name: str) -> str:
@@ -216,7 +216,7 @@ class DebugTypes:
                 inner = self._fields(element, depth + 1)
                 yield from _repeated(inner, size, bits // 8 // size or None)
         else:
-            for member in self._members(fields):
+            for member in self.members(fields):
                 stored = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
                 if not stored or re.search("BitField|Static|Virtual", member.get("flags", "")):
                     continue
@@ -237,7 +237,7 @@ def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str
     sources = []
     for index, parameter in enumerate(module.header(name).parameters):
         if parameter.name not in variables:
-            is_result = attribute_argument(parameter.attributes, "sret") is not None
+            is_result = hidden_result(parameter.attributes) is not None
             own = "result" if is_result else symbol(parameter.name) or f"arg{index}"
             sources.append(Source(own))
             continue
@@ -245,7 +245,7 @@ def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str
         node, fields, _ = types.bare(variable.get("type", ""))
         if in_memory or fields.get("tag") in _POINTERS:
             pointee = node if in_memory else fields.get("baseType", "")
-            is_copy = attribute_argument(parameter.attributes, "byval") is not None
+            is_copy = by_value(parameter.attributes) is not None
             read_only = is_copy or types.is_constant(pointee) or types.lends_only(node)
             sources.append(
                 Source(variable["name"], types.layout(pointee), types.scalar(pointee), read_only)

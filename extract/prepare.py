@@ -124,10 +124,8 @@ class CloneCache:
     ) -> Prepared:
         if (function, mode) not in self._entries:
             # Split mode is reverse mode in two halves, and is prepared alike.
-            twin = self._entries.get(
-                (function, {"split": "reverse", "reverse": "split"}.get(mode, ""))
-            )
-            self._entries[function, mode] = twin or prepare(
+            twin = {"split": "reverse", "reverse": "split"}.get(mode, "")
+            self._entries[function, mode] = self._entries.get((function, twin)) or prepare(
                 program, function, mode, self._rules, excluded
             )
         return self._entries[function, mode]

@@ -26,7 +26,7 @@ _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
     "unknown_kind", "unknown_likeness", "recompute", "checkpoint_loop", "written_as",
-    "known_function",
+    "known_function", "passes_nan_quietly", "reduces_with",
 )  # fmt: skip
 
 
@@ -69,6 +69,8 @@ class Rules:
         self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
         self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in tables["written_as"]}
         self.known = frozenset(stem for (stem,) in tables["known_function"])
+        self.reductions = {row[0]: row[1] for row in tables["reduces_with"]}
+        self.quiet = frozenset(name for (name,) in tables["passes_nan_quietly"])
         self.catchers = frozenset(name for (name,) in tables["begins_catch"])
         self.replaced_pointers = {s: (int(i), int(at)) for s, i, at in tables["replaces_pointer"]}
         self._patterns = sorted(tables["stem_pattern"], key=lambda row: -len(row[1]))

@@ -5,13 +5,18 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from gradalog.base.errors import InputError
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"did you mean `{close[0]}`?" if close else otherwise
 
 
 def parse_size(text: str) -> int:
@@ -54,6 +59,5 @@ class Tuning:
     def check(self, known: Collection[str]) -> None:
         for name in self.disabled:
             if name != "all" and name not in known:
-                close = difflib.get_close_matches(name, known, n=1)
-                remedy = f"did you mean `{close[0]}`?" if close else f"use all, {', '.join(known)}"
+                remedy = suggestion(name, known, f"use all, {', '.join(known)}")
                 raise InputError(f"there is no optimisation `{name}`; {remedy}")

@@ -206,10 +206,7 @@ class Builder:
         self, type_: Type, address: Value, alignment: int = 0, metadata: Attachments = ()
     ) -> Value:
         suffix = f", align {alignment}" if alignment else ""
-        name = self.fresh()
-        return self.add(
-            Instruction("load", type_, (address,), name, suffix=suffix, metadata=metadata)
-        )
+        return self.add(Instruction("load", type_, (address,), suffix=suffix, metadata=metadata))
 
     def store(
         self, value: Value, address: Value, alignment: int = 0, metadata: Attachments = ()

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from gradalog.ir.code import Function
 
 Graph = Mapping[str, list[str]]
+Node = TypeVar("Node")
+
+
+def breadth_first(roots: Iterable[Node], following: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for node in found:
+        for other in following(node):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
 
 
 def postorder(roots: Iterable[str], graph: Graph, seen: set[str] | None = None) -> list[str]:
@@ -42,6 +55,24 @@ def components(graph: Graph) -> list[list[str]]:
     seen: set[str] = set()
     found = (postorder([node], backwards, seen) for node in reversed(postorder(graph, graph)))
     return [component for component in found if component]
+
+
+def _dominators(order: list[str], predecessors: Graph) -> dict[str, str]:
+    """By the method of Cooper, Harvey and Kennedy. `order` is topological but for back edges."""
+    position = {block: index for index, block in enumerate(order)}
+    dominator, before = {root: root for root in order[:1]}, dict[str, str]()
+    while dominator != before:
+        before = dict(dominator)
+        for block in order[1:]:
+            common, *others = (p for p in predecessors[block] if p in dominator)
+            for other in others:
+                while common != other:
+                    if position[common] > position[other]:
+                        common = dominator[common]
+                    else:
+                        other = dominator[other]
+            dominator[block] = common
+    return {block: dominator[block] for block in order[1:]}
 
 
 @dataclass
@@ -106,35 +137,9 @@ class Flow:
 
     def dominators(self) -> dict[str, str]:
         """The immediate dominator of each block but the entry. All loops must be natural."""
-        position, dominator = self._position, dict[str, str]()
-        for block in self.order[1:]:
-            common, *others = (p for p in self.predecessors[block] if position[p] < position[block])
-            for other in others:
-                while common != other:
-                    if position[common] > position[other]:
-                        common = dominator[common]
-                    else:
-                        other = dominator[other]
-            dominator[block] = common
-        return dominator
+        return _dominators(self.order, self.predecessors)
 
     def post_dominators(self) -> dict[str, str]:
         """The immediate post-dominator of each block but the one that returns."""
         ends = [block for block in self.order if not self.successors[block]]
-        order = postorder(ends[:1], self.predecessors)
-        position = {block: index for index, block in enumerate(order)}
-        dominator = {end: end for end in ends[:1]}
-        changed = True
-        while changed:
-            changed = False
-            for block in reversed(order[:-1]):
-                common, *others = (s for s in self.successors[block] if s in dominator)
-                for other in others:
-                    while common != other:
-                        if position[common] < position[other]:
-                            common = dominator[common]
-                        else:
-                            other = dominator[other]
-                changed |= dominator.get(block) != common
-                dominator[block] = common
-        return {block: after for block, after in dominator.items() if block != after}
+        return _dominators(postorder(ends[:1], self.predecessors)[::-1], self.successors)

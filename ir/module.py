@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from gradalog.ir.code import Function
-from gradalog.ir.flow import postorder
+from gradalog.ir.flow import breadth_first, postorder
 from gradalog.ir.layout import Layout
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.parser import parse_function, parse_header, parse_type, parse_value
@@ -279,14 +279,11 @@ class Module:
         self, roots: Iterable[str], enter: Callable[[str], bool] = lambda name: True
     ) -> list[str]:
         """The roots and all that they name, directly or not, looking inside where `enter` says."""
-        found = list(dict.fromkeys(roots))
-        seen = set(found)
-        for name in found:
-            for other in references(self.text(name)) if enter(name) else ():
-                if other not in seen and other in self:
-                    seen.add(other)
-                    found.append(other)
-        return found
+
+        def named(name: str) -> Iterable[str]:
+            return (x for x in references(self.text(name)) if x in self) if enter(name) else ()
+
+        return breadth_first(roots, named)
 
     def reaching(self, targets: Collection[str]) -> set[str]:
         """The targets and all that name them, directly or not."""

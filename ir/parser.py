@@ -317,10 +317,15 @@ def parse_header(text: str) -> Function:
     return function
 
 
+def without_records(text: str) -> str:
+    """A function's text less the records that follow its variables."""
+    return re.sub(r"\n +#dbg_.*", "", text)
+
+
 def parse_function(text: str, member_type: Callable[[Type, tuple[int, ...]], Type]) -> Function:
     """A function whose blocks and values all have names. Debug records are dropped."""
     function = parse_header(text)
-    text = re.sub(r"\n +#dbg_.*", "", text)
+    text = without_records(text)
     for line in re.sub(r"\n(?:    +|  (?=\]))", " ", text).split("\n")[1:-1]:
         if line.startswith("  "):
             instruction = parse_instruction(line[2:])

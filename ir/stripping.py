@@ -6,14 +6,10 @@ import re
 
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
+from gradalog.ir.parser import without_records
 from gradalog.ir.values import NAME
 
 _ATTACHMENT = re.compile(r'"[^"\n]*"|,? !(?:dbg|DIAssignID|heapallocsite) !\d+')
-
-
-def without_records(text: str) -> str:
-    """A function's text less the records that follow its variables."""
-    return re.sub(r"\n +#dbg_.*", "", text)
 
 
 def strip_debug_info(module: Module) -> None:

@@ -56,11 +56,8 @@ def prune_phis(function: Function) -> None:
     edges = Counter((b.name, label) for b in function.blocks for label in b.terminator.labels)
     for block in function.blocks:
         for index, phi in enumerate(block.phis):
-            kept = [
-                pair
-                for pair in zip(phi.operands, phi.labels, strict=True)
-                if edges[pair[1], block.name]
-            ]
+            inputs = zip(phi.operands, phi.labels, strict=True)
+            kept = [(value, label) for value, label in inputs if edges[label, block.name]]
             if len(kept) < len(phi.labels):
                 operands, labels = tuple(v for v, _ in kept), tuple(label for _, label in kept)
                 block.instructions[index] = replace(phi, operands=operands, labels=labels)

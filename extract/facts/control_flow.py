@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from gradalog.extract.facts.rows import Rows
 from gradalog.ir.code import Function
 from gradalog.ir.flow import Flow, Loop
+from gradalog.ir.metadata import PLACE, Metadata
 from gradalog.ir.names import Names
 from gradalog.ir.values import Local
 
@@ -100,3 +103,20 @@ class FlowFacts:
 
     def _forks(self, name: str, loop: Loop | None) -> bool:
         return sum(not loop or each in loop.blocks for each in self.flow.successors[name]) > 1
+
+    def source_lines(self, metadata: Metadata, functions: Collection[str]) -> None:
+        """Ties loops and instructions to the lines of the functions that a user's policy names."""
+        rows, names = self.rows, self.names
+        for label in self.start:
+            for name, instruction in names.instructions(self.blocks[label]):
+                place = metadata.place(instruction.attached(PLACE))
+                for each in (place, *place.callers) if place else ():
+                    if each.function in functions or "*" in functions:
+                        rows.add("instruction_source", name, each.function, each.line)
+        for loop in self.flow.loops:
+            for label in (self.flow.latch(loop), loop.header):
+                branch = self.blocks[label].terminator
+                place = metadata.place(branch.attached(PLACE))
+                is_named = place and (place.function in functions or "*" in functions)
+                if place and is_named and not loop.blocks.issuperset(branch.labels):
+                    rows.add("loop_source", names.block(loop.header), place.function, place.line)

@@ -43,7 +43,6 @@ def formula_facts(facts: Database, rules: Rules) -> Database:
                 rows.add("formula_shape", text, shape)
             for node in walk(formula):
                 if isinstance(node, Variable):
-                    rows.add(
-                        "formula_input" if node.side == "x" else "formula_output", text, node.index
-                    )
+                    relation = "formula_input" if node.side == "x" else "formula_output"
+                    rows.add(relation, text, node.index)
     return rows.database(RELATIONS)

@@ -69,11 +69,8 @@ class _HiddenCode:
             rows.add("hidden_operand", name, index, self._value(operand, names))
         if (callee := instruction.callee_name) and callee in self.module.functions:
             rows.add("hidden_call", name, symbol(callee))
-        if opcode == "getelementptr":
-            assert instruction.element is not None
-            offset, strides = self.module.layout.displacement(
-                instruction.element, instruction.operands[1:]
-            )
+        if opcode == "getelementptr" and (element := instruction.element):
+            offset, strides = self.module.layout.displacement(element, instruction.operands[1:])
             if not strides and 0 <= offset < LARGEST_OFFSET:
                 rows.add("hidden_step", name, offset)
 

@@ -14,7 +14,6 @@ from gradalog.extract.facts.control_flow import FlowFacts
 from gradalog.extract.facts.formulas import formula_facts
 from gradalog.extract.facts.hidden import add_hidden_facts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
-from gradalog.extract.facts.sources import source_facts
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
@@ -62,14 +61,8 @@ class _Extraction:
         self._types: set[Type] = set()
         self._constants: set[Value] = set()
         self.mentioned: set[str] = set()
-        calls = {
-            name: [
-                c
-                for i in module.function(name).instructions()
-                if (c := i.callee_name) in self.analysed and c
-            ]
-            for name in analysed
-        }
+        called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
+        calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
         self._cycle = {name: index for index, each in enumerate(components(calls)) for name in each}
 
     def typed(self, name: str, type_: Type) -> None:
@@ -109,7 +102,7 @@ class _Extraction:
         flow = FlowFacts(function, rows)
         flow.extract()
         if self.rules.policy_functions:
-            source_facts(self.module, flow, self.rules.policy_functions)
+            flow.source_lines(self.module.metadata, self.rules.policy_functions)
         rows.add("defined", names.function, names.result, flow.body)
         self.typed(names.result, function.result)
         for index, parameter in enumerate(function.parameters):
@@ -135,7 +128,8 @@ class _Extraction:
     def instruction(self, name: str, instruction: Instruction, names: Names) -> None:
         rows, opcode, operands = self.rows, instruction.opcode, instruction.operands
         rows.add("opcode", name, "call" if opcode == "invoke" else opcode)
-        self.typed(name, operands[0].type if opcode == "store" else instruction.type)
+        type_ = operands[0].type if opcode == "store" else instruction.type
+        self.typed(name, type_)
         for index, value in enumerate(operands):
             if not isinstance(value, Local):
                 self.constant(names.value(value), value)
@@ -153,15 +147,10 @@ class _Extraction:
         if opcode == "getelementptr":
             self.displacement(name, instruction, names)
         elif opcode in ("load", "store"):
-            moved = operands[0].type if opcode == "store" else instruction.type
-            if any(
-                instruction.alignment < min(8, self.layout.size(x.type))
-                for x in self.layout.leaves(moved)
-            ):
+            sizes = (self.layout.size(leaf.type) for leaf in self.layout.leaves(type_))
+            if any(instruction.alignment < min(8, size) for size in sizes):
                 rows.add("flag", name, "unaligned")
-            if (tag := instruction.attached("tbaa")) and (
-                kind := tag_kind(self.module.metadata, tag)
-            ):
+            if kind := tag_kind(self.module.metadata, instruction.attached("tbaa") or ""):
                 rows.add("access_tag", name, kind)
         elif opcode in self.rules.formulas and instruction.callee is None:
             self.lanes(name, instruction, names)
@@ -175,11 +164,8 @@ class _Extraction:
             offset, stride = 0, math.gcd(offset, stride, 8)
             self.rows.add("flag", name, "far")
         self.rows.add("displaces", name, names.value(base), offset, stride)
-        if (
-            stride
-            and len(indices) == 1
-            and (layout := ir_layout(instruction.element, self.layout, False))
-        ):
+        picks_element = stride and len(indices) == 1
+        if picks_element and (layout := ir_layout(instruction.element, self.layout, False)):
             self.rows.add("indexes_layout", name, str(instruction.element), stride)
             self.rows.add_layout(str(instruction.element), layout)
 
@@ -206,16 +192,13 @@ class _Extraction:
     def call(self, name: str, call: Instruction, caller: Function, names: Names) -> None:
         rows, callee = self.rows, call.callee_name
         assert call.callee is not None
-        if callee in self.module.functions:
-            assert callee is not None
+        if callee and callee in self.module.functions:
             self.mentioned.add(callee)
             rows.add("direct_call", name, symbol(callee))
             if self._cycle.get(callee) == self._cycle[caller.name]:
                 rows.add("recursive_call", name)
-            if (
-                self.rules.stem(symbol(callee)) in self.rules.formulas
-                and callee not in self.analysed
-            ):
+            has_formulas = self.rules.stem(symbol(callee)) in self.rules.formulas
+            if has_formulas and callee not in self.analysed:
                 self.lanes(name, call, names)
             place = self.module.metadata.place(call.attached(PLACE))
             for each in (place, *place.callers) if place and callee.startswith("llvm.mem") else ():
@@ -273,43 +256,43 @@ class _Extraction:
             for at, target, offset in self.layout.addresses(variable.initializer):
                 rows.add("initial_pointer", address, at, global_name(target), offset)
 
-    def request(self, root: str, request: Request) -> None:
-        rows, function = self.rows, self.module.function(root)
-        names = Names(function)
-        rows.add("root", names.function)
-        rows.add("mode", request.mode)
-        rows.add("width", request.width)
-        rows.add("result_activity", request.result)
-        if request.nested:
-            rows.add("nested")
-        if request.runtime_activity:
-            rows.add("runtime_activity")
-        if request.discards_on_failure:
-            rows.add("discards_on_failure")
-        if not request.result_used:
-            rows.add("result_unused")
-        request.tuning.check(self.rules.optimisations)
-        for name in request.tuning.disabled:
-            rows.add("switched_off", name)
-        if request.tuning.tape_budget:
-            rows.add("tape_budget", str(request.tuning.tape_budget))
-        for name, receiver in request.static_receivers:
-            rows.add("address_receiver", name, self.rules.stem(receiver))
-        for name, layout in request.layouts.items():
-            rows.add_layout(name, layout)
-        for parameter, argument in zip(function.parameters, request.arguments, strict=True):
-            name = names.value(parameter.value)
-            rows.add("argument_activity", name, argument.activity)
-            if argument.apart:
-                rows.add("argument_apart", name)
-            if argument.private:
-                rows.add("argument_private", name)
-            if argument.global_name:
-                rows.add("argument_global", name, global_name(spell(argument.global_name)))
-            for receiver in argument.receivers:
-                rows.add("address_receiver", name, self.rules.stem(receiver))
-            if argument.source.layout:
-                rows.add("declared_layout", name, argument.source.layout)
+
+def _add_request(rows: Rows, function: Function, request: Request, rules: Rules) -> None:
+    names = Names(function)
+    rows.add("root", names.function)
+    rows.add("mode", request.mode)
+    rows.add("width", request.width)
+    rows.add("result_activity", request.result)
+    if request.nested:
+        rows.add("nested")
+    if request.runtime_activity:
+        rows.add("runtime_activity")
+    if request.discards_on_failure:
+        rows.add("discards_on_failure")
+    if not request.result_used:
+        rows.add("result_unused")
+    request.tuning.check(rules.optimisations)
+    for name in request.tuning.disabled:
+        rows.add("switched_off", name)
+    if request.tuning.tape_budget:
+        rows.add("tape_budget", str(request.tuning.tape_budget))
+    for name, receiver in request.static_receivers:
+        rows.add("address_receiver", name, rules.stem(receiver))
+    for name, layout in request.layouts.items():
+        rows.add_layout(name, layout)
+    for parameter, argument in zip(function.parameters, request.arguments, strict=True):
+        name = names.value(parameter.value)
+        rows.add("argument_activity", name, argument.activity)
+        if argument.apart:
+            rows.add("argument_apart", name)
+        if argument.private:
+            rows.add("argument_private", name)
+        if argument.global_name:
+            rows.add("argument_global", name, global_name(spell(argument.global_name)))
+        for receiver in argument.receivers:
+            rows.add("address_receiver", name, rules.stem(receiver))
+        if argument.source.layout:
+            rows.add("declared_layout", name, argument.source.layout)
 
 
 def extract_facts(
@@ -325,10 +308,10 @@ def extract_facts(
     for name in analysed:
         extraction.function(module.function(name))
     extraction.globals(taken)
-    extraction.request(root, request)
-    if request.mode != "batch":
-        add_hidden_facts(extraction.rows, module, extraction.mentioned, rules.in_mode(request.mode))
+    _add_request(extraction.rows, module.function(root), request, rules)
     if request.mode == "batch":
         add_batch_facts(extraction.rows, module, root, analysed, request)
+    else:
+        add_hidden_facts(extraction.rows, module, extraction.mentioned, rules.in_mode(request.mode))
     facts = extraction.rows.database(rules.program.inputs)
     return facts | formula_facts(facts, rules)

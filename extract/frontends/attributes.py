@@ -96,8 +96,7 @@ class _Translation:
         inner = replace(instruction, name="", labels=(), metadata=(), operands=tuple(values))
         if is_call:
             inner = replace(inner, opcode="call", operands=tuple(values[:-1]), callee=values[-1])
-        value = builder.add(inner)
-        builder.ret(None if result == VOID else value)
+        builder.ret(builder.add(inner))
         self.module.set_linkage(name, "internal")
         self.annotations.append((name, annotation))
         return Instruction(

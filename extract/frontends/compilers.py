@@ -249,28 +249,26 @@ def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path)
     return output.read_bytes()
 
 
+def _run_clang(path: Path, language: str, flags: Sequence[str], *words: str | Path) -> bytes:
+    """Gives what it wrote to the file that is the last of the words."""
+    own = [*clang_flags(flags, language), operand(path), *map(str, words)]
+    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
+    return Path(words[-1]).read_bytes()
+
+
 def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """For C and C++. It is silent, since `compile_to_ir` has shown the warnings."""
-    output = folder / "out.o"
-    own = [*clang_flags(flags, language), "-w", "-c", operand(path), "-o", str(output)]
     if not any(flag.startswith("-g") for flag in flags):
-        own.insert(0, "-g0")  # ziglang adds debug info unless told not to.
-    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
-    return output.read_bytes()
+        flags = ["-g0", *flags]  # ziglang adds debug info unless told not to.
+    return _run_clang(path, language, [*flags, "-w", "-c"], "-o", folder / "out.o")
 
 
 def preprocessed(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """For C and C++. It has the places of its lines, and is silent unless it fails."""
-    output = folder / "out.i"
-    own = [*clang_flags(flags, language), "-E", operand(path), "-o", str(output)]
-    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
-    return output.read_bytes()
+    return _run_clang(path, language, [*flags, "-E"], "-o", folder / "out.i")
 
 
 def list_dependencies(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """A run of its own, since ziglang writes no IR when it is also given -MD."""
-    output = folder / "out.d"
-    own = [*clang_flags(flags, language), "-E", operand(path), "-o", os.devnull, "-MF", str(output)]
-    write_file(output, "")
-    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
-    return output.read_bytes()
+    output = write_file(folder / "out.d", "")
+    return _run_clang(path, language, [*flags, "-E"], "-o", os.devnull, "-MF", output)

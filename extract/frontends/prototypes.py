@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gradalog.extract.declared import DebugTypes
-from gradalog.ir.code import CASTS, Function, attribute_argument
+from gradalog.ir.code import CASTS, Function
 from gradalog.ir.debug_info import own_variables, subprogram
 from gradalog.ir.module import Module
+from gradalog.ir.parser import by_value
 from gradalog.ir.types import VOID, Float, Integer, Pointer, Type
 from gradalog.ir.values import Local, Value, integer_of, symbol
 
@@ -120,7 +121,7 @@ class _Reader:
 
     def record(self, node: str, name: str) -> Formal:
         fields, members = self.types.bare(node)[1], []
-        for member in map(self.metadata.fields, self.metadata.items(fields.get("elements", ""))):
+        for member in self.types.members(fields):
             if member["class"] == "DISubprogram" or "Static" in member.get("flags", ""):
                 continue
             is_plain = not re.search("BitField|Artificial", member.get("flags", ""))
@@ -187,10 +188,8 @@ class _Reader:
             passing = "descriptor" if "dataLocation" in fields else "pointer"
             return Formal(name, passing, self.dtype(node, name), False, extents, in_columns=True)
         if tag in _RECORDS and re.match(r"&(mut )?\[", fields.get("name", "")) and not is_member:
-            data = self.metadata.fields(self.metadata.items(fields["elements"])[0])["baseType"]
-            return self._slice(
-                self.metadata.fields(data)["baseType"], name, self.types.lends_only(node)
-            )
+            data = self.metadata.fields(self.types.members(fields)[0]["baseType"])
+            return self._slice(data["baseType"], name, self.types.lends_only(node))
         if (element := self._held(node, "span")) and not is_member:
             if fields["size"] != "128":  # its length is part of its type
                 raise _Unsupported(name)
@@ -209,7 +208,7 @@ class _Reader:
                 raise _Unsupported(name)
             parameter = pending.pop(0)
             by_address = isinstance(parameter.type, Pointer)
-            is_copy = attribute_argument(parameter.attributes, "byval") is not None
+            is_copy = by_value(parameter.attributes) is not None
             is_whole = formal.members and self.types.bare(node)[1].get("tag") in _RECORDS
             if formal.passing == "value" and by_address and self.is_fortran:
                 formal = replace(formal, passing="reference")
@@ -232,9 +231,8 @@ class _Reader:
         header = self.header
         may_alias = not any("noalias" in each.attributes for each in header.parameters)
         found = Prototype(self.about.get("name", symbol(self.name)), self.name, may_alias=may_alias)
-        declared = self.metadata.items(
-            self.metadata.fields(self.about.get("type", "")).get("types", "")
-        )
+        signature = self.metadata.fields(self.about.get("type", ""))
+        declared = self.metadata.items(signature.get("types", ""))
         try:
             result = None
             if declared and declared[0] != "null":
@@ -258,11 +256,8 @@ class _Reader:
 def prototypes(module: Module) -> list[Prototype]:
     """Of the functions that other files could call, less inline ones."""
     hidden = {"internal", "private", "linkonce", "linkonce_odr", "available_externally"}
-    return [
-        _Reader(module, name).read()
-        for name in list(module.functions)
-        if module.has_body(name) and hidden.isdisjoint(module.linkage(name))
-    ]
+    visible = [name for name in module.bodies() if hidden.isdisjoint(module.linkage(name))]
+    return [_Reader(module, name).read() for name in visible]
 
 
 def with_written_extents(prototype: Prototype, source: str) -> Prototype:

@@ -13,7 +13,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from gradalog.base.cache import cached
@@ -100,12 +100,13 @@ def diagnostics(output: bytes) -> str:
     return re.sub(r"(?m)^zig: warning: argument unused.*\n", "", output.decode(errors="replace"))
 
 
-def _major_version(path: str) -> int:
-    def ask() -> int:
-        output = run_tool([path, "--version"]).stdout.decode(errors="replace")
-        found = re.search(r"[cf]lang(?:-new)? version (\d+)", output)
-        return int(found[1]) if found else 0
+def _version(command: Sequence[str], pattern: str) -> int:
+    found = re.search(pattern, run_tool(command).stdout.decode(errors="replace"))
+    return int(found[1]) if found else 0
 
+
+def _major_version(path: str) -> int:
+    ask = partial(_version, [path, "--version"], r"[cf]lang(?:-new)? version (\d+)")
     binary = Path(path).resolve()
     return cached("compilers", os.fsencode(f"{binary} {binary.stat().st_mtime_ns}"), ask)
 
@@ -135,11 +136,6 @@ def toolchain() -> Toolchain:
     return _zig()
 
 
-def _llvm_version(command: Sequence[str], pattern: str) -> int:
-    found = re.search(pattern, run_tool(command).stdout.decode(errors="replace"))
-    return int(found[1]) if found else 0
-
-
 def _too_new(name: str, version: int, variable: str) -> InputError:
     return InputError(
         f"{name} is built on LLVM {version}, and gradalog reads IR of LLVM {VERSION} or older; "
@@ -155,7 +151,7 @@ def rustc() -> tuple[str, ...]:
         raise InputError(
             f"Rust needs rustc, and `{command[0]}` was not found; install it, or set GRADALOG_RUSTC"
         )
-    if (version := _llvm_version([*command, "-vV"], r"LLVM version: (\d+)")) > VERSION:
+    if (version := _version([*command, "-vV"], r"LLVM version: (\d+)")) > VERSION:
         raise _too_new(command[0], version, "GRADALOG_RUSTC")
     return command
 

@@ -139,11 +139,8 @@ class _Cloner:
             fixed = len(origin.parameters)
             passed = [operand.type for operand in call.operands]
             fits = passed[: fixed if origin.variadic else None] == list(origin.signature.parameters)
-            if (
-                not fits
-                or call.type != origin.result
-                or (origin.variadic and (not self._knows_va_list or "win64cc" in origin.prefix))
-            ):
+            knows_va_list = self._knows_va_list and "win64cc" not in origin.prefix
+            if not fits or call.type != origin.result or (origin.variadic and not knows_va_list):
                 return False
             operands = call.operands[:fixed]
             attributes = tuple(map(_plain, call.attributes[:fixed]))

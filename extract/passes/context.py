@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function
+from gradalog.ir.flow import breadth_first
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 
@@ -34,11 +36,9 @@ class Context:
 
     def called_from(self, module: Module, roots: list[str]) -> list[str]:
         """The roots and all that they call, as far as they are analysed."""
-        found = [name for name in dict.fromkeys(roots) if self.is_analysed(module, name)]
-        seen = set(found)
-        for name in found:
-            for callee in (call.callee_name for call in module.function(name).instructions()):
-                if callee and callee not in seen and self.is_analysed(module, callee):
-                    seen.add(callee)
-                    found.append(callee)
-        return found
+
+        def callees(caller: str) -> Iterator[str]:
+            names = (call.callee_name for call in module.function(caller).instructions())
+            return (name for name in names if name and self.is_analysed(module, name))
+
+        return breadth_first((name for name in roots if self.is_analysed(module, name)), callees)

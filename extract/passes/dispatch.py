@@ -17,10 +17,8 @@ def with_dispatchers(program: Module) -> Module:
     for name in ifuncs:
         resolver = references(module.variable(name).rest)[-1]
         versions = filter(module.functions.get, addresses_taken(module.text(resolver)))
-        if (version := next(versions, None)) is None:
-            continue
-        header = module.header(version)
-        if header.variadic:
+        header = next(map(module.header, versions), None)
+        if header is None or header.variadic:
             continue
         del module.variables[name]
         builder, given = Builder.define(module, name, header.result, header.signature.parameters)

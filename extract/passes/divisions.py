@@ -8,23 +8,21 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
-from gradalog.ir.types import Float, mangled
+from gradalog.ir.types import Float, mangled, unmangled
 from gradalog.ir.values import Local, Value
 
 Arm = tuple[Value, bool]
 """A select's condition, and the value that it has where the arm is chosen."""
 
-_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fneg", "fpext", "fptrunc")
-_INTRINSICS = ("llvm.fmuladd.", "llvm.fma.", "llvm.sqrt.")
-"""These and the operators above pass a quiet NaN on without an exception."""
 
-
-def divisions_in_arms(function: Function) -> dict[str, Arm]:
-    """The divisions by a variable whose quotient only serves one arm of a select in its block."""
+def divisions_in_arms(function: Function, quiet: Collection[str]) -> dict[str, Arm]:
+    """The divisions by a variable whose quotient only serves one arm of a select in its block,
+    through operations that are `quiet` on a NaN."""
     uses = Counter(value for each in function.instructions() for value in set(each.operands))
     found = {}
     for block in function.blocks:
@@ -39,7 +37,8 @@ def divisions_in_arms(function: Function) -> dict[str, Arm]:
                     continue
                 source = block.instructions[places[value]]
                 callee = source.callee_name or ""
-                if source.opcode in _ARITHMETIC or callee.startswith(_INTRINSICS):
+                is_intrinsic = callee.startswith("llvm.")
+                if source.opcode in quiet or (is_intrinsic and unmangled(callee) in quiet):
                     waiting += [(operand, side) for operand in dict.fromkeys(source.operands)]
                     if source.opcode == "fdiv" and isinstance(source.operands[1], Local):
                         found[source.name] = condition, side

@@ -19,15 +19,6 @@ from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled
 from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
 
-_REDUCTIONS = {
-    "llvm.vector.reduce.fadd": "fadd",
-    "llvm.vector.reduce.fmul": "fmul",
-    "llvm.vector.reduce.fmax": "llvm.maxnum",
-    "llvm.vector.reduce.fmin": "llvm.minnum",
-    "llvm.vector.reduce.fmaximum": "llvm.maximum",
-    "llvm.vector.reduce.fminimum": "llvm.minimum",
-}
-
 
 def _keep_places(module: Module, function: Function) -> None:
     """Replaces each instruction's metadata with its alias tags and its source line."""
@@ -61,7 +52,7 @@ class _Lowering:
             if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
         }
         self._reloaded: dict[Value, Value] = {}
-        self._arms = divisions_in_arms(function)
+        self._arms = divisions_in_arms(function, rules.quiet)
 
     def visit(self, instruction: Instruction) -> Value | bool:
         operands = instruction.operands
@@ -88,8 +79,8 @@ class _Lowering:
                 callee and stem in self.rules.replaced_pointers and not self.module.has_body(callee)
             ):
                 return self._own_pointer(instruction, *self.rules.replaced_pointers[stem])
-            case _ if stem in _REDUCTIONS:
-                return self._reduce(instruction, _REDUCTIONS[stem])
+            case _ if stem in self.rules.reductions:
+                return self._reduce(instruction, self.rules.reductions[stem])
             case _ if callee and stem in self.rules.formulas and stem not in self.rules.shielded:
                 return self._in_registers(instruction, callee)
         return False
@@ -181,11 +172,8 @@ class _Lowering:
         """Wide complex numbers travel in memory, where a formula cannot name their parts."""
         held = [by_value(words) or hidden_result(words) for words in call.attributes]
         leaves = [leaf for type_ in held if type_ for leaf in self.module.layout.leaves(type_)]
-        if (
-            not leaves
-            or self.module.has_body(callee)
-            or not all(isinstance(x.type, Float) for x in leaves)
-        ):
+        are_floats = all(isinstance(leaf.type, Float) for leaf in leaves)
+        if not leaves or not are_floats or self.module.has_body(callee):
             return False
         hidden = hidden_result(call.attributes[0])
         first = int(hidden is not None)

@@ -57,9 +57,8 @@ class _Rebaser:
         if quotient := self._operands(amount, "sdiv"):
             return self._ends(quotient[0], 1) if integer_of(quotient[1]) == unit else None
         if quotient := self._operands(amount, "ashr"):
-            return (
-                self._ends(quotient[0], 1) if 1 << (integer_of(quotient[1]) or 0) == unit else None
-            )
+            divisor = 1 << (integer_of(quotient[1]) or 0)
+            return self._ends(quotient[0], 1) if divisor == unit else None
         ends = [end for e in self._operands(amount, "sub") for end in self._operands(e, "ptrtoint")]
         if unit != 1 or amount.type != I64 or len(ends) != 2:
             return None

@@ -14,7 +14,8 @@ from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
-from gradalog.ir.stripping import drop_surroundings, without_records
+from gradalog.ir.parser import without_records
+from gradalog.ir.stripping import drop_surroundings
 from gradalog.ir.types import PTR, mangled
 from gradalog.ir.values import Global, affixed, spell
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from gradalog.extract.requests.markers import Site, entry_point
 from gradalog.extract.requests.request import Request
 from gradalog.ir.code import Function, Instruction
+from gradalog.ir.flow import breadth_first
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import global_name
 from gradalog.ir.types import PTR
@@ -41,9 +42,8 @@ class _Slicer:
             yield from ((caller, i) for i in caller.instructions() if i.callee_name == callee)
 
     def _uses(self, node: Node) -> Iterator[tuple[Function, Instruction, int]]:
-        for function in map(
-            self.program.function, [node[0]] if node[0] else self._mentions[node[1]]
-        ):
+        users = [node[0]] if node[0] else self._mentions[node[1]]
+        for function in map(self.program.function, users):
             for each in function.instructions():
                 for index, operand in enumerate(each.operands):
                     if node in self.nodes(function, operand):
@@ -85,12 +85,8 @@ class _Slicer:
 
     def receivers(self, starts: list[Node]) -> tuple[str, ...]:
         found: list[Node | str] = [*starts]
-        seen = set(found)
-        for step in (self.sources, self.sinks):
-            for node in found:
-                new = dict.fromkeys(step(node)) if isinstance(node, tuple) else {}
-                found += [each for each in new if each not in seen]
-                seen.update(new)
+        found = breadth_first(found, lambda n: self.sources(n) if isinstance(n, tuple) else ())
+        found = breadth_first(found, lambda n: self.sinks(n) if isinstance(n, tuple) else ())
         functions = [symbol(n) for n in found if isinstance(n, str) and not entry_point(n)]
         variables = [n[1] for n in found if isinstance(n, tuple) and not n[0]]
         exported = [global_name(name) for name in variables if not self.program.is_static(name)]

@@ -11,7 +11,6 @@ from gradalog.extract.requests.markers import entry_point
 from gradalog.ir.annotations import global_annotations, inner_annotations, string_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module, references
-from gradalog.ir.types import VOID
 from gradalog.ir.values import Expression, Value, elements_of, integer, integer_of, symbol
 
 _HINT = re.compile(r"__enzyme_(float|double|integer|pointer)")
@@ -118,11 +117,15 @@ def registered_rules(program: Module) -> str:
 
 
 def _intrinsics(program: Module) -> list[str]:
-    return [
-        n
-        for n in program.functions
-        if "__enzyme_" in n and not (entry_point(n) or program.has_body(n))
-    ]
+    declared = (name for name in program.functions if not program.has_body(name))
+    return [name for name in declared if "__enzyme_" in name and not entry_point(name)]
+
+
+def _define(program: Module, name: str) -> tuple[Builder, list[Value]]:
+    header = program.header(name)
+    builder, given = Builder.define(program, name, header.result, header.signature.parameters)
+    builder.function.variadic = header.variadic
+    return builder, given
 
 
 def define_helpers(program: Module) -> None:
@@ -130,13 +133,11 @@ def define_helpers(program: Module) -> None:
     for name in _intrinsics(program):
         if _HINT.search(name):
             continue
-        header = program.header(name)
-        builder, given = Builder.define(program, name, header.result, header.signature.parameters)
-        builder.function.variadic = header.variadic
+        builder, given = _define(program, name)
         if "__enzyme_virtualreverse" in name and given:
             builder.ret(given[0])  # calls go by the program's own function pointers
         elif "__enzyme_augmentsize" in name:
-            builder.ret(integer(_HANDLE_BYTES, header.result))
+            builder.ret(integer(_HANDLE_BYTES, builder.function.result))
         elif any(name in references(program.text(f))[1:] for f in program.functions):
             raise InputError(f"`{symbol(name)}` is not supported")
         else:
@@ -146,10 +147,8 @@ def define_helpers(program: Module) -> None:
 def remove_conventions(program: Module) -> None:
     """Once no request is left: type hints do nothing, and registrations go."""
     for name in filter(_HINT.search, _intrinsics(program)):
-        header = program.header(name)
-        builder, _ = Builder.define(program, name, header.result, header.signature.parameters)
-        builder.function.variadic = header.variadic
-        builder.ret(None if header.result == VOID else integer(0, header.result))
+        builder, _ = _define(program, name)
+        builder.ret(integer(0, builder.function.result))
     for name in [each for each in program.variables if "__enzyme_" in each]:
         if program.is_defined(name):
             program.set_linkage(name, "internal")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gradalog.base.errors import InputError
 from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
-from gradalog.extract.tuning import Tuning
-from gradalog.ir.code import attribute_argument
+from gradalog.extract.tuning import Tuning, suggestion
+from gradalog.ir.code import Parameter
 from gradalog.ir.debug_info import source_named
+from gradalog.ir.flow import breadth_first
 from gradalog.ir.layout import Layout
 from gradalog.ir.module import Module
+from gradalog.ir.parser import hidden_result
 from gradalog.ir.types import FLOAT_BITS, Float, Pointer, Type
 from gradalog.ir.values import spell, symbol
 
@@ -68,11 +69,6 @@ def has_floats(type_: Type, layout: Layout) -> bool:
     return any(isinstance(leaf.type, Float) for leaf in layout.leaves(type_))
 
 
-def _suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f"did you mean `{close[0]}`?" if close else otherwise
-
-
 def find_function(program: Module, function: str, inputs: str) -> str:
     """By its symbol, or else by its name in the source."""
     name = spell(function)
@@ -83,18 +79,22 @@ def find_function(program: Module, function: str, inputs: str) -> str:
             return found[0]
         symbols = ", ".join(map(symbol, found[:8])) + ", ..." * (len(found) > 8)
         raise InputError(f"{inputs}: several functions are `{function}`; name one of {symbols}")
-    defined = [symbol(each) for each in program.functions if program.has_body(each)]
+    defined = map(symbol, program.bodies())
     if name in program.functions:
         raise InputError(f"{inputs}: `{function}` is only declared; add the file that defines it")
-    remedy = _suggestion(function, defined, "the compiler drops a `static` function that is unused")
+    remedy = suggestion(function, defined, "the compiler drops a `static` function that is unused")
     raise InputError(f"{inputs}: there is no function `{function}`; {remedy}")
 
 
 def require_parameters(names: Iterable[str], function: str, known: Sequence[str]) -> None:
     for name in names:
         if name not in known:
-            remedy = _suggestion(name, known, f"it has {', '.join(known) or 'none'}")
+            remedy = suggestion(name, known, f"it has {', '.join(known) or 'none'}")
             raise InputError(f"`{function}` has no parameter `{name}`; {remedy}")
+
+
+def _is_chosen(parameter: Parameter, source: Source, names: Sequence[str] | None) -> bool:
+    return names is None or source.name in names or bool(hidden_result(parameter.attributes))
 
 
 def named_request(
@@ -117,8 +117,7 @@ def named_request(
                 f"the parameter `{source.name}` of `{function}` holds no floats, "
                 "so it has no derivative; leave it out of --wrt"
             )
-        is_result = attribute_argument(parameter.attributes, "sret") is not None
-        wanted = possible and (wrt is None or source.name in wrt or is_result)
+        wanted = possible and _is_chosen(parameter, source, wrt)
         arguments.append(Argument(source, activity if wanted else otherwise))
     result = "out" if has_floats(header.result, program.layout) else "const"
     if isinstance(header.result, Pointer) and mode != "reverse":
@@ -140,8 +139,7 @@ def named_batch(
     require_parameters(varying or (), function, [source.name for source in sources])
     arguments = []
     for parameter, source in zip(header.parameters, sources, strict=True):
-        is_result = attribute_argument(parameter.attributes, "sret") is not None
-        varies = varying is None or source.name in varying or is_result
+        varies = _is_chosen(parameter, source, varying)
         arguments.append(Argument(source, "vector" if varies else "scalar"))
     width = checked_width(width, "--width")
     return Request(symbol(name), "batch", tuple(arguments), "const", layouts, width=width)
@@ -150,9 +148,5 @@ def named_batch(
 def _leads_to_floats(start: str | None, layouts: dict[str, DeclaredLayout]) -> bool:
     if start is None:
         return True
-    pending = [start]
-    for name in pending:
-        if any(kind in FLOAT_BITS for _, _, kind, _ in layouts[name].fields):
-            return True
-        pending += [pointee for _, _, pointee in layouts[name].pointers if pointee not in pending]
-    return False
+    reached = breadth_first([start], lambda name: (to for _, _, to in layouts[name].pointers))
+    return any(kind in FLOAT_BITS for name in reached for _, _, kind, _ in layouts[name].fields)
