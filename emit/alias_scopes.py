@@ -1,7 +1,5 @@
 """Tells LLVM that the program's memory, its shadows and the tape are apart."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from gradalog.emit.plan import Plan

@@ -1,7 +1,5 @@
 """What all the functions of one derivative share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -77,13 +75,9 @@ class Context:
         self.statics = Statics(module, plan, self.width.count)
         self.overlaps = Stretches(plan, self.statics)
 
-    def owner(self, instruction: str) -> Function:
-        function, _ = self.plan.basic_block[self.plan.located[instruction].block]
-        return self.module.function(spell(function))
-
     def instruction(self, name: str) -> Instruction:
         """Of any analysed function."""
-        names = Names(function := self.owner(name))
+        names = Names(function := self.module.function(spell(self.plan.function_of(name))))
         return next(i for b in function.blocks for own, i in names.instructions(b) if own == name)
 
     def pieces(self, name: str) -> list[Piece]:
@@ -94,9 +88,8 @@ class Context:
         pieces: list[Piece] = []
         for offset, size in self.plan.clearing_store[name]:
             leaf = self.module.layout.leaf_at(store.operands[0].type, offset)
-            pieces.append(
-                (offset, leaf.type if isinstance(leaf.type, Float) else Integer(8 * size))
-            )
+            type_ = leaf.type if isinstance(leaf.type, Float) else Integer(8 * size)
+            pieces.append((offset, type_))
         return pieces
 
     def back_edge(self, branch: Instruction, header: str) -> Instruction:
@@ -136,9 +129,8 @@ class Context:
 
     def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
         for lane in self.width.split(builder, derivative):
-            self.stop_if(
-                builder, at, builder.compare("une", lane, zero(lane.type)), "scrambled_bits"
-            )
+            differs = builder.compare("une", lane, zero(lane.type))
+            self.stop_if(builder, at, differs, "scrambled_bits")
 
     def name_of(self, origin: str, role: str) -> str:
         """The name of one of a function's derivatives, such as its "reverse" half."""
@@ -164,14 +156,17 @@ class Context:
             callee, name = name, self.name_of(origin.name, f"{role}.deep")
             if name not in self.module:
                 define_deep_call(self.module, name, callee, result, types, " ".join(attributes))
-        call = Instruction(
-            "call", result, tuple(arguments), callee=Global(PTR, name), labels=labels
-        )
+        call = Instruction("call", result, (*arguments,), callee=Global(PTR, name), labels=labels)
         return call_across(builder, call, attributes)
 
     def helper(self, stem: str, result: Type, types: Sequence[Type]) -> tuple[Builder, list[Value]]:
         name = self.module.fresh_name(f"gradalog.{stem}")
         return Builder.define(self.module, name, result, types, " ".join(self.attributes))
+
+    def suffix_for(self, origin: Function, *more: str) -> str:
+        """Of a function that runs the code of `origin`."""
+        own = code_attributes(self.module, origin)
+        return " ".join([*own, *more, *PERSONALITY.findall(origin.suffix)])
 
     def derive(
         self, origin: Function, role: str, results: Sequence[Type], extra: Sequence[Type], own: bool
@@ -180,14 +175,9 @@ class Context:
         parameters if asked, and then the `extra` ones, which this gives."""
         parameters = [replace(p, attributes=()) for p in origin.parameters] if own else []
         stays_apart = origin.name == self.root.name and self.scopes.in_use
-        attributes = code_attributes(self.module, origin) + ["noinline"] * stays_apart
-        function = Function(
-            self.name_of(origin.name, role),
-            Struct(tuple(results)),
-            parameters,
-            prefix=("internal",),
-            suffix=" ".join([*attributes, *PERSONALITY.findall(origin.suffix)]),
-        )
+        name, result = self.name_of(origin.name, role), Struct(tuple(results))
+        suffix = self.suffix_for(origin, *["noinline"] * stays_apart)
+        function = Function(name, result, parameters, prefix=("internal",), suffix=suffix)
         self.module.add(function)
         builder = Builder(self.module, function, taken=origin)
         added = [Parameter(type_, builder.fresh("given")) for type_ in extra]
@@ -200,38 +190,23 @@ class Interface:
 
     def __init__(self, context: Context, function: Function) -> None:
         plan, names = context.plan, Names(function)
-        parameters = list(enumerate(names.value(p.value) for p in function.parameters))
-
+        self.parameters = own = [names.value(each.value) for each in function.parameters]
         self.function = function
-        self.shadows = [(i, at) for i, name in parameters for at in plan.has_shadow[name]]
+        self.shadows = [(i, at) for i, name in enumerate(own) for at in plan.has_shadow[name]]
         """Each as the index of the parameter and the pointer's offset in it."""
-        self.actives = [(i, *piece) for i, name in parameters for piece in context.pieces(name)]
+        self.actives = [(i, *piece) for i, name in enumerate(own) for piece in context.pieces(name)]
         self.result_shadows: list[int] = plan.has_shadow[names.result]
         self.result_actives = context.pieces(names.result)
-        self.passed_back = [i for i, name in parameters if name in plan.at_hand]
+        self.passed_back = [i for i, name in enumerate(own) if name in plan.at_hand]
         """The arguments that the reverse half is given again."""
         self.shadows_passed_back = [
-            (i, at) for i, name in parameters for at in plan.shadow_at_hand[name]
-        ]
-        self._width = width = context.width
-        self.shadow_types = {
-            (i, at): width.shadow_type(parameters[i][1], at) for i, at in self.shadows
-        }
-        self.result_shadow_types = [
-            width.shadow_type(names.result, at) for at in self.result_shadows
+            (i, at) for i, name in enumerate(own) for at in plan.shadow_at_hand[name]
         ]
         self.framed = names.function in plan.framed
-
-    @property
-    def active_types(self) -> list[Type]:
-        return [self._width.of(type_) for _, _, type_ in self.actives]
-
-    @property
-    def result_active_types(self) -> list[Type]:
-        return [self._width.of(type_) for _, type_ in self.result_actives]
-
-    @property
-    def primal_results(self) -> list[Type]:
+        width = context.width
+        self.shadow_types = {(i, at): width.shadow_type(own[i], at) for i, at in self.shadows}
+        self.active_types = [width.of(type_) for _, _, type_ in self.actives]
+        self.result_active_types = [width.of(type_) for _, type_ in self.result_actives]
+        self.primal_results: list[Type] = [function.result] if function.result != VOID else []
         """The result, if there is one, and its shadow pointers."""
-        own = [self.function.result] if self.function.result != VOID else []
-        return [*own, *self.result_shadow_types]
+        self.primal_results += [width.shadow_type(names.result, at) for at in self.result_shadows]

@@ -1,17 +1,22 @@
 """The arithmetic of loops: trip counts, and induction variables from the iteration number."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gradalog.emit.plan import LoopPlan
-from gradalog.emit.products import Primal
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
 from gradalog.ir.names import Names
 from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import Value, integer
+
+ValueOf = Callable[[Value], Value]
+"""Gives a value of the original function at the current place in the derivative."""
+
+
+def itself(value: Value) -> Value:
+    return value
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,9 @@ class Counting:
 
     def loops_entered(self, block: Block) -> list[str]:
         """The header of the loop whose preheader this is, if it is one."""
-        return [
-            header
-            for header in map(self.names.block, block.successors)
-            if (loop := self.plan.loop.get(header))
-            and loop.preheader == self.names.block(block.name)
-        ]
+        own, loops = self.names.block(block.name), self.plan.loop
+        successors = map(self.names.block, block.successors)
+        return [each for each in successors if each in loops and loops[each].preheader == own]
 
     def operand(self, instruction: Instruction, name: str) -> Value:
         return next(value for value in instruction.operands if self.names.value(value) == name)
@@ -63,17 +65,24 @@ class Counting:
     def induction(self, phi: str) -> Induction:
         start, following, step = self.plan.induction[phi]
         advance = self.instructions[following]
-        return Induction(
-            self.operand(self.instructions[phi], start), advance, self.operand(advance, step)
-        )
+        first = self.operand(self.instructions[phi], start)
+        return Induction(first, advance, self.operand(advance, step))
 
-    def last_iteration(self, builder: Builder, header: str, primal: Primal) -> Value:
+    def bound(self, header: str) -> Value:
+        """What a counted loop's latch compares the counter with."""
+        latch = self.blocks[self.plan.loop[header].latch]
+        test = self.instructions[self.names.value(latch.terminator.operands[0])]
+        return self.operand(test, self.plan.counted[header].bound)
+
+    def trips(self, builder: Builder, header: str) -> Value:
+        """Of a counted loop. To be called in its preheader."""
+        return builder.binary("add", self.last_iteration(builder, header), 1)
+
+    def last_iteration(self, builder: Builder, header: str, primal: ValueOf = itself) -> Value:
         """The number, from 0, of a counted loop's last iteration."""
-        phi, ahead, predicate, bound_name, constant = self.plan.counted[header]
+        phi, ahead, predicate, _, constant = self.plan.counted[header]
         induction = self.induction(phi)
-        _, latch = self.plan.loop[header]
-        test = self.instructions[self.names.value(self.blocks[latch].terminator.operands[0])]
-        bound, first = primal(self.operand(test, bound_name)), primal(induction.start)
+        bound, first = primal(self.bound(header)), primal(induction.start)
         if bound.type == PTR:
             bound, first = builder.reinterpret(bound, I64), builder.reinterpret(first, I64)
         first = builder.convert(first, bound.type)
@@ -91,7 +100,6 @@ class Counting:
         if predicate.endswith("t"):
             distance = builder.binary("sub", distance, one)
         last = builder.binary("add", builder.binary("udiv", distance, stride), one)
-        last = builder.select(
-            builder.compare(predicate, first, bound), last, integer(0, bound.type)
-        )
+        repeats = builder.compare(predicate, first, bound)
+        last = builder.select(repeats, last, integer(0, bound.type))
         return builder.convert(last, I64, signed=False)

@@ -1,23 +1,17 @@
 """Calls the user's own derivative functions, in Enzyme's convention."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gradalog.base.errors import Refusal
 from gradalog.emit.context import Context
 from gradalog.emit.noting import Ranges
-from gradalog.emit.shadows.memory import Side
-from gradalog.ir.builder import Builder
+from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.code import Function, Instruction, attribute_argument
-from gradalog.ir.names import Names
 from gradalog.ir.parser import hidden_result, parse_type
 from gradalog.ir.targets import call_across, call_of, code_attributes
 from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
 from gradalog.ir.values import NULL, Value, integer, spell, zero
-
-Sides = Callable[[Value], list[Side]]
 
 
 def _visible(function: Function) -> list[Type]:
@@ -28,24 +22,41 @@ def _copied(attributes: tuple[str, ...]) -> str | None:
     return attribute_argument(attributes, "byval")
 
 
+def _helpers(context: Context, name: str) -> dict[str, Function]:
+    rows = context.plan.custom_call[name]
+    return {role: context.module.header(spell(helper)) for role, helper in rows}
+
+
+def _shadowed(call: Instruction, augment: Function) -> list[bool]:
+    """Every argument that is no float has a shadow after it, or at least every pointer."""
+    others = [not isinstance(value.type, Float) for value in call.operands]
+    if len(_visible(augment)) == len(others) + sum(others):
+        return others
+    return [isinstance(value.type, Pointer) for value in call.operands]
+
+
+def tape_type(context: Context, name: str, call: Instruction) -> Struct:
+    """What the reverse function takes after the arguments and the result's adjoint."""
+    helpers = _helpers(context, name)
+    before = len(call.operands) + sum(_shadowed(call, helpers["augment"]))
+    return Struct(tuple(_visible(helpers["reverse"])[before + isinstance(call.type, Float) :]))
+
+
 class CustomCall:
-    def __init__(self, context: Context, name: str, call: Instruction) -> None:
-        self.context, self.call, self.layout = context, call, context.module.layout
-        self.name, self.names = name, Names(context.owner(name))
-        self.helpers = {
-            role: context.module.header(spell(helper))
-            for role, helper in context.plan.custom_call[name]
-        }
+    def __init__(self, pointers: Pointers, name: str, call: Instruction) -> None:
+        self.pointers, self.context, self.builder = pointers, pointers.context, pointers.builder
+        self.name, self.call, self.layout = name, call, self.builder.layout
+        self.helpers = _helpers(self.context, name)
         self.results = self.layout.leaves(call.type)
 
     def _misfit(self, role: str, what: str) -> Refusal:
         return self.context.misfit(self.call, self.helpers[role], role, what)
 
     def _run(
-        self, builder: Builder, role: str, arguments: Sequence[Value], ranges: Ranges | None = None
+        self, role: str, arguments: Sequence[Value], ranges: Ranges | None = None
     ) -> list[Value]:
         """Gives the scalars of the helper's result."""
-        helper = self.helpers[role]
+        builder, helper = self.builder, self.helpers[role]
         if _visible(helper) != [value.type for value in arguments] or helper.variadic:
             raise self._misfit(role, f"take ({', '.join(str(v.type) for v in arguments)})")
         self._check_copies(role)
@@ -76,9 +87,10 @@ class CustomCall:
         if any(pointers[2 * len(own) :]):
             raise self._misfit(role, "take its tape as a pointer or as scalars")
 
-    def _shadow(self, builder: Builder, index: int, side: Sides) -> Value:
+    def _shadow(self, index: int) -> Value:
         """Null where there is none, so that the rule cannot take the program's memory for one."""
-        (found,) = side(self.call.operands[index])
+        builder = self.builder
+        (found,) = self.pointers.sides(self.call.operands[index])
         for why in self.context.plan.checks_shadow[self.name, index]:
             lacks = builder.binary("xor", found.present, 1)
             lacks = builder.binary("and", lacks, builder.compare("ne", found.shadow, NULL))
@@ -92,7 +104,7 @@ class CustomCall:
     def _check_floats(self, role: str) -> None:
         """Forward mode passes the tangent of each float in a register, and reverse mode only the
         adjoints of lone floats."""
-        own = [(self.names.value(value), value) for value in self.call.operands]
+        own = [(self.pointers.names.value(value), value) for value in self.call.operands]
         for name, value in [*own, (self.name, self.call.value)]:
             for offset, type_ in self.context.pieces(name):
                 holder = self.layout.leaf_at(value.type, offset) if role == "forward" else value
@@ -103,37 +115,35 @@ class CustomCall:
                         "pass the floats one by one, or by pointer",
                     )
 
-    def _set_result(self, builder: Builder, role: str, scalars: list[Value]) -> None:
+    def _set_result(self, role: str, scalars: list[Value]) -> None:
         if [value.type for value in scalars] != [leaf.type for leaf in self.results]:
             raise self._misfit(role, f"return the function's own result, {self.call.type}")
         if self.call.type != VOID:
             pieces = {leaf.offset: v for leaf, v in zip(self.results, scalars, strict=True)}
-            whole = builder.assemble(self.call.type, pieces)
-            builder.add(Instruction("freeze", self.call.type, (whole,), self.call.name))
+            whole = self.builder.assemble(self.call.type, pieces)
+            self.builder.add(Instruction("freeze", self.call.type, (whole,), self.call.name))
 
-    def _lane(self, builder: Builder, side: Sides, tangents: list[dict[int, Value]]) -> list[Value]:
+    def _lane(self, tangents: list[dict[int, Value]]) -> list[Value]:
         """Makes the call for one lane, given each argument's tangents by offset."""
         every = len(_visible(self.helpers["forward"])) == 2 * len(self.call.operands)
         arguments = []
         for index, (value, pieces) in enumerate(zip(self.call.operands, tangents, strict=True)):
             arguments.append(value)
             if isinstance(value.type, Pointer):
-                arguments.append(self._shadow(builder, index, side))
+                arguments.append(self._shadow(index))
             elif pieces or every:
-                arguments.append(builder.assemble(value.type, pieces))
-        scalars = self._run(builder, "forward", arguments)
+                arguments.append(self.builder.assemble(value.type, pieces))
+        scalars = self._run("forward", arguments)
         types, count = [leaf.type for leaf in self.results], len(self.results)
         floats = [at for at in range(count) if isinstance(types[at], Float)]
         if len(scalars) < 2 * count or any(scalars[count + at].type != types[at] for at in floats):
             raise self._misfit("forward", "return a struct of the result and its tangent")
         return scalars
 
-    def tangent(
-        self, builder: Builder, side: Sides, tangent: Callable[[Value, int, Type], Value]
-    ) -> dict[int, Value]:
+    def tangent(self, tangent: Callable[[Value, int, Type], Value]) -> dict[int, Value]:
         """Makes the call, and gives the result's tangents by offset."""
         self._check_floats("forward")
-        width, count = self.context.width, len(self.results)
+        builder, width, count = self.builder, self.context.width, len(self.results)
         given = [
             {
                 leaf.offset: width.split(builder, tangent(value, leaf.offset, leaf.type))
@@ -143,80 +153,57 @@ class CustomCall:
             for value in self.call.operands
         ]
         lanes = [
-            self._lane(builder, side, [{at: v[lane] for at, v in each.items()} for each in given])
+            self._lane([{at: v[lane] for at, v in each.items()} for each in given])
             for lane in range(width.count)
         ]
-        self._set_result(builder, "forward", lanes[0][:count])
+        self._set_result("forward", lanes[0][:count])
         return {
             leaf.offset: width.join(builder, [scalars[index] for scalars in lanes])
             for index, leaf in enumerate(self.results, count)
             if isinstance(leaf.type, Float)
         }
 
-    def _shadowed(self) -> list[bool]:
-        """Every argument that is no float has a shadow after it, or at least every pointer."""
-        others = [not isinstance(value.type, Float) for value in self.call.operands]
-        if len(_visible(self.helpers["augment"])) == len(others) + sum(others):
-            return others
-        return [isinstance(value.type, Pointer) for value in self.call.operands]
-
-    def _arguments(
-        self, builder: Builder, primal: Callable[[Value], Value], side: Sides
-    ) -> list[Value]:
+    def _arguments(self) -> list[Value]:
         arguments = []
-        for index, shadowed in enumerate(self._shadowed()):
+        for index, shadowed in enumerate(_shadowed(self.call, self.helpers["augment"])):
             value = self.call.operands[index]
-            arguments.append(primal(value))
+            arguments.append(self.pointers.value(value))
             if shadowed:
-                arguments.append(
-                    self._shadow(builder, index, side) if value.type == PTR else zero(value.type)
-                )
+                arguments.append(self._shadow(index) if value.type == PTR else zero(value.type))
         return arguments
 
-    @property
-    def tape_type(self) -> Struct:
-        """What the reverse function takes after the arguments and the result's adjoint."""
-        before = len(self.call.operands) + sum(self._shadowed()) + isinstance(self.call.type, Float)
-        return Struct(tuple(_visible(self.helpers["reverse"])[before:]))
-
-    def record(self, builder: Builder, side: Sides, ranges: Ranges) -> Value:
+    def record(self, ranges: Ranges) -> Value:
         """Makes the call, and gives its tape."""
         self._check_floats("reverse")
-        arguments = self._arguments(builder, lambda value: value, side)
-        scalars = self._run(builder, "augment", arguments, ranges)
-        taped, count = len(self.tape_type.fields), len(self.results)
-        if tuple(value.type for value in scalars[:taped]) != self.tape_type.fields:
+        scalars = self._run("augment", self._arguments(), ranges)
+        builder, fields = self.builder, tape_type(self.context, self.name, self.call).fields
+        taped, count = len(fields), len(self.results)
+        if tuple(value.type for value in scalars[:taped]) != fields:
             raise self._misfit("augment", "return first the tape that the reverse function takes")
         unused_tape = not taped and len(scalars) > count and scalars[0].type == PTR
         start = taped + unused_tape
         if len(scalars) == taped and count and PTR not in self.call.signature.parameters:
             builder.add(replace(self.call, labels=()))  # the rule leaves the result to the function
         else:
-            self._set_result(builder, "augment", scalars[start : start + count])
+            self._set_result("augment", scalars[start : start + count])
         return builder.pack(scalars[:taped])
 
     def reverse(
-        self,
-        builder: Builder,
-        primal: Callable[[Value], Value],
-        side: Sides,
-        adjoint: Value | None,
-        tape: Value,
-        kept: Sequence[tuple[Value, Value]],
+        self, adjoint: Value | None, tape: Value, kept: Sequence[tuple[Value, Value]]
     ) -> list[tuple[Value, Value]]:
         """Gives each float argument with its adjoint. `kept` has the bytes that were put back."""
         if len(self.results) > 1:
             raise self._misfit("reverse", "belong to a function that returns one scalar or nothing")
-        width, taped = self.context.width, builder.unpack(tape)
+        builder, width, taped = self.builder, self.context.width, self.builder.unpack(tape)
         if width.count > 1 and any(value.type == PTR for value in taped):
             raise self._misfit("reverse", "keep no pointer on its tape, or run at width 1")
-        given, lanes = self._arguments(builder, primal, side), []
+        given, lanes = self._arguments(), []
         floats = [value for value in self.call.operands if isinstance(value.type, Float)]
         ranges = Ranges(self.context, builder, self.name, "reverse")
         for lane in range(width.count):
             seed = width.split(builder, adjoint)[lane] if adjoint else zero(self.call.type)
             seeds = [seed] * isinstance(self.call.type, Float)
-            lanes.append(self._run(builder, "reverse", [*given, *seeds, *taped], ranges))
+            lanes.append(self._run("reverse", [*given, *seeds, *taped], ranges))
             if [value.type for value in lanes[-1]] != [value.type for value in floats]:
                 raise self._misfit("reverse", "return the adjoints of the float parameters")
         for index, span in zip(ranges.indices, kept, strict=False):

@@ -1,7 +1,5 @@
 """The functions that a derivative is called by. docs/reference/commands.md has them in C."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -63,16 +61,14 @@ def _entry(context: Context, name: str, half: str) -> Entry:
     activity = plan.result_activity
     if half == "forward" and root.result != VOID:
         slots.append(Slot("result", PTR, pointee=root.result))
-    if (activity != "const" and context.mode == "forward") or (
-        activity == "dup" and half == "forward"
-    ):
+    has_tangent = activity != "const" and context.mode == "forward"
+    if has_tangent or (activity == "dup" and half == "forward"):
         slots.append(Slot("result_shadow", PTR, pointee=root.result))
     if activity == "out" and context.mode != "forward" and half != "forward":
         # C passes a struct in registers or in memory as a whole, where LLVM would split it.
         is_struct = isinstance(context.module.layout.resolve(root.result), Struct)
-        slots.append(
-            Slot("seed", PTR, pointee=root.result) if is_struct else Slot("seed", root.result)
-        )
+        seed = Slot("seed", PTR, pointee=root.result) if is_struct else Slot("seed", root.result)
+        slots.append(seed)
     if half == "reverse":
         slots.append(Slot("tape", PTR))
     if (lanes := context.width.count) > 1:
@@ -103,17 +99,15 @@ class EntryWriter:
         # Inside its caller, LLVM may see how long the arguments are.
         hints = ["inlinehint"] * bool(context.plan.notes_start)
         suffix = " ".join([*context.attributes, *hints])
-        self.builder, values = Builder.define(
-            context.module, entry.name, entry.result, types, suffix
-        )
+        builder, values = Builder.define(context.module, entry.name, entry.result, types, suffix)
+        self.builder = builder
         self.given = {(s.role, s.index): v for s, v in zip(entry.slots, values, strict=True)}
         self._slots, self.width = {(s.role, s.index): s for s in entry.slots}, context.width
         self.arguments = [self.given["value", i] for i in range(len(context.root.parameters))]
         self._endings: list[Callable[[], None]] = []
         """What releases each tape that is open."""
-        function = self.builder.function
         extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
-        function.prefix = extension if entry.half == "whole" else ()
+        builder.function.prefix = extension if entry.half == "whole" else ()
 
     @property
     def _on_stack(self) -> bool:
@@ -144,9 +138,8 @@ class EntryWriter:
             own = [self.arguments[index]] * self.width.count
             lanes = self._lanes("shadow", index) if ("shadow", index) in self.given else own
             pointers = [self.builder.piece(each, part, PTR) for each in lanes]
-            shadows.append(
-                self.width.join(self.builder, pointers, self.own.shadow_types[index, part])
-            )
+            type_ = self.own.shadow_types[index, part]
+            shadows.append(self.width.join(self.builder, pointers, type_))
         return shadows
 
     def _seeds(self) -> list[Value]:
@@ -163,8 +156,7 @@ class EntryWriter:
         return tape
 
     def _own_tape(self) -> Value:
-        is_used = self.context.plan.uses_tape
-        return self._start_tape(self._on_stack) if is_used else NULL
+        return self._start_tape(self._on_stack) if self.context.plan.uses_tape else NULL
 
     def _end_tapes_on_unwinding(self, *roles: str) -> None:
         """An exception that leaves one of these derivatives of the root releases the tapes."""
@@ -199,10 +191,7 @@ class EntryWriter:
             open_files(context, builder, tape)
         if is_sparse:
             builder.call("gradalog.sparse.open", VOID, context.statics.sparse_table(builder), tape)
-        pointers = {
-            Names(context.root).value(parameter.value): self.arguments[index]
-            for index, parameter in enumerate(context.root.parameters)
-        }
+        pointers = dict(zip(self.own.parameters, self.arguments, strict=True))
         for name in filter(pointers.get, context.plan.may_meet_global):
             stop_in_named_global(context, builder, pointers[name], None)
         if takes_notes:
@@ -218,9 +207,7 @@ class EntryWriter:
         builder, type_ = self.builder, self.context.root.result
         result = values.pop(0) if type_ != VOID else None
         pieces = {part: values.pop(0) for part in self.own.result_shadows}
-        pieces |= dict(
-            zip((offset for offset, _ in self.own.result_actives), tangents, strict=False)
-        )
+        pieces |= {at: t for (at, _), t in zip(self.own.result_actives, tangents, strict=False)}
         if result and (place := self.given.get(("result", -1))):
             builder.store(result, place)
         if result and ("result_shadow", -1) in self.given:

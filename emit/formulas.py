@@ -1,7 +1,5 @@
 """Writes a formula as instructions in one float type."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -86,9 +84,8 @@ class FormulaWriter:
                 return self._choose(_PREDICATES[operator], operands, scope)
         first, second = (self._write(operand, scope) for operand in formula.operands)
         if isinstance(first, tuple) or isinstance(second, tuple):
-            return self._apply_complex(
-                formula.operator, self._complex(first), self._complex(second), scope
-            )
+            left, right = self._complex(first), self._complex(second)
+            return self._apply_complex(formula.operator, left, right, scope)
         if formula.operator in "+-":
             return self._apply(formula.operator, first, second)
         if isinstance(formula.operands[1], Number):
@@ -133,9 +130,8 @@ class FormulaWriter:
             inner = replace(scope, lookup=lambda variable: arguments[variable.index])
             return self._write(parse_formula(macro), inner)
         whole = self.plan.integer_argument[name]
-        return self._call_function(
-            name, [x if i in whole else self._quietened(x, scope) for i, x in enumerate(arguments)]
-        )
+        quiet = [x if i in whole else self._quietened(x, scope) for i, x in enumerate(arguments)]
+        return self._call_function(name, quiet)
 
     def _call_function(self, name: str, arguments: list[Value]) -> Value:
         builder, type_ = self.builder, self.type

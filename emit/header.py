@@ -1,7 +1,5 @@
 """A C header for a derivative's entries."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

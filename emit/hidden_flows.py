@@ -1,12 +1,16 @@
-"""Stops the program where a result comes back without its derivative, from a cache or a file."""
+"""Stops the program where a derivative is lost out of the rules' sight: in a cache, in a file, or
+with a pointer that an inactive function moves."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gradalog.emit.context import Context
+from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
+from gradalog.ir.names import global_at
 from gradalog.ir.types import I1, I32, I64, VOID
-from gradalog.ir.values import Value, integer
+from gradalog.ir.values import NULL, Value, integer
 
 
 def _files(context: Context, builder: Builder) -> Value:
@@ -60,3 +64,19 @@ def check_hit(context: Context, builder: Builder, name: str, instruction: Instru
             takes = builder.compare("eq", instruction.operands[0], integer(outcome, I1))
             hit = builder.binary("and", hit, takes)
         context.stop_if(builder, instruction, hit, "remembered_result")
+
+
+@contextmanager
+def pinned_pointers(pointers: Pointers, name: str, call: Instruction) -> Iterator[None]:
+    """To stand around the call."""
+    builder, pinned = pointers.builder, list[tuple[Value, Value]]()
+    for base_name, offset in pointers.plan.pinned_pointer[name]:
+        operands = {pointers.names.value(each): each for each in call.operands}
+        base = operands.get(base_name) or global_at(base_name)
+        is_null = builder.compare("eq", base, NULL)
+        place = builder.select(is_null, builder.sink(I64), builder.offset(base, offset))
+        pinned.append((place, builder.emit("freeze", I64, builder.load(I64, place, 1))))
+    yield
+    for place, old in pinned:
+        new = builder.emit("freeze", I64, builder.load(I64, place, 1))
+        pointers.context.stop_if(builder, call, builder.compare("ne", new, old), "moved_pointer")

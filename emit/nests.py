@@ -1,17 +1,29 @@
 """The arithmetic of the stretch of memory that an access covers in a nest of loops."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.emit.counting import Counting
 from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, I64
 from gradalog.ir.values import Local, Value, integer
 
 
 def distance(builder: Builder, address: Value, start: Value) -> Value:
     return builder.binary("sub", builder.reinterpret(address, I64), builder.reinterpret(start, I64))
+
+
+def access_size(builder: Builder, access: Instruction) -> Value:
+    """The bytes of a load, a store, a copy or a fill."""
+    if access.callee is not None:
+        return builder.convert(access.operands[2], I64, signed=False)
+    moved = access.operands[0].type if access.opcode == "store" else access.type
+    return integer(builder.layout.stored_size(moved))
+
+
+def written_by(builder: Builder, write: Instruction) -> tuple[Value, Value]:
+    """The address and the bytes of a store, a copy or a fill."""
+    return write.operands[write.opcode == "store"], access_size(builder, write)
 
 
 class Span:
@@ -79,13 +91,11 @@ class Nest:
         """The greatest number if the counter steps over a bound that it must meet."""
         builder, counting = self.builder, self.counting
         last = counting.last_iteration(builder, loop, self.at)
-        phi, ahead, predicate, bound, step = counting.plan.counted[loop]
+        phi, ahead, predicate, _, step = counting.plan.counted[loop]
         if predicate != "ne" or abs(step) == 1:
             return last
-        latch = counting.blocks[counting.plan.loop[loop][1]]
-        test = counting.instructions[counting.names.value(latch.terminator.operands[0])]
         reached = self.at(counting.local(phi), loop, builder.binary("add", last, ahead))
-        meets = builder.compare("eq", reached, self.at(counting.operand(test, bound)))
+        meets = builder.compare("eq", reached, self.at(counting.bound(loop)))
         return builder.select(meets, last, integer(-1))
 
     def stretch(self, access: str, address: Value, size: Value, most: Value) -> tuple[Value, Value]:
@@ -109,8 +119,6 @@ class Nest:
             step, last = each
             is_dense = builder.compare("ule", step, size)
             added = builder.select(is_dense, builder.binary("mul", step, last), integer(0))
-            size, each[0] = (
-                builder.binary("add", size, added),
-                builder.select(is_dense, integer(0), step),
-            )
+            size = builder.binary("add", size, added)
+            each[0] = builder.select(is_dense, integer(0), step)
         return size, [step for step, _ in loops]

@@ -1,16 +1,14 @@
 """Versions of a custom rule's functions that note which bytes they touch through each argument."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.emit.context import Context
+from gradalog.emit.nests import access_size
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.names import Names
-from gradalog.ir.targets import code_attributes, convention
+from gradalog.ir.targets import convention
 from gradalog.ir.types import I64, PTR, Array
-from gradalog.ir.unwinding import PERSONALITY
 from gradalog.ir.values import Global, Value, integer, symbol
 
 
@@ -19,19 +17,21 @@ def _bounds(builder: Builder, table: Value, index: int) -> tuple[Value, Value]:
     return builder.offset(table, 2 * index, I64), builder.offset(table, 2 * index + 1, I64)
 
 
-def _length(builder: Builder, access: Instruction) -> Value:
-    if access.callee is not None:
-        return builder.convert(access.operands[2], I64, signed=False)
-    moved = access.operands[0].type if access.opcode == "store" else access.type
-    return integer(builder.layout.stored_size(moved))
+def _note(builder: Builder, access: Instruction, place: int, bounds: tuple[Value, Value]) -> None:
+    start, length = builder.reinterpret(access.operands[place], I64), access_size(builder, access)
+    is_empty, end = builder.compare("eq", length, 0), builder.binary("add", start, length)
+    for bound, choice, address in zip(bounds, ("umin", "umax"), (start, end), strict=True):
+        old = builder.load(I64, bound)
+        new = builder.call(f"llvm.{choice}.i64", I64, old, address)
+        builder.store(builder.select(is_empty, old, new), bound)
 
 
 class Ranges:
     """Of one run of a call's augmented or reverse function."""
 
     def __init__(self, context: Context, builder: Builder, name: str, role: str) -> None:
-        self.context, self.builder, self.name, self.role = context, builder, name, role
-        self.plan = context.plan
+        self.context, self.plan, self.builder = context, context.plan, builder
+        self.name, self.role = name, role
         self.indices: list[int] = self.plan.keeps_range[name]
         noted = [*self.indices, *self.plan.checks_range[name]]
         self.table: list[Value] = []
@@ -59,9 +59,8 @@ class Ranges:
         start = builder.reinterpret(place, I64)
         end, last = builder.binary("add", start, size), builder.binary("add", first, length)
         beyond = builder.compare("ult", first, start), builder.compare("ugt", last, end)
-        return builder.binary(
-            "and", builder.compare("ne", length, 0), builder.binary("or", *beyond)
-        )
+        is_used = builder.compare("ne", length, 0)
+        return builder.binary("and", is_used, builder.binary("or", *beyond))
 
     def version(self, name: str) -> Function:
         if name in self._versions:
@@ -72,9 +71,7 @@ class Ranges:
             origin.result,
             list(origin.parameters),
             prefix=("internal", *convention(origin)),
-            suffix=" ".join(
-                [*code_attributes(module, origin), *PERSONALITY.findall(origin.suffix)]
-            ),
+            suffix=self.context.suffix_for(origin),
             blocks=[Block(block.name) for block in origin.blocks],
         )
         module.add(function)
@@ -83,7 +80,7 @@ class Ranges:
         for block, builder.block in zip(origin.blocks, function.blocks, strict=True):
             for own, instruction in names.instructions(block):
                 for place, index in self.plan.notes_range[self.name, self.role, own]:
-                    self._note(builder, instruction, place, _bounds(builder, table.value, index))
+                    _note(builder, instruction, place, _bounds(builder, table.value, index))
                 builder.add(self._redirected(instruction, table.value))
         return function
 
@@ -97,14 +94,3 @@ class Ranges:
             attributes=(*(call.attributes or ((),) * len(call.operands)), ()),
             suffix="",
         )
-
-    @staticmethod
-    def _note(
-        builder: Builder, access: Instruction, place: int, bounds: tuple[Value, Value]
-    ) -> None:
-        start, length = builder.reinterpret(access.operands[place], I64), _length(builder, access)
-        is_empty, end = builder.compare("eq", length, 0), builder.binary("add", start, length)
-        for bound, choice, address in zip(bounds, ("umin", "umax"), (start, end), strict=True):
-            old = builder.load(I64, bound)
-            new = builder.call(f"llvm.{choice}.i64", I64, old, address)
-            builder.store(builder.select(is_empty, old, new), bound)

@@ -2,6 +2,7 @@
 says what its rows mean, and tables.py how they are read."""
 
 from collections.abc import Set
+from functools import cached_property
 from typing import NamedTuple
 
 from gradalog.emit.tables import Relations, Table
@@ -45,6 +46,15 @@ class LoopPlan(Relations):
     hoisted_check: Table[Name, Name]
     hoisted_condition: Table[Name, tuple[Name, int]]
     hoisted_over: Table[Name, Name]
+
+    @cached_property
+    def checks_before(self) -> Table[Name, Name]:
+        """`hoisted_check`, by the nest."""
+        accesses = Table[Name, Name]()
+        for access, nests in self.hoisted_check.items():
+            for nest in nests:
+                accesses.setdefault(nest, []).append(access)
+        return accesses
 
 
 class Plan(LoopPlan):
@@ -233,6 +243,9 @@ class Plan(LoopPlan):
     watches: Set[Name]
     watches_operand: Table[Name, tuple[Index, Word]]
     watches_range: Table[Name, tuple[Name, int]]
+
+    def function_of(self, instruction: Name) -> Name:
+        return self.basic_block[self.located[instruction].block][0]
 
 
 class BatchPlan(Relations):

@@ -1,20 +1,18 @@
 """Runs a function's own instructions and keeps its shadow pointers in step. Forward mode and the
 forward sweep of reverse mode both build on this."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.counting import Counting
-from gradalog.emit.hidden_flows import check_file, check_hit, note_hit
+from gradalog.emit.counting import Counting, ValueOf
+from gradalog.emit.hidden_flows import check_file, check_hit, note_hit, pinned_pointers
 from gradalog.emit.products import lane_condition
 from gradalog.emit.shadows.block_calls import record_block, tangent_of_block
 from gradalog.emit.shadows.heap import Heap
 from gradalog.emit.shadows.overlap import Notes
-from gradalog.emit.shadows.pinning import pinned_pointers
 from gradalog.emit.shadows.pointers import Pointers, alignment_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
@@ -36,26 +34,24 @@ class Primal(Pointers):
         loop: Loop | None = None,
     ) -> None:
         """Forward mode may have no `tape`. With a `loop`, it writes only that loop's blocks."""
-        super().__init__(context, builder, counting.names)
-        self.origin, self.flow, self.tape, self.loop = counting.origin, counting.flow, tape, loop
-        self.heap = Heap(self, tape)
-        self.notes = Notes(self, counting)
+        super().__init__(context, counting, builder)
+        self.origin, self.flow, self.loop = counting.origin, counting.flow, loop
+        self.heap, self.notes = Heap(self, tape), Notes(self)
         self.shadows: dict[tuple[str, int], Value] = {}
         labels = self.flow.in_order(loop.blocks) if loop else [b.name for b in self.origin.blocks]
         self._originals = {label: counting.blocks[self.names.block(label)] for label in labels}
         self._blocks = {label: Block(label) for label in labels}
-        self._unfinished: list[tuple[Block, int, Callable[[Value], Value]]] = []
-        self._edges: dict[str, list[str]] = defaultdict(list)
+        self._unfinished: list[tuple[Block, int, ValueOf]] = []
+        self.edges_into: dict[str, list[str]] = defaultdict(list)
+        """A block's predecessors, each as often as a phi must list it."""
         for block in self._originals.values():
             for label in block.terminator.labels:
-                self._edges[label].append(block.name)
+                self.edges_into[label].append(block.name)
 
-    def take_shadows(self, values: list[Value]) -> None:
-        """The shadows of the parameters, in the order of the interface."""
-        for (index, part), value in zip(
-            Interface(self.context, self.origin).shadows, values, strict=True
-        ):
-            self.shadows[self.names.value(self.origin.parameters[index].value), part] = value
+    def take_shadows(self, own: Interface, given: list[Value]) -> None:
+        """Takes the shadows of the parameters off the front of `given`."""
+        for index, part in own.shadows:
+            self.shadows[own.parameters[index], part] = given.pop(0)
 
     def blocks(self) -> Iterator[Block]:
         """Gives the live blocks to write, each value's before its uses. Copies the others."""
@@ -81,11 +77,7 @@ class Primal(Pointers):
                 operands.append(known[label])
             block.instructions[index] = replace(phi, operands=tuple(operands))
 
-    def edges_into(self, label: str) -> list[str]:
-        """A block's predecessors, each as often as a phi must list it."""
-        return self._edges[label]
-
-    def twin_phi(self, phi: Instruction, type_: Type, incoming: Callable[[Value], Value]) -> Value:
+    def twin_phi(self, phi: Instruction, type_: Type, incoming: ValueOf) -> Value:
         """A phi beside `phi`, of what `incoming` makes of each input once all is written."""
         block = self.builder.block
         self._unfinished.append((block, len(block.instructions), incoming))
@@ -117,24 +109,22 @@ class Primal(Pointers):
         builder = self.builder
         start, end = (builder.reinterpret(each, I64) for each in (source, shifted))
         distance, is_null = builder.binary("sub", end, start), builder.compare("eq", end, 0)
-        return self.width.moved(
-            builder,
-            name,
-            self.address(source),
-            lambda lane: builder.select(is_null, NULL, builder.offset(lane, distance)),
-        )
+
+        def move(lane: Value) -> Value:
+            return builder.select(is_null, NULL, builder.offset(lane, distance))
+
+        return self.width.moved(builder, name, self.address(source), move)
 
     def _derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
         builder, plan, operands = self.builder, self.plan, instruction.operands
-        by_name = {self.names.value(value): value for value in operands}
+        operand = partial(self.counting.operand, instruction)
         type_ = self.width.shadow_type(name, part)
         if instruction.opcode == "phi":
             return self.twin_phi(instruction, type_, lambda v: self.shadow_as(type_, v, part))
         if instruction.opcode == "select":
             condition = lane_condition(builder, operands[0], instruction.type, part)
-            return builder.select(
-                condition, *(self.shadow_as(type_, v, part) for v in operands[1:])
-            )
+            arms = [self.shadow_as(type_, arm, part) for arm in operands[1:]]
+            return builder.select(condition, *arms)
         if instruction.opcode == "load":
             return self.load_shadow(name, instruction, part)
         if home := plan.shadow_home.get(name):
@@ -142,10 +132,10 @@ class Primal(Pointers):
         if name in plan.shadow_repeats:
             return self.repeat_on_shadow(name, instruction)
         if source := plan.shadow_shifts.get(name):
-            return self._shifted_shadow(name, instruction.value, by_name[source])
+            return self._shifted_shadow(name, instruction.value, operand(source))
         if (name, part) in plan.shadow_passes:
             source, source_part = plan.shadow_passes[name, part]
-            return self.shadow_as(type_, by_name[source], source_part)
+            return self.shadow_as(type_, operand(source), source_part)
         return None
 
     def _derive_shadows(self, name: str, instruction: Instruction) -> None:
@@ -184,12 +174,11 @@ class Primal(Pointers):
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
-        plan = self.plan
+        builder, plan = self.builder, self.plan
         self.notes.before(name, instruction)
         for why in plan.stops[name]:
             self._stop(name, instruction, why)
         for offset, size in plan.checks_store[name]:
-            builder = self.builder
             address = builder.reinterpret(builder.offset(instruction.operands[1], offset), I64)
             astray = builder.compare("ne", builder.binary("and", address, size - 1), 0)
             self.context.stop_if(builder, instruction, astray, "unaligned_float")
@@ -249,9 +238,6 @@ class Primal(Pointers):
     def results(self, ret: Instruction) -> list[Value]:
         """Ends the lives of the locals, and gives the result and its shadow pointers."""
         self.heap.leave()
-        result, shadows = self.names.result, []
-        for part in self.plan.has_shadow[result]:
-            shadows.append(
-                self.shadow_as(self.width.shadow_type(result, part), ret.operands[0], part)
-            )
-        return [*ret.operands, *shadows]
+        result = self.names.result
+        types = {at: self.width.shadow_type(result, at) for at in self.plan.has_shadow[result]}
+        return [*ret.operands, *(self.shadow_as(t, ret.operands[0], at) for at, t in types.items())]

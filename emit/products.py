@@ -1,11 +1,10 @@
 """The arithmetic of derivatives: sums, and the products that the relation `term` lists."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gradalog.emit import runtime
+from gradalog.emit.counting import ValueOf
 from gradalog.emit.formulas import FormulaWriter
 from gradalog.emit.plan import Plan
 from gradalog.emit.widths import Width
@@ -16,9 +15,6 @@ from gradalog.ir.lanes import Lane, lanes
 from gradalog.ir.layout import Layout, Leaf
 from gradalog.ir.types import I1, I32, Integer, Type, Vector, mangled
 from gradalog.ir.values import Value, integer, zero
-
-Primal = Callable[[Value], Value]
-"""Gives a value of the original function at the current place in the derivative."""
 
 _NAN_OR_INFINITE = 0b1000000111
 
@@ -46,7 +42,7 @@ class Term:
     part: str
     guard: str | None
 
-    def times(self, builder: Builder, width: Width, derivative: Value, primal: Primal) -> Value:
+    def times(self, builder: Builder, width: Width, derivative: Value, primal: ValueOf) -> Value:
         """The derivative times the partial, in the result's type."""
 
         def lookup(variable: Variable) -> Value:

@@ -1,7 +1,5 @@
 """What a derivative keeps for each thread: the shadows of globals, and its tables."""
 
-from __future__ import annotations
-
 from itertools import product
 
 from gradalog.emit.plan import Plan
@@ -25,9 +23,7 @@ def _address(builder: Builder, name: str) -> Value:
 class Statics:
     def __init__(self, module: Module, plan: Plan, lanes: int) -> None:
         self._module, self._plan, self._lanes = module, plan, lanes
-        self.shadowed = [
-            name for name in list(module.variables) if global_name(name) in plan.shadow_global
-        ]
+        self.shadowed = [x for x in module.variables if global_name(x) in plan.shadow_global]
         self._shadows = {
             name: [self._add_shadow(name) for _ in range(lanes)] for name in self.shadowed
         }
@@ -65,9 +61,8 @@ class Statics:
         distance, size = builder.binary("sub", pointer, start), self._size(target)
         earlier = builder.load(PTR, shadow, 1)
         # The end of one global may be the start of another, and then it counts as that.
-        at_end = builder.binary(
-            "and", builder.compare("eq", distance, size), builder.compare("eq", earlier, NULL)
-        )
+        signs = builder.compare("eq", distance, size), builder.compare("eq", earlier, NULL)
+        at_end = builder.binary("and", *signs)
         inside = builder.binary("or", builder.compare("ult", distance, size), at_end)
         mirrored = builder.offset(self.shadow(builder, target, lane), distance)
         builder.store(builder.select(inside, mirrored, earlier), shadow, 1)
@@ -105,14 +100,9 @@ def _move_to_heap(module: Module, function: str, moved: dict[str, tuple[int, int
         return blocks[slot]
 
     builder.rewrite(visit)
-    variables = [
-        each for each in entry.instructions if each.opcode == "alloca" and not each.operands
-    ]
-    entry.instructions = [
-        *variables,
-        *start,
-        *(i for i in entry.instructions if i not in variables),
-    ]
+    variables = [i for i in entry.instructions if i.opcode == "alloca" and not i.operands]
+    others = [i for i in entry.instructions if i not in variables]
+    entry.instructions = [*variables, *start, *others]
 
 
 def move_large_statics(module: Module) -> None:

@@ -1,28 +1,21 @@
 """The stretches of memory that a derivative notes, for overlap.c to compare when the call ends."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from collections import defaultdict
-from dataclasses import dataclass
-
-from gradalog.emit.plan import Plan
+from gradalog.emit.plan import Plan, Usage
 from gradalog.emit.statics import Statics
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I1, I64, PTR, VOID, Array, Struct
 from gradalog.ir.values import Aggregate, Global, Value, integer
 
-Kind = tuple[str, str, str]
-"""The way, the storage and the use, as in the relation `notes`."""
-
 _USE = Struct((I64, I64, I64, I64, PTR))
 _HEAD_WORDS, _STRETCH_WORDS = 5, 5
-_START: Kind = ("argument", "shadow", "starts")
+_START: Usage = ("argument", "shadow", "starts")
 
 
-@dataclass
-class _Stretch:
-    index: int
-    kind: Kind
+class _Stretch(NamedTuple):
+    number: int
+    kind: Usage
     stride: int
     size: int
     place: str
@@ -37,10 +30,6 @@ class Stretches:
         self.in_use = bool(plan.notes)
         noted = [*plan.notes.values(), plan.notes_start, *plan.notes_pointer.values()]
         self._most = sum(map(len, noted))
-        self.hoisted: dict[str, list[str]] = defaultdict(list)
-        for access, nests in plan.hoisted_check.items():
-            for nest in nests:
-                self.hoisted[nest].append(access)
 
     def call(self, builder: Builder, action: str, *arguments: Value) -> None:
         words = _HEAD_WORDS + _STRETCH_WORDS * self._most
@@ -48,14 +37,14 @@ class Stretches:
         numbers = [builder.reinterpret(each, I64) for each in arguments]
         builder.call(f"gradalog.overlap.{action}", VOID, notes, *numbers)
 
-    def index(self, key: tuple[object, ...], kind: Kind, stride: int, size: int, at: str) -> Value:
+    def index(self, key: tuple[object, ...], kind: Usage, stride: int, size: int, at: str) -> Value:
         new = _Stretch(len(self._stretches), kind, stride, size, at)
-        return integer(self._stretches.setdefault((*key, kind), new).index)
+        return integer(self._stretches.setdefault((*key, kind), new).number)
 
     def _uses(self, builder: Builder) -> Value:
         kinds = list(dict.fromkeys(each.kind for each in self._stretches.values()))
 
-        def bits(chosen: list[Kind]) -> Value:
+        def bits(chosen: list[Usage]) -> Value:
             return integer(sum(1 << kinds.index(kind) for kind in chosen if kind in kinds))
 
         rows = []

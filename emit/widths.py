@@ -4,8 +4,6 @@ A float's derivative is a vector. A pointer's shadow is an array of pointers, or
 the lanes are interleaved.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -51,10 +49,9 @@ class Width:
     def splat(self, builder: Builder, scalar: Value) -> Value:
         if self.count == 1:
             return scalar
-        first = builder.insert(poison(self.of(scalar.type)), scalar, 0)
-        return builder.emit(
-            "shufflevector", first.type, first, poison(first.type), zero(self.of(I32))
-        )
+        empty = poison(self.of(scalar.type))
+        first = builder.insert(empty, scalar, 0)
+        return builder.emit("shufflevector", first.type, first, empty, zero(self.of(I32)))
 
     def fit(self, builder: Builder, shadow: Value, type_: Type) -> Value:
         """A pointer that stands in as its own shadow does so in every lane."""

@@ -4,8 +4,6 @@ Derivatives and batches are made from that copy. A shadow is as long as its arra
 the same places, so the same checks keep it whole.
 """
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
 from itertools import pairwise

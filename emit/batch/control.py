@@ -1,7 +1,5 @@
 """The batched form of one function: its blocks, their masks and the edges between them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -51,8 +49,7 @@ class _Form:
         self.lanes, self.whole, given = self.own.define()
         self.builder = builder = self.lanes.builder
         self.at_hand: dict[Value, Operand] = {
-            parameter.value: operand
-            for parameter, operand in zip(origin.parameters, given, strict=True)
+            p.value: x for p, x in zip(origin.parameters, given, strict=True)
         }
         self.starts = {label: builder.new_block(label) for label in self.flow.order}
         self._labels = {self.names.block(label): label for label in self.flow.order}
@@ -121,9 +118,8 @@ class _Form:
             mask = builder.load(self.lanes.mask_type, self.masks[label])
             if self.names.block(label) in self.plan.gate:
                 body = builder.new_block("on")
-                builder.branch(
-                    self.lanes.any(mask), body.name, self._start_of(self.plan.masked_block, label)
-                )
+                onward = self._start_of(self.plan.masked_block, label)
+                builder.branch(self.lanes.any(mask), body.name, onward)
                 builder.block = body
         chosen = [(phi, self.incoming[phi.value].get()) for phi in block.phis]
         if (loop := self.flow.loop_of[label]) and loop.header == label:

@@ -1,7 +1,5 @@
 """The function that a batch is called by. docs/guide/batching.md has it in C."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.emit.batch.control import write_form

@@ -1,7 +1,5 @@
 """The batched forms of a request's functions, and how they are called."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Values that differ by lane, masks, and code that runs once for each lane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -77,9 +75,8 @@ class Lanes:
 
     def shuffle(self, first: Value, second: Value, indices: Sequence[int]) -> Value:
         assert isinstance(first.type, Vector)
-        chosen = Literal(
-            Vector(len(indices), I32), "<" + ", ".join(f"i32 {i}" for i in indices) + ">"
-        )
+        numbers = ", ".join(f"i32 {index}" for index in indices)
+        chosen = Literal(Vector(len(indices), I32), f"<{numbers}>")
         type_ = Vector(len(indices), first.type.element)
         return self.builder.emit("shufflevector", type_, first, second, chosen)
 

@@ -1,7 +1,5 @@
 """Locals, addresses, loads and stores for all lanes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The check, before the lanes start, that none writes what another touches."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial, reduce
 

@@ -1,7 +1,5 @@
 """One instruction, or one stretch of them, for all lanes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -116,10 +114,7 @@ class Operations:
         return tuple(poison(columns[0].type) if i is None else columns[i] for i in indices)
 
     def memory(self, name: str, instruction: Instruction, given: list[Operand]) -> Operand:
-        memory, interleaved = (
-            Memory(self.lanes, self.mask),
-            name in self.plan.interleaved,
-        )
+        memory, interleaved = Memory(self.lanes, self.mask), name in self.plan.interleaved
 
         def address(index: int) -> Address:
             element = self.plan.interleaved_operand.get((name, index))
@@ -176,9 +171,8 @@ class Operations:
         result: Value = poison(ordinary.type)
         for start in range(0, width, count):
             chosen = [min(start + index, width) for index in range(count)]
-            got = builder.call(
-                callee, part, *(lanes.shuffle(a, ordinary, chosen) for a in arguments)
-            )
+            parts = [lanes.shuffle(each, ordinary, chosen) for each in arguments]
+            got = builder.call(callee, part, *parts)
             spread = lanes.shuffle(got, got, [index % count for index in range(width)])
             merged = [i + width * (start <= i < start + count) for i in range(width)]
             result = lanes.shuffle(result, spread, merged)

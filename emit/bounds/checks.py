@@ -1,7 +1,5 @@
 """Writes the checks that rules/bounds asks for, and hands each address's bounds along with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -70,9 +68,8 @@ class CheckedCopy:
             if found is not UNBOUNDED:
                 is_first = builder.compare("eq", found_end, NULL)
                 start, end = extreme("ult", found.start, loan.start), extreme("ugt", found_end, end)
-                loan = self._chosen(
-                    is_first, loan, Bounds(start, distance(builder, end, start), loan.loan)
-                )
+                joined = Bounds(start, distance(builder, end, start), loan.loan)
+                loan = self._chosen(is_first, loan, joined)
             found = self._chosen(is_inside, loan, found)
             found_end = builder.select(is_inside, end, found_end)
         return found
@@ -133,13 +130,11 @@ class CheckedCopy:
             size = integer(self.builder.layout.stored_size(moved))
             yield access, access.operands[index], size, _VERBS[use]
 
-    def _check_nest(self, header: str, accesses: Sequence[str]) -> None:
-        nest, sizes = (
-            Nest(self.builder, self.counting, header),
-            [x.size for x in self.loans.values()],
-        )
+    def _check_nest(self, header: str) -> None:
+        nest = Nest(self.builder, self.counting, header)
+        sizes = [loan.size for loan in self.loans.values()]
         most = reduce(partial(self.builder.binary, "add"), sizes)
-        for name in accesses:
+        for name in self.plan.checks_before[header]:
             for access, address, size, verb in self._access(name):
                 bounds = self.bounds(nest.source(address))
                 outside = self._outside(*nest.stretch(name, address, size, most), bounds)
@@ -190,18 +185,17 @@ class CheckedCopy:
         )
 
     def write(self) -> Function:
-        builder, hoisted = self.builder, self.plan.hoisted_check
+        builder = self.builder
         for block, builder.block in zip(self.origin.blocks, self.function.blocks, strict=True):
             for name, instruction in self.names.instructions(block):
                 self._check(name, instruction)
                 is_last = instruction is block.terminator
                 for header in self.counting.loops_entered(block) if is_last else ():
-                    if accesses := [x for x, nests in hoisted.items() if header in nests]:
-                        self._check_nest(header, accesses)
+                    if header in self.plan.checks_before:
+                        self._check_nest(header)
                 if instruction.callee_name == LEND:
-                    instruction = Instruction(
-                        "bitcast", PTR, instruction.operands[:1], instruction.name
-                    )
+                    address = instruction.operands[0]
+                    instruction = Instruction("bitcast", PTR, (address,), instruction.name)
                 builder.add(self._with_bounds(name, instruction))
         for block, phi in self.merges:  # which grows meanwhile
             incoming: dict[str, Bounds] = {}
@@ -211,8 +205,6 @@ class CheckedCopy:
             for part, register in enumerate(self.known[phi.value]):
                 assert isinstance(register, Local)
                 operands = tuple(incoming[label][part] for label in phi.labels)
-                merged = Instruction(
-                    "phi", register.type, operands, register.name, labels=phi.labels
-                )
-                block.instructions.insert(0, merged)
+                merged = Instruction("phi", register.type, operands, register.name)
+                block.instructions.insert(0, replace(merged, labels=phi.labels))
         return self.function

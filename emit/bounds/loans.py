@@ -1,8 +1,5 @@
 """The arrays that a kernel lends to the user's function, and how their bounds cross calls."""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -17,7 +14,7 @@ from gradalog.ir.types import I1, I64, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, integer_of, spell
 
 LEND, _OVERRUN = "gradalog.lend", "gradalog_overrun"
-_BELIED = re.compile(r"memory\(.*|willreturn|speculatable|nosync|nofree")
+_BELIED = ("memory(", "willreturn", "speculatable", "nosync", "nofree")
 """What LLVM may have found to hold of a function before it had checks."""
 
 
@@ -61,8 +58,7 @@ class Lending:
             for each in function.instructions()
             if each.callee_name == LEND
         }
-        takers = plan.takes_bounds
-        self.functions = {name: module.function(spell(name)) for name in takers}
+        self.functions = {name: module.function(spell(name)) for name in plan.takes_bounds}
         self.failure = self._define_failure()
 
     def named(self, calls: Iterable[str]) -> set[str]:
@@ -104,8 +100,9 @@ class Lending:
         return name
 
     def without_promises(self, suffix: str) -> str:
-        kept = [word for word in self.module.attributes(suffix) if not _BELIED.fullmatch(word)]
-        return re.sub(r"(?<!\S)#\d+", self.module.attribute_group(kept), suffix)
+        kept = [word for word in self.module.attributes(suffix) if not word.startswith(_BELIED)]
+        group = self.module.attribute_group(kept)
+        return " ".join(group if x[:1] == "#" and x[1:].isdigit() else x for x in suffix.split(" "))
 
     def define_dispatch(self, call: Instruction, callees: Sequence[str], more: int) -> str:
         """A function that takes the pointer, the call's arguments, `more` bounds for the loans,
@@ -146,11 +143,7 @@ class Lending:
         for function in copies:
             self.module.declare(function.name)
             is_root = function.name == self.root
-            self.module.add(
-                replace(
-                    function,
-                    name=name if is_root else affixed(function.name, ".checked"),
-                    prefix=("internal",) * (not is_root) + without_linkage(function.prefix),
-                    suffix=self.without_promises(function.suffix),
-                )
-            )
+            own = name if is_root else affixed(function.name, ".checked")
+            prefix = ("internal",) * (not is_root) + without_linkage(function.prefix)
+            suffix = self.without_promises(function.suffix)
+            self.module.add(replace(function, name=own, prefix=prefix, suffix=suffix))

@@ -1,7 +1,5 @@
 """The arithmetic of the stretch of memory that a library's call uses."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Mapping, Sequence
 

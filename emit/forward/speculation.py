@@ -1,17 +1,16 @@
 """The run without guards: it tests the tangents that the caller gets, and can be taken back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.forward.status import Exceptions
+from gradalog.emit.nests import written_by
 from gradalog.emit.products import is_not_finite
 from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, Struct, Type, mangled
+from gradalog.ir.types import I1, I64, PTR, Float, Struct, Type, mangled
 from gradalog.ir.values import NULL, Value, integer
 
 GUARDED, UNGUARDED = "tangent", "unguarded"
@@ -21,13 +20,6 @@ GUARDED, UNGUARDED = "tangent", "unguarded"
 def journal_types(context: Context) -> list[Type]:
     """What the root's unguarded derivative takes last: a tape, and where its last note is kept."""
     return [PTR, PTR] if context.plan.journalled else []
-
-
-def _is_spoilt(builder: Builder, tangent: Value) -> Value:
-    found = is_not_finite(builder, tangent)
-    if found.type == I1:
-        return found
-    return builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
 
 
 class Verdict:
@@ -44,7 +36,10 @@ class Verdict:
         self._builder.store(self._builder.binary("or", self.value(), spoilt), self._slot)
 
     def test(self, tangent: Value) -> None:
-        self.add(_is_spoilt(self._builder, tangent))
+        found = is_not_finite(self._builder, tangent)
+        if found.type != I1:
+            found = self._builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
+        self.add(found)
 
 
 def _array_test(context: Context, type_: Type) -> str:
@@ -60,28 +55,22 @@ def _array_test(context: Context, type_: Type) -> str:
 def note_write(pointers: Pointers, journal: Sequence[Value], write: Instruction) -> None:
     """Goes before a store, a copy or a fill of the caller's memory."""
     builder = pointers.builder
-    size: Value
-    if write.opcode == "store":
-        value, address = write.operands
-        size = integer(builder.layout.stored_size(value.type))
-    else:
-        address, size = write.operands[0], builder.convert(write.operands[2], I64, signed=False)
+    address, size = written_by(builder, write)
     runtime.note(builder, journal, address, size)
     for side in pointers.sides(address):
         if side.shadow != NULL:
             runtime.note(builder, journal, side.shadow, size)
 
 
-def inspect_copy(pointers: Pointers, verdict: Verdict, copy: Instruction, type_: Type) -> None:
+def inspect_copy(pointers: Pointers, verdict: Verdict, copy: Instruction, kind: str) -> None:
     """Tests the tangents that a copy is about to move."""
     builder, (_, source, length, *_) = pointers.builder, copy.operands
-    test, sides = _array_test(pointers.context, type_), pointers.sides(source)
+    test, sides = _array_test(pointers.context, Float(kind)), pointers.sides(source)
     size = builder.convert(length, I64, signed=False)
     size = builder.binary("mul", size, pointers.width.count // len(sides))
     for side in sides:
-        verdict.add(
-            builder.call(test, I1, side.shadow, builder.select(side.present, size, integer(0)))
-        )
+        tested = builder.select(side.present, size, integer(0))
+        verdict.add(builder.call(test, I1, side.shadow, tested))
 
 
 def call_speculatively(context: Context, builder: Builder, arguments: list[Value]) -> list[Value]:

@@ -1,9 +1,8 @@
 """What arithmetic leaves behind: errno and the floating-point flags, which a function may read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
+from gradalog.emit.counting import ValueOf, itself
 from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -57,14 +56,14 @@ def unnoticed(
     plan: Plan,
     name: str,
     inputs: Iterable[Value],
-    compute: Callable[[Callable[[Value], Value]], Value],
+    compute: Callable[[ValueOf], Value],
 ) -> Value:
     """What `compute` writes for the instruction `name`, with errno and the flags set back after it
     where the rules ask for that. It gets each of the `inputs` from the function that it is given.
     They and the result go through volatile slots, or LLVM would move the arithmetic out."""
     accessor, keeps_flags = plan.keeps_errno.get(name), name in plan.keeps_flags
     if not accessor and not keeps_flags:
-        return compute(lambda value: value)
+        return compute(itself)
     slots = {value: builder.variable(value.type, "pinned") for value in inputs}
     for value, slot in slots.items():
         _store(builder, value, slot)

@@ -1,29 +1,20 @@
 """Forward mode: each instruction is followed by its tangent."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from gradalog.emit.context import Context, Interface, Piece
-from gradalog.emit.counting import Counting
+from gradalog.emit.counting import Counting, ValueOf
 from gradalog.emit.custom import CustomCall
-from gradalog.emit.forward.speculation import (
-    GUARDED,
-    UNGUARDED,
-    Verdict,
-    inspect_copy,
-    journal_types,
-    note_write,
-)
+from gradalog.emit.forward import speculation
+from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Verdict
 from gradalog.emit.forward.status import unnoticed
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.primal import Primal
 from gradalog.emit.products import Term, add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import I1, PTR, Float, Type
+from gradalog.ir.types import I1, PTR, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import Value, zero
 
@@ -37,7 +28,7 @@ class _Tangents:
         results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
         extra = [*own.shadow_types.values(), *own.active_types]
         extra += [PTR] * self.plan.uses_tape
-        journal = journal_types(context) if is_tested else []
+        journal = speculation.journal_types(context) if is_tested else []
         self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
         given, self.journal = given[: len(extra)], given[len(extra) :]
         self.verdict = Verdict(self.builder) if is_tested else None
@@ -45,26 +36,17 @@ class _Tangents:
         self.primal = Primal(context, counting, self.builder, next(iter(self.tape), None))
         self.primal.heap.enter()
         self.names = self.primal.names
-        self.primal.take_shadows(given[: len(own.shadows)])
-        self.tangents: dict[tuple[str, int], Value] = {
-            (self.names.value(origin.parameters[index].value), offset): value
-            for (index, offset, _), value in zip(
-                own.actives, given[len(own.shadows) :], strict=True
-            )
-        }
+        self.primal.take_shadows(own, given)
+        keys = [(own.parameters[index], offset) for index, offset, _ in own.actives]
+        self.tangents: dict[tuple[str, int], Value] = dict(zip(keys, given, strict=True))
 
     def tangent(self, value: Value, offset: int, type_: Type) -> Value:
-        key = self.names.value(value), offset
-        if key in self.tangents:
-            return self.tangents[key]
-        if (
-            offset in self.plan.has_shadow[key[0]]
-            and self.builder.layout.size(type_) == POINTER_BYTES
-        ):
-            lanes = self.width.split(self.builder, self.primal.shadow(value, offset))
-            return self.width.join(
-                self.builder, [self.builder.reinterpret(p, type_) for p in lanes]
-            )
+        builder, name = self.builder, self.names.value(value)
+        if (name, offset) in self.tangents:
+            return self.tangents[name, offset]
+        if offset in self.plan.has_shadow[name] and builder.layout.size(type_) == POINTER_BYTES:
+            lanes = self.width.split(builder, self.primal.shadow(value, offset))
+            return self.width.join(builder, [builder.reinterpret(each, type_) for each in lanes])
         return zero(self.width.of(type_))
 
     def write(self) -> None:
@@ -74,10 +56,10 @@ class _Tangents:
                     for header in self.counting.loops_entered(block):
                         self.primal.notes.before_nest(header)
                 if self.verdict and name in self.plan.journalled:
-                    note_write(self.primal, self.journal, instruction)
+                    speculation.note_write(self.primal, self.journal, instruction)
                     self._handed_out(instruction, self.context.pieces(name))
                     if kind := self.plan.copies_tangents.get(name):
-                        inspect_copy(self.primal, self.verdict, instruction, Float(kind))
+                        speculation.inspect_copy(self.primal, self.verdict, instruction, kind)
                 self._follow(name, instruction)
 
     def _follow(self, name: str, instruction: Instruction) -> None:
@@ -89,10 +71,8 @@ class _Tangents:
         elif callee := self.primal.differentiated_callee(name):
             self._call(name, instruction, callee)
         elif name in self.plan.custom_call:
-            custom = CustomCall(self.context, name, instruction)
-            for offset, tangent in custom.tangent(
-                self.builder, self.primal.sides, self.tangent
-            ).items():
+            custom = CustomCall(self.primal, name, instruction)
+            for offset, tangent in custom.tangent(self.tangent).items():
                 self.tangents[name, offset] = tangent
         elif instruction.opcode == "store":
             self.primal.run(name, instruction)
@@ -126,26 +106,24 @@ class _Tangents:
 
     def _compute(self, name: str, instruction: Instruction) -> None:
         builder, plan, operands = self.builder, self.plan, instruction.operands
-        by_name = {self.names.value(value): value for value in operands}
+        operand, tangents = partial(self.counting.operand, instruction), self.tangents
         for source, offset in plan.expects_no_derivative[name]:
-            if tangent := self.tangents.get((source, offset)):
+            if tangent := tangents.get((source, offset)):
                 self.context.expect_zero(builder, instruction, tangent)
         for offset, type_ in self.context.pieces(name):
             of = partial(self.tangent, offset=offset, type_=type_)
             if instruction.opcode == "phi":
-                self.tangents[name, offset] = self.primal.twin_phi(
-                    instruction, self.width.of(type_), of
-                )
+                tangents[name, offset] = self.primal.twin_phi(instruction, self.width.of(type_), of)
             elif instruction.opcode == "select":
                 condition = lane_condition(builder, operands[0], instruction.type, offset)
-                self.tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
+                tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
             elif instruction.opcode == "load":
-                self.tangents[name, offset] = self.primal.memory(instruction).read(offset, type_)
+                tangents[name, offset] = self.primal.memory(instruction).read(offset, type_)
             for source, at in plan.passes[name, offset]:
-                self.tangents[name, offset] = self.tangent(by_name[source], at, type_)
+                tangents[name, offset] = self.tangent(operand(source), at, type_)
             for source in plan.passes_signed[name, offset]:
-                sides = by_name[source], instruction.value
-                self.tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
+                sides = operand(source), instruction.value
+                tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
         for term in terms(name, instruction, plan, builder.layout):
             self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
 
@@ -154,7 +132,7 @@ class _Tangents:
         tangent = self.tangent(term.operand, term.input.offset, term.input.type)
         total = self.tangents.get(key)
 
-        def compute(given: Callable[[Value], Value]) -> Value:
+        def compute(given: ValueOf) -> Value:
             product = term.times(builder, self.width, given(tangent), given)
             return add(builder, total and given(total), product)
 

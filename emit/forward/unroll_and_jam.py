@@ -1,7 +1,5 @@
 """Puts before a loop a copy that takes several iterations at once. The loop does the rest."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.emit.context import Context
@@ -74,9 +72,8 @@ class _JammedLoop:
             builder.block.instructions += copies
             return
         width = Width(len(copies), self.plan)
-        sides = [
-            width.join(builder, side) for side in zip(*(c.operands for c in copies), strict=True)
-        ]
+        columns = zip(*(each.operands for each in copies), strict=True)
+        sides = [width.join(builder, column) for column in columns]
         quotients = builder.emit("fdiv", sides[0].type, *sides, flags=first.flags)
         for lane, each in enumerate(copies):
             operands = quotients, integer(lane, I32)
@@ -115,7 +112,7 @@ class _JammedLoop:
         first, last = self.copies[self.header.name], self.copies[self.latch.name]
         builder.block = self.preheader
         self.preheader.instructions.pop()
-        trips = builder.binary("add", self.counting.last_iteration(builder, header, lambda v: v), 1)
+        trips = self.counting.trips(builder, header)
         groups = builder.binary("udiv", trips, count)
         builder.branch(self._may_start(groups), first.name, self.header.name)
 
@@ -126,8 +123,9 @@ class _JammedLoop:
         more = builder.compare("ne", following, groups)
         back = Instruction("br", operands=(more,), labels=(first.name, after.name))
         builder.add(self.context.back_edge(back, header))
-        inputs, labels = (integer(0), following), (self.preheader.name, last.name)
-        first.instructions.insert(0, Instruction("phi", I64, inputs, done.name, labels=labels))
+        ways = self.preheader.name, last.name
+        counter = Instruction("phi", I64, (integer(0), following), done.name, labels=ways)
+        first.instructions.insert(0, counter)
 
         builder.block = after
         (end,) = (self.blocks[s] for s in self.latch.successors if s != self.header.name)
@@ -135,11 +133,8 @@ class _JammedLoop:
         builder.branch(rest, self.header.name, end.name)
         for block in (self.header, end):
             for index, phi in enumerate(block.phis):
-                block.instructions[index] = replace(
-                    phi,
-                    operands=(*phi.operands, self._carried(phi, -1)),
-                    labels=(*phi.labels, after.name),
-                )
+                inputs, labels = (*phi.operands, self._carried(phi, -1)), (*phi.labels, after.name)
+                block.instructions[index] = replace(phi, operands=inputs, labels=labels)
         self.latch.instructions[-1] = self.context.back_edge(self.latch.terminator, header)
 
 

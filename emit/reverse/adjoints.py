@@ -1,7 +1,5 @@
 """The adjoints of a function's registers. One that nothing has added to is None."""
 
-from __future__ import annotations
-
 from gradalog.emit.context import Context
 from gradalog.emit.products import add
 from gradalog.ir.builder import Builder

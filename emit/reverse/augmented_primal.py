@@ -1,9 +1,6 @@
 """The forward sweep of reverse mode: the function itself, which fills its frames on the way."""
 
-from __future__ import annotations
-
 from gradalog.emit import runtime
-from gradalog.emit.counting import Counting
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.hidden_flows import check_hit
 from gradalog.emit.noting import Ranges
@@ -12,16 +9,15 @@ from gradalog.emit.reverse.first_run import FirstRun
 from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.kept_bytes import expect_apart, keep_after_call, keep_before_write
 from gradalog.ir.code import Block, Instruction
-from gradalog.ir.types import PTR
+from gradalog.ir.types import PTR, Type
 from gradalog.ir.values import NULL, Value, integer
 
 
 class AugmentedPrimal:
-    def __init__(self, primal: Primal, frames: Frames, counting: Counting) -> None:
-        assert primal.tape is not None
-        self.primal, self.frames, self.counting, self.tape = primal, frames, counting, primal.tape
+    def __init__(self, primal: Primal, frames: Frames) -> None:
+        self.primal, self.frames, self.tape = primal, frames, primal.heap.tape
         self.builder, self.plan, self.names = primal.builder, primal.plan, primal.names
-        self.flow = primal.flow
+        self.context, self.counting, self.flow = primal.context, primal.counting, primal.flow
 
     def write(self) -> tuple[Block, list[Value]]:
         """Leaves the returning block open. Gives it, with the results and the function's frame."""
@@ -36,7 +32,7 @@ class AugmentedPrimal:
         first_runs: dict[str, FirstRun] = {}
         for loop in self.flow.loops:
             if self.names.block(loop.header) in self.plan.redone:
-                run = FirstRun(self.primal, frames, self.counting, loop)
+                run = FirstRun(self.primal, frames, loop)
                 first_runs.update(dict.fromkeys(loop.blocks, run))
         for block in self.primal.blocks():
             if block.name in first_runs:
@@ -83,24 +79,21 @@ class AugmentedPrimal:
                 self._prepare_loop(header)
         loop = self.flow.loop_of[block.name]
         *_, (name, last) = self.names.instructions(block)
-        check_hit(self.primal.context, self.builder, name, last)
+        check_hit(self.context, self.builder, name, last)
         if loop and loop.header in last.labels:
-            last = self.primal.context.back_edge(last, self.names.block(loop.header))
+            last = self.context.back_edge(last, self.names.block(loop.header))
         self.builder.add(last)
 
     def _run(self, name: str, instruction: Instruction) -> None:
         if callee := self.primal.differentiated_callee(name):
-            more = self.primal.call(
-                name, instruction, callee, "record", [self.tape], [PTR] * callee.framed
-            )
-            for frame in more:
-                self.frames.save(("frame", name, 0), frame)
+            more: list[Type] = [PTR] * callee.framed
+            for frame in self.primal.call(name, instruction, callee, "record", [self.tape], more):
+                self.frames.save("frame", name, frame)
             return
         if name in self.plan.custom_call:
-            custom = CustomCall(self.primal.context, name, instruction)
-            ranges = Ranges(self.primal.context, self.builder, name, "augment")
-            tape = custom.record(self.builder, self.primal.sides, ranges)
-            self.frames.save(("frame", name, 0), tape)
+            ranges = Ranges(self.context, self.builder, name, "augment")
+            tape = CustomCall(self.primal, name, instruction).record(ranges)
+            self.frames.save("frame", name, tape)
             keep_after_call(self.frames, self.tape, name, instruction, ranges)
             return
         if name in self.plan.keeps_old_bytes:
@@ -109,69 +102,57 @@ class AugmentedPrimal:
         if name in self.plan.measured:
             self.frames.set("block", name, instruction.value)
             self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
-        if (
-            instruction.opcode == "store"
-            and self.names.value(instruction.operands[1]) in self.plan.retyping_address
-        ):
-            context = self.primal.context
-            for offset, type_ in context.pieces(name) + context.cleared(name, instruction):
+        if instruction.opcode == "store" and self.primal.is_retyping(instruction.operands[1]):
+            written = self.context.pieces(name) + self.context.cleared(name, instruction)
+            for offset, type_ in written:
                 if offset not in self.plan.pointer_store[name]:
                     self.primal.memory(instruction).clear(offset, type_)
 
     def _save(self, name: str, instruction: Instruction) -> None:
-        if self.frames.has(("value", name, 0)):
-            self.frames.save(("value", name, 0), instruction.value)
+        if self.frames.has("value", name):
+            self.frames.save("value", name, instruction.value)
         for part in self.plan.has_shadow[name]:
-            if self.frames.has(("shadow", name, part)):
+            if self.frames.has("shadow", name, part):
                 type_ = self.primal.width.shadow_type(name, part)
                 shadow = self.primal.shadow_as(type_, instruction.value, part)
-                self.frames.save(("shadow", name, part), shadow)
+                self.frames.save("shadow", name, shadow, part)
 
     def _counts(self, header: str) -> bool:
         """Whether the forward sweep needs the number of the loop's iteration."""
-        return (
-            header in self.plan.framed
-            or self.frames.has(("trips", header, 0))
-            or bool(self.frames.layout.columns_of.get(header))
-        )
+        has_columns = bool(self.frames.layout.columns_of.get(header))
+        return header in self.plan.framed or self.frames.has("trips", header) or has_columns
 
     def _prepare_loop(self, header: str) -> None:
         builder, frames, layout = self.builder, self.frames, self.frames.layout
         framed = header in self.plan.framed
         for name in layout.shared_across[header]:
-            frames.save(("column", name, 0), NULL)
+            frames.save("column", name, NULL)
         if self._counts(header):
             frames.set("iteration", header, integer(-1))
         if header not in self.plan.counted:
             if framed:
                 frames.set("frame", header, NULL)
         elif self._counts(header):
-            last = self.counting.last_iteration(builder, header, lambda value: value)
-            count = builder.binary("add", last, 1)
+            count = self.counting.trips(builder, header)
             if framed:
-                frames.save(("frame", header, 0), frames.reserve(header, self.tape, count))
+                frames.save("frame", header, frames.reserve(header, self.tape, count))
             for name in layout.columns_of[header]:
                 size = builder.binary("mul", count, builder.layout.size(layout.shared[name][1]))
-                known = frames.fetch(("column", name, 0))
+                known = frames.fetch("column", name)
                 frames.set("column", name, runtime.allocate_once(builder, self.tape, size, known))
-                frames.save(("column", name, 0), frames.get("column", name))
+                frames.save("column", name, frames.get("column", name))
 
     def _enter(self, label: str) -> None:
         builder, frames, block = self.builder, self.frames, self.names.block(label)
-        if frames.has(("edge", block, 0)):
+        if frames.has("edge", block):
             key = ("edge", block, 0)
             type_ = frames.layout.frames[frames.layout.home[key]].types[key]
             ways = {way: number for number, way in enumerate(self.primal.flow.predecessors[label])}
-            edges = self.primal.edges_into(label)
-            frames.save(
-                key, builder.phi(type_, *((integer(ways.get(e, 0), type_), e) for e in edges))
-            )
+            edges = [(integer(ways.get(e, 0), type_), e) for e in self.primal.edges_into[label]]
+            frames.save("edge", block, builder.phi(type_, *edges))
         if self._counts(block):
-            iteration = builder.binary("add", frames.get("iteration", block), 1, "nsw")
-            frames.set("iteration", block, iteration)
-            if frames.has(("trips", block, 0)):
-                frames.save(("trips", block, 0), iteration)
-        if frames.has(("previous", block, 0)):
+            frames.next_iteration(block)
+        if frames.has("previous", block):
             previous = frames.get("frame", block)
-            frames.save(("frame", block, 0), frames.reserve(block, self.tape))
-            frames.save(("previous", block, 0), previous)
+            frames.save("frame", block, frames.reserve(block, self.tape))
+            frames.save("previous", block, previous)

@@ -1,11 +1,8 @@
 """Saves and restores the state of a loop that is redone. checkpoints.ll does the work."""
 
-from __future__ import annotations
-
 from gradalog.emit import runtime
-from gradalog.emit.counting import Counting
 from gradalog.emit.primal import Carried
-from gradalog.emit.widths import Width
+from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I1, I64, PTR, VOID, Struct
 from gradalog.ir.values import Value, integer
@@ -20,8 +17,9 @@ def keep(builder: Builder, handle: Value, address: Value, length: Value, when: s
 class Checkpoints:
     """The registers of the state pass through a record on the tape, which is one of its pieces."""
 
-    def __init__(self, width: Width, counting: Counting, builder: Builder, header: str) -> None:
-        self.builder, self.plan, self.header = builder, width.plan, header
+    def __init__(self, pointers: Pointers, header: str) -> None:
+        self.builder, self.plan, self.header = pointers.builder, pointers.plan, header
+        width, counting = pointers.width, pointers.counting
         self.keys: list[tuple[str, int | None]] = [
             (phi, part)
             for phi in self.plan.saves_value[header]

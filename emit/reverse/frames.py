@@ -4,8 +4,6 @@ A frame holds the taped values of one call or one iteration, and pointers to the
 and loops inside it. A counted loop reserves its frames at once; any other links each to the last.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import product
@@ -13,9 +11,10 @@ from itertools import product
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
-from gradalog.emit.custom import CustomCall
+from gradalog.emit.custom import tape_type
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.layout import round_up
+from gradalog.ir.names import global_at
 from gradalog.ir.types import I8, I32, I64, PTR, Array, Type
 from gradalog.ir.values import Value, integer
 
@@ -54,11 +53,8 @@ class FrameLayout:
         for label in self.flow.order:
             block, frame = names.block(label), self.frame_of(label)
             if block in plan.taped_edge:
-                self._add(
-                    frame,
-                    ("edge", block, 0),
-                    I8 if len(self.flow.predecessors[label]) < 128 else I32,
-                )
+                is_small = len(self.flow.predecessors[label]) < 128
+                self._add(frame, ("edge", block, 0), I8 if is_small else I32)
             for name, instruction in names.instructions(counting.blocks[block]):
                 if outer := plan.shared_slot.get(name):
                     self.shared[name] = frame, instruction.type
@@ -71,9 +67,7 @@ class FrameLayout:
                 if (callee := plan.direct_call.get(name)) and callee in plan.framed:
                     self._add(frame, ("frame", name, 0), PTR)
                 if name in plan.custom_call:
-                    self._add(
-                        frame, ("frame", name, 0), CustomCall(context, name, instruction).tape_type
-                    )
+                    self._add(frame, ("frame", name, 0), tape_type(context, name, instruction))
                 for number in range(self._kept_spans(name)):
                     for role, type_ in (("place", PTR), ("length", I64), ("copy", PTR)):
                         self._add(frame, (role, name, number), type_)
@@ -161,16 +155,13 @@ class Frames:
             return type_, self._variable("kept", key, type_), 0, ()
         address, offset = self.get("frame", name), frame.offsets[key]
         if name in self.plan.tape_in_columns:
-            address = builder.offset(
-                address, builder.binary("mul", self.get("count", name), offset)
-            )
+            start = builder.binary("mul", self.get("count", name), offset)
+            address = builder.offset(address, start)
             address = builder.offset(address, self.get("iteration", name), type_, inbounds=True)
         else:
             if name in self.plan.counted:
-                record = Array(frame.size, I8)
-                address = builder.offset(
-                    address, self.get("iteration", name), record, inbounds=True
-                )
+                iteration, record = self.get("iteration", name), Array(frame.size, I8)
+                address = builder.offset(address, iteration, record, inbounds=True)
             address = builder.offset(address, offset, inbounds=True)
         scopes = self.layout.context.scopes.tape(frame.scopes.get(key), list(frame.scopes.values()))
         return type_, address, self.layout.alignment(type_), scopes
@@ -178,14 +169,28 @@ class Frames:
     def _is_shared(self, key: Key) -> bool:
         return key[0] == "value" and key[1] in self.layout.shared
 
-    def has(self, key: Key) -> bool:
-        return key in self.layout.home or self._is_shared(key)
+    def has(self, role: str, owner: str, part: int = 0) -> bool:
+        return (role, owner, part) in self.layout.home or self._is_shared((role, owner, part))
 
-    def save(self, key: Key, value: Value) -> None:
-        self.builder.store(value, *self._place(key)[1:])
+    def save(self, role: str, owner: str, value: Value, part: int = 0) -> None:
+        self.builder.store(value, *self._place((role, owner, part))[1:])
 
-    def fetch(self, key: Key) -> Value:
-        return self.builder.load(*self._place(key))
+    def fetch(self, role: str, owner: str, part: int = 0) -> Value:
+        return self.builder.load(*self._place((role, owner, part)))
+
+    def next_iteration(self, header: str) -> Value:
+        iteration = self.builder.binary("add", self.get("iteration", header), 1, "nsw")
+        self.set("iteration", header, iteration)
+        if self.has("trips", header):
+            self.save("trips", header, iteration)
+        return iteration
+
+    def extent(self, name: str) -> tuple[Value, Value]:
+        """The address and the bytes of a global, or of an allocation that is measured."""
+        if name in self.plan.measured:
+            return self.get("block", name), self.get("size", name)
+        module, address = self.builder.module, global_at(name)
+        return address, integer(module.layout.size(module.variable(address.name).type))
 
     def reserve(self, name: str, tape: Value, count: Value | None = None) -> Value:
         """Makes room on the tape for one frame, or for `count` of them, and makes it current."""

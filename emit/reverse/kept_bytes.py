@@ -1,39 +1,30 @@
 """Keeps bytes that a custom rule's reverse function reads, and puts them back on the way to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
+from gradalog.emit.nests import written_by
 from gradalog.emit.noting import Ranges
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.frames import DIGEST_SLOTS, Frames
 from gradalog.ir.code import Instruction
-from gradalog.ir.layout import Layout
 from gradalog.ir.names import global_at
-from gradalog.ir.types import I64, PTR, VOID, Type
-from gradalog.ir.values import Global, Value, integer, spell
+from gradalog.ir.types import I64, PTR, VOID
+from gradalog.ir.values import Value, integer
 
 Span = tuple[Value, Value]
 """An address, and a number of bytes."""
 
 
-def _stored(layout: Layout, type_: Type) -> Value:
-    return integer(layout.stored_size(type_))
-
-
 def _overwritten(primal: Primal, name: str, write: Instruction) -> Iterator[Span]:
     builder = primal.builder
-    if write.opcode != "store":
-        yield write.operands[0], builder.convert(write.operands[2], I64, signed=False)
-        return
-    value, address = write.operands
-    yield address, _stored(builder.layout, value.type)
+    address, size = written_by(builder, write)
+    yield address, size
     for offset in primal.plan.keeps_old_shadow[name]:
-        size = _stored(builder.layout, builder.layout.leaf_at(value.type, offset).type)
+        leaf = builder.layout.leaf_at(write.operands[0].type, offset)
         for shadow in primal.width.split(builder, primal.address(address)):
-            yield builder.offset(shadow, offset), size
+            yield builder.offset(shadow, offset), integer(builder.layout.stored_size(leaf.type))
 
 
 def _read(frames: Frames, name: str, call: Instruction, ranges: Ranges) -> Iterator[Span]:
@@ -43,12 +34,7 @@ def _read(frames: Frames, name: str, call: Instruction, ranges: Ranges) -> Itera
         yield builder.reinterpret(start, PTR), length
     for index, offset, size in plan.keeps_span[name]:
         yield builder.offset(call.operands[index], -offset), integer(size)
-    for kept in plan.keeps_object[name]:
-        if kept in plan.measured:
-            yield frames.get("block", kept), frames.get("size", kept)
-        else:
-            variable = builder.module.variable(spell(kept[1:]))
-            yield Global(PTR, variable.name), integer(builder.layout.size(variable.type))
+    yield from map(frames.extent, plan.keeps_object[name])
 
 
 def _keep(frames: Frames, tape: Value, name: str, spans: list[Span]) -> None:
@@ -60,12 +46,11 @@ def _keep(frames: Frames, tape: Value, name: str, spans: list[Span]) -> None:
             copy = runtime.allocate(builder, tape, size)
             builder.copy_bytes(copy, place, size)
         for role, value in (("place", place), ("length", size), ("copy", copy)):
-            frames.save((role, name, number), value)
+            frames.save(role, name, value, number)
 
 
 def keep_before_write(primal: Primal, frames: Frames, name: str, write: Instruction) -> None:
-    assert primal.tape is not None
-    _keep(frames, primal.tape, name, list(_overwritten(primal, name, write)))
+    _keep(frames, primal.heap.tape, name, list(_overwritten(primal, name, write)))
 
 
 def keep_after_call(
@@ -76,13 +61,13 @@ def keep_after_call(
         span = ranges.touched(index)
         digest = frames.builder.call("gradalog.digest", I64, *span)
         for role, value in zip(DIGEST_SLOTS, (*span, digest), strict=True):
-            frames.save((role, name, index), value)
+            frames.save(role, name, value, index)
 
 
 def expect_unchanged(context: Context, frames: Frames, name: str, call: Instruction) -> None:
     builder = frames.builder
     for index in frames.plan.checks_range[name]:
-        *span, digest = (frames.fetch((role, name, index)) for role in DIGEST_SLOTS)
+        *span, digest = (frames.fetch(role, name, index) for role in DIGEST_SLOTS)
         changed = builder.compare("ne", builder.call("gradalog.digest", I64, *span), digest)
         context.stop_if(builder, call, changed, "rule_aliased")
 
@@ -99,9 +84,8 @@ def expect_apart(primal: Primal) -> None:
 
     for call, read, depth, written, beyond in plan.must_differ:
         (start, end), (first, last) = bounds(read, depth), bounds(written, beyond)
-        meet = builder.binary(
-            "and", builder.compare("ult", start, last), builder.compare("ult", first, end)
-        )
+        sides = builder.compare("ult", start, last), builder.compare("ult", first, end)
+        meet = builder.binary("and", *sides)
         meet = builder.binary("and", meet, builder.compare("ne", start, 0))
         context.stop_if(builder, context.instruction(call), meet, "rule_aliased")
 
@@ -110,13 +94,11 @@ def put_back(frames: Frames, name: str) -> list[Span]:
     """Gives what the instruction kept, the ranges of a call's operands first."""
     builder = frames.builder
     spans: list[Span] = []
-    while frames.has(("place", name, len(spans))):
-        number = len(spans)
-        spans.append(
-            (frames.fetch(("place", name, number)), frames.fetch(("length", name, number)))
-        )
+    while frames.has("place", name, len(spans)):
+        place, size = (frames.fetch(role, name, len(spans)) for role in ("place", "length"))
+        spans.append((place, size))
     for number, (place, size) in reversed(list(enumerate(spans))):
-        copy = frames.fetch(("copy", name, number))
+        copy = frames.fetch("copy", name, number)
         if name in frames.plan.keeps_visible:
             builder.call("gradalog.kept.exchange", VOID, place, copy)
         else:

@@ -1,7 +1,5 @@
 """Gets a value of the forward sweep for the reverse sweep, from where the rules say it is."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.emit.context import Context
@@ -14,8 +12,8 @@ from gradalog.ir.values import Local, Value
 
 class PrimalLookup(Pointers):
     def __init__(self, context: Context, frames: Frames, counting: Counting) -> None:
-        super().__init__(context, frames.builder, counting.names)
-        self.frames, self.counting = frames, counting
+        super().__init__(context, counting, frames.builder)
+        self.frames = frames
         self.given: dict[tuple[str, int | None], Value] = {}
         """Parameters, under the part None, and their shadows."""
         self._known: dict[tuple[str, int | None], Value] = {}
@@ -36,8 +34,8 @@ class PrimalLookup(Pointers):
         return self.frames.get("iteration", self.plan.located[phi].block)
 
     def _value(self, name: str) -> Value:
-        if self.frames.has(("value", name, 0)):
-            return self.frames.fetch(("value", name, 0))
+        if self.frames.has("value", name):
+            return self.frames.fetch("value", name)
         instruction = self.counting.instructions[name]
         if name in self.plan.reread:
             address, scopes = self.value(instruction.operands[0]), self.context.scopes.primal()
@@ -60,11 +58,11 @@ class PrimalLookup(Pointers):
         return self._known[name, part]
 
     def _shadow(self, name: str, part: int) -> Value:
-        if self.frames.has(("shadow", name, part)):
-            return self.frames.fetch(("shadow", name, part))
+        if self.frames.has("shadow", name, part):
+            return self.frames.fetch("shadow", name, part)
         instruction = self.counting.instructions[name]
         if instruction.opcode == "phi":
-            return self.induction_shadow(name, self.counting.induction(name), self._iteration(name))
+            return self.induction_shadow(name, self._iteration(name))
         if instruction.opcode == "load":
             return self.load_shadow(name, instruction, part)
         if name in self.plan.shadow_repeats:

@@ -1,7 +1,5 @@
 """Runs an iteration of a loop again, in the reverse sweep, just before going back through it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,16 +24,16 @@ class Recomputation:
         self.builder, self.plan, self.names = lookup.builder, lookup.plan, lookup.names
         self.counting, self.flow = lookup.counting, lookup.frames.layout.flow
         self.header = self.names.block(loop.header)
-        self.checkpoints = Checkpoints(lookup.width, self.counting, self.builder, self.header)
+        self.checkpoints = Checkpoints(lookup, self.header)
         self.start = self.builder.new_block("redo")
         self._mark = runtime.new_mark(self.builder)
 
     def _kept(self, role: str, part: int = 0) -> Value:
-        return self.frames.fetch((role, self.header, part))
+        return self.frames.fetch(role, self.header, part)
 
     def arrive(self) -> None:
         """Before the last iteration is redone."""
-        if self.frames.has(("modes", self.header, 0)):
+        if self.frames.has("modes", self.header):
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
         if self.header in self.plan.keeps_state:
@@ -49,7 +47,7 @@ class Recomputation:
         """After the first iteration has been reversed."""
         if self.header in self.plan.keeps_state:
             self.checkpoints.depart(self._kept("checkpoints"))
-        if self.frames.has(("modes", self.header, 0)):
+        if self.frames.has("modes", self.header):
             self.builder.call("llvm.set.fpmode.i64", VOID, self.frames.get("modes", self.header))
 
     def write(self, leave: Leave) -> None:
@@ -67,7 +65,7 @@ class Recomputation:
         if self.header in self.plan.rewinds:
             runtime.set_mark(builder, self._kept("tape"), self._mark)
         with self._copy(inputs | carried | self._inductions(iteration), leave) as primal:
-            AugmentedPrimal(primal, self.frames, self.counting).write_iteration()
+            AugmentedPrimal(primal, self.frames).write_iteration()
 
     def _inputs(self) -> Carried:
         inputs: Carried = {}
@@ -83,11 +81,10 @@ class Recomputation:
         for name in self.plan.redo_counter[self.header]:
             induction = self.counting.induction(name)
             step = lookup.value(induction.step)
-            values[name, None] = induction.at(
-                builder, lookup.value(induction.start), step, iteration
-            )
+            start = lookup.value(induction.start)
+            values[name, None] = induction.at(builder, start, step, iteration)
             if 0 in self.plan.has_shadow[name]:
-                values[name, 0] = lookup.induction_shadow(name, induction, iteration)
+                values[name, 0] = lookup.induction_shadow(name, iteration)
         return values
 
     def _advance(self, inputs: Carried, reached: Value, wanted: Value) -> None:
@@ -120,9 +117,7 @@ class Recomputation:
         """What is written inside, under the loop's own names, becomes one iteration of it."""
         builder, loop, function = self.builder, self.loop, self.builder.function
         primal = Primal(self.lookup.context, self.counting, builder, self._kept("tape"), loop)
-        primal.shadows = {
-            (name, at): value for (name, at), value in given.items() if at is not None
-        }
+        primal.shadows = {(name, at): v for (name, at), v in given.items() if at is not None}
         labels = {label: builder.fresh(label) for label in sorted(loop.blocks)}
         builder.jump(labels[loop.header])
         first = len(function.blocks)

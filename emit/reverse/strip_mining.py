@@ -1,7 +1,5 @@
 """Reverses a loop in strips of iterations. Some loads' adjoints wait for the end of each strip."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 

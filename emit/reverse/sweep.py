@@ -1,7 +1,5 @@
 """Reverse mode: the forward sweep, then the control-flow graph backwards."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from gradalog.emit.context import Context, Interface
@@ -11,7 +9,6 @@ from gradalog.emit.reverse.adjoint_rules import AdjointRules
 from gradalog.emit.reverse.adjoints import Adjoints
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames
-from gradalog.emit.reverse.overruns import check_overrun
 from gradalog.emit.reverse.primal_lookup import PrimalLookup
 from gradalog.emit.reverse.recomputation import Recomputation
 from gradalog.emit.reverse.strip_mining import Strips
@@ -26,19 +23,12 @@ Merged = list[tuple[Instruction, dict[int, Value]]]
 
 
 class _Sweep:
-    def __init__(
-        self, context: Context, own: Interface, frames: Frames, counting: Counting
-    ) -> None:
-        self.plan, self.own, self.frames, self.counting = (
-            context.plan,
-            own,
-            frames,
-            counting,
-        )
-        self.builder, self.names, self.flow = frames.builder, counting.names, frames.layout.flow
-        self.lookup = PrimalLookup(context, frames, counting)
-        self.adjoints = Adjoints(context, own.function, self.builder)
-        self.rules = AdjointRules(context, self.lookup, self.adjoints)
+    def __init__(self, own: Interface, lookup: PrimalLookup) -> None:
+        self.own, self.lookup, self.frames, self.plan = own, lookup, lookup.frames, lookup.plan
+        self.builder, self.counting, self.names = lookup.builder, lookup.counting, lookup.names
+        self.flow = self.counting.flow
+        self.adjoints = Adjoints(lookup.context, own.function, self.builder)
+        self.rules = AdjointRules(lookup, self.adjoints)
         self.labels = {self.names.block(label): label for label in self.flow.order}
         self.blocks = {
             label: self.builder.new_block(f"back.{label}")
@@ -54,27 +44,23 @@ class _Sweep:
 
     def write(self, seeds: list[Value]) -> list[Value]:
         """Goes on from the current block, and gives the adjoints of the parameters."""
-        builder, originals = self.builder, self.counting.blocks
-        last = next(
-            b for b in self.blocks if originals[self.names.block(b)].terminator.opcode == "ret"
-        )
+        builder = self.builder
+        originals = {label: self.counting.blocks[name] for name, label in self.labels.items()}
+        last = next(label for label in self.blocks if originals[label].terminator.opcode == "ret")
         builder.jump(self.blocks[last].name)
         for redo in self.redone.values():
             redo.write(partial(self._turn_back, redo.loop))
         for label, builder.block in self.blocks.items():
-            block = originals[self.names.block(label)]
+            block = originals[label]
             self.lookup.forget()
             if label == last:
                 for (offset, _), seed in zip(self.own.result_actives, seeds, strict=True):
                     self.adjoints.add(block.terminator.operands[0], offset, seed)
             self._block(block)
-        parameters = self.own.function.parameters
+        pairs = zip(self.own.actives, self.own.active_types, strict=True)
         return [
-            self.adjoints.take(self.names.value(parameters[index].value), offset, type_)
-            or zero(type_)
-            for (index, offset, _), type_ in zip(
-                self.own.actives, self.own.active_types, strict=True
-            )
+            self.adjoints.take(self.own.parameters[index], offset, type_) or zero(type_)
+            for (index, offset, _), type_ in pairs
         ]
 
     def _block(self, block: Block) -> None:
@@ -93,7 +79,6 @@ class _Sweep:
                 for adjoint in self.rules.take(name).values():
                     strips.put_off(instruction, adjoint)
             else:
-                check_overrun(self.lookup, name, instruction)
                 self.rules.instruction(name, instruction)
         self.adjoints.flush()
         if waiting:
@@ -133,7 +118,7 @@ class _Sweep:
             ordered = sorted(ways, key=lambda way: way != taken)
             builder.branch(condition, *(self._edge(block, way, merged) for way in ordered))
         elif len(ways) > 1:
-            index = self.frames.fetch(("edge", name, 0))
+            index = self.frames.fetch("edge", name)
             builder.switch(index, [self._edge(block, way, merged) for way in ways])
         else:
             builder.jump(self._edge(block, ways[0], merged))
@@ -161,8 +146,8 @@ class _Sweep:
             header = self.names.block(block.name)
             earlier = builder.binary("add", frames.get("iteration", header), -1, "nsw")
             frames.set("iteration", header, earlier)
-            if frames.has(("previous", header, 0)):
-                frames.set("frame", header, frames.fetch(("previous", header, 0)))
+            if frames.has("previous", header):
+                frames.set("frame", header, frames.fetch("previous", header))
             target = self.redone[block.name].start.name if block.name in self.redone else target
             builder.add(self.lookup.context.back_edge(Instruction("br", labels=(target,)), header))
         else:
@@ -187,62 +172,54 @@ class _Sweep:
 
     def _enter_last_iteration(self, header: str) -> None:
         frames = self.frames
-        if frames.has(("trips", header, 0)):
-            last = frames.fetch(("trips", header, 0))
+        if frames.has("trips", header):
+            last = frames.fetch("trips", header)
         else:
             last = self.counting.last_iteration(self.builder, header, self.lookup.value)
             frames.set("count", header, self.builder.binary("add", last, 1))
         frames.set("iteration", header, last)
-        if frames.has(("frame", header, 0)):
-            frames.set("frame", header, frames.fetch(("frame", header, 0)))
+        if frames.has("frame", header):
+            frames.set("frame", header, frames.fetch("frame", header))
         for name in frames.layout.columns_of[header]:
-            frames.set("column", name, frames.fetch(("column", name, 0)))
+            frames.set("column", name, frames.fetch("column", name))
 
 
 def _write_reverse_half(
     context: Context, own: Interface, layout: FrameLayout, counting: Counting
 ) -> None:
-    parameters, names = own.function.parameters, counting.names
-    keys: list[tuple[int, int | None]] = [
-        *((i, None) for i in own.passed_back),
-        *own.shadows_passed_back,
-    ]
-    types: list[Type] = [
-        parameters[i].type if part is None else own.shadow_types[i, part] for i, part in keys
-    ]
+    parameters = own.function.parameters
+    types = [parameters[index].type for index in own.passed_back]
+    types += [own.shadow_types[key] for key in own.shadows_passed_back]
     extra = [*[PTR] * own.framed, *types, *own.result_active_types]
     builder, given = context.derive(own.function, "reverse", own.active_types, extra, own=False)
-    frames = Frames(layout, builder)
+    lookup = PrimalLookup(context, Frames(layout, builder), counting)
     if own.framed:
-        frames.set("frame", names.function, given.pop(0))
-    sweep = _Sweep(context, own, frames, counting)
-    for index, part in keys:
-        sweep.lookup.given[names.value(parameters[index].value), part] = given.pop(0)
-    builder.ret(builder.pack(sweep.write(given)))
+        lookup.frames.set("frame", counting.names.function, given.pop(0))
+    for index, part in [*((i, None) for i in own.passed_back), *own.shadows_passed_back]:
+        lookup.given[own.parameters[index], part] = given.pop(0)
+    builder.ret(builder.pack(_Sweep(own, lookup).write(given)))
 
 
 def write_reverse(context: Context, origin: Function) -> None:
     """A "record" half and a "reverse" half, or one "gradient" with both sweeps."""
     plan, own = context.plan, Interface(context, origin)
     counting = Counting(plan, origin)
-    layout = FrameLayout(context, counting)
-    names = counting.names
+    layout, names = FrameLayout(context, counting), counting.names
     whole = names.function in plan.both_sweeps
     results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
     extra = [*own.shadow_types.values(), PTR, *(own.result_active_types if whole else [])]
-    builder, given = context.derive(
-        origin, "gradient" if whole else "record", results, extra, own=True
-    )
-    shadows, (tape, *seeds) = given[: len(own.shadows)], given[len(own.shadows) :]
+    role = "gradient" if whole else "record"
+    builder, given = context.derive(origin, role, results, extra, own=True)
+    tape = given.pop(len(own.shadows))
     primal, frames = Primal(context, counting, builder, tape), Frames(layout, builder)
-    primal.take_shadows(shadows)
+    primal.take_shadows(own, given)
     arguments = dict(primal.shadows)
-    builder.block, values = AugmentedPrimal(primal, frames, counting).write()
+    builder.block, values = AugmentedPrimal(primal, frames).write()
     if whole:
-        sweep = _Sweep(context, own, frames, counting)
-        sweep.lookup.given = {(names.value(p.value), None): p.value for p in origin.parameters}
-        sweep.lookup.given.update(arguments.items())
-        values += sweep.write(seeds)
+        lookup = PrimalLookup(context, frames, counting)
+        lookup.given = {(names.value(p.value), None): p.value for p in origin.parameters}
+        lookup.given.update(arguments.items())
+        values += _Sweep(own, lookup).write(given)
     builder.ret(builder.pack(values))
     restore_invokes(builder)
     if not whole and names.function in plan.reversed:

@@ -1,17 +1,16 @@
 """Notes, in a loop's first run, which bytes are its state where no rule knows their extent."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cache
 
 from gradalog.emit.context import Context
 from gradalog.emit.counting import Counting
+from gradalog.emit.nests import access_size
 from gradalog.emit.reverse.checkpoints import keep
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction, Parameter
 from gradalog.ir.types import PTR
-from gradalog.ir.values import Global, Value, integer
+from gradalog.ir.values import Global, Value
 
 
 class WriteTracker:
@@ -21,14 +20,10 @@ class WriteTracker:
         self.context, self.plan, self.counting = context, context.plan, counting
         self.builder, self.handle = builder, handle
 
-    def _length(self, instruction: Instruction) -> Value:
-        if instruction.opcode == "call":
-            return instruction.operands[2]
-        moved = instruction.operands[0].type if instruction.opcode == "store" else instruction.type
-        return integer(self.builder.layout.stored_size(moved))
-
-    def before(self, name: str, instruction: Instruction) -> Instruction:
+    def before(self, block: Block, name: str, instruction: Instruction) -> Instruction:
         """Gives the instruction to write."""
+        for header in self.counting.loops_entered(block) if instruction is block.terminator else ():
+            self._before_loop(header)
         if name in self.plan.watches:
             assert instruction.callee_name is not None
             return replace(
@@ -41,12 +36,11 @@ class WriteTracker:
             )
         if name not in self.plan.watches_range:
             for index, when in self.plan.watches_operand[name]:
-                address = instruction.operands[index]
-                keep(self.builder, self.handle, address, self._length(instruction), when)
+                size = access_size(self.builder, instruction)
+                keep(self.builder, self.handle, instruction.operands[index], size, when)
         return instruction
 
-    def before_loop(self, header: str) -> None:
-        """To be called in the preheader."""
+    def _before_loop(self, header: str) -> None:
         builder, counting = self.builder, self.counting
         body = dict(counting.names.instructions(counting.blocks[header]))
 
@@ -62,13 +56,13 @@ class WriteTracker:
 
         for name, access in body.items():
             for _, step in self.plan.watches_range[name]:
-                last = counting.last_iteration(builder, header, lambda value: value)
+                last = counting.last_iteration(builder, header)
                 length = builder.binary("mul", last, abs(step))
                 for index, when in self.plan.watches_operand[name]:
                     start = at_first(access.operands[index])
                     if step < 0:
                         start = builder.offset(start, builder.binary("mul", last, step))
-                    whole = builder.binary("add", length, self._length(access))
+                    whole = builder.binary("add", length, access_size(builder, access))
                     keep(builder, self.handle, start, whole, when)
 
 
@@ -85,8 +79,5 @@ def _tracking_version(context: Context, callee: str) -> str:
     tracker = WriteTracker(context, counting, builder, handle.value)
     for block, builder.block in zip(origin.blocks, function.blocks, strict=True):
         for own, instruction in counting.names.instructions(block):
-            if instruction is block.terminator:
-                for header in counting.loops_entered(block):
-                    tracker.before_loop(header)
-            builder.add(tracker.before(own, instruction))
+            builder.add(tracker.before(block, own, instruction))
     return name

@@ -1,8 +1,7 @@
 """Chooses how a copy or a fill is carried out on shadows, and calls that for each lane."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gradalog.emit.shadows.blocks import BlockWriter
 from gradalog.emit.shadows.memory import ShadowMemory, Side, SparseAddress
@@ -24,16 +23,14 @@ def _source(pointers: Pointers, call: Instruction, is_forward: bool) -> list[Sid
     return [Side.absent(second if is_forward and _is_copy(call) else NULL)] * pointers.width.count
 
 
+@contextmanager
 def _lane_by_lane(
-    pointers: Pointers,
-    name: str,
-    call: Instruction,
-    is_forward: bool,
-    body: Callable[[BlockWriter], None],
-) -> None:
+    pointers: Pointers, name: str, call: Instruction, is_forward: bool
+) -> Iterator[BlockWriter]:
+    """What is written inside becomes a function, which is called for each lane."""
     writer, builder = BlockWriter(pointers.context, name, call), pointers.builder
     with writer.guarded():
-        body(writer)
+        yield writer
     length = builder.convert(pointers.value(call.operands[2]), I64, signed=False)
     pairs = zip(pointers.sides(call.operands[0]), _source(pointers, call, is_forward), strict=True)
     for target, source in pairs:
@@ -43,9 +40,7 @@ def _lane_by_lane(
 
 def _float_kind(pointers: Pointers, name: str) -> str | None:
     """Of a block whose shadow is not one run of bytes: it is interleaved, or sparse."""
-    plan = pointers.plan
-    kind: str | None = plan.interleaved_block.get(name) or plan.sparse_block.get(name)
-    return kind
+    return pointers.plan.interleaved_block.get(name) or pointers.plan.sparse_block.get(name)
 
 
 def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forward: bool) -> None:
@@ -55,9 +50,8 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forwa
     sparse = [pointers.sparse(each) for each in call.operands[:2]]
     given = [value for side in (*target, *source) for value in (side.shadow, side.present)]
     given += [value for each in sparse if each for value in (each.table, each.address)]
-    builder, (length, *parameters) = pointers.context.helper(
-        "floats", VOID, [I64, *(value.type for value in given)]
-    )
+    types = [I64, *(value.type for value in given)]
+    builder, (length, *parameters) = pointers.context.helper("floats", VOID, types)
     # A test that is constant stays one, so that no code is written for it.
     known = (p if isinstance(v, Local) else v for v, p in zip(given, parameters, strict=True))
     sides = [[Side(next(known), next(known)) for _ in each] for each in (target, source)]
@@ -90,26 +84,20 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, is_forwa
 def tangent_of_block(pointers: Pointers, name: str, call: Instruction) -> None:
     if kind := _float_kind(pointers, name):
         return _float_by_float(pointers, call, Float(kind), is_forward=True)
-    _lane_by_lane(pointers, name, call, True, lambda writer: writer.tangent(_is_copy(call)))
-
-
-def _is_retyping(pointers: Pointers, call: Instruction) -> bool:
-    return pointers.names.value(call.operands[0]) in pointers.plan.retyping_address
+    with _lane_by_lane(pointers, name, call, is_forward=True) as writer:
+        writer.tangent(_is_copy(call))
 
 
 def record_block(pointers: Pointers, name: str, call: Instruction) -> None:
     if not _float_kind(pointers, name):
-        is_copy, retyping = _is_copy(call), _is_retyping(pointers, call)
-        _lane_by_lane(pointers, name, call, True, lambda writer: writer.record(is_copy, retyping))
+        with _lane_by_lane(pointers, name, call, is_forward=True) as writer:
+            writer.record(_is_copy(call), pointers.is_retyping(call.operands[0]))
 
 
 def reverse_block(pointers: Pointers, name: str, call: Instruction) -> None:
     if kind := _float_kind(pointers, name):
         return _float_by_float(pointers, call, Float(kind), is_forward=False)
-
-    def body(writer: BlockWriter) -> None:
+    with _lane_by_lane(pointers, name, call, is_forward=False) as writer:
         for size in pointers.plan.checks_alignment[name]:
             writer.check_alignment(size)
-        writer.reverse(_is_retyping(pointers, call))
-
-    _lane_by_lane(pointers, name, call, False, body)
+        writer.reverse(pointers.is_retyping(call.operands[0]))

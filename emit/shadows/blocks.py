@@ -1,22 +1,13 @@
 """What a copy or a fill of a block of bytes does to shadows, as small functions of their own."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
 from gradalog.emit.context import Context
 from gradalog.emit.products import add
+from gradalog.emit.shadows import words
 from gradalog.emit.shadows.memory import Side
-from gradalog.emit.shadows.words import (
-    ADDRESS_LIMIT,
-    LOW_ADDRESSES,
-    is_between,
-    is_pointer,
-    pointer_in,
-    store_beside_seed,
-)
 from gradalog.emit.tables import Table
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import DOUBLE, I1, I8, I32, I64, PTR, VOID, Float, Type
@@ -61,31 +52,25 @@ class BlockWriter:
         type_: Type = PTR if kind == "pointer" else Float(kind)
         if (self.operation, offset, period, kind) in self.plan.sorted_run:
             type_ = WORD
-        return Run(
-            offset, period and max(period, self.builder.layout.size(type_)), type_, bool(yields)
-        )
+        period = period and max(period, self.builder.layout.size(type_))
+        return Run(offset, period, type_, bool(yields))
 
     def _words(self, table: Table[str, tuple[int, int]]) -> list[Run]:
-        return [
-            Run(at, period and max(period, 8), WORD, False) for at, period in table[self.operation]
-        ]
+        rows = table[self.operation]
+        return [Run(offset, period and max(period, 8), WORD, False) for offset, period in rows]
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """What is written inside runs if the target has a shadow that is not the source's."""
         builder = self.builder
-        with (
-            builder.when(self.has_target),
-            builder.when(builder.compare("ne", self.target, self.source)),
-        ):
-            yield
+        with builder.when(self.has_target):
+            is_other = builder.compare("ne", self.target, self.source)
+            with builder.when(is_other):
+                yield
         builder.ret()
 
-    def _either(self, with_source: Callable[[], None], without: Callable[[], None]) -> None:
-        with self.builder.when(self.has_source):
-            with_source()
-        with self.builder.when(self.builder.binary("xor", self.has_source, 1)):
-            without()
+    def _unless(self, condition: Value) -> AbstractContextManager[None]:
+        return self.builder.when(self.builder.binary("xor", condition, 1))
 
     def _misses(self, position: Value, run: Run, firm: Run) -> Value:
         builder, size = self.builder, self.builder.layout.stored_size
@@ -124,7 +109,7 @@ class BlockWriter:
                 if run.type == WORD:
                     word = builder.load(PTR, place, 1)
                     sides = (NULL, word) if runs is self.pointers else (word, NULL)
-                    left = builder.select(is_pointer(builder, word), *sides)
+                    left = builder.select(words.is_pointer(builder, word), *sides)
                 builder.store(left, place, 1)
 
     @contextmanager
@@ -140,8 +125,8 @@ class BlockWriter:
                 pointer = builder.load(PTR, builder.offset(source, position), 1)
                 place = Side(builder.offset(target, position), integer(1, I1))
                 if run.type == WORD:
-                    pointer = pointer_in(builder, pointer)
-                    store_beside_seed(self.context, builder, self.call, pointer, place)
+                    pointer = words.pointer_in(builder, pointer)
+                    words.store_beside_seed(self.context, builder, self.call, pointer, place)
                 else:
                     builder.store(pointer, place.shadow, 1)
 
@@ -166,8 +151,7 @@ class BlockWriter:
                 type_ = DOUBLE if run.type == WORD else run.type
                 adjoint = builder.load(type_, here, 1)
                 if run.type == WORD:
-                    is_double = builder.binary("xor", is_pointer(builder, adjoint), 1)
-                    stack.enter_context(builder.when(is_double))
+                    stack.enter_context(self._unless(words.is_pointer(builder, adjoint)))
                 builder.store(zero(type_), here, 1)
                 builder.store(add(builder, builder.load(type_, there, 1), adjoint), there, 1)
         if self.partly_typed:
@@ -192,16 +176,16 @@ class BlockWriter:
         for run in runs:
             with self._positions(run) as position:
                 bits = builder.load(run.type, builder.offset(block, position), 1)
-                found = is_between(builder, builder.convert(bits, I64, signed=False), least, limit)
+                bits = builder.convert(bits, I64, signed=False)
+                found = words.is_between(builder, bits, least, limit)
                 self.context.stop_if(builder, self.call, found, why)
 
     def _pass_back(self) -> None:
         if not self.overlaps:
             self._drain(self.target, self.source)
         elif self.uniform:
-            self._drain(
-                self.target, self.source, self.builder.compare("ult", self.target, self.source)
-            )
+            descending = self.builder.compare("ult", self.target, self.source)
+            self._drain(self.target, self.source, descending)
         else:
             with self._scratch() as scratch:
                 self._drain(self.target, scratch)
@@ -209,33 +193,26 @@ class BlockWriter:
 
     def tangent(self, is_copy: bool) -> None:
         """Forward mode."""
-
-        def fresh() -> None:
+        with self.builder.when(self.has_source):
+            self.builder.copy_bytes(self.target, self.source, self.length, self.overlaps)
+        with self._unless(self.has_source):
             self.builder.fill_zero(self.target, self.length)
             if is_copy:
                 self._copy_pointers()
 
-        self._either(
-            lambda: self.builder.copy_bytes(self.target, self.source, self.length, self.overlaps),
-            fresh,
-        )
-
     def record(self, is_copy: bool, retyping: bool) -> None:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
         for table, least, limit in (
-            (self.plan.expects_no_pointer, 1 << 16, ADDRESS_LIMIT),
-            (self.plan.expects_high_address, 1, LOW_ADDRESSES),
+            (self.plan.expects_no_pointer, 1 << 16, words.ADDRESS_LIMIT),
+            (self.plan.expects_high_address, 1, words.LOW_ADDRESSES),
         ):
             if doubts := self._words(table):
                 with self.builder.when(self.has_source):
                     self._expect_none(doubts, self.source, least, limit, "retyped")
         if self.blind:
             return self.tangent(is_copy)
-        if (
-            self.wipes
-            and (retyping or self.target_has_pointers)
-            and not (self.uniform and self.pointers)
-        ):
+        holds_pointers = retyping or self.target_has_pointers
+        if self.wipes and holds_pointers and not (self.uniform and self.pointers):
             self.builder.fill_zero(self.target, self.length)
         if is_copy:
             self._copy_pointers()
@@ -248,21 +225,20 @@ class BlockWriter:
         starts = [builder.reinterpret(each, I64) for each in (self.target, self.source)]
         for number in (*starts, self.length):
             astray = builder.compare("ne", builder.binary("and", number, size - 1), 0)
-            with (
-                builder.when(builder.binary("and", astray, self.has_source)),
-                builder.repeat(self.length) as index,
-            ):
-                carries = builder.compare(
-                    "ne", builder.load(I8, builder.offset(self.target, index)), 0
-                )
+            doubted = builder.binary("and", astray, self.has_source)
+            with builder.when(doubted), builder.repeat(self.length) as index:
+                byte = builder.load(I8, builder.offset(self.target, index))
+                carries = builder.compare("ne", byte, 0)
                 self.context.stop_if(builder, self.call, carries, "unaligned_copy")
 
     def reverse(self, retyping: bool) -> None:
-        if not self.wipes:
-            self._clear(self.pointers if retyping else [])
-            return self._either(self._pass_back, lambda: self._clear(self.floats))
+        if retyping and not self.wipes:
+            self._clear(self.pointers)
         with self.builder.when(self.has_source):
             self._pass_back()
-        drained = self.has_source if self.uniform and self.floats else integer(0, I1)
-        with self.builder.when(self.builder.binary("xor", drained, 1)):
-            self.builder.fill_zero(self.target, self.length)
+        if self.wipes:
+            with self._unless(self.has_source if self.uniform and self.floats else integer(0, I1)):
+                self.builder.fill_zero(self.target, self.length)
+        else:
+            with self._unless(self.has_source):
+                self._clear(self.floats)

@@ -1,7 +1,5 @@
 """Allocates and frees shadows, and puts off the frees that must wait for the reverse sweep."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.emit import runtime
@@ -24,12 +22,17 @@ def _repeat(builder: Builder, call: Instruction, operands: list[Value]) -> None:
 class Heap:
     def __init__(self, pointers: Pointers, tape: Value | None) -> None:
         """`tape` is None in forward mode, unless the derivative uses one."""
-        self.pointers, self.context, self.tape = pointers, pointers.context, tape
+        self.pointers, self.context, self._tape = pointers, pointers.context, tape
         self.builder, self.plan = pointers.builder, pointers.plan
         self.reversing = self.context.mode != "forward"
         self._locals: list[Value] = []
         """The tracked blocks that stand for local variables or their shadows."""
         self._marks: dict[str, Value] = {}
+
+    @property
+    def tape(self) -> Value:
+        assert self._tape is not None
+        return self._tape
 
     def _extent(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
         """The size and the alignment that an allocation asks for."""
@@ -59,7 +62,6 @@ class Heap:
 
     def _take(self, allocation: Instruction, home: str, size: Value, alignment: Value) -> Value:
         """Room on the "tape", or a "tracked" block."""
-        assert self.tape is not None
         if home == "tape":
             return runtime.allocate(self.builder, self.tape, size, alignment)
         block = self.builder.call("gradalog.tracked.allocate", PTR, self.tape, size, alignment)
@@ -68,12 +70,10 @@ class Heap:
         return block
 
     def _mark(self, owner: str) -> None:
-        assert self.tape is not None
         self._marks[owner] = runtime.new_mark(self.builder)
         runtime.set_mark(self.builder, self.tape, self._marks[owner])
 
     def _rewind(self, owner: str) -> None:
-        assert self.tape is not None
         runtime.rewind(self.builder, self.tape, self._marks[owner])
 
     def enter(self) -> None:
@@ -136,9 +136,8 @@ class Heap:
         else:
             shadow = builder.add(replace(allocation, name="", metadata=()))
             if allocation.callee is not None:
-                lost = builder.binary(
-                    "and", builder.compare("eq", shadow, NULL), builder.compare("ne", size, 0)
-                )
+                signs = builder.compare("eq", shadow, NULL), builder.compare("ne", size, 0)
+                lost = builder.binary("and", *signs)
                 runtime.stop_if(builder, lost, "out of memory for a shadow")
         if home in _OUR_HOMES or name not in self.plan.gives_zeros:
             builder.fill_zero(shadow, size)
@@ -185,9 +184,8 @@ class Heap:
             builder.add(call)
 
     def _free_now(self, call: Instruction, index: int, block: Value, wanted: Value) -> None:
-        helper, (condition, *parameters) = self.context.helper(
-            "free", VOID, [I1, *call.signature.parameters]
-        )
+        types = [I1, *call.signature.parameters]
+        helper, (condition, *parameters) = self.context.helper("free", VOID, types)
         with helper.when(condition):
             _repeat(helper, call, parameters)
         helper.ret()
@@ -196,7 +194,6 @@ class Heap:
 
     def _free_later(self, call: Instruction, index: int, block: Value) -> None:
         """The call's other arguments wait on the tape. A null block is not freed."""
-        assert self.tape is not None
         builder, others = self.builder, [*call.operands[:index], *call.operands[index + 1 :]]
         record = Struct(tuple(value.type for value in others))
         helper, (freed, kept) = self.context.helper("action", VOID, [PTR, PTR])

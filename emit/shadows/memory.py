@@ -25,6 +25,10 @@ class Side:
         return cls(primal, integer(0, I1))
 
 
+Place = tuple[Side, Value, int]
+"""An address in a shadow, with its alignment."""
+
+
 @dataclass(frozen=True)
 class SparseAddress:
     """An address of the program's whose shadow, where it has no other, is looked up in a table."""
@@ -53,15 +57,13 @@ class ShadowMemory:
     def _is_whole(self) -> bool:
         return len(self.sides) == 1
 
-    def _places(self, offset: Value | int) -> Iterator[tuple[Side, Value, int]]:
-        """Each with its alignment. A shadow need not be aligned for vectors."""
+    def _places(self, offset: Value | int) -> Iterator[Place]:
+        """A shadow need not be aligned for vectors."""
         builder, scale = self.builder, self.width.count if self._is_whole else 1
         distance: Value
         if isinstance(offset, int):
-            alignment, distance = (
-                min(self.alignment, offset & -offset or 8, 8),
-                integer(offset * scale),
-            )
+            alignment = min(self.alignment, offset & -offset or 8, 8)
+            distance = integer(offset * scale)
         else:
             alignment, distance = 1, builder.binary("mul", offset, scale)
         for lane, side in enumerate(self.sides):
@@ -71,32 +73,26 @@ class ShadowMemory:
             else:
                 yield side, builder.offset(side.shadow, distance), alignment
 
-    def _held(self, type_: Type) -> Type:
-        return self.width.of(type_) if self._is_whole else type_
-
-    def _parts(self, value: Value) -> list[Value]:
-        return [value] if self._is_whole else self.width.split(self.builder, value)
-
-    def _whole(self, parts: list[Value]) -> Value:
-        return parts[0] if self._is_whole else self.width.join(self.builder, parts)
+    def _spread(self, offset: Value | int, value: Value) -> Iterator[tuple[Place, Value]]:
+        parts = [value] if self._is_whole else self.width.split(self.builder, value)
+        return zip(self._places(offset), parts, strict=True)
 
     def read(self, offset: Value | int, type_: Type) -> Value:
         """The derivative of a scalar of this type. It is zero where there is no shadow."""
-        builder, held, parts = self.builder, self._held(type_), []
+        builder, parts = self.builder, []
+        held = self.width.of(type_) if self._is_whole else type_
         for side, place, alignment in self._places(offset):
             if isinstance(side.present, Local):
                 loaded = builder.load(held, place, alignment)
                 parts.append(builder.select(side.present, loaded, zero(held)))
             else:
                 parts.append(builder.load(held, place, alignment, self.scopes))
-        return self._whole(parts)
+        return parts[0] if self._is_whole else self.width.join(builder, parts)
 
     def write(self, offset: Value | int, value: Value) -> None:
         """Only where there is a shadow, and without a branch."""
         builder = self.builder
-        for (side, place, alignment), part in zip(
-            self._places(offset), self._parts(value), strict=True
-        ):
+        for (side, place, alignment), part in self._spread(offset, value):
             if isinstance(side.present, Local):
                 place = builder.select(side.present, place, builder.sink(part.type))
             builder.store(part, place, alignment, self.scopes)
@@ -106,9 +102,7 @@ class ShadowMemory:
 
     def accumulate(self, offset: Value | int, adjoint: Value) -> None:
         builder = self.builder
-        for (side, place, alignment), part in zip(
-            self._places(offset), self._parts(adjoint), strict=True
-        ):
+        for (side, place, alignment), part in self._spread(offset, adjoint):
             with builder.when(side.present) if isinstance(side.present, Local) else nullcontext():
                 total = add(builder, builder.load(part.type, place, alignment, self.scopes), part)
                 builder.store(total, place, alignment, self.scopes)

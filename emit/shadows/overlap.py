@@ -1,12 +1,9 @@
 """Notes which bytes each way to memory reaches, where the rules cannot keep two apart."""
 
-from __future__ import annotations
-
 from gradalog.emit.context import Context
-from gradalog.emit.counting import Counting
-from gradalog.emit.nests import Nest
+from gradalog.emit.nests import Nest, access_size
+from gradalog.emit.plan import Usage
 from gradalog.emit.shadows.pointers import Pointers
-from gradalog.emit.stretches import Kind
 from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -15,13 +12,6 @@ from gradalog.ir.types import I64
 from gradalog.ir.values import Value, integer
 
 _ALL_ITERATIONS = integer(-1)
-
-
-def _size(builder: Builder, access: Instruction) -> Value:
-    if access.callee is not None:
-        return builder.convert(access.operands[2], I64, signed=False)
-    moved = access.operands[0].type if access.opcode == "store" else access.type
-    return integer(builder.layout.stored_size(moved))
 
 
 def stop_in_named_global(
@@ -37,19 +27,16 @@ def stop_in_named_global(
 class Notes:
     """Writes the notes of one function."""
 
-    def __init__(self, pointers: Pointers, counting: Counting) -> None:
-        self.pointers, self.counting, self.builder = pointers, counting, pointers.builder
+    def __init__(self, pointers: Pointers) -> None:
+        self.pointers, self.counting, self.builder = pointers, pointers.counting, pointers.builder
         self.plan, self.overlaps = pointers.plan, pointers.context.overlaps
-        self.names = pointers.names
+        self.context, self.names = pointers.context, pointers.names
 
-    def _index(self, name: str, address: Value, kind: Kind) -> Value:
+    def _index(self, name: str, address: Value, kind: Usage) -> Value:
         access = self.counting.instructions[name]
-        key = name, self.names.value(address)
-        owner, offset, stride = self.plan.noted_stretch[key]
-        size = 1 if access.callee else int(_size(self.builder, access).text)
-        return self.overlaps.index(
-            (owner, offset), kind, stride, size, self.pointers.context.place(access)
-        )
+        owner, offset, stride = self.plan.noted_stretch[name, self.names.value(address)]
+        size = 1 if access.callee else int(access_size(self.builder, access).text)
+        return self.overlaps.index((owner, offset), kind, stride, size, self.context.place(access))
 
     def _base(self, address: Value) -> Value | None:
         name = self.plan.block_base.get(self.names.value(address))
@@ -61,7 +48,7 @@ class Notes:
         if name in plan.hoisted_check:
             return
         for operand, way, storage, use in plan.notes[name]:
-            address, size = instruction.operands[operand], _size(builder, instruction)
+            address, size = instruction.operands[operand], access_size(builder, instruction)
             index = self._index(name, address, (way, storage, use))
             if self.names.value(address) in plan.checked:
                 sizes = (size, integer(0)) if storage == "shadow" else (integer(0), size)
@@ -72,28 +59,29 @@ class Notes:
 
     def after(self, name: str, load: Instruction) -> None:
         """Of a pointer that has just been loaded."""
-        context, builder = self.pointers.context, self.builder
+        context, builder = self.context, self.builder
         if name in self.plan.may_meet_global:
             stop_in_named_global(context, builder, load.value, load)
         for storage in self.plan.notes_pointer[name]:
-            index = self.overlaps.index(
-                (name,), ("unknown", storage, "reads"), 0, 1, context.place(load)
-            )
+            usage = "unknown", storage, "reads"
+            index = self.overlaps.index((name,), usage, 0, 1, context.place(load))
             self.overlaps.call(builder, "note", index, load.value, integer(1))
 
     def before_nest(self, header: str) -> None:
         """To be called in the preheader."""
         builder, nest = self.builder, Nest(self.builder, self.counting, header)
-        for name in self.overlaps.hoisted.get(header, ()):
+        for name in self.plan.checks_before[header]:
             access = self.counting.instructions[name]
             for operand, way, storage, use in self.plan.notes[name]:
                 address = access.operands[operand]
                 index = self._index(name, address, (way, storage, use))
                 if self._base(address):
                     self.overlaps.call(builder, "note_in_block", index, nest.source(address))
-                start, size = nest.stretch(name, address, _size(builder, access), _ALL_ITERATIONS)
+                start, size = nest.stretch(
+                    name, address, access_size(builder, access), _ALL_ITERATIONS
+                )
                 if self.plan.noted_stretch[name, self.names.value(address)][0] == name:
-                    width, steps = nest.runs_of(name, address, _size(builder, access))
+                    width, steps = nest.runs_of(name, address, access_size(builder, access))
                     for step in steps:
                         self.overlaps.call(builder, "note_step", index, start, step, width)
                 size = builder.select(nest.runs(name), size, integer(0))

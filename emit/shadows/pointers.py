@@ -1,25 +1,23 @@
 """What both sweeps do with a shadow pointer, once they have it."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 
 from gradalog.emit.context import Context
-from gradalog.emit.counting import Induction
+from gradalog.emit.counting import Counting
 from gradalog.emit.shadows.memory import ShadowMemory, Side, SparseAddress
 from gradalog.emit.shadows.words import expect_high_address, pointer_in, store_beside_seed
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.names import Names
 from gradalog.ir.types import I1, PTR, Type
 from gradalog.ir.values import NULL, Value, integer
 
 
 class Pointers(ABC):
-    def __init__(self, context: Context, builder: Builder, names: Names) -> None:
+    def __init__(self, context: Context, counting: Counting, builder: Builder) -> None:
         self.context, self.plan, self.width = context, context.plan, context.width
-        self.builder, self.names = builder, names
+        self.builder, self.counting, self.names = builder, counting, counting.names
 
     @abstractmethod
     def value(self, value: Value) -> Value:
@@ -67,6 +65,9 @@ class Pointers(ABC):
             return None
         return SparseAddress(self.context.statics.sparse_table(self.builder), self.value(address))
 
+    def is_retyping(self, address: Value) -> bool:
+        return self.names.value(address) in self.plan.retyping_address
+
     def keeps_derivatives(self, address: Value) -> bool:
         name = self.names.value(address)
         return 0 in self.plan.has_shadow[name] or name in self.plan.sparse_address
@@ -91,14 +92,12 @@ class Pointers(ABC):
 
         return self.width.moved(self.builder, name, self.address(base), move)
 
-    def induction_shadow(self, name: str, induction: Induction, iteration: Value) -> Value:
-        step = self.value(induction.step)
-        return self.width.moved(
-            self.builder,
-            name,
-            self.address(induction.start),
-            lambda start: induction.at(self.builder, start, step, iteration),
+    def induction_shadow(self, name: str, iteration: Value) -> Value:
+        induction = self.counting.induction(name)
+        at = partial(
+            induction.at, self.builder, step=self.value(induction.step), iteration=iteration
         )
+        return self.width.moved(self.builder, name, self.address(induction.start), at)
 
     def load_shadow(self, name: str, load: Instruction, part: int) -> Value:
         builder, type_ = self.builder, self.width.shadow_type(name, part)

@@ -1,7 +1,5 @@
 """Words of a shadow that are told to be pointers or doubles only at run time."""
 
-from __future__ import annotations
-
 from gradalog.emit.context import Context
 from gradalog.emit.shadows.memory import Side
 from gradalog.ir.builder import Builder
