@@ -13,6 +13,7 @@ import pytest
 from running import printed_numbers, run, write
 
 from gradalog.base import timings
+from gradalog.emit import runtime
 from gradalog.extract.tuning import parse_size
 
 PROGRAM = """#include <stdio.h>
@@ -167,8 +168,8 @@ int main(int count, char **words) {
 
 
 def test_the_binomial_schedule_keeps_its_bounds(gradalog):
-    runtime = Path(timings.__file__).parent.parent / "emit"
-    sources = [write("main.c", SCHEDULE), runtime / "checkpoints.ll", runtime / "tape.ll"]
+    folder = Path(runtime.__file__).parent
+    sources = [write("main.c", SCHEDULE), folder / "checkpoints.c", folder / "tape.c"]
     gradalog("cc", "-S", "-emit-llvm", *sources, "-o", "all.ll").succeeded()
     gradalog("cc", "all.ll", "-o", "schedule").succeeded()
     # With c checkpoints, C(c + r, r) steps need r runs each, of which one is the first run.

@@ -1,4 +1,4 @@
-"""Saves and restores the state of a loop that is redone. checkpoints.ll does the work."""
+"""Saves and restores the state of a loop that is redone. checkpoints.c does the work."""
 
 from gradalog.emit import runtime
 from gradalog.emit.primal import Carried

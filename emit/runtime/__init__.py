@@ -8,7 +8,7 @@ from functools import partial, reduce
 from pathlib import Path
 
 from gradalog.emit.formulas import PURE
-from gradalog.extract.frontends.c_sources import portable_ir
+from gradalog.extract.frontends.c_sources import runtime_ir
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
@@ -21,12 +21,12 @@ FLAGS = ("reassoc", "nsz", "contract")
 _STACK_TAPE_BYTES, _TAPE_FIELD_BYTES = 2048, 48
 _ASKED, _FOUND = "gradalog.has_derivative", "gradalog.found_derivative"
 _PARTS = {
-    "journal.ll": ["journal.note"],
-    "deep.ll": ["deep.run"],
-    "kept.ll": ["kept.make"],
+    "journal.c": ["journal.note"],
+    "deep.c": ["deep.run"],
+    "kept.c": ["kept.make"],
     "digest.c": ["digest"],
-    "lanes.ll": ["lanes.allocate", "lanes.free"],
-    "checkpoints.ll": ["checkpoints.create"],
+    "lanes.c": ["lanes.allocate", "lanes.free"],
+    "checkpoints.c": ["checkpoints.create"],
     "files.c": ["files.open"],
     "overlap.c": ["overlap.open"],
     "sparse.c": ["sparse.open"],
@@ -167,5 +167,4 @@ def sources(module: Module) -> list[str]:
     names = [
         file for file, calls in _PARTS.items() if any(f"gradalog.{c}" in module for c in calls)
     ]
-    paths = (Path(__file__).with_name(name) for name in (*names, "tape.ll"))
-    return [portable_ir(path) if path.suffix == ".c" else path.read_text() for path in paths]
+    return [runtime_ir(Path(__file__).with_name(name)) for name in (*names, "tape.c")]

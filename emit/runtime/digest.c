@@ -1,9 +1,7 @@
 // Sums up a stretch of memory in 64 bits, to tell later whether it has changed.
-#include <stddef.h>
-#include <stdint.h>
+#include "runtime.h"
 
-uint64_t digest(uintptr_t start, size_t size) __asm__("gradalog.digest")
-    __attribute__((visibility("hidden"), noinline));
+NOINLINE uint64_t digest(uintptr_t start, size_t size) RUNTIME("digest");
 
 // It is one-to-one in each argument, so a change of one word always shows.
 static uint64_t mix(uint64_t sum, uint64_t word) {

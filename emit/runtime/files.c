@@ -1,19 +1,16 @@
 // Notes the files that a derivative prints floats to, so that it knows them under another stream.
 #define _POSIX_C_SOURCE 200809L
 #include <errno.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
+#include "runtime.h"
 
 // Streams in memory have no descriptor. They count as one file, of all zeros.
 typedef struct File { dev_t device; ino_t inode; struct File *next; } File;
-typedef struct { void *tape; File *written; } Files;
+typedef struct { Tape *tape; File *written; } Files;
 
-void *take(void *tape, size_t size) RUNTIME("tape.take");
-void open_files(Files *files, void *tape) RUNTIME("files.open");
+void open_files(Files *files, Tape *tape) RUNTIME("files.open");
 int descriptor_of(FILE *stream) RUNTIME("files.descriptor");
 void note(Files *files, int descriptor) RUNTIME("files.note");
 int noted(const Files *files, int descriptor) RUNTIME("files.noted");
@@ -34,7 +31,7 @@ static bool is_listed(const Files *files, const File *file) {
   return false;
 }
 
-void open_files(Files *files, void *tape) { *files = (Files){tape}; }
+void open_files(Files *files, Tape *tape) { *files = (Files){tape}; }
 
 int descriptor_of(FILE *stream) {
   int error = errno, descriptor = fileno(stream);

@@ -1,13 +1,9 @@
 // Notes which bytes a derivative reaches by each way, and stops it if two that clash have met.
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
-#define INLINE __attribute__((always_inline))
+#include "runtime.h"
 
 // What is known of a stretch when compiling. It clashes with those whose `kind` is in `clashes`.
 typedef struct { uint64_t kind, clashes, stride, size; const char *place; } Use;
@@ -20,16 +16,14 @@ typedef struct { uintptr_t not_start, end, base, step, width; } Stretch;
 typedef struct { uintptr_t start, end, stride, width; const Use *use; } Closed;
 
 typedef struct {
-  void *tape;
+  Tape *tape;
   const Use *uses;
   Closed *closed;
   size_t count, capacity;
   Stretch open[];
 } Notes;
 
-void *take(void *tape, size_t size) RUNTIME("tape.take");
-void stop_if(bool condition, const char *message) RUNTIME("stop_if");
-void open_notes(Notes *notes, const Use *uses, size_t count, void *tape) RUNTIME("overlap.open");
+void open_notes(Notes *notes, const Use *uses, size_t count, Tape *tape) RUNTIME("overlap.open");
 void note(Notes *notes, size_t index, uintptr_t start, size_t size) RUNTIME("overlap.note");
 void note_in_block(Notes *notes, size_t index, uintptr_t base) RUNTIME("overlap.note_in_block");
 void note_step(Notes *notes, size_t index, uintptr_t first, uintptr_t step, uintptr_t width)
@@ -72,7 +66,7 @@ static void sort_and_merge(Notes *notes) {
   notes->count = last + 1 - notes->closed;
 }
 
-__attribute__((noinline)) static void close_stretch(Notes *notes, size_t index) {
+NOINLINE static void close_stretch(Notes *notes, size_t index) {
   if (notes->open[index].end && notes->count == notes->capacity) {
     sort_and_merge(notes);
     if (2 * notes->count >= notes->capacity) {
@@ -86,7 +80,7 @@ __attribute__((noinline)) static void close_stretch(Notes *notes, size_t index) 
   notes->open[index] = (Stretch){0};
 }
 
-INLINE void open_notes(Notes *notes, const Use *uses, size_t count, void *tape) {
+INLINE void open_notes(Notes *notes, const Use *uses, size_t count, Tape *tape) {
   memset(notes, 0, sizeof *notes + count * sizeof(Stretch));
   notes->tape = tape, notes->uses = uses;
 }
@@ -122,7 +116,7 @@ static bool meet(const Closed *a, const Closed *b) {
   return ahead < a->width || period - ahead < b->width;
 }
 
-__attribute__((noinline, cold)) static void report(const Use *one, const Use *other) {
+COLD static void report(const Use *one, const Use *other) {
   static _Thread_local char message[1024];
   snprintf(message, sizeof message,
            "gradalog: %.300s: the memory that is used here is also used at %.300s, by a way that "
@@ -132,7 +126,7 @@ __attribute__((noinline, cold)) static void report(const Use *one, const Use *ot
   stop_if(true, message);
 }
 
-__attribute__((noinline)) static void check_all(Notes *notes, size_t count) {
+NOINLINE static void check_all(Notes *notes, size_t count) {
   for (size_t index = 0; index < count; index++) close_stretch(notes, index);
   sort_and_merge(notes);
   for (Closed *a = notes->closed, *end = a + notes->count; a != end; a++)

@@ -1,9 +1,7 @@
 // Shadows of memory whose extent is not known: pages that mirror the program's, found by address.
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 
-#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
+#include "runtime.h"
 
 // A float belongs to the page in which it starts, so each page has room for one past its end.
 enum { PAGE_BITS = 10, PAGE = 1 << PAGE_BITS, OVERHANG = 16, LANE_BITS = 6, RECENT = 16 };
@@ -11,17 +9,16 @@ enum { PAGE_BITS = 10, PAGE = 1 << PAGE_BITS, OVERHANG = 16, LANE_BITS = 6, RECE
 typedef struct { uint64_t key; char *page; } Entry;
 
 typedef struct {
-  void *tape;
+  Tape *tape;
   Entry *entries;
   size_t capacity, count;
   Entry recent[RECENT];
 } Table;
 
-void *take(void *tape, size_t size) RUNTIME("tape.take");
-void open_table(Table **current, void *tape) RUNTIME("sparse.open");
+void open_table(Table **current, Tape *tape) RUNTIME("sparse.open");
 void *find(Table **current, const char *address, uint64_t lane) RUNTIME("sparse.find");
 
-static void *zeros(void *tape, size_t size) { return memset(take(tape, size), 0, size); }
+static void *zeros(Tape *tape, size_t size) { return memset(take(tape, size), 0, size); }
 
 static uint64_t mixed(uint64_t key) { return key * 0x9E3779B97F4A7C15u >> 32; }
 
@@ -40,7 +37,7 @@ static void grow(Table *table) {
     if (old->page) *place(table, old->key) = *old;
 }
 
-__attribute__((noinline)) static Entry page_of(Table *table, uint64_t key) {
+NOINLINE static Entry page_of(Table *table, uint64_t key) {
   if (2 * table->count >= table->capacity) grow(table);
   Entry *entry = place(table, key);
   if (!entry->page) {
@@ -50,7 +47,7 @@ __attribute__((noinline)) static Entry page_of(Table *table, uint64_t key) {
   return *entry;
 }
 
-void open_table(Table **current, void *tape) {
+void open_table(Table **current, Tape *tape) {
   *current = zeros(tape, sizeof(Table));
   (*current)->tape = tape;
 }

@@ -1,21 +1,19 @@
 // Large thread-local shadows. Ordinary ones take their room from each thread's stack.
-#include <stdbool.h>
 #include <stdlib.h>
 
-#define RUNTIME(name) __asm__("gradalog." name) __attribute__((visibility("hidden")))
+#include "runtime.h"
 
-void stop_if(bool condition, const char *message) RUNTIME("stop_if");
 void *thread_block(void **slot, size_t size, size_t alignment) RUNTIME("thread.block");
 int __cxa_thread_atexit_impl(void (*action)(void *), void *argument, const void *library);
 
-static const char no_room[] = "gradalog: out of memory for a shadow\n";
+static const char no_room[] = NO_ROOM_FOR_SHADOW;
 
 static void release(void *slot) {
   free(*(void **)slot);
   *(void **)slot = NULL;
 }
 
-__attribute__((noinline, cold)) static void make(void **slot, size_t size, size_t alignment) {
+COLD static void make(void **slot, size_t size, size_t alignment) {
   *slot = aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
   stop_if(!*slot, no_room);
   __cxa_thread_atexit_impl(release, slot, no_room);

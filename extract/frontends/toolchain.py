@@ -111,7 +111,7 @@ def _major_version(path: str) -> int:
     return cached("compilers", os.fsencode(f"{binary} {binary.stat().st_mtime_ns}"), ask)
 
 
-def _zig() -> Toolchain:
+def ziglang() -> Toolchain:
     package = importlib.util.find_spec("ziglang")
     if package is None or package.origin is None:
         raise InputError("no C compiler was found; run `pip install ziglang`, or install clang")
@@ -129,11 +129,11 @@ def _chosen(variable: str) -> tuple[str, ...]:
 def toolchain() -> Toolchain:
     """GRADALOG_CLANG names a clang, or is `zig`. A clang newer than our LLVM is passed over."""
     if chosen := _chosen("GRADALOG_CLANG"):
-        return _zig() if chosen == ("zig",) else Toolchain(chosen, is_zig=False)
+        return ziglang() if chosen == ("zig",) else Toolchain(chosen, is_zig=False)
     for name in ("clang", *(f"clang-{n}" for n in range(VERSION, OLDEST_CLANG - 1, -1))):
         if (path := shutil.which(name)) and OLDEST_CLANG <= _major_version(path) <= VERSION:
             return Toolchain((path,), is_zig=False)
-    return _zig()
+    return ziglang()
 
 
 def _too_new(name: str, version: int, variable: str) -> InputError:

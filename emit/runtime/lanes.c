@@ -1,0 +1,17 @@
+// Heap memory for interleaved shadows, aligned so that no vector straddles two cache lines.
+#include <stdlib.h>
+
+#include "runtime.h"
+
+enum { CACHE_LINE = 64 };
+
+FRESH void *allocate_lanes(size_t size) RUNTIME("lanes.allocate");
+void free_lanes(void *block) RUNTIME("lanes.free");
+
+void *allocate_lanes(size_t size) {
+  void *block = aligned_alloc(CACHE_LINE, SATURATED_SUM(size, CACHE_LINE) & -CACHE_LINE);
+  stop_if(!block, NO_ROOM_FOR_SHADOW);
+  return block;
+}
+
+void free_lanes(void *block) { free(block); }

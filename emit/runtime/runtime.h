@@ -1,0 +1,31 @@
+// What the files of the runtime share. They are linked into each output as IR.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Emitted code and the rules know a function by this name, which no C program can have.
+#define NAMED(name) __asm__("gradalog." name)
+#define RUNTIME(name) NAMED(name) __attribute__((nothrow))
+#define INLINE __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((noinline, cold))
+#define FRESH __attribute__((malloc))  // The result aliases nothing.
+
+#define NO_ROOM_FOR_SHADOW "gradalog: out of memory for a shadow\n"
+
+typedef struct Tape Tape;
+typedef void Action(void *block, void *detail);
+
+// These are in tape.c.
+COLD void say(const char *message) RUNTIME("say");
+INLINE void stop_if(bool condition, const char *message) RUNTIME("stop_if");
+INLINE void *allocate(Tape *tape, size_t size, size_t alignment) RUNTIME("tape.allocate");
+NOINLINE void *take(Tape *tape, size_t size) RUNTIME("tape.take");
+void defer(void *block, Tape *tape, Action *action, void *detail) RUNTIME("defer");
+
+#define MIN(a, b) __builtin_elementwise_min((size_t)(a), (size_t)(b))
+#define MAX(a, b) __builtin_elementwise_max((size_t)(a), (size_t)(b))
+
+// These do not wrap round, so a size that is too large stays too large.
+#define SATURATED_SUM(a, b) __builtin_elementwise_add_sat((size_t)(a), (size_t)(b))
+#define SATURATED_DIFFERENCE(a, b) __builtin_elementwise_sub_sat((size_t)(a), (size_t)(b))
