@@ -76,12 +76,16 @@ _TYPES = (
     _option("--depth", "N", "how many pointers deep a tree goes", type=int),
 )
 _PROOF = (
+    *_REQUEST,
+    _JSON,
+    _SOURCES,
     _option("--is", "RELATION", "what to ask of FILE:LINE", dest="relation"),
     _option("--lines", "N", "how many steps to show", type=int, default=24),
     _switch("--all", "show every step"),
 )
 
 _SUBJECT = "(DIR | INPUT... --function F)"
+_ASKED = f"{_SUBJECT} QUESTION"
 _INPUTS = (
     "INPUT is C, C++, Rust, Fortran, .ll, .bc, or an object from `gradalog cc -c`. "
     "Compiler flags such as -I, -D and -march pass through."
@@ -124,22 +128,16 @@ PIPELINE = {
 }
 _WORKBENCH = {
     "query": Command(
-        "print the rows that answer a question",
-        f"{_SUBJECT} QUESTION",
-        "workbench.query:query",
-        (*_REQUEST, _JSON),
+        "print the rows that answer a question", _ASKED, "workbench.query:query", (*_REQUEST, _JSON)
     ),
     "why": Command(
         "print the proof of a row, or of what was decided on a line of source",
-        f"{_SUBJECT} QUESTION",
+        _ASKED,
         "workbench.why:why",
-        (*_REQUEST, _JSON, _SOURCES, *_PROOF),
+        _PROOF,
     ),
     "why-not": Command(
-        "show where each rule for a row fails",
-        f"{_SUBJECT} QUESTION",
-        "workbench.why:why_not",
-        (*_REQUEST, _JSON, _SOURCES, *_PROOF),
+        "show where each rule for a row fails", _ASKED, "workbench.why:why_not", _PROOF
     ),
     "diff": Command(
         "show the rows gained and lost between two snapshots",
@@ -182,10 +180,8 @@ _RULE_COMMANDS = {
 }
 
 
-def _subparser(commands: Any, name: str, summary: str) -> ArgumentParser:
-    parser: ArgumentParser = commands.add_parser(name, help=summary, allow_abbrev=False)
-    parser.description = summary
-    return parser
+def _subparser(commands: Any, name: str, summary: str) -> Any:
+    return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
 
 def _add_commands(commands: Any, table: dict[str, Command]) -> None:

@@ -1,9 +1,7 @@
 """What the linker would bind a name to. Merging units must not bind it to anything else."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gradalog.extract.facts.module import LINKED
@@ -18,16 +16,6 @@ _OVERRIDABLE = {"weak", "linkonce", "common"}
 def is_overridable(module: Module, name: str) -> bool:
     """Not so an inline function or a template, whose definitions must all be alike."""
     return not _OVERRIDABLE.isdisjoint(module.linkage(name))
-
-
-def _values(words: Sequence[str], option: str) -> list[str]:
-    """Of a linker's option, which has one dash or two, and its value joined or next."""
-    found = []
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        name, joined, value = word.partition("=")
-        if name in (f"-{option}", f"--{option}"):
-            found.append(value if joined else following)
-    return found
 
 
 def _declare(module: Module, name: str) -> None:
@@ -69,12 +57,6 @@ class Bindings:
     """By --defsym: each name's expression."""
     overriding: frozenset[str] = frozenset()
     """Defined by code without IR, in a way that beats a weak definition."""
-
-    @classmethod
-    def of(cls, words: Sequence[str]) -> Bindings:
-        """From the arguments as the linker sees them."""
-        pairs = (re.sub(r"\s", "", each).partition("=") for each in _values(words, "defsym"))
-        return cls(tuple(_values(words, "wrap")), {name: value for name, _, value in pairs})
 
     def target(self, name: str) -> str:
         """Of a reference to a name that its own file does not define."""

@@ -44,8 +44,20 @@ class Object:
         return cls(name, data, elf, elf.symbols(), position, is_forced)
 
 
+def _values(words: Sequence[str], option: str) -> list[str]:
+    """Of a linker's option, which has one dash or two, and its value joined or next."""
+    found = []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        name, joined, value = word.partition("=")
+        if name in (f"-{option}", f"--{option}"):
+            found.append(value if joined else following)
+    return found
+
+
 def bindings_in(arguments: Sequence[Sequence[str]]) -> Bindings:
-    return Bindings.of([word for _, word in _options(arguments)])
+    words = [word for _, word in _options(arguments)]
+    pairs = ("".join(each.split()).partition("=") for each in _values(words, "defsym"))
+    return Bindings(tuple(_values(words, "wrap")), {name: value for name, _, value in pairs})
 
 
 def _options(arguments: Sequence[Sequence[str]]) -> Iterator[tuple[int, str]]:

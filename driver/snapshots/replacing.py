@@ -54,13 +54,6 @@ def edited_derived(folder: Path) -> list[str]:
     return [f"derived/{n}.csv" for n, x in found.items() if len(x) != (written or {}).get(n, 0)]
 
 
-def _rule_copies(folder: Path) -> list[str]:
-    try:
-        return [*section(folder, "rule_digests")]
-    except InputError:
-        return []
-
-
 def _untouched(folder: Path) -> set[str]:
     """The files that are known to be as gradalog wrote them."""
     found = {EXTRACTED, _DIGESTS}
@@ -98,7 +91,9 @@ def _save_users_files(folder: Path, new: Path, is_update: bool) -> list[str]:
     paths += [folder / name for name in (*SUFFIXES, "rules") if (folder / name).is_file()]
     names = {path.relative_to(folder).as_posix() for path in (*paths, folder / "module.ll")}
     is_recorded = (folder / EXTRACTED).exists()
-    ours = {*_derived_digests(folder, "derived"), *_rule_copies(folder)}
+    ours = set(_derived_digests(folder, "derived"))
+    with suppress(InputError):
+        ours.update(section(folder, "rule_digests"))
     lost = []
     for name in sorted(names - _untouched(folder)):
         old, kind = folder / name, name.partition("/")[0]

@@ -18,7 +18,7 @@ def split(clause: FlatClause, links: MutableMapping[str, str]) -> list[str]:
     while chain.pending:
         chain.take_next_goal()
         chain.take_ready_goals()
-    return chain.finish()
+    return [*chain.rules, _rule(clause.head, chain.body)]
 
 
 class _Chain:
@@ -26,8 +26,8 @@ class _Chain:
         self.pending = list(clause.goals)
         self._head = clause.head
         self._links = links
-        self._rules: list[str] = []
-        self._body: list[Goal] = []
+        self.rules: list[str] = []
+        self.body: list[Goal] = []
         self._bound: set[str] = set()
 
     def take_ready_goals(self) -> None:
@@ -38,20 +38,17 @@ class _Chain:
 
     def take_next_goal(self) -> None:
         goal = self._choose()
-        relations = [taken for taken in self._body if taken.kind is Kind.ATOM and taken.variables]
-        aggregated = any(taken.kind is Kind.AGGREGATE for taken in self._body)
+        relations = [taken for taken in self.body if taken.kind is Kind.ATOM and taken.variables]
+        aggregated = any(taken.kind is Kind.AGGREGATE for taken in self.body)
         if goal.kind is Kind.AGGREGATE:
-            must_close = bool(self._body)
+            must_close = bool(self.body)
         else:
             # A computed key has to be stored, or a new row of `goal` could not look it up.
-            computed = any(taken.result in goal.variables for taken in self._body)
+            computed = any(taken.result in goal.variables for taken in self.body)
             must_close = len(relations) > 1 or aggregated or computed
         if must_close:
             self._close_link()
         self._take(goal)
-
-    def finish(self) -> list[str]:
-        return [*self._rules, _rule(self._head, self._body)]
 
     def _is_ready(self, goal: Goal) -> bool:
         if goal.kind is Kind.ATOM:
@@ -69,17 +66,17 @@ class _Chain:
 
     def _take(self, goal: Goal) -> None:
         self.pending.remove(goal)
-        self._body.append(goal)
+        self.body.append(goal)
         self._bound |= goal.variables
 
     def _close_link(self) -> None:
         needed = set(VARIABLE.findall(self._head)).union(*(goal.variables for goal in self.pending))
-        written = VARIABLE.findall(",".join(goal.text for goal in self._body))
+        written = VARIABLE.findall(",".join(goal.text for goal in self.body))
         live = [variable for variable in dict.fromkeys(written) if variable in needed]
-        definition = _rule(atom_text("", live), self._body)
+        definition = _rule(atom_text("", live), self.body)
         name = self._links.setdefault(definition, f"j{len(self._links)}")
-        self._rules.append(name + definition)
-        self._body = [Goal(Kind.ATOM, atom_text(name, live))]
+        self.rules.append(name + definition)
+        self.body = [Goal(Kind.ATOM, atom_text(name, live))]
         self._bound = set(live)
 
 
