@@ -12,7 +12,7 @@ from gradalog.engine.provenance.model import Fact
 from gradalog.workbench.chain_drawing import Link
 from gradalog.workbench.steps import Explainer, Step
 from gradalog.workbench.subject import Subject
-from gradalog.workbench.why import DECISIONS, about
+from gradalog.workbench.why import DECISIONS, about, decisions
 
 _RELATIONS = (
     "typed", "float_part", "target", "object_holds", "tape_bytes", "frame_bytes", "chain_link",
@@ -81,11 +81,8 @@ class Findings:
 
     def _add_value(self, name: str) -> None:
         model, label = self.model, self.places.values[name].label
-        kinds = [kind for kind in DECISIONS if model.matching(kind, name)]
-        if model.matching("float_part", name) and "active" not in kinds:
-            kinds.append("inactive")
         found = []
-        for kind in kinds:
+        for kind in decisions(model, name):
             proof = self._proof(about(model, kind.replace("inactive", "active"), name))
             found.append(Decision(kind, name, label, proof))
         for kind in sorted({str(row[2]) for row in model.matching("typed", name)}):

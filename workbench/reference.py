@@ -17,6 +17,7 @@ from gradalog.engine import Declaration, Program
 from gradalog.engine.language.sources import read_text
 from gradalog.extract.rule_set import load_rules
 from gradalog.workbench.subject import PUBLIC_FILE
+from gradalog.workbench.tags import description
 
 _INTRODUCTION = """\
 # Relations
@@ -51,7 +52,7 @@ def _entry(program: Program, declaration: Declaration) -> str:
     role = "fact" if name in program.inputs else "output" if name in program.outputs else ""
     role = "**public**" if declaration.location.file == str(PUBLIC_FILE) else role
     columns = ", ".join(f"{column.name}: {column.type}" for column in declaration.columns)
-    return f"| `{name}({columns})` | {role} | {_escaped(declaration.doc)} |"
+    return f"| `{name}({columns})` | {role} | {_escaped(description(declaration))} |"
 
 
 def reference_text(files: Sequence[Path] = ()) -> str:

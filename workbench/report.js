@@ -47,11 +47,27 @@ function tree(number, depth, isRoot = false) {
   return branch;
 }
 
+// Text between backticks is code.
+function paragraph(className, text) {
+  const made = element("p", className);
+  made.append(...text.split("`").map((piece, index) => (index % 2 ? element("code", "", piece) : piece)));
+  return made;
+}
+
+function explanation(number, index) {
+  const { says, remedies = [] } = steps[number];
+  return [
+    ...(says ? [paragraph("says", says.join(" "))] : []),
+    ...remedies.map((each) => paragraph("remedy", each)),
+    tree(number, index ? 0 : MAIN_LINE, true),
+  ];
+}
+
 function show(chosen) {
   document.querySelector(".chosen")?.classList.remove("chosen");
   chosen.classList.add("chosen");
   const numbers = chosen.dataset.proof.split(" ").map(Number);
-  panel.replaceChildren(...numbers.map((number, index) => tree(number, index ? 0 : MAIN_LINE, true)));
+  panel.replaceChildren(...numbers.flatMap(explanation));
 }
 
 document.addEventListener("click", (event) => {

@@ -22,6 +22,7 @@ from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.outputs import refuse_overwriting
 from gradalog.workbench.chain_drawing import before_and_after
 from gradalog.workbench.findings import Decision, Findings, Line
+from gradalog.workbench.sentences import Narrator
 from gradalog.workbench.subject import Subject
 
 _WORDS = {
@@ -177,6 +178,9 @@ def page(subject: Subject) -> str:
         {key: value for key, value in step.items() if key not in ("relation", "row")}
         for step in findings.explainer.to_json(list(findings.proofs))
     ]
+    narrator = Narrator(findings.model, subject.places)
+    for root, number in findings.proofs.items():
+        steps[number] |= narrator.tell(root)
     data = json.dumps(steps, separators=(",", ":")).replace("<", "\\u003c")
     script = _asset("report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -15,8 +15,10 @@ from gradalog.engine.language.sources import Source, location_at, read_sources
 from gradalog.engine.language.syntax import Clause, Statements, stated_row
 from gradalog.extract.rule_set import RULES_FOLDER, Rules, check_formula, internal_files, load_rules
 from gradalog.ir.formula import Call, FormulaError, parse_formula, walk
+from gradalog.workbench.tags import read_tags
 
 _TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|:-|\w+|\S')
+_WITH_INDEX = ("partial", "argument_type", "only_reads_argument", "allocator")
 _PLACED = re.compile(r"(.*?):(\d+):(\d+): ")
 
 
@@ -96,14 +98,7 @@ class _Rows:
     def fault(self, clause: Clause) -> tuple[int, str | None]:
         """Which column is wrong, and how."""
         match clause.head.relation, stated_row(clause):
-            case (
-                ("partial" | "argument_type" | "only_reads_argument" | "allocator"),
-                (
-                    _,
-                    int(index),
-                    *_,
-                ),
-            ) if index < 0:
+            case relation, (_, int(index), *_) if relation in _WITH_INDEX and index < 0:
                 return 1, "arguments count from 0"
             case "partial", (str(function), int(index), str(text)):
                 first = self._partials.setdefault((function, index), text)
@@ -135,7 +130,10 @@ def rule_errors(files: Sequence[Path]) -> tuple[list[Clause], list[str]]:
             )
             check(set_apart(both, set(map(str, internal_files()))))
         elif not errors:
-            load_rules(files)
+            program = load_rules(files)
+            theirs = {each.location for each in own.declarations}
+            declared = (each for each in program.declarations.values() if each.location in theirs)
+            errors += (fault for each in declared for fault in read_tags(program, each)[1])
     except DatalogError as error:
         errors += str(error).split("\n")
     rows = _Rows()

@@ -3,27 +3,38 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from argparse import Namespace
+from functools import partial
 
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.messages.places import FILE_AND_LINE
+from gradalog.driver.messages.places import FILE_AND_LINE, printable
+from gradalog.driver.messages.refusals import Wording
 from gradalog.engine.language.syntax import Atom, Constant, Variable, Wildcard
 from gradalog.engine.provenance.matching import fact_of
 from gradalog.engine.provenance.model import Fact, Model
 from gradalog.engine.questions import read_question
 from gradalog.workbench.columns import aligned
 from gradalog.workbench.outline import Outline
+from gradalog.workbench.sentences import Narrator
 from gradalog.workbench.steps import Explainer, Step
 from gradalog.workbench.subject import BLOCK_TYPES, VALUE_TYPES, Subject
 
 DECISIONS = ("refusal", "warning", "taped", "taped_shadow", "recomputed", "reread", "active")
 """What is said of a value, the most pressing first."""
+_WIDTH = 96
 
 
 def about(model: Model, relation: str, name: str) -> Fact:
     width = len(model.program.declarations[relation].columns)
     return Fact(relation, (name, *[None] * (width - 1)))
+
+
+def decisions(model: Model, name: str) -> list[str]:
+    said = [each for each in DECISIONS if model.matching(each, name)]
+    is_inactive = model.matching("float_part", name) and "active" not in said
+    return [*said, "inactive"] if is_inactive else said
 
 
 def _holds(model: Model, fact: Fact) -> bool:
@@ -48,16 +59,15 @@ def _rows_asked(subject: Subject, text: str) -> tuple[Model, list[Fact]]:
 def _listing(subject: Subject, model: Model, names: list[str]) -> str:
     places, rows = subject.places, []
     for name in names:
-        said = [each for each in DECISIONS if model.matching(each, name)]
-        if model.matching("float_part", name) and "active" not in said:
-            said.append("inactive")
-        if said:
+        if said := decisions(model, name):
             rows.append([f"  {places.short(name)}", places.values[name].label, ", ".join(said)])
     return aligned(rows)
 
 
-def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Model, list[Fact]]:
-    """Says what was decided on the line, and gives the rows to choose from."""
+def _line_asked(
+    subject: Subject, options: Namespace, absent: bool
+) -> tuple[Model, list[Fact], str]:
+    """The rows to choose from, and a list of what was decided on the line."""
     places, relation = subject.places, options.relation or ("active" if absent else None)
     is_batch = subject.analysis.request.mode == "batch"
     if is_batch and not options.relation:
@@ -67,8 +77,7 @@ def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Mod
         raise InputError(f"the rows of `{relation}` do not begin with a value; write the row out")
     names = places.at(options.question, places.values)
     model = subject.model([*DECISIONS, "float_part", relation or "active"])
-    if not (options.json or is_batch) and (listing := _listing(subject, model, names)):
-        print(f"{options.question}\n{listing}\n")
+    listing = "" if is_batch else _listing(subject, model, names)
     if columns[0].type in BLOCK_TYPES:
         names = places.at(options.question, places.blocks)
         names = [name for name in names if places.blocks[name].label == "loop"] or names
@@ -79,14 +88,29 @@ def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Mod
     for each in [relation] if relation else DECISIONS:
         facts = [about(model, each, name) for name in names]
         if holding := [fact for fact in facts if _holds(model, fact) != absent]:
-            return model, holding[:1]
-    return model, [about(model, relation or "active", names[0])]
+            return model, holding[:1], listing
+    return model, [about(model, relation or "active", names[0])], listing
 
 
-def _show(explainer: Explainer, step: Step, options: Namespace) -> None:
-    if options.json:
-        print(json.dumps(explainer.to_json([step]), indent=2))
-        return
+def _told(subject: Subject, model: Model, step: Step) -> dict[str, list[str]]:
+    fact = step.fact
+    if fact and fact.relation in ("refusal", "warning") and step.kind != "absent":
+        analysis, row = subject.analysis, tuple(map(str, fact.row))
+        wording = Wording(analysis.prepared, analysis.request, analysis.place)
+        return {"says": wording.messages({fact.relation: [row]}, fact.relation)}
+    return Narrator(model, subject.places).tell(step)
+
+
+def _print_sentences(told: dict[str, list[str]]) -> None:
+    wrap = partial(textwrap.fill, width=_WIDTH, break_long_words=False, break_on_hyphens=False)
+    if "says" in told:
+        print(wrap(printable(" ".join(told["says"]))), end="\n\n")
+    if "remedies" in told:
+        items = (wrap(f"- {each}", subsequent_indent="  ") for each in told["remedies"])
+        print("What you can do:", *items, sep="\n", end="\n\n")
+
+
+def _print_proof(explainer: Explainer, step: Step, options: Namespace) -> None:
     outline = Outline(step, explainer, None if options.all else options.lines)
     print(*outline.lines(), sep="\n")
     if not explainer.prover.is_exact:
@@ -98,18 +122,27 @@ def _show(explainer: Explainer, step: Step, options: Namespace) -> None:
 def _answer(options: Namespace, line: CommandLine, absent: bool) -> int:
     subject = Subject.open(options, line)
     if "(" not in options.question and FILE_AND_LINE.fullmatch(options.question):
-        model, facts = _line_asked(subject, options, absent)
+        model, facts, listing = _line_asked(subject, options, absent)
         is_open = options.relation is None and not absent
     elif options.relation:
         raise InputError("--is goes with FILE:LINE; a row names its relation itself")
     else:
-        (model, facts), is_open = _rows_asked(subject, options.question), False
+        (model, facts), listing, is_open = _rows_asked(subject, options.question), "", False
     explainer = Explainer(model, subject.places)
     step = explainer.why(facts)
     is_as_asked = is_open or absent == (step is None)
-    if not is_as_asked and not options.json:
-        print("There is such a row:" if absent else "There is no such row:")
-    _show(explainer, step or explainer.why_not(facts[0]), options)
+    step = step or explainer.why_not(facts[0])
+    told = _told(subject, model, step)
+    if options.json:
+        first, *rest = explainer.to_json([step])
+        print(json.dumps([first | told, *rest], indent=2))
+    else:
+        _print_sentences(told)
+        if listing:
+            print(f"{options.question}\n{listing}\n")
+        if not is_as_asked:
+            print("There is such a row:" if absent else "There is no such row:")
+        _print_proof(explainer, step, options)
     return int(not is_as_asked)
 
 

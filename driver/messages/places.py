@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -42,9 +42,17 @@ def rule_place(location: Location) -> str:
 
 @dataclass(frozen=True)
 class Spot:
-    label: str
-    """What it is, in the source's words as far as the IR has kept them."""
+    """What a value or a block is, in the source's words as far as the IR has kept them."""
+
+    kind: str
+    name: str = ""
     place: Place | None = None
+    has_plain_index: bool = False
+    """It accesses an array at one variable, as `x[i]` does and `x[i + 1]` does not."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind} {self.name}".rstrip()
 
 
 class _Labels:
@@ -67,23 +75,37 @@ class _Labels:
         is_variable = made is None or made.opcode in ("phi", "alloca")
         return stem if is_variable and stem else f"%{value.name}"
 
-    def of(self, instruction: Instruction) -> str:
-        match instruction.opcode:
+    def _is_variable(self, value: Value) -> bool:
+        if not isinstance(value, Local):
+            return False
+        made = self._made.get(value.name)
+        if made and made.opcode in CASTS:
+            return self._is_variable(made.operands[0])
+        return made is None or made.opcode == "phi"
+
+    def _access(self, kind: str, address: Value) -> Spot:
+        made = self._made.get(address.name) if isinstance(address, Local) else None
+        parts = made.operands if made and made.opcode == "getelementptr" else ()
+        is_plain = len(parts) == 2 and all(map(self._is_variable, parts))
+        return Spot(kind, f"{self._variable(address)}[]", has_plain_index=is_plain)
+
+    def of(self, instruction: Instruction) -> Spot:
+        match opcode := instruction.opcode:
             case "load":
-                return f"load of {self._variable(instruction.operands[0])}[]"
+                return self._access("load of", instruction.operands[0])
             case "store":
-                return f"store to {self._variable(instruction.operands[1])}[]"
+                return self._access("store to", instruction.operands[1])
             case "getelementptr":
-                return f"address in {self._variable(instruction.operands[0])}[]"
+                return self._access("address in", instruction.value)
             case "phi" | "alloca":
-                return f"variable {self._variable(instruction.value)}"
+                return Spot("variable", self._variable(instruction.value))
             case "call" | "invoke":
                 name = symbol(instruction.callee_name or "")
                 name = name.split(".")[1] if name.startswith("llvm.") else name
-                return f"call of {name or 'a pointer'}"
-        if sign := _OPERATORS.get(instruction.opcode):
-            return f"result of {sign}"
-        return f"result of {instruction.opcode}" if instruction.name else instruction.opcode
+                return Spot("call of", name or "a pointer")
+        return (
+            Spot("result of", _OPERATORS.get(opcode, opcode)) if instruction.name else Spot(opcode)
+        )
 
 
 class Places:
@@ -109,7 +131,7 @@ class Places:
         try:
             for header, _, latch in facts["loop"]:
                 # The back edge has the line of the `for`.
-                self.blocks[str(header)] = Spot("loop", self._ends[str(latch)].place)
+                self.blocks[str(header)] = Spot("loop", place=self._ends[str(latch)].place)
             self._place_phis(facts)
         except KeyError as error:
             raise InputError(
@@ -126,7 +148,7 @@ class Places:
             if request:
                 sources[parameter.name] = request.arguments[index].source.name
                 self.parameters[sources[parameter.name]] = own
-            self.values[own] = Spot(f"parameter {sources[parameter.name]}")
+            self.values[own] = Spot("parameter", sources[parameter.name])
         first = next(filter(None, (each.attached(PLACE) for each in function.instructions())), None)
         if (start := module.metadata.place(first)) and names.function.startswith(
             ("_Z", "_R", "_Q")
@@ -137,9 +159,9 @@ class Places:
         for block in function.blocks:
             for name, instruction in names.instructions(block):
                 place = module.metadata.place(instruction.attached(PLACE))
-                self.values[escape_symbol(name)] = Spot(labels.of(instruction), place)
+                self.values[escape_symbol(name)] = replace(labels.of(instruction), place=place)
             own = escape_symbol(names.block(block.name))
-            self.blocks[own] = self._ends[own] = Spot("block", place)
+            self.blocks[own] = self._ends[own] = Spot("block", place=place)
 
     def _place_phis(self, facts: Database) -> None:
         """A phi has no line of its own. It gets its loop's, or else that of one of its inputs."""
@@ -151,7 +173,7 @@ class Places:
             if name in inputs:
                 sources = [self.values[each] for each in inputs[name] if each in self.values]
                 places = (each.place for each in ([around] if around.label == "loop" else sources))
-                self.values[str(name)] = Spot(spot.label, next(filter(None, places), spot.place))
+                self.values[str(name)] = replace(spot, place=next(filter(None, places), spot.place))
 
     def spot(self, name: object) -> Spot | None:
         if not isinstance(name, str):
@@ -162,7 +184,7 @@ class Places:
         if construct and construct[1] in self.blocks:
             shape = construct[2]
             block = (self._ends if shape == "branch" else self.blocks)[construct[1]]
-            return Spot(shape.replace("body", "loop body"), block.place)
+            return Spot(shape.replace("body", "loop body"), place=block.place)
         return None
 
     def place(self, name: object) -> Place | None:
@@ -180,6 +202,10 @@ class Places:
     def _files(self) -> set[str]:
         places = (spot.place for spot in self.values.values() if spot.place)
         return {each.file for place in places for each in (place, *place.callers)}
+
+    @cached_property
+    def own_files(self) -> list[str]:
+        return sorted(filter(self._is_own, self._files))
 
     def brief(self, place: Place | None) -> str:
         """`file:line`, without the folder unless two files have one name."""
@@ -219,7 +245,7 @@ class Places:
             or os.path.abspath(self._folder / file) == os.path.abspath(wanted)
         }
         if not files:
-            known = ", ".join(sorted(filter(self._is_own, self._files)) or sorted(self._files))
+            known = ", ".join(self.own_files or sorted(self._files))
             remedy = f"it comes from {known}" if known else "compile its IR with -g"
             raise InputError(f"no code of this function comes from {wanted}; {remedy}")
         depths, lines = {}, set()

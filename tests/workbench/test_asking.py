@@ -13,6 +13,10 @@ from gradalog.extract.rule_set import Rules
 pytestmark = pytest.mark.usefixtures("model")
 
 
+def proof_in(out):
+    return next(part for part in out.split("\n\n") if ".dl:" in part).splitlines()
+
+
 def test_a_table_names_each_values_line(gradalog):
     table = gradalog("query", "s", "taped(Value, Reason)").succeeded().out.splitlines()
     assert table[0].split() == ["Value", "Reason", "source"]
@@ -29,16 +33,16 @@ def test_json_has_full_names_and_a_line_stands_for_its_values(gradalog):
 
 def test_why_a_line_is_taped_leads_to_the_store(gradalog):
     out = gradalog("why", "s", "model.c:6", "--is", "taped").succeeded().out
-    assert re.search(r'model\.c:6 +taped\("%\w+", "overwritten"\) +rules/\w+\.dl:\d+', out)
+    assert re.search(r'model\.c:6 +taped\("%\w+", "overwritten"\) +rules/\S+\.dl:\d+', out)
     assert "is the store to x[]" in out
     assert "x[i] = sin(old)" in out
-    assert len(out.splitlines()) < 45
+    assert len(out.splitlines()) < 55
 
 
 def test_the_tree_is_folded_to_the_lines_asked_for(gradalog):
     def steps(*options):
         out = gradalog("why", "s", 'active("model.c:10", _, _)', *options).succeeded().out
-        return len(out.partition("\n\n")[0].splitlines())
+        return len(proof_in(out))
 
     assert steps("--lines", "6") <= 6 < steps() <= 24 < steps("--all")
 
@@ -110,7 +114,7 @@ def test_a_bad_question(gradalog, arguments, message):
 def test_a_refusal_quotes_its_proof_down_to_the_input(gradalog):
     write("in.c", "double gain(double);\ndouble f(double x) {\nreturn gain(x * x); }")
     outcome = gradalog("emit", "in.c", "--function", "f", "-o", "f.ll")
-    outcome.refused(r'no rule.*\n  by rules/\w+\.dl:\d+: .* <- argument_activity\("%x", "out"\)\n')
+    outcome.refused(r'no rule.*\n  by rules/\S+\.dl:\d+: .* <- argument_activity\("%x", "out"\)\n')
 
 
 def test_an_endless_rule_is_named(gradalog, monkeypatch):
@@ -129,7 +133,7 @@ def test_an_ordinary_build_loads_none_of_this():
     )
     loaded = run(sys.executable, "-c", script).succeeded().out
     assert "gradalog.emit" in loaded
-    assert not re.search(r"workbench|engine\.(proofs|matching|model|souffle_bindings)", loaded)
+    assert not re.search(r"workbench|provenance|souffle_bindings", loaded)
 
 
 def test_the_tutorials_proof_ends_at_the_row_that_mends_the_tape(gradalog, monkeypatch):

@@ -34,7 +34,7 @@ class Step:
 
 def read_steps(text, full_name):
     """All rows of the tree, the root first."""
-    lines = text.partition("\n\n")[0].splitlines()
+    lines = next(part for part in text.split("\n\n") if ".dl:" in part).splitlines()
     gutter, steps, path = re.match(r"\S+ +", lines[0]).end(), [], []
     for match in filter(None, (LINE.fullmatch(line[gutter:]) for line in lines)):
         row = [

@@ -60,8 +60,9 @@ def test_a_click_opens_a_proof_in_chromium(page, tmp_path):
     assert MARKUP in seen["code"]
     assert re.search(r"(?s)active.*double.*taped: load of x\[\].*8 B", seen["decisions"])
     assert re.search(r"\d+ B/iteration", seen["loop"])
-    assert re.match(r'(?s)taped\("%\w+", "overwritten"\).*rules/\w+\.dl:\d+', seen["taped"])
-    assert seen["inactive"].startswith("no active(")
+    assert re.search(r'(?s)taped\("%\w+", "overwritten"\).*rules/\S+\.dl:\d+', seen["taped"])
+    assert seen["taped"].startswith("x[i] on line 6 is saved on the tape.")
+    assert re.match(r"(?s)rate\[i\] on line 7 has no derivative.*\nno active\(", seen["inactive"])
     assert seen["link"].startswith("chain_link(")
     assert seen["joins"][0] == ["before", 0]
     assert seen["joins"][1][0] == "after"
