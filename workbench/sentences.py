@@ -117,8 +117,8 @@ class Narrator:
                 return
 
     def _can_say(self, tag: Tag, declaration: Declaration, bindings: Bindings) -> bool:
-        """To say that a value is not saved is wrong if the question left the value open, and also if it is
-        saved for another reason than the one that was asked about."""
+        """To say that a value is not saved is wrong if the question left the value open, and also
+        if it is saved for another reason than the one that was asked about."""
         gaps = {name for name, _ in GAP.findall(tag.text)}
         named = (bindings.get(c.name) if c.name in gaps else None for c in declaration.columns)
         is_denied = tag.kind == "absent" and gaps and self._model.matching(declaration.name, *named)

@@ -78,18 +78,18 @@ def _line_asked(
     names = places.at(options.question, places.values)
     model = subject.model([*DECISIONS, "float_part", relation or "active"])
     listing = "" if is_batch else _listing(subject, model, names)
+    # Of an address or a counter, nobody wonders why it has no derivative.
+    floats = [name for name in names if model.matching("float_part", name)]
     if columns[0].type in BLOCK_TYPES:
-        names = places.at(options.question, places.blocks)
+        names, floats = places.at(options.question, places.blocks), []
         names = [name for name in names if places.blocks[name].label == "loop"] or names
     elif absent or relation is None:
-        # Of an address or a counter, nobody wonders why it has no derivative.
-        floats = [name for name in names if model.matching("float_part", name)]
         names = floats if absent and floats else [*floats, *names]
     for each in [relation] if relation else DECISIONS:
         facts = [about(model, each, name) for name in names]
         if holding := [fact for fact in facts if _holds(model, fact) != absent]:
             return model, holding[:1], listing
-    return model, [about(model, relation or "active", names[0])], listing
+    return model, [about(model, relation or "active", (floats or names)[0])], listing
 
 
 def _told(subject: Subject, model: Model, step: Step) -> dict[str, list[str]]:

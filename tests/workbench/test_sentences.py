@@ -55,14 +55,13 @@ def test_the_sentences_come_first_then_the_remedies_then_the_proof(gradalog):
 @pytest.mark.parametrize(
     ("question", "says", "remedy"),
     [
-        ("why model.c:7 --is reread", r"`rate\[i\]` on line 7 is read again", ""),
-        ("why model.c:7 --is recomputed", "is computed again .* needs it", ""),
+        ("why model.c:7 --is reread", r"^`rate\[i\]` on line 7 is not read.* does not need it", ""),
         ("why model.c:6 --is active", "depend on the parameter `x`", "--wrt"),
         ("why model.c:7 --is inactive", "has no derivative. It depends on no input", "--wrt"),
         ("why-not model.c:6 --is reread", "not read again.* line 8 may overwrite it", "restrict"),
         ("why-not model.c:5 --is redone", r"not redone.*`putchar\(...\)` on line 9", "Move `putc"),
         ("why model.c:5 --is cannot_redo", "^The loop on line 5 cannot be run again", "Move"),
-        ('why-not taped("model.c:6","costly")', "^$", "^$"),
+        ('why-not taped(_,"merged")', "^$", "^$"),
     ],
 )
 def test_each_decision_has_sentences(told, question, says, remedy):
@@ -72,7 +71,7 @@ def test_each_decision_has_sentences(told, question, says, remedy):
     assert re.search(remedy, found[1])
 
 
-def test_the_store_that_is_named_comes_after_the_load(told):
+def test_each_source_of_a_value_has_its_own_cause(told):
     source = """int putchar(int);
     double f(double *restrict x, const int *at, int n) {
         double product = 1;
@@ -85,6 +84,12 @@ def test_the_store_that_is_named_comes_after_the_load(told):
         double y = square(x);
         x[j] = 0;
         return y;
+    }
+    double sin(double);
+    double h(const double *restrict x, int n) {
+        double sum = 0;
+        for (int i = 0; i < n; i++) { sum += sin(2 * x[i]); putchar(i); }
+        return sum;
     }"""
     write("in.c", source)
     assert "`x[j]` on line 11 may overwrite" in told("why", "in.c", "--function=g", "in.c:7")[0]
@@ -92,6 +97,10 @@ def test_the_store_that_is_named_comes_after_the_load(told):
     assert re.match("`product` on line 4 is saved.* from an earlier iteration", merged)
     split = told("why", "in.c", "--function=square", "--mode=split", "in.c:7")[0]
     assert "between the halves" in split
+    reread = told("why", "in.c", "--function=h", "reread(_)")[0]
+    assert re.match(r"`x\[i\]` on line 17 is read again.* to get the product on line 17", reread)
+    recomputed = told("why", "in.c", "--function=h", "in.c:17")[0]
+    assert re.match(r"The product on line 17 is computed again.* `sin\(...\)`", recomputed)
 
 
 @pytest.mark.parametrize(
