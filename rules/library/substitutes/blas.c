@@ -3,11 +3,7 @@
 // Where alpha or beta is zero, BLAS does not read what it multiplies, which may then be anything. If
 // the factor has a derivative, its slope needs those numbers. Then they are read, and neither they nor
 // their derivatives reach the result.
-
-typedef __PTRDIFF_TYPE__ extent;
-#define INLINE __attribute__((always_inline))
-
-void *malloc(__SIZE_TYPE__), free(void *);
+#include "prelude.h"
 
 // A product that is zero when its first factor is, and so are the terms of its derivative.
 double dstrong(double, double) __asm__("gradalog.scale.f64") __attribute__((const, nothrow));

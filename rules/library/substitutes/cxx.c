@@ -1,7 +1,6 @@
 // Bodies for the parts of libstdc++ and libc++ that relink the nodes of containers. They keep to
 // the libraries' layouts and invariants, so the real functions can go on with what these leave.
-
-#define INLINE __attribute__((always_inline))
+#include "prelude.h"
 
 // std::list: a ring through the list's own header.
 

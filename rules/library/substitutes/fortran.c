@@ -1,16 +1,14 @@
-// Bodies that stand in for functions of flang's runtime. No header is included here.
+// Bodies that stand in for functions of flang's runtime.
 //
 // They are written to fold against the caller's descriptors. Every field is reached at a constant
 // offset, so there is no loop over dimensions.
+#include "prelude.h"
 
-typedef __SIZE_TYPE__ size_t;
 typedef __INT64_TYPE__ Index;
 typedef _Bool bool;
-void *malloc(size_t), free(void *);
 void stop_if(bool, const char *) __asm__("gradalog.stop_if");
 char *foreign(char *) __asm__("gradalog.foreign");
 
-#define INLINE __attribute__((always_inline))
 #define HELPER static INLINE
 #define copy_bytes __builtin_memcpy
 #define PLACE const char *file, int line

@@ -1,12 +1,9 @@
 // Bodies that stand in for functions of libc while a request is prepared, so that the rules see
-// what they do. The relation `substitute` says which replaces which. No header is included here.
+// what they do. The relation `substitute` says which replaces which.
+#include "prelude.h"
 
-typedef __SIZE_TYPE__ size_t;
-void *malloc(size_t), *aligned_alloc(size_t, size_t), free(void *);
 __attribute__((const)) int *__errno_location(void);
 __attribute__((pure)) size_t malloc_usable_size(void *);
-
-#define INLINE __attribute__((always_inline))
 
 // The block always moves, since the reverse sweep may still want the old one.
 INLINE void *gradalog_realloc(void *old, size_t size) {

@@ -1,11 +1,6 @@
 // Bodies for Numba's runtime. No block passes between this code and Numba's own: arguments come
 // without an owner, and results are copied out. So no count needs to be atomic.
-
-typedef __SIZE_TYPE__ size_t;
-typedef __PTRDIFF_TYPE__ extent;
-void *malloc(size_t), free(void *);
-
-#define INLINE __attribute__((always_inline))
+#include "prelude.h"
 
 typedef void destructor(void *data, size_t size, void *detail);
 

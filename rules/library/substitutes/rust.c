@@ -1,12 +1,11 @@
 // A body for Rust's reallocation. The functions that it calls are known by their stems, and get
 // the names that they have in the program.
+#include "prelude.h"
 
-typedef __SIZE_TYPE__ size_t;
 void *__rust_alloc(size_t size, size_t alignment);
 void __rust_dealloc(void *block, size_t size, size_t alignment);
 
-__attribute__((always_inline)) void *gradalog_rust_realloc(void *old, size_t held, size_t alignment,
-                                                           size_t size) {
+INLINE void *gradalog_rust_realloc(void *old, size_t held, size_t alignment, size_t size) {
   void *new = __rust_alloc(size, alignment);
   if (!new) return 0;
   __builtin_memcpy(new, old, held < size ? held : size);
