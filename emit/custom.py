@@ -7,8 +7,8 @@ from gradalog.base.errors import Refusal
 from gradalog.emit.context import Context
 from gradalog.emit.noting import Ranges
 from gradalog.emit.shadows.pointers import Pointers
-from gradalog.ir.code import Function, Instruction, attribute_argument
-from gradalog.ir.parser import hidden_result, parse_type
+from gradalog.ir.code import Function, Instruction
+from gradalog.ir.parser import by_value, hidden_result
 from gradalog.ir.targets import call_across, call_of, code_attributes
 from gradalog.ir.types import PTR, VOID, Float, Pointer, Struct, Type
 from gradalog.ir.values import NULL, Value, integer, spell, zero
@@ -16,10 +16,6 @@ from gradalog.ir.values import NULL, Value, integer, spell, zero
 
 def _visible(function: Function) -> list[Type]:
     return [p.type for p in function.parameters if not hidden_result(p.attributes)]
-
-
-def _copied(attributes: tuple[str, ...]) -> str | None:
-    return attribute_argument(attributes, "byval")
 
 
 def _helpers(context: Context, name: str) -> dict[str, Function]:
@@ -73,12 +69,12 @@ class CustomCall:
     def _check_copies(self, role: str) -> None:
         """A struct that is passed by value in memory looks like a pointer, but is a copy."""
         pointers = [
-            _copied(p.attributes)
+            by_value(p.attributes)
             for p in self.helpers[role].parameters
             if p.type == PTR and not hidden_result(p.attributes)
         ]
         words = self.call.attributes or ((),) * len(self.call.operands)
-        own = [_copied(w) for v, w in zip(self.call.operands, words, strict=True) if v.type == PTR]
+        own = [by_value(w) for v, w in zip(self.call.operands, words, strict=True) if v.type == PTR]
         for copied, value, shadow in zip(own, pointers[::2], pointers[1::2], strict=False):
             if value and value != copied:
                 raise self._misfit(role, "take a pointer wherever the function does")
@@ -96,9 +92,9 @@ class CustomCall:
             lacks = builder.binary("and", lacks, builder.compare("ne", found.shadow, NULL))
             self.context.stop_if(builder, self.call, lacks, why)
         nothing: Value = NULL
-        if self.call.attributes and (copied := _copied(self.call.attributes[index])):
-            nothing = builder.variable(type_ := parse_type(copied), "zeros", alignment=64)
-            builder.fill_zero(nothing, integer(self.layout.size(type_)))
+        if self.call.attributes and (copied := by_value(self.call.attributes[index])):
+            nothing = builder.variable(copied, "zeros", alignment=64)
+            builder.fill_zero(nothing, integer(self.layout.size(copied)))
         return builder.select(found.present, found.shadow, nothing)
 
     def _check_floats(self, role: str) -> None:

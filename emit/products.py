@@ -13,7 +13,7 @@ from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Number, Variable, parse_formula
 from gradalog.ir.lanes import Lane, lanes
 from gradalog.ir.layout import Layout, Leaf
-from gradalog.ir.types import I1, I32, Integer, Type, Vector, mangled
+from gradalog.ir.types import I1, I32, Integer, Type, Vector, mangled, scalar_of
 from gradalog.ir.values import Value, integer, zero
 
 _NAN_OR_INFINITE = 0b1000000111
@@ -106,13 +106,11 @@ def signed_like(
     builder: Builder, derivative: Value, offset: int, one: Value, other: Value
 ) -> Value:
     """The derivative, negated if the floats at `offset` of two integer registers differ in sign."""
-    scalar = derivative.type.element if isinstance(derivative.type, Vector) else derivative.type
-    bits: Type = Integer(8 * builder.layout.stored_size(scalar))
-    signs = builder.binary(
-        "xor", builder.piece(one, offset, bits), builder.piece(other, offset, bits)
-    )
+    bits = Integer(8 * builder.layout.stored_size(scalar_of(derivative.type)))
+    signs = builder.piece(one, offset, bits), builder.piece(other, offset, bits)
+    differences = builder.binary("xor", *signs)
     negated = builder.emit("fneg", derivative.type, derivative)
-    return builder.select(builder.compare("slt", signs, 0), negated, derivative)
+    return builder.select(builder.compare("slt", differences, 0), negated, derivative)
 
 
 def lane_condition(builder: Builder, condition: Value, type_: Type, offset: int) -> Value:

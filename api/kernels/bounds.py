@@ -20,7 +20,7 @@ from gradalog.extract.requests.request import Argument, Request
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
-from gradalog.ir.llvm import Native
+from gradalog.ir.llvm import after_passes
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import drop_callees
 from gradalog.ir.types import I1
@@ -101,7 +101,7 @@ def within_bounds(kernel: Kernel, loans: list[Loan], is_transformed: bool) -> Ke
     rebase_pointers(module)
     module = simplify(module, None, [root, *shared], rules, unroll=False)
     drop_callees(module)
-    module = Module(str(Native(str(module)).run(_CANONICAL)))
+    module = after_passes(module, *_CANONICAL)
     taken = [name for name in taken if name in module]  # less unused declarations
     reached = module.reachable([root, *taken], enter=lambda name: name not in closed)
     analysed = [name for name in reached if module.has_body(name) and name not in closed]

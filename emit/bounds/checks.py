@@ -10,10 +10,10 @@ from gradalog.emit.bounds.ranges import block_bytes, described
 from gradalog.emit.counting import Counting
 from gradalog.emit.nests import Nest, distance
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Function, Instruction, Parameter, attribute_argument
+from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.names import Names
-from gradalog.ir.parser import parse_type
+from gradalog.ir.parser import by_value
 from gradalog.ir.types import I1, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, Local, Value, integer
 
@@ -153,9 +153,9 @@ class CheckedCopy:
             first, start, size = described(builder, at.operands[index], rank)
             self._require_block(at, "reaches outside", start, size, self._search(first, [loan]))
         for address, words in zip(at.operands, at.attributes, strict=False):
-            copied = attribute_argument(words, "byval")
+            copied = by_value(words)
             if copied and self.names.value(address) in plan.may_be_lent:
-                size = integer(builder.layout.size(parse_type(copied)))
+                size = integer(builder.layout.size(copied))
                 self._require_block(at, _VERBS["read"], address, size, self.bounds(address))
         for index in plan.checked_handover[name]:
             bounds = self.bounds(address := at.operands[index])

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from gradalog.emit.plan import BoundsPlan
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction, attribute_argument
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
+from gradalog.ir.parser import by_value
 from gradalog.ir.types import I1, I64, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, integer_of, spell
 
@@ -72,7 +73,7 @@ class Lending:
             index
             for index, each in enumerate(header.parameters)
             if each.type == PTR
-            and attribute_argument(each.attributes, "byval") is None
+            and by_value(each.attributes) is None
             and Names(header).value(each.value) in self.plan.may_be_lent
         ]
 
