@@ -38,29 +38,25 @@ class Outline:
         """`height` is the number of steps to show. With None, no step of a proof is left out."""
         self._explainer, self._places = explainer, explainer.places
         self._root, self._whole = _Node(root), height is None
-        self._opened: set[object] = set()
         self.is_folded = False
-        order = itertools.count()
+        opened, order = set[object](), itertools.count()
         pending, room = [(0, next(order), self._root)], (height or 0) - 1
         while pending:
             cost, _, node = heapq.heappop(pending)
+            key = node.step.kind, node.step.fact
             is_last = any(reason.kind == "derived" for reason in node.step.reasons)
             is_deep = node.absences >= _DEEPEST_ABSENCE and not is_last
-            if self._key(node.step) in self._opened or is_deep:
+            if key in opened or is_deep:
                 continue
             children = self._children(node)
             fits = cost < _FOLDED and len(children) <= room
             if not children or not (fits or self._whole or node is self._root):
                 continue
-            self._opened.add(self._key(node.step))
+            opened.add(key)
             node.children, room = [child for child, _ in children], room - len(children)
             for child, price in children:
                 if child.step.reasons:
                     heapq.heappush(pending, (cost + price, next(order), child))
-
-    @staticmethod
-    def _key(step: Step) -> object:
-        return step.kind, step.fact
 
     def _children(self, node: _Node) -> list[tuple[_Node, int]]:
         step, is_root = node.step, node is self._root

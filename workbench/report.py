@@ -31,12 +31,9 @@ _WORDS = {
     "redone": "loop redone", "checkpointed": "with checkpoints",
 }  # fmt: skip
 _IN_REVERSE = ("redone", "checkpointed", "taped", "taped_shadow", "reread", "recomputed")
+_HERE = Path(__file__).parent
 _CONTEXT, _SHORT_FILE = 3, 150
 _HEADINGS = ("", "Source", "Activity", "Types", "Reverse sweep", "Tape")
-
-
-def _asset(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def _chip(kind: str, text: str, decisions: Sequence[Decision], findings: Findings) -> str:
@@ -162,10 +159,10 @@ def _body(subject: Subject, findings: Findings) -> Iterator[str]:
     unplaced = files.pop("", None)
     for file in files:
         yield from _listing(file, files[file], findings)
-    calls = [f for f in findings.frames if f not in findings.places.blocks]
-    for frame in calls:
-        words, size = escape(findings.describe(frame)), findings.frames[frame]
-        yield f'<p class="note">Each {words} tapes {size} B outside its loops.</p>'
+    for frame, size in findings.frames.items():
+        if frame not in findings.places.blocks:
+            words = escape(findings.describe(frame))
+            yield f'<p class="note">Each {words} tapes {size} B outside its loops.</p>'
     yield from _chains(findings)
     if unplaced:
         yield from _listing("", unplaced, findings)
@@ -182,7 +179,7 @@ def page(subject: Subject) -> str:
     for root, number in findings.proofs.items():
         steps[number] |= narrator.tell(root)
     data = json.dumps(steps, separators=(",", ":")).replace("<", "\\u003c")
-    script = _asset("report.js")
+    script = (_HERE / "report.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     return f"""<!DOCTYPE html>
@@ -190,7 +187,7 @@ def page(subject: Subject) -> str:
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(subject.analysis.request.function)}: gradalog report</title>
-<style>{_asset("report.css")}</style></head>
+<style>{(_HERE / "report.css").read_text("utf-8")}</style></head>
 <body><main>
 {body}
 </main>

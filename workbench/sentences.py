@@ -43,13 +43,10 @@ def _below(step: Step, seen: set[Step], absences: int = 0) -> Iterator[Step]:
         if reason.kind != "absent":
             is_followed = is_top or step.kind == "absent" or reason is step.lead
         else:
-            is_followed = absences < _DEEPEST_ABSENCE and (not absences or _is_akin(step, reason))
+            is_akin = bool(step.fact and reason.fact and step.fact.shares_subject(reason.fact))
+            is_followed = absences < _DEEPEST_ABSENCE and (is_akin or not absences)
         if is_followed and reason not in seen:
             yield from _below(reason, seen, absences)
-
-
-def _is_akin(step: Step, reason: Step) -> bool:
-    return bool(step.fact and reason.fact and set(step.fact.row[:1]) & set(reason.fact.row))
 
 
 def _fit(sought: Sought, step: Step, bindings: Bindings) -> Bindings | None:

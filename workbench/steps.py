@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +67,8 @@ class Explainer:
         self.phrases = Phrases(places.short)
         self._public = public_relations(model.program)
         self._proved: dict[Fact, Step] = {}
-        self._negations: dict[Fact, Step] = {}
-        self._absent: dict[Fact, Step] = {}
+        # One step for each row, so that the graph is finite.
+        self.why_not, self._negation = cache(self._why_not), cache(self._obstructed)
 
     def why(self, facts: Iterable[Fact]) -> Step | None:
         """The smallest proof of a row that fits one of these."""
@@ -76,14 +76,12 @@ class Explainer:
         smallest = min(proofs, key=lambda proof: proof.size, default=None)
         return self._step(smallest) if smallest else None
 
-    def why_not(self, fact: Fact) -> Step:
+    def _why_not(self, fact: Fact) -> Step:
         def reasons() -> list[Step]:
             found = failures(self.prover.matcher, fact)
             return [self._failure(failure, self.why_not) for failure in found]
 
-        if fact not in self._absent:
-            self._absent[fact] = self._absence(fact, reasons)
-        return self._absent[fact]
+        return self._absence(fact, reasons)
 
     def _absence(self, fact: Fact, reasons: Callable[[], list[Step]]) -> Step:
         return Step("absent", f"no {self.phrases.fact(fact)}", fact, find_reasons=reasons)
@@ -106,7 +104,7 @@ class Explainer:
             self._proved[fact] = Step(kind, text, fact, at, find_reasons=reasons)
         return self._proved[fact]
 
-    def _negation(self, fact: Fact) -> Step:
+    def _obstructed(self, fact: Fact) -> Step:
         """A `!` of a proof. Below it stands just the row that keeps it true, if one does."""
 
         def along(path: list[Failure]) -> list[Step]:
@@ -115,11 +113,7 @@ class Explainer:
 
             return [self._failure(failure, rest) for failure in path[:1]]
 
-        if fact not in self._negations:
-            self._negations[fact] = self._absence(
-                fact, lambda: along(obstacle(self.prover.matcher, fact, self._public))
-            )
-        return self._negations[fact]
+        return self._absence(fact, lambda: along(obstacle(self.prover.matcher, fact, self._public)))
 
     def _failure(self, failure: Failure, explain: Callable[[Fact], Step]) -> Step:
         step = self.why([failure.forbidden]) if failure.forbidden else None

@@ -13,6 +13,8 @@ from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import FILE_AND_LINE, Places
 from gradalog.driver.pipeline import Analysis, print_warning
+from gradalog.driver.snapshots.snapshot import changed_sources, read_snapshot
+from gradalog.driver.stages import open_request
 from gradalog.engine import Column, Program
 from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Atom, Constant, Literal, Term
@@ -37,8 +39,6 @@ class Subject:
     @classmethod
     def open(cls, options: Namespace, line: CommandLine) -> Subject:
         """A snapshot is left as it is: rows are derived afresh, from its facts."""
-        from gradalog.driver.snapshots.snapshot import changed_sources, read_snapshot
-
         sources = getattr(options, "sources", None) or Path()
         if not any(path.is_dir() for path in line.sources):
             if options.function is None:
@@ -46,8 +46,6 @@ class Subject:
                 raise InputError(
                     f"{absent}name a snapshot folder, or inputs and a function with --function"
                 )
-            from gradalog.driver.stages import open_request
-
             program, request, place = open_request(options, line)
             return cls(program.analyse(request, place), program.rules, sources)
         if len(line.sources) != 1 or line.linker_inputs:

@@ -68,12 +68,7 @@ def obstacle(matcher: Matcher, fact: Fact, statable: Container[str] = ()) -> lis
                 continue
             if missing.relation in statable and failure.passed and not path:
                 remedy = remedy or [failure]
-            elif len(path) + 1 < _DEEPEST_OBSTACLE and _same(missing, fact):
+            elif len(path) + 1 < _DEEPEST_OBSTACLE and missing.shares_subject(fact):
                 seen.add(missing)
                 paths.append((missing, [*path, failure]))
     return remedy
-
-
-def _same(fact: Fact, other: Fact) -> bool:
-    """Whether the two are about the same thing."""
-    return bool(fact.row) and fact.row[0] is not None and fact.row[0] in other.row

@@ -6,6 +6,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from gradalog.engine.language.syntax import (
@@ -239,22 +240,17 @@ class Plan:
         group = sorted(variable_names([aggregate]) & self._outer)
         inner = Plan(self._model, _goals(aggregate.body, name_wildcards=True), group)
         target = inner._evaluator(aggregate.target or Constant(1, aggregate.location))
-        results: dict[Pattern, Any] = {}
 
-        def evaluate(bindings: Bindings) -> Any:
-            key = tuple(bindings[name] for name in group)
-            if key not in results:
-                outcome = inner.run(dict(zip(group, key, strict=True)))
-                terms = [] if outcome.failed else map(target, outcome.bindings)
-                values = [value for value in terms if value is not None]
-                if aggregate.function in ("count", "sum"):
-                    results[key] = _wrapped(sum(values))
-                else:
-                    extreme = min if aggregate.function == "min" else max
-                    results[key] = extreme(values, default=None)
-            return results[key]
+        @cache
+        def evaluate(key: tuple[Value, ...]) -> Any:
+            outcome = inner.run(dict(zip(group, key, strict=True)))
+            terms = [] if outcome.failed else map(target, outcome.bindings)
+            values = [value for value in terms if value is not None]
+            if aggregate.function in ("count", "sum"):
+                return _wrapped(sum(values))
+            return (min if aggregate.function == "min" else max)(values, default=None)
 
-        return evaluate
+        return lambda bindings: evaluate(tuple(bindings[name] for name in group))
 
 
 class Rule:
@@ -283,15 +279,11 @@ class Rule:
 
 class Matcher:
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self._rules: dict[str, list[Rule]] = {}
+        self._rules = cache(lambda relation: [Rule(model, each) for each in model.rules(relation)])
 
     def attempts(self, fact: Fact) -> Iterator[tuple[Rule, Outcome]]:
         """How far each rule gets whose head fits the fact."""
-        if fact.relation not in self._rules:
-            clauses = self.model.rules(fact.relation)
-            self._rules[fact.relation] = [Rule(self.model, clause) for clause in clauses]
-        for rule in self._rules[fact.relation]:
+        for rule in self._rules(fact.relation):
             if outcome := rule.attempt(fact.row):
                 yield rule, outcome
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -22,6 +23,10 @@ class Fact(NamedTuple):
     relation: str
     row: Pattern
 
+    def shares_subject(self, other: Fact) -> bool:
+        """Whether the other row names what this one is about."""
+        return bool(self.row) and self.row[0] is not None and self.row[0] in other.row
+
 
 def _picker(columns: Columns) -> Callable[[Row], Row]:
     if len(columns) > 1:
@@ -34,10 +39,10 @@ class Model:
         self, program: Program, given: Mapping[str, Sequence[Row]], derived: Database
     ) -> None:
         """`derived` holds whole relations, and need not repeat those that were just given."""
-        self.program, self._given = program, given
+        self.program = program
         self._rows: dict[str, Sequence[Row]] = {**given, **derived}
         self._indexes: dict[tuple[str, Columns, Columns], dict[Row, list[Row]]] = {}
-        self._given_sets: dict[str, set[Row]] = {}
+        self._given_set = cache(lambda relation: set(given.get(relation, ())))
         self._rules: dict[str, list[Clause]] = {}
         self._stated: dict[Fact, Location] = {}
         for clause in program.clauses:
@@ -58,11 +63,8 @@ class Model:
 
     def is_given(self, fact: Fact) -> bool:
         """Whether a row that holds needs no rule."""
-        if fact.relation not in self._rules or fact in self._stated:
-            return True
-        if fact.relation not in self._given_sets:
-            self._given_sets[fact.relation] = set(self._given.get(fact.relation, ()))
-        return fact.row in self._given_sets[fact.relation]
+        is_stated = fact.relation not in self._rules or fact in self._stated
+        return is_stated or fact.row in self._given_set(fact.relation)
 
     def index(self, relation: str, keys: Columns, values: Columns) -> dict[Row, list[Row]]:
         """For each content of the columns `keys`, the distinct contents of the columns `values`."""
