@@ -26,6 +26,34 @@ REFUSED = {
         " for (char *c = a; *c; c++) if (*c != '.') y = 10 * y + (*c - '0'); return x * y; }",
         "text or bytes",
     ),
+    "second_token": (
+        'double f(double x) { char a[40]; sprintf(a, "a %g", x); strtok(a, " ");'
+        ' return x * atof(strtok(0, " ")); }',
+        "text or bytes",
+    ),
+    "after_a_number": (
+        'double f(double x) { char a[40], *end; sprintf(a, "1 %g", x); strtol(a, &end, 10);'
+        " return x * strtod(end, 0); }",
+        "text or bytes",
+    ),
+    "duplicated_text": (
+        'double f(double x) { char a[40]; sprintf(a, "%g", x); return x * atof(strndup(a, 40)); }',
+        "text or bytes",
+    ),
+    "through_the_environment": (
+        'double f(double x) { char a[40]; sprintf(a, "%g", x); setenv("X", a, 1);'
+        ' return x * atof(getenv("X")); }',
+        "text or bytes",
+    ),
+    **{
+        f"lanes_of_{lane}": (
+            f"typedef {lane} Lanes __attribute__((vector_size(16))); Lanes key;"
+            " typedef double Pair __attribute__((vector_size(16)));"
+            " double f(double x) { return x * ((Pair)((Lanes)(Pair){x, x} + key))[0]; }",
+            "through an integer",
+        )
+        for lane in ("char", "short", "int")
+    },
     "binary_file": (
         "double f(double x) { FILE *s = tmpfile(); double y = x * x, z; fwrite(&y, 8, 1, s);"
         " rewind(s); fread(&z, 8, 1, s); return x * z; }",

@@ -42,3 +42,7 @@ def test_every_file_is_included():
     read = {Path(clause.head.location.file) for clause in load_rules().clauses}
     read |= {Path(each.location.file) for each in load_rules().declarations.values()}
     assert read == set(RULES_FOLDER.rglob("*.dl")) - {RULES_FOLDER / "main.dl"}
+
+
+def test_every_relation_says_what_a_row_means():
+    assert not [name for name, each in load_rules().declarations.items() if not each.doc]
