@@ -15,7 +15,7 @@ demo: venv
 test: venv
 	PATH="$$PWD/.venv/bin:$$PATH" $(VENV_PYTHON) -m pytest -n auto
 
-# mypy and import-linter cannot follow setuptools' mapping of folders, so they get the package as a tree of links.
+# mypy and import-linter cannot follow setuptools' mapping of folders, so they get a tree of links.
 lint: venv
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
