@@ -79,6 +79,19 @@ REFUSED = {
         " if (x != key) misses++, key = x, last = exp(x); return last; }",
         "cache",
     ),
+    "result_that_decays": (
+        "double key, last; int n = 3;"
+        " __attribute__((noinline)) void set(double x) { if (x != key) key = x, last = x * x; }"
+        " double f(double x) { double sum = 0;"
+        " for (int i = 0; i < n; i++) set(x), sum += last, last /= 2; return sum; }",
+        "cache",
+    ),
+    "result_that_is_used_up": (
+        "double key, last;"
+        " __attribute__((noinline)) void set(double x) { if (x != key) key = x, last = x * x; }"
+        " double f(double x) { set(x); double y = last; last = 0; set(x); return y + last; }",
+        "cache",
+    ),
     "near_cache": (
         "double f(double x) { static double key, last;"
         " if (fabs(x - key) > 1e-14) key = x, last = exp(x); return last; }",
@@ -218,6 +231,11 @@ RIGHT = {
         ' for (double k; fscanf(in, "%lf", &k) == 1;) y += k * x, fprintf(log_, "%g", y),'
         " fflush(log_); return y; }"
     ),
+    "table_opened_after_logging": (
+        "FILE *log_; __attribute__((constructor)) static void start(void) { log_ = tmpfile(); }"
+        ' double f(double x) { fprintf(log_, "%g", x), fflush(log_); double a, b;'
+        ' fscanf(fopen("in", "r"), "%lf %lf", &a, &b); return (a + b) * x; }'
+    ),
     "logged.cpp": (
         'double f(double x) { std::ostringstream s; double k = std::stod("3"); s << x;'
         " return s.str().empty() ? 0 : k * x; }"
@@ -240,6 +258,15 @@ STATEFUL = {
         "double f(double x) { static struct { double key, last; } all[61]; unsigned long h;"
         " memcpy(&h, &x, 8); h %= 61;"
         " if (all[h].key != x) all[h].key = x, all[h].last = x * x - x; return all[h].last; }"
+    ),
+    "cache_asked_twice": (
+        "static double key, last; __attribute__((noinline))"
+        " static double g(double x) { if (x != key) key = x, last = x * x; return last; }"
+        " double f(double x) { return g(x) - g(x / 2); }"
+    ),
+    "missing_data": (
+        "double missing = 2, fill = 1;"
+        " double f(double x) { return 3 * x * (x == missing ? fill : x); }"
     ),
     "running_series": (
         "double f(double x) { static double sum; double term = 1.5 * x;"

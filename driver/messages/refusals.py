@@ -22,8 +22,8 @@ _TEXTS = {
     "call, and a result that an earlier call left there has no derivative; compute it anew when "
     "differentiating, or keep the cache in a local variable",
     "warm_start": "an iteration starts from what an earlier call left, which has no derivative, "
-    "and ends here as soon as it has converged; set its start inside the function, take a fixed "
-    "number of steps, or give the solver a rule",
+    "and ends here as soon as it has converged; set its start inside the function (clear "
+    "scratch arrays first), take a fixed number of steps, or give the solver a rule",
     "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "
     "function around it a `partial` rule",
     "unknown_callee": "a derivative flows through a pointer to a function that is not among the "
