@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 from dataclasses import dataclass
 
 from gradalog.ir.types import DOUBLE, I64, PTR, Array, Float, Integer, Struct, Type, Vector
@@ -137,13 +138,13 @@ def integer_of(value: Value) -> int | None:
     return int(value.text) if value.text.lstrip("-").isdigit() else None
 
 
-def is_finite_literal(value: Value) -> bool:
-    """Whether this is a float or double literal other than an infinity or a NaN."""
-    return (
-        isinstance(value, Literal)
-        and isinstance(value.type, Float)
-        and re.fullmatch(r"-?\d\.\d+e[-+]\d+|0x(?![7F]FF)[0-9A-F]+", value.text) is not None
-    )
+def finite_float_of(value: Value) -> float | None:
+    """The number of a float or double literal other than an infinity or a NaN."""
+    if not (isinstance(value, Literal) and isinstance(value.type, Float)):
+        return None
+    if bits := re.fullmatch(r"0x(?![7F]FF)([0-9A-F]{1,16})", value.text):
+        return float(struct.unpack(">d", bytes.fromhex(bits[1].zfill(16)))[0])
+    return float(value.text) if re.fullmatch(r"-?\d\.\d+e[-+]\d+", value.text) else None
 
 
 def looks_like_integer(value: Value) -> bool:

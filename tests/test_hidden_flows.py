@@ -268,6 +268,10 @@ STATEFUL = {
         "double missing = 2, fill = 1;"
         " double f(double x) { return 3 * x * (x == missing ? fill : x); }"
     ),
+    "callee_without_arguments": (
+        "static double kept; __attribute__((noinline)) static double g(void) { return 3 * kept; }"
+        " double f(double x) { kept = x; return g(); }"
+    ),
     "running_series": (
         "double f(double x) { static double sum; double term = 1.5 * x;"
         " do sum += term, term /= 2; while (fabs(term) > 1e-17 * fabs(sum)); return sum; }"
@@ -281,6 +285,10 @@ STATEFUL = {
         " for (double worst = 1; worst > 1e-15;) { worst = 0; for (int i = 0; i < n; i++) {"
         " double d = (2 * x / u[i] - u[i]) / 2; u[i] += d, worst = fmax(worst, fabs(d)); } }"
         " return 6 * u[9]; }"
+    ),
+    "level_below_a_threshold": (
+        "double level = 9; double f(double x) { do level = hypot(level / 1e30, 3 * x);"
+        " while (level > 7); return level; }"
     ),
     "steps_up_to_a_time": (
         "double f(double x) { static double u = 1;"

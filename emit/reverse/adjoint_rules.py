@@ -26,8 +26,8 @@ def _origin(lookup: PrimalLookup, address: Value, start: str) -> Value:
 
 def _check_overrun(lookup: PrimalLookup, name: str, access: Instruction) -> None:
     """Stops where an array has run over a scalar of another type."""
-    builder, address = lookup.builder, access.operands[-1]
     for start, distance, period, span in lookup.plan.must_not_reach[name]:
+        builder, address = lookup.builder, access.operands[-1]
         place, origin = (
             builder.reinterpret(lookup.sides(each)[0].shadow, I64)
             for each in (address, _origin(lookup, address, start))

@@ -28,8 +28,8 @@ from gradalog.ir.values import (
     Literal,
     Local,
     Value,
+    finite_float_of,
     integer_of,
-    is_finite_literal,
     looks_like_integer,
     spell,
     symbol,
@@ -84,8 +84,10 @@ class _Extraction:
         self.typed(name, value.type)
         if (number := integer_of(value)) is not None and abs(number) < 1 << 30:
             rows.add("integer_constant", name, number)
-        if is_finite_literal(value):
+        if (real := finite_float_of(value)) is not None:
             rows.add("finite_constant", name)
+            if real:
+                rows.add("constant_exponent", name, math.frexp(real)[1])
         match value:
             case Expression(_, "inttoptr", _, (bits,)) if (integer_of(bits) or 0) in _ADDRESSES:
                 rows.add("fixed_address", name)
