@@ -41,6 +41,10 @@ def test_cxx_kernel(build, name, mode):
     run(build(f"{name}.cpp", DRIVER, f"-DMODE_{mode}")).succeeded()
 
 
+def test_closures_that_may_hold_their_type_info(build):
+    run(build("std_function.cpp", "-O0", DRIVER, "-DMODE_split")).succeeded()
+
+
 @pytest.mark.skipif(not EIGEN.is_dir(), reason="Eigen is not installed")
 def test_eigen_kernel(build):
     run(build("quaternion_rotation.cpp", f"-I{EIGEN}", DRIVER, "-DMODE_reverse")).succeeded()

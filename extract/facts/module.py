@@ -252,6 +252,8 @@ class _Extraction:
         }
         for trait in (trait for trait, holds in traits.items() if holds):
             rows.add("global_trait", address, trait)
+        if not variable.is_defined and (stem := self.rules.stem(symbol(name))) != symbol(name):
+            rows.add("global_stem", address, stem)
         if size:
             self.declared(address, variable.type, traits["constant"])
         if size and variable.is_defined and references(variable.rest):
