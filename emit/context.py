@@ -35,9 +35,8 @@ _STOPS = {
     "unknown_callee": "a value with a derivative reaches a function that was not compiled with it",
     "remembered_result": "a value with a derivative equals a stored key, and the result that is "
     "stored with it has no derivative; compute it anew when differentiating",
-    "same_file": "this reads a file to which a float with a derivative was written through another "
-    "stream; keep the value in a float, or move the printing or the reading into an inactive "
-    "function",
+    "same_file": "this may read a float with a derivative that was written through another stream; "
+    "keep the value in a float, or move the printing or the reading into an inactive function",
     "unaligned_copy": "a copy splits a float with a derivative, or moves it out of alignment",
     "unaligned_float": "a float with a derivative is stored unaligned in bytes that are copied",
     "scrambled_bits": "the bits of a float with a derivative go through integer arithmetic",

@@ -14,7 +14,7 @@ from gradalog.ir.values import NULL, Value, integer
 
 
 def _files(context: Context, builder: Builder) -> Value:
-    return context.statics.table(builder, "files", 2)
+    return context.statics.table(builder, "files", 3)
 
 
 def _tests(context: Context) -> list[str]:
@@ -38,15 +38,9 @@ def forget_hits(context: Context, builder: Builder) -> None:
 
 def check_file(context: Context, builder: Builder, name: str, call: Instruction) -> None:
     for effect, index, handle in context.plan.checks_file[name]:
-        descriptor, files = call.operands[index], _files(context, builder)
-        if handle == "stream":
-            descriptor = builder.call("gradalog.files.descriptor", I32, descriptor)
-        descriptor = builder.convert(descriptor, I32, signed=True)
-        if effect == "writes":
-            builder.call("gradalog.files.note", VOID, files, descriptor)
-        else:
-            noted = builder.call("gradalog.files.noted", I32, files, descriptor)
-            context.stop_if(builder, call, builder.compare("ne", noted, 0), "same_file")
+        files, writes = _files(context, builder), integer(int(effect == "writes"), I32)
+        returns = builder.call(f"gradalog.files.{handle}", I32, files, call.operands[index], writes)
+        context.stop_if(builder, call, builder.compare("ne", returns, 0), "same_file")
 
 
 def note_hit(context: Context, builder: Builder, name: str, test: Instruction) -> None:

@@ -74,6 +74,11 @@ REFUSED = {
         " return x * y; }",
         "text or bytes",
     ),
+    "two_streams_of_the_caller.cpp": (
+        "std::ostream *out; std::istream *in;"
+        " double f(double x) { *out << x; double y; *in >> y; return x * y; }",
+        "text or bytes",
+    ),
     "counting_cache": (
         "int misses; double f(double x) { static double key, last;"
         " if (x != key) misses++, key = x, last = exp(x); return last; }",
@@ -373,6 +378,43 @@ def test_two_streams_of_the_caller_stop_if_they_are_one_file(gradalog, log, entr
     run("./case", "constants").succeeded()
     same = run("./case", "log")
     assert same.status and "case.c:" in same.err and "through another stream" in same.err
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_text_that_another_process_hands_back_stops(gradalog, entry):
+    text = f"""FILE *out, *in;
+        double f(double x) {{ double k = 0; fprintf(out, "%g\\n", x); fflush(out);
+            fscanf(in, "%lf", &k); return k * x; }}
+        int main(void) {{ double X = 2; system("mkfifo there");
+            in = popen("cat there", "r"), out = fopen("there", "w"); return {entry} != 4; }}"""
+    gradalog("cc", "-O2", write("case.c", C + DECLARED + text), "-o", "case").succeeded()
+    assert "through another stream" in run("./case").err
+
+
+@pytest.mark.skipif(not shutil.which("flang-22"), reason="flang is not installed")
+def test_two_units_stop_if_they_are_one_file(gradalog):
+    text = """subroutine start(same) bind(c)
+          integer, value :: same
+          open (10, file='log')
+          open (11, file=merge('./log', 'table', same /= 0))
+        end subroutine
+        function f(x) bind(c)
+          real(8), value :: x
+          real(8) :: f, y
+          write (10, *) x
+          flush (10)
+          read (11, *) y
+          f = x*y
+        end function"""
+    main = """void start(int); double f(double);
+        int main(int count, char **words) { start(count > 1);
+            printf("%g\\n", __enzyme_autodiff((void *)f, 2.0)); }"""
+    write("table", "3\n")
+    inputs = write("f.f90", text), write("main.c", C + DECLARED + main)
+    gradalog("cc", *inputs, "-o", "case").succeeded()
+    assert printed_numbers("./case") == [3]
+    same = run("./case", "same")
+    assert same.status and "f.f90:11" in same.err and "through another stream" in same.err
 
 
 def test_a_library_that_was_given_the_argument_before(gradalog):

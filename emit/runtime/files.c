@@ -1,53 +1,80 @@
 // Notes the files that a derivative prints floats to, so that it knows them under another stream.
+//
+// The function for each kind of handle is called before a write or a read. For a read, it says
+// whether that may bring back what was written.
 #define _POSIX_C_SOURCE 200809L
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "runtime.h"
 
 // Streams in memory have no descriptor. They count as one file, of all zeros.
 typedef struct File { dev_t device; ino_t inode; struct File *next; } File;
-typedef struct { Tape *tape; File *written; } Files;
+// `since` is the time of the first write to anything but a standard stream.
+typedef struct { Tape *tape; File *written; long long since; } Files;
 
 void open_files(Files *files, Tape *tape) RUNTIME("files.open");
-int descriptor_of(FILE *stream) RUNTIME("files.descriptor");
-void note(Files *files, int descriptor) RUNTIME("files.note");
-int noted(const Files *files, int descriptor) RUNTIME("files.noted");
+int use_descriptor(Files *files, int descriptor, int writes) RUNTIME("files.descriptor");
+int use_stream(Files *files, FILE *stream, int writes) RUNTIME("files.stream");
+int use_unit(Files *files, int unit, int writes) RUNTIME("files.unit");
 
-// False for a terminal, a socket or the like, where what is written is not what is read.
-static bool identify(int descriptor, File *file) {
-  struct stat status;
-  int error = errno;
-  bool is_open = descriptor >= 0 && fstat(descriptor, &status) == 0;
-  errno = error;
-  *file = is_open ? (File){status.st_dev, status.st_ino} : (File){0};
-  return is_open ? !S_ISCHR(status.st_mode) && !S_ISSOCK(status.st_mode) : descriptor < 0;
-}
+// Fortran's INQUIRE. A program that has units has these.
+__attribute__((weak)) void *_FortranAioBeginInquireUnit(int unit, const char *file, int line);
+__attribute__((weak)) bool _FortranAioInquireCharacter(void *, size_t what, char *text, size_t size);
+__attribute__((weak)) int _FortranAioEndIoStatement(void *);
+enum { NAME = (((26 + 'N' - 'A') * 26 + 'A' - 'A') * 26 + 'M' - 'A') * 26 + 'E' - 'A' };
 
-static bool is_listed(const Files *files, const File *file) {
-  for (const File *each = files->written; each; each = each->next)
-    if (each->device == file->device && each->inode == file->inode) return true;
+static long long nanoseconds(struct timespec time) { return time.tv_sec * 1000000000LL + time.tv_nsec; }
+
+static bool use(Files *files, const struct stat *file, bool is_standard, bool writes) {
+  // On a terminal, what is written is not what is read.
+  if (S_ISCHR(file->st_mode) || (is_standard && S_ISSOCK(file->st_mode))) return false;
+  File *noted = files->written;
+  while (noted && (noted->device != file->st_dev || noted->inode != file->st_ino)) noted = noted->next;
+  if (!writes) {
+    // Another process may have passed the float on.
+    bool is_fresh = S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode) ||
+                    nanoseconds(file->st_ctim) > files->since;
+    return noted || (files->since && !is_standard && is_fresh);
+  }
+  struct timespec now;
+  if (!files->since && !is_standard && !clock_gettime(CLOCK_REALTIME, &now))
+    files->since = nanoseconds(now);
+  if (noted) return false;
+  noted = take(files->tape, sizeof *noted);
+  *noted = (File){file->st_dev, file->st_ino, files->written};
+  files->written = noted;
   return false;
 }
 
 void open_files(Files *files, Tape *tape) { *files = (Files){tape}; }
 
-int descriptor_of(FILE *stream) {
+int use_descriptor(Files *files, int descriptor, int writes) {
+  struct stat file = {0};
+  int error = errno;
+  bool is_open = descriptor < 0 || fstat(descriptor, &file) == 0;
+  errno = error;
+  return is_open && use(files, &file, descriptor >= 0 && descriptor <= 2, writes);
+}
+
+int use_stream(Files *files, FILE *stream, int writes) {
   int error = errno, descriptor = fileno(stream);
   errno = error;
-  return descriptor;
+  return use_descriptor(files, descriptor, writes);
 }
 
-void note(Files *files, int descriptor) {
-  File file;
-  if (!identify(descriptor, &file) || is_listed(files, &file)) return;
-  file.next = files->written;
-  files->written = take(files->tape, sizeof file);
-  *files->written = file;
-}
-
-int noted(const Files *files, int descriptor) {
-  File file;
-  return files->written && identify(descriptor, &file) && is_listed(files, &file);
+// A unit without a name is a standard stream, or scratch that no other unit reaches.
+int use_unit(Files *files, int unit, int writes) {
+  char name[4097] = "";
+  struct stat file;
+  int error = errno;
+  void *inquiry = _FortranAioBeginInquireUnit(unit, NULL, 0);
+  _FortranAioInquireCharacter(inquiry, NAME, name, sizeof name - 1);
+  _FortranAioEndIoStatement(inquiry);
+  for (char *last = name + sizeof name - 2; last > name && *last == ' '; last--) *last = 0;
+  bool is_named = stat(name, &file) == 0;
+  errno = error;
+  return is_named && use(files, &file, false, writes);
 }

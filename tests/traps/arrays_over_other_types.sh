@@ -88,7 +88,10 @@ REUSED(downwards, block + 8, 0, EACH(d + 4)[-1 - i] = 2 * x[3 - i])
 REUSED(hidden, block + 8, 0, double *volatile p = d + k; EACH p[i] = 2 * x[i])
 REUSED(from_untyped, block + 8, 0, copy_bytes(block, raw, 8 * n))
 REUSED(copied_in, block + 8, 0, copy_bytes(d + k, x, 8 * n))
-REUSED(was_struct, &((struct Member *)block)[k].a, 0, EACH d[i] = 2 * x[i])
+#define MEMBER &((struct Member *)block)[k].a
+REUSED(was_struct, MEMBER, 0, EACH d[i] = 2 * x[i])
+REUSED(struct_hidden, MEMBER, 0, double *volatile p = d + k; EACH p[i] = 2 * x[i])
+REUSED(struct_untyped, MEMBER, 0, copy_bytes(block, raw, 8 * n))
 
 struct Other { float a, b; double c; };
 APART float get_float(float *slot) { return *slot; }
@@ -128,14 +131,15 @@ int main(int count, char **words) {
   double x[4] = {2, 3, 4, 5}, dx[4] = {0}, raw[4] = {2, 3, 4, 5}, d_raw[4] = {0};
 #define CASE(f) if (!strcmp(words[1], #f)) __enzyme_autodiff(f, x, dx, count + 2, count - 2, raw, d_raw);
   CASE(packed) CASE(shifted) CASE(downwards) CASE(hidden) CASE(from_untyped) CASE(copied_in)
-  CASE(was_struct) CASE(struct_filled)
+  CASE(was_struct) CASE(struct_hidden) CASE(struct_untyped) CASE(struct_filled)
   CASE(head) CASE(tail) CASE(grid) CASE(tight) CASE(among) CASE(among_filled)
   return dx[0] != 6 || dx[1] != 34 || dx[3] != 6;
 }
 END
 gradalog cc -O2 blocks.c -o blocks
 for name in head tail grid tight among among_filled; do ./blocks $name; done
-for name in packed shifted downwards hidden from_untyped copied_in was_struct struct_filled; do
+for name in packed shifted downwards hidden from_untyped copied_in \
+    was_struct struct_hidden struct_untyped struct_filled; do
     stops ./blocks $name
 done
 
