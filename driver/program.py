@@ -11,6 +11,7 @@ from gradalog.driver.pipeline import Analysis, print_warning, verified, with_run
 from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
+from gradalog.extract.facts.callers import with_caller_facts
 from gradalog.extract.passes.rounding import settle_rounding
 from gradalog.extract.prepare import CloneCache
 from gradalog.extract.requests.call_sites import read_sites
@@ -20,7 +21,6 @@ from gradalog.extract.requests.markers import (
     is_marker,
     requesting_functions,
 )
-from gradalog.extract.requests.publication import with_receivers
 from gradalog.extract.requests.registrations import (
     define_helpers,
     registered_rules,
@@ -32,7 +32,7 @@ from gradalog.extract.tuning import Tuning
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import drop_places, strip_debug_info
-from gradalog.ir.values import affixed, spell, symbol
+from gradalog.ir.values import affixed, spell
 
 _WRAPPER_DEPTH = 4
 """Through this many functions may the function of a request be handed down."""
@@ -118,17 +118,14 @@ class Program:
         functions = {site.request.function for site in sites}
         reached = {name: set(self.module.reachable([spell(name)])) for name in functions}
         ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
-        for site in sites:
-            if reached[site.request.function].isdisjoint(callers):
-                nested = below is not None or any(site.caller in each for each in reached.values())
-                request = replace(
-                    self._request(site, reached[site.request.function]), nested=nested
-                )
-                try:
-                    entries = self.differentiate(request, str(site.place))
-                    ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
-                except InputError as error:
-                    faults += re.split(r"\n(?! )", str(error))
+        innermost = [site for site in sites if reached[site.request.function].isdisjoint(callers)]
+        for site in with_caller_facts(self.module, innermost, reached, self.rules):
+            nested = below is not None or any(site.caller in each for each in reached.values())
+            try:
+                entries = self.differentiate(replace(site.request, nested=nested), str(site.place))
+                ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
+            except InputError as error:
+                faults += re.split(r"\n(?! )", str(error))
         if not (ready or faults):
             faults.append(
                 f"{sites[0].place}: a function asks for its own derivative; break the cycle"
@@ -140,18 +137,6 @@ class Program:
         for caller, resolved in ready.items():
             rewrite_sites(self.module, caller, resolved)
         self.link()
-
-    def _request(self, site: Site, reached: set[str]) -> Request:
-        """Who knows an argument's address matters only if code that no table knows is called."""
-        module, rules = self.module, self.rules
-        calls_unknown = any(
-            rules.stem(symbol(name)) not in rules.known
-            and not name.startswith(("llvm.", "gradalog."))
-            and "noreturn" not in module.attributes(module.header(name).suffix)
-            for name in reached
-            if name in module.functions and not module.has_body(name)
-        )
-        return with_receivers(module, site, reached) if calls_unknown else site.request
 
     def _inline(self, wrappers: list[str]) -> None:
         """Into their callers, which may name the function that a wrapper is given."""

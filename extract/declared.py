@@ -1,7 +1,5 @@
 """What the source declares about memory: debug info, alias tags and the IR's own types."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace

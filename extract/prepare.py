@@ -1,7 +1,5 @@
 """From the linked program to the module that the rules see: optimised, canonical and cloned."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial

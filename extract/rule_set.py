@@ -14,13 +14,24 @@ from pathlib import Path
 import gradalog.rules
 from gradalog.base.cache import cached, cached_file
 from gradalog.base.errors import InputError
-from gradalog.engine import Database, LimitReached, Program, evaluate, load_program, unescape_symbol
+from gradalog.engine import (
+    Database,
+    LimitReached,
+    Program,
+    Row,
+    evaluate,
+    load_program,
+    unescape_symbol,
+)
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 from gradalog.ir.types import unmangled
 
 RULES_FOLDER = Path(gradalog.rules.__file__).parent
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
+
+Answers = dict[str, list[tuple[str, ...]]]
+"""Rows of plain text, for preparation to read."""
 
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
@@ -49,6 +60,12 @@ def load_rules(files: Sequence[Path] = ()) -> Program:
     return load_program([RULES_FOLDER / "main.dl", *files], internal_files())
 
 
+@cache
+def language_table(relation: str) -> Sequence[Row]:
+    """From library/languages.dl, which stands alone and is read before there is a rule set."""
+    return load_program([RULES_FOLDER / "library" / "languages.dl"]).facts[relation]
+
+
 class Rules:
     """Our rules with the user's, and the engine that runs them."""
 
@@ -56,11 +73,7 @@ class Rules:
         self.files, self.engine = tuple(files), engine
         self.program = load_rules(files)
         key = repr(_TABLES).encode() + self.program.pickled_statements
-        stored = cached("tables", key, lambda: self._evaluate({}, "clingo", _TABLES))
-        tables = {
-            name: [tuple(unescape_symbol(str(cell)) for cell in row) for row in rows]
-            for name, rows in stored.items()
-        }
+        tables = cached("answers", key, lambda: self.ask({}, _TABLES))
         self.shielded = frozenset(name for (name,) in tables["shielded"])
         self.optimisations = [name for (name,) in tables["optimisation"]]
         policies = (*tables["recompute"], *tables["checkpoint_loop"])
@@ -121,6 +134,12 @@ class Rules:
 
     def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
         return self._evaluate(facts, self.engine, outputs or self.outputs(facts))
+
+    def ask(self, facts: Database, relations: Sequence[str], engine: str = "clingo") -> Answers:
+        return {
+            name: [tuple(unescape_symbol(str(cell)) for cell in row) for row in rows]
+            for name, rows in self._evaluate(facts, engine, relations).items()
+        }
 
     def outputs(self, facts: Database) -> list[str]:
         """Of our own, a batch has those of rules/batch, and a derivative has all others."""

@@ -1,18 +1,20 @@
 """Facts about bytes: what is inside a type or a constant, and what an instruction moves."""
 
-from __future__ import annotations
-
+import math
 from collections.abc import Iterator
 
 from gradalog.extract.facts.rows import Rows
+from gradalog.ir import values
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import Layout
 from gradalog.ir.types import Float, Integer, Pointer, Type, Vector, scalar_of
-from gradalog.ir.values import Value, elements_of, integer_of
+from gradalog.ir.values import Expression, Value, elements_of, integer_of
 
 Move = tuple[int, Value, int, int]
 """The offset in the result, the operand, the offset in that, and the size."""
 
+_ADDRESSES = range(1 << 16, 1 << 57)
+"""Where memory can be. Other numbers stand for an empty vector or a failure."""
 _PATTERNS = {
     0: "zero",
     0xFFFFFFFF: "ones",
@@ -47,10 +49,21 @@ def _words(offset: int, size: int, bits: int, known: int = -1) -> Iterator[tuple
             yield offset + word, pattern
 
 
-def constant_words(value: Value, layout: Layout) -> Iterator[tuple[int, str]]:
-    for leaf, number in zip(layout.leaves(value.type), _lane_numbers(value), strict=False):
-        if number is not None:
-            yield from _words(leaf.offset, layout.stored_size(leaf.type), number)
+def add_constant(rows: Rows, name: str, value: Value, layout: Layout) -> None:
+    real = values.finite_float_of(value)
+    rows.add("constant", name)
+    rows.add_those(name, finite_constant=real is not None)
+    rows.add_those(name, integer_in_disguise=values.looks_like_integer(value))
+    if real:
+        rows.add("constant_exponent", name, math.frexp(real)[1])
+    if (number := integer_of(value)) is not None and abs(number) < 1 << 30:
+        rows.add("integer_constant", name, number)
+    if isinstance(value, Expression) and value.opcode == "inttoptr":
+        rows.add_those(name, fixed_address=(integer_of(value.operands[0]) or 0) in _ADDRESSES)
+    for leaf, bits in zip(layout.leaves(value.type), _lane_numbers(value), strict=False):
+        if bits is not None:
+            for offset, pattern in _words(leaf.offset, layout.stored_size(leaf.type), bits):
+                rows.add("known_word", name, offset, pattern)
 
 
 def cleared_words(instruction: Instruction, layout: Layout) -> Iterator[tuple[int, str]]:
@@ -121,8 +134,3 @@ def moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
             yield from _member_moves(instruction, layout)
         case "shufflevector":
             yield from _shuffle_moves(instruction, layout)
-
-
-def takes_bytes(call: Instruction) -> bool:
-    """A pointer that the call is given has no alignment, so the source has no type for it."""
-    return any("align 1" in each for each in call.attributes)

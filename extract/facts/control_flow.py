@@ -1,15 +1,19 @@
 """Facts about a function's control flow: order, dominators, loops and scopes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from gradalog.extract.facts.rows import Rows
-from gradalog.ir.code import Function
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import Flow, Loop
-from gradalog.ir.metadata import PLACE, Metadata
+from gradalog.ir.metadata import PLACE, Metadata, Place
 from gradalog.ir.names import Names
 from gradalog.ir.values import Local
+
+
+def places(metadata: Metadata, instruction: Instruction) -> list[Place]:
+    """Its own, and then those of the calls at which it was inlined."""
+    place = metadata.place(instruction.attached(PLACE))
+    return [place, *place.callers] if place else []
 
 
 class FlowFacts:
@@ -20,6 +24,7 @@ class FlowFacts:
         self.body = f"{self.names.function}:(body)"
         self.start: dict[str, int] = {}
         """A block's position, which is its loop's if it is a header. Its instructions follow."""
+        self.scopes: dict[str, str] = {}
         position = 0
         for name in self.flow.order:
             self.start[name] = position
@@ -31,8 +36,8 @@ class FlowFacts:
             block, loop = names.block(name), flow.loop_of[name]
             rows.add("basic_block", block, names.function, order)
             rows.add("block_frame", block, names.block(loop.header) if loop else names.function)
-            if name in self.dominator:
-                rows.add("immediate_dominator", block, names.block(self.dominator[name]))
+            self.scopes[name] = self._scope(name) if name in self.dominator else self.body
+            rows.add("block_scope", block, self.scopes[name])
             last = self.blocks[name].terminator
             if last.opcode == "br" and len(flow.successors[name]) == 2:
                 condition = names.value(last.operands[0])
@@ -47,10 +52,11 @@ class FlowFacts:
         for loop in flow.loops:
             ends = flow.preheader(loop), flow.latch(loop)
             rows.add("loop", *map(names.block, (loop.header, *ends)))
+        for name, above in self.dominator.items():
+            rows.add("immediate_dominator", names.block(name), names.block(above))
         for name, after in flow.post_dominators().items():
             rows.add("post_dominator", names.block(name), names.block(after))
         self._failures()
-        self._scopes()
 
     def _failures(self) -> None:
         for name, block in self.blocks.items():
@@ -74,15 +80,9 @@ class FlowFacts:
                 side = int(first == branch.labels[0])
                 self.rows.add("branch_side", *map(self.names.block, (merge, predecessor)), side)
 
-    def _scopes(self) -> None:
-        scopes: dict[str, str] = {}
-        for name in self.flow.order:
-            scopes[name] = self._scope(name, scopes) if name in self.dominator else self.body
-            self.rows.add("block_scope", self.names.block(name), scopes[name])
-
-    def _scope(self, name: str, scopes: dict[str, str]) -> str:
-        flow, above = self.flow, self.dominator[name]
-        loop: Loop | None = flow.loop_of[name]
+    def _scope(self, name: str) -> str:
+        flow, scopes, above = self.flow, self.scopes, self.dominator[name]
+        loop = flow.loop_of[name]
         if loop and loop.header == name:
             shape, owner, position, inner = "loop", name, self.start[name], "body"
         elif (deeper := flow.loop_of[above]) is not loop:
@@ -104,19 +104,29 @@ class FlowFacts:
     def _forks(self, name: str, loop: Loop | None) -> bool:
         return sum(not loop or each in loop.blocks for each in self.flow.successors[name]) > 1
 
+    def dead_ends(self) -> None:
+        """For a batch."""
+        codes = {name: block.instructions for name, block in self.blocks.items()}
+        impossible = {name for name, code in codes.items() if code[0].opcode == "unreachable"}
+        for label in self.start:
+            *_, (name, last) = self.names.instructions(self.blocks[label])
+            self.rows.add_those(name, unwinds=last.opcode == "invoke")
+            targets = last.labels[:1] if last.opcode == "invoke" else last.labels
+            if any(each not in self.start and each not in impossible for each in targets):
+                self.rows.add("dead_end", self.names.block(label), name)
+
     def source_lines(self, metadata: Metadata, functions: Collection[str]) -> None:
         """Ties loops and instructions to the lines of the functions that a user's policy names."""
-        rows, names = self.rows, self.names
+
+        def add(relation: str, name: str, found: list[Place]) -> None:
+            for place in found:
+                if place.function in functions or "*" in functions:
+                    self.rows.add(relation, name, place.function, place.line)
+
         for label in self.start:
-            for name, instruction in names.instructions(self.blocks[label]):
-                place = metadata.place(instruction.attached(PLACE))
-                for each in (place, *place.callers) if place else ():
-                    if each.function in functions or "*" in functions:
-                        rows.add("instruction_source", name, each.function, each.line)
+            for name, instruction in self.names.instructions(self.blocks[label]):
+                add("instruction_source", name, places(metadata, instruction))
         for loop in self.flow.loops:
             for label in (self.flow.latch(loop), loop.header):
-                branch = self.blocks[label].terminator
-                place = metadata.place(branch.attached(PLACE))
-                is_named = place and (place.function in functions or "*" in functions)
-                if place and is_named and not loop.blocks.issuperset(branch.labels):
-                    rows.add("loop_source", names.block(loop.header), place.function, place.line)
+                if not loop.blocks.issuperset((branch := self.blocks[label].terminator).labels):
+                    add("loop_source", self.names.block(loop.header), places(metadata, branch)[:1])

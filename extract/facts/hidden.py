@@ -1,7 +1,5 @@
 """The facts of rules/program/hidden_schema.dl."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows

@@ -1,17 +1,14 @@
 """States what a prepared module says, in the relations of rules/schema.dl."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Collection
 
 from gradalog.engine import Database
-from gradalog.extract.declared import copy_layout, ir_layout, tag_kind
+from gradalog.extract.declared import DeclaredLayout, copy_layout, ir_layout, tag_kind
 from gradalog.extract.facts import contents
-from gradalog.extract.facts.batch import add_batch_facts
-from gradalog.extract.facts.control_flow import FlowFacts
-from gradalog.extract.facts.formulas import formula_facts
+from gradalog.extract.facts.control_flow import FlowFacts, places
+from gradalog.extract.facts.formulas import add_formula_facts
 from gradalog.extract.facts.hidden import add_hidden_facts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.requests.request import Request
@@ -19,21 +16,11 @@ from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import components
 from gradalog.ir.lanes import lanes
-from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
+from gradalog.ir.targets import features_of, target_of
 from gradalog.ir.types import VOID, Pointer, Type
-from gradalog.ir.values import (
-    Expression,
-    Literal,
-    Local,
-    Value,
-    finite_float_of,
-    integer_of,
-    looks_like_integer,
-    spell,
-    symbol,
-)
+from gradalog.ir.values import Literal, Local, Value, spell, symbol
 
 LINKED = '"gradalog.linked"'
 """The attribute of a declaration that one of the user's objects without IR defines."""
@@ -42,8 +29,6 @@ FALLBACK = '"gradalog.fallback"'
 
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
 _FLOAT_EQUALITIES = {"oeq", "une", "one", "ueq"}
-_ADDRESSES = range(1 << 16, 1 << 57)
-"""Where memory can be. Other numbers stand for an empty vector or a failure."""
 _PROMISES = {
     "memory(none)": "no_memory",
     "memory(errnomem: write)": "no_memory",
@@ -56,11 +41,9 @@ _PROMISES = {
 class _Extraction:
     def __init__(self, module: Module, analysed: Collection[str], rules: Rules) -> None:
         self.module, self.layout, self.rules = module, module.layout, rules
-        self.analysed = set(analysed)
-        self.rows = Rows()
-        self._types: set[Type] = set()
-        self._constants: set[Value] = set()
+        self.analysed, self.rows = set(analysed), Rows()
         self.mentioned: set[str] = set()
+        self._types: set[Type] = set()
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
         calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
         self._cycle = {name: index for index, each in enumerate(components(calls)) for name in each}
@@ -76,35 +59,23 @@ class _Extraction:
             contents.add_type(self.rows, type_, self.layout)
 
     def constant(self, name: str, value: Value) -> None:
-        if value in self._constants:
+        if isinstance(value, Local) or (name,) in self.rows["constant"]:
             return
-        self._constants.add(value)
-        rows = self.rows
-        rows.add("constant", name)
         self.typed(name, value.type)
-        if (number := integer_of(value)) is not None and abs(number) < 1 << 30:
-            rows.add("integer_constant", name, number)
-        if (real := finite_float_of(value)) is not None:
-            rows.add("finite_constant", name)
-            if real:
-                rows.add("constant_exponent", name, math.frexp(real)[1])
-        match value:
-            case Expression(_, "inttoptr", _, (bits,)) if (integer_of(bits) or 0) in _ADDRESSES:
-                rows.add("fixed_address", name)
-        if looks_like_integer(value):
-            rows.add("integer_in_disguise", name)
-        for offset, pattern in contents.constant_words(value, self.layout):
-            rows.add("known_word", name, offset, pattern)
+        contents.add_constant(self.rows, name, value, self.layout)
         for part, target, offset in self.layout.addresses(value):
             self.mentioned.add(target)
-            rows.add("constant_address", name, part, global_name(target), offset % (1 << 30))
+            self.rows.add("constant_address", name, part, global_name(target), offset % (1 << 30))
 
-    def function(self, function: Function) -> None:
+    def function(self, function: Function, is_batch: bool) -> None:
         rows, names = self.rows, Names(function)
         flow = FlowFacts(function, rows)
         flow.extract()
         if self.rules.policy_functions:
             flow.source_lines(self.module.metadata, self.rules.policy_functions)
+        if is_batch:
+            flow.dead_ends()
+            rows.add("function_target", names.function, target_of(self.module, function.suffix))
         rows.add("defined", names.function, names.result, flow.body)
         self.typed(names.result, function.result)
         for index, parameter in enumerate(function.parameters):
@@ -133,8 +104,7 @@ class _Extraction:
         type_ = operands[0].type if opcode == "store" else instruction.type
         self.typed(name, type_)
         for index, value in enumerate(operands):
-            if not isinstance(value, Local):
-                self.constant(names.value(value), value)
+            self.constant(names.value(value), value)
             if opcode != "phi":
                 rows.add("operand", name, index, names.value(value))
         for flag in instruction.flags:
@@ -169,7 +139,7 @@ class _Extraction:
         picks_element = stride and len(indices) == 1
         if picks_element and (layout := ir_layout(instruction.element, self.layout, False)):
             self.rows.add("indexes_layout", name, str(instruction.element), stride)
-            self.rows.add_layout(str(instruction.element), layout)
+            self.fields(str(instruction.element), layout)
 
     def lanes(self, name: str, instruction: Instruction, names: Names) -> None:
         for number, lane in enumerate(lanes(instruction, self.layout)):
@@ -184,12 +154,16 @@ class _Extraction:
             self.rows.add("dynamic_alloca", name)
         if not instruction.operands and (size := self.layout.size(instruction.element)) < 1 << 30:
             self.rows.add("alloca_size", name, size)
-        self.declared(name, instruction.element, constant=False)
+        self.declared(name, ir_layout(instruction.element, self.layout, constant=False))
 
-    def declared(self, name: str, type_: Type, constant: bool) -> None:
-        if layout := ir_layout(type_, self.layout, constant):
+    def fields(self, name: str, layout: DeclaredLayout) -> None:
+        self.rows["layout_field"].update((name, *each) for each in layout.fields)
+        self.rows["layout_pointer"].update((name, *each) for each in layout.pointers)
+
+    def declared(self, name: str, layout: DeclaredLayout | None) -> None:
+        if layout:
             self.rows.add("declared_layout", name, f"of {name}")
-            self.rows.add_layout(f"of {name}", layout)
+            self.fields(f"of {name}", layout)
 
     def call(self, name: str, call: Instruction, caller: Function, names: Names) -> None:
         rows, callee = self.rows, call.callee_name
@@ -202,19 +176,17 @@ class _Extraction:
             has_formulas = self.rules.stem(symbol(callee)) in self.rules.formulas
             if has_formulas and callee not in self.analysed:
                 self.lanes(name, call, names)
-            place = self.module.metadata.place(call.attached(PLACE))
-            for each in (place, *place.callers) if place and callee.startswith("llvm.mem") else ():
-                rows.add("inlined_from", name, os.path.basename(each.file))
-            if callee.startswith("llvm.mem") and contents.takes_bytes(call):
-                rows.add("flag", name, "unaligned")
+            if callee.startswith("llvm.mem"):
+                for place in places(self.module.metadata, call):
+                    rows.add("inlined_from", name, os.path.basename(place.file))
+                if any("align 1" in words for words in call.attributes):  # untyped in the source
+                    rows.add("flag", name, "unaligned")
             if node := call.attached("tbaa.struct"):
-                rows.add("declared_layout", name, f"of {name}")
-                rows.add_layout(f"of {name}", copy_layout(self.module.metadata, node))
+                self.declared(name, copy_layout(self.module.metadata, node))
         elif isinstance(call.callee, Literal) and call.callee.text.startswith("asm "):
             rows.add("inline_assembly", name)
         else:
-            if not isinstance(call.callee, Local):
-                self.constant(names.value(call.callee), call.callee)
+            self.constant(names.value(call.callee), call.callee)
             rows.add("indirect_call", name, names.value(call.callee), str(call.signature))
             if FALLBACK in self.module.attributes(call.suffix):
                 rows.add("fallback_call", name)
@@ -255,48 +227,45 @@ class _Extraction:
         if not variable.is_defined and (stem := self.rules.stem(symbol(name))) != symbol(name):
             rows.add("global_stem", address, stem)
         if size:
-            self.declared(address, variable.type, traits["constant"])
+            self.declared(address, ir_layout(variable.type, self.layout, traits["constant"]))
         if size and variable.is_defined and references(variable.rest):
             for at, target, offset in self.layout.addresses(variable.initializer):
                 rows.add("initial_pointer", address, at, global_name(target), offset)
 
-
-def _add_request(rows: Rows, function: Function, request: Request, rules: Rules) -> None:
-    names = Names(function)
-    rows.add("root", names.function)
-    rows.add("mode", request.mode)
-    rows.add("width", request.width)
-    rows.add("result_activity", request.result)
-    if request.nested:
-        rows.add("nested")
-    if request.runtime_activity:
-        rows.add("runtime_activity")
-    if request.discards_on_failure:
-        rows.add("discards_on_failure")
-    if not request.result_used:
-        rows.add("result_unused")
-    request.tuning.check(rules.optimisations)
-    for name in request.tuning.disabled:
-        rows.add("switched_off", name)
-    if request.tuning.tape_budget:
-        rows.add("tape_budget", str(request.tuning.tape_budget))
-    for name, receiver in request.static_receivers:
-        rows.add("address_receiver", name, rules.stem(receiver))
-    for name, layout in request.layouts.items():
-        rows.add_layout(name, layout)
-    for parameter, argument in zip(function.parameters, request.arguments, strict=True):
-        name = names.value(parameter.value)
-        rows.add("argument_activity", name, argument.activity)
-        if argument.apart:
-            rows.add("argument_apart", name)
-        if argument.private:
-            rows.add("argument_private", name)
-        if argument.global_name:
-            rows.add("argument_global", name, global_name(spell(argument.global_name)))
-        for receiver in argument.receivers:
-            rows.add("address_receiver", name, rules.stem(receiver))
-        if argument.source.layout:
-            rows.add("declared_layout", name, argument.source.layout)
+    def request(self, function: Function, request: Request) -> None:
+        rows, names, tuning = self.rows, Names(function), request.tuning
+        tuning.check(self.rules.optimisations)
+        rows.add("root", names.function)
+        rows.add("mode", request.mode)
+        rows.add("width", request.width)
+        rows.add("result_activity", request.result)
+        rows["switched_off"] = {(name,) for name in tuning.disabled}
+        rows.add_those(
+            nested=request.nested,
+            runtime_activity=request.runtime_activity,
+            discards_on_failure=request.discards_on_failure,
+            result_unused=not request.result_used,
+        )
+        if tuning.tape_budget:
+            rows.add("tape_budget", str(tuning.tape_budget))
+        if request.mode == "batch":
+            rows.add_those(vector_math=tuning.vector_math)
+            rows["target_feature"] = {(each,) for each in features_of(self.module, function.suffix)}
+        for name, receiver in request.static_receivers:
+            rows.add("address_receiver", name, self.rules.stem(receiver))
+        for name, layout in request.layouts.items():
+            self.fields(name, layout)
+        for parameter, argument in zip(function.parameters, request.arguments, strict=True):
+            name = names.value(parameter.value)
+            rows.add("argument_activity", name, argument.activity)
+            rows.add_those(name, argument_apart=argument.apart, argument_private=argument.private)
+            rows.add_those(name, lanes_apart=argument.lanes_apart)
+            if argument.global_name:
+                rows.add("argument_global", name, global_name(spell(argument.global_name)))
+            for receiver in argument.receivers:
+                rows.add("address_receiver", name, self.rules.stem(receiver))
+            if argument.source.layout:
+                rows.add("declared_layout", name, argument.source.layout)
 
 
 def extract_facts(
@@ -310,12 +279,10 @@ def extract_facts(
     """`taken` names functions whose address is used in parts of the program that are left out."""
     extraction = _Extraction(module, analysed, rules)
     for name in analysed:
-        extraction.function(module.function(name))
+        extraction.function(module.function(name), request.mode == "batch")
     extraction.globals(taken)
-    _add_request(extraction.rows, module.function(root), request, rules)
-    if request.mode == "batch":
-        add_batch_facts(extraction.rows, module, root, analysed, request)
-    else:
+    extraction.request(module.function(root), request)
+    if request.mode != "batch":
         add_hidden_facts(extraction.rows, module, extraction.mentioned, rules.in_mode(request.mode))
-    facts = extraction.rows.database(rules.program.inputs)
-    return facts | formula_facts(facts, rules)
+    add_formula_facts(extraction.rows, rules)
+    return extraction.rows.database(rules.program.inputs)

@@ -1,37 +1,34 @@
 """Collects the rows of the input relations."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
 from gradalog.engine import Database, Row, escape_symbol
-from gradalog.extract.declared import DeclaredLayout
 
 LARGEST_OFFSET = 1 << 24
 """Offsets and strides stay below this, so that no sum of them in the rules can wrap around."""
 
 
-class Rows:
+class Rows(defaultdict[str, set[Row]]):
     def __init__(self) -> None:
-        self._rows: dict[str, set[Row]] = defaultdict(set)
+        super().__init__(set)
 
     def add(self, relation: str, *row: str | int) -> None:
-        self._rows[relation].add(row)
+        self[relation].add(row)
 
-    def add_layout(self, name: str, layout: DeclaredLayout) -> None:
-        for field in layout.fields:
-            self.add("layout_field", name, *field)
-        for pointer in layout.pointers:
-            self.add("layout_pointer", name, *pointer)
+    def add_those(self, *row: str, **relations: bool) -> None:
+        """To each of the relations that holds."""
+        for relation in (name for name, holds in relations.items() if holds):
+            self[relation].add(row)
 
-    def database(self, relations: Iterable[str]) -> Database:
+    def database(self, relations: Iterable[str] = ()) -> Database:
+        """By default, of those that have rows."""
         escape = cache(escape_symbol)
         return {
             relation: sorted(
                 tuple(escape(cell) if isinstance(cell, str) else cell for cell in row)
-                for row in self._rows[relation]
+                for row in self[relation]
             )
-            for relation in relations
+            for relation in relations or self
         }

@@ -1,7 +1,5 @@
 """Reads the members of static archives, ordinary and thin."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

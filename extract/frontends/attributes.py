@@ -1,7 +1,5 @@
 """Turns Enzyme's attributes and metadata in a file's IR into annotations, which survive a link."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import replace
 from itertools import chain

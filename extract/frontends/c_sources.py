@@ -1,7 +1,5 @@
 """Compiles the C files that gradalog brings along, and keeps their IR in the cache."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Callable

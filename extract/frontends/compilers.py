@@ -1,7 +1,5 @@
 """Asks the compiler of each source language for IR on which no LLVM pass has run."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Reads the symbols of 64-bit little-endian ELF files, and reads and edits their sections."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Mapping

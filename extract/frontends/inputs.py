@@ -1,7 +1,5 @@
 """Turns the user's files into one linked module."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Iterable, Sequence

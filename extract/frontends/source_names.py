@@ -1,7 +1,5 @@
 """Finds the symbols that a name from a C, C++, Rust or Fortran source stands for."""
 
-from __future__ import annotations
-
 import ctypes
 import re
 from collections.abc import Iterable, Mapping

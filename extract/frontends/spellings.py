@@ -1,7 +1,5 @@
 """Puts the attributes that Enzyme's plugin adds to clang into words that plain clang keeps."""
 
-from __future__ import annotations
-
 import re
 
 _NAMES = rb"(?:inactive|function_like|nofree|shouldrecompute|sparse_accumulate)\b"

@@ -1,7 +1,5 @@
 """Finds the compilers: clang or else ziglang, which also links, and rustc and flang."""
 
-from __future__ import annotations
-
 import errno
 import importlib.util
 import os

@@ -1,7 +1,5 @@
 """A compiled file's IR, and how an object file carries it to the link."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import zlib

@@ -5,8 +5,6 @@ compare-exchange of which only the success counts. A store of the new value foll
 the write in all analyses and is dropped from the derivative, so the update stays atomic.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.ir import lines

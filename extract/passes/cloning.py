@@ -1,7 +1,5 @@
 """Gives each call site a callee of its own, which is all the context that the rules get."""
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What the passes know besides the module."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Makes the loader's choice among the versions of a function a call through a pointer."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.ir.builder import Builder

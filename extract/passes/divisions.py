@@ -4,8 +4,6 @@ LLVM writes `r > 0 ? x / r : 0` as a division and a select, and moves the divisi
 makes machine code. It cannot once a derivative uses the quotient too, and then divides by zero.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Makes every path that unwinds a dead end, which needs no derivative."""
 
-from __future__ import annotations
-
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function

@@ -1,7 +1,5 @@
 """Gives unstructured control flow a shape that the rules can work with."""
 
-from __future__ import annotations
-
 from gradalog.extract.passes.context import Context
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function

@@ -1,7 +1,5 @@
 """Rewrites instructions that the rules have no word for into ones that they have."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

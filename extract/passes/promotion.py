@@ -1,7 +1,5 @@
 """Turns a call through a pointer into comparisons and direct calls."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace

@@ -4,8 +4,6 @@ The address is the same. But only the second form tells the optimiser and the ru
 it leads, and it must be had before the optimiser has drawn conclusions from the first.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.ir import lines

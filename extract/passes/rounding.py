@@ -4,8 +4,6 @@ LLVM may fuse `llvm.fmuladd` or not, and decides anew wherever it sees a constan
 the arithmetic of a derivative in one way for scalars, and in another for vectors.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

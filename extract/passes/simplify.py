@@ -1,7 +1,5 @@
 """Lets LLVM optimise what a request reaches, in ways that change no derivative."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Puts bodies of our own in place of library functions whose work the rules must see."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gradalog.extract.frontends.c_sources import portable_ir

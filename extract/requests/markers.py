@@ -1,10 +1,11 @@
 """The words of a call of `__enzyme_autodiff` or its kin: the function, markers and operands."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from gradalog.base.errors import InputError
+from gradalog.extract.declared import source_parameters
 from gradalog.extract.requests.request import Request, checked_width
 from gradalog.ir import lines
 from gradalog.ir.code import CASTS, Function, Instruction, Parameter
@@ -50,11 +51,11 @@ class Site:
     half: str
     place: Place
     request: Request
-    operands: dict[tuple[str, int], Operand] = field(default_factory=dict)
+    operands: dict[tuple[str, int], Operand]
     """By role ("value", "shadow", "seed", "stride", "tape", "buffer") and the parameter's index, or
     -1. For later lanes, see `lane_role`."""
-    flags: set[str] = field(default_factory=set)
-    result_place: tuple[Value, Type] | None = None
+    flags: set[str]
+    result_place: tuple[Value, Type] | None
     """The hidden pointer through which the call returns a large result, and that result's type."""
 
 
@@ -73,22 +74,28 @@ def lane_role(role: str, lane: int) -> str:
     return f"{role} {lane}" if lane else role
 
 
-class Reader:
-    """Takes a call's operands from the front. The function is taken at once."""
+class Reader(ABC):
+    """Takes a call's operands from the front. The function and the width are taken at once."""
 
-    def __init__(
-        self, program: Module, caller: Function, call: Instruction, mode: str, half: str
-    ) -> None:
-        self.program, self.mode, self.half = program, mode, half
-        self.definitions = {each.name: each for each in caller.instructions()}
+    def __init__(self, program: Module, made: Mapping[str, Instruction], call: Instruction) -> None:
+        """`made` has the caller's instructions by name."""
+        self.program, self.definitions = program, made
         self.pending = list(zip(call.operands, call.attributes, strict=True))
         self.flags: set[str] = set()
         self.operands: dict[tuple[str, int], Operand] = {}
         self.spilled: list[Operand] = []
-        self.width = 1
         returned = hidden_result(self.pending[0][1]) if self.pending else None
         self.result_place = (self.pending.pop(0)[0], returned) if returned else None
-        self.header = self._function()
+        self.header, self.width = self._function(), self._width()
+        self.function = symbol(self.header.name)
+        self.sources, self.layouts = source_parameters(program, self.header.name)
+
+    @abstractmethod
+    def obey(self, marker: str, index: int) -> str | None:
+        """Takes what goes with a marker before this argument. Gives the activity that it sets."""
+
+    def described(self, index: int) -> str:
+        return f"the argument `{self.sources[index].name}` of `{self.function}`"
 
     def origin(self, value: Value) -> Value:
         """Looks through casts, aliases and loads of constant function pointers."""
@@ -129,20 +136,32 @@ class Reader:
         is_there = skipped < len(self.pending) and not self.spilled
         return self.marker(self.pending[skipped][0]) if is_there else None
 
-    def operand(self, wanted: Parameter, what: str) -> Operand:
-        if self.spilled:
-            return self.spilled.pop(0)
-        if not self.pending or self.next_marker():
-            raise InputError(f"{what} is missing; add it to the call")
-        value, attributes = self.pending.pop(0)
-        held = by_value(attributes)
-        if held and not by_value(wanted.attributes):
-            words = range(0, self.program.layout.size(held), 8)
-            self.spilled = [Operand(value, offset) for offset in words]
-            return self.spilled.pop(0)
-        if not self._fits(value, wanted.type):
-            raise InputError(f"{what} must be of type {wanted.type}, not {value.type}; convert it")
-        return Operand(value, by_value=held is not None)
+    def markers(self, index: int = -1) -> str | None:
+        """Takes those before an argument, and gives the activity that they set."""
+        activity = None
+        while marker := self.next_marker():
+            del self.pending[0]
+            if (meant := self.obey(marker, index)) and activity:
+                raise InputError(f"`enzyme_{marker}` follows another marker; give an argument one")
+            activity = activity or meant
+        return activity
+
+    def take(self, role: str, index: int, wanted: Parameter, what: str) -> Operand:
+        if not self.spilled:
+            if not self.pending or self.next_marker():
+                raise InputError(f"{what} is missing; add it to the call")
+            value, attributes = self.pending.pop(0)
+            if (held := by_value(attributes)) and not by_value(wanted.attributes):
+                words = range(0, self.program.layout.size(held), 8)
+                self.spilled = [Operand(value, offset) for offset in words]
+            elif self._fits(value, wanted.type):
+                self.spilled = [Operand(value, by_value=held is not None)]
+            else:
+                raise InputError(
+                    f"{what} must be of type {wanted.type}, not {value.type}; convert it"
+                )
+        self.operands[role, index] = self.spilled.pop(0)
+        return self.operands[role, index]
 
     def _fits(self, value: Value, type_: Type) -> bool:
         match value.type, type_:
@@ -166,7 +185,7 @@ class Reader:
             )
         return header
 
-    def take_width(self) -> int:
+    def _width(self) -> int:
         """Takes `enzyme_width` and its number out of the operands, wherever they stand."""
         pending = self.pending
         places = [i for i, (value, _) in enumerate(pending) if self.marker(value) == "width"]
@@ -174,9 +193,8 @@ class Reader:
             return 1
         if len(places) > 1:
             raise InputError("`enzyme_width` is given twice; give it once")
-        given = [value for value, _ in pending[places[0] + 1 :][:1]]
-        width = integer_of(given[0]) if given else None
-        if width is None:
+        following = pending[places[0] + 1 :]
+        if not following or (width := integer_of(following[0][0])) is None:
             raise InputError(
                 "`enzyme_width` must be followed by a constant integer; write the number"
             )
@@ -185,10 +203,6 @@ class Reader:
 
 
 def requesting_functions(program: Module) -> list[str]:
-    if not any(map(entry_point, program.functions)):
-        return []
-    return [
-        name
-        for name in program.bodies()
-        if any(map(entry_point, references(program.text(name))[1:]))
-    ]
+    entries = set(filter(entry_point, program.functions))
+    bodies = program.bodies() if entries else []
+    return [name for name in bodies if not entries.isdisjoint(references(program.text(name))[1:])]

@@ -1,7 +1,5 @@
 """Turns what a program registers in Enzyme's convention into the rule file that says the same."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What is asked for: a function, a mode, and which of its arguments have derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
