@@ -188,6 +188,13 @@ REFUSED = {
         " double d = (u[i - 1] + u[i + 1]) / 2 - u[i]; u[i] += d, sum += d * d; } } return u[9]; }",
         "iteration starts",
     ),
+    "warm_start_in_two_triangles": (
+        "double u[50]; int n = 50; double f(double x) { double worst; do {"
+        " for (int i = 0; i < n; i++) { double r = x; for (int j = 0; j < i; j++) r -= u[j];"
+        " for (int j = i + 1; j < n; j++) r -= u[j]; u[i] = r / 100; }"
+        " worst = fabs(149 * u[0] - x); } while (worst > 1e-12); return u[9]; }",
+        "iteration starts",
+    ),
     "warm_start_from_a_copy": (
         "double saved[50]; int n = 50; double f(double x) { double u[50], worst;"
         " memcpy(u, saved, sizeof u); do { worst = 0; for (int i = 0; i < n; i++) {"
@@ -290,6 +297,14 @@ STATEFUL = {
         " for (double worst = 1; worst > 1e-15;) { worst = 0; for (int i = 0; i < n; i++) {"
         " double d = (2 * x / u[i] - u[i]) / 2; u[i] += d, worst = fmax(worst, fabs(d)); } }"
         " return 6 * u[9]; }"
+    ),
+    "triangular_solve_in_scratch": (
+        "double d[50]; int n = 50; double f(double x) { double u[50], worst;"
+        " for (int i = 0; i < n; i++) u[i] = 1;"
+        " do { worst = 0; for (int i = 0; i < n; i++) { double r = 2 * x - u[i] * u[i];"
+        " for (int j = 0; j < i; j++) r -= d[j] / 1000; d[i] = r / (2 * u[i]); }"
+        " for (int i = 0; i < n; i++) u[i] += d[i], worst = fmax(worst, fabs(d[i]));"
+        " } while (worst > 1e-14); return 6 * u[9]; }"
     ),
     "level_below_a_threshold": (
         "double level = 9; double f(double x) { do level = hypot(level / 1e30, 3 * x);"
