@@ -303,7 +303,7 @@ STATEFUL = {
         " for (int i = 0; i < n; i++) u[i] = 1;"
         " do { worst = 0; for (int i = 0; i < n; i++) { double r = 2 * x - u[i] * u[i];"
         " for (int j = 0; j < i; j++) r -= d[j] / 1000; d[i] = r / (2 * u[i]); }"
-        " for (int i = 0; i < n; i++) u[i] += d[i], worst = fmax(worst, fabs(d[i]));"
+        " for (int i = 0; i < n; i++) u[i] += d[i], worst = fmax(worst, fabs(2 * x - u[i] * u[i]));"
         " } while (worst > 1e-14); return 6 * u[9]; }"
     ),
     "level_below_a_threshold": (
