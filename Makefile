@@ -3,7 +3,7 @@ PYTHON ?= python3
 # Paths stay relative, so that the checkout's own path may hold spaces.
 # -P keeps the source folders from being imported under their bare names.
 VENV_PYTHON := .venv/bin/python -P
-MODULES := clingo gradalog importlinter lark llvmlite mypy numba numpy pytest ruff xdist ziglang
+MODULES := clingo gradalog importlinter jinja2 lark llvmlite mypy numba numpy pytest ruff xdist ziglang
 PACKAGES := base cli driver emit engine extract ir rules workbench
 
 .PHONY: demo test lint venv

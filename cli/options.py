@@ -136,9 +136,7 @@ _WORKBENCH = {
         "workbench.why:why",
         _PROOF,
     ),
-    "why-not": Command(
-        "show where each rule for a row fails", _ASKED, "workbench.why:why_not", _PROOF
-    ),
+    "why-not": Command("show where each rule for a row fails", _ASKED, "workbench.why:why", _PROOF),
     "diff": Command(
         "show the rows gained and lost between two snapshots",
         "A B",

@@ -11,7 +11,7 @@ from gradalog.base.errors import Refusal
 from gradalog.base.timings import stage
 from gradalog.driver.messages.batch_remarks import batch_remarks
 from gradalog.driver.messages.places import Places
-from gradalog.driver.messages.refusals import Wording
+from gradalog.driver.messages.refusals import messages
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
@@ -23,6 +23,7 @@ from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import Native
+from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module
 
 
@@ -66,31 +67,33 @@ class Analysis:
         assert self.derived is not None
         if self.request.mode == "batch":  # what cannot run side by side runs lane by lane
             if self.request.tuning.remarks:
-                wording = Wording(self.prepared, self.request, self.place)
-                for remark in batch_remarks(wording, self.derived):
-                    print(f"gradalog: remark: {remark}", file=sys.stderr)
+                for remark in batch_remarks(self.places(), self.derived):
+                    print(f"gradalog: remark: {remark.text}", file=sys.stderr)
             return self.facts | self.derived
-        wording = Wording(self.prepared, self.request, self.place, self._short_proofs)
-        if refusals := wording.messages(self.derived, "refusal"):
-            first = wording.first_place
-            raise Refusal("\n".join(refusals), first.file, first.line)
+        if refused := self.derived["refusal"]:
+            first, texts = self._worded("refusal", refused)
+            raise Refusal("\n".join(texts), first.file, first.line)
         for name, rows in self.derived.items():
             if name.startswith("violation_") and rows:
                 raise InternalError(
                     f"{self.place}: the rules' invariant `{name}` fails for {rows[0]}"
                 )
-        for warning in wording.messages(self.derived, "warning"):
-            warn(warning)
+        if warned := self.derived["warning"]:
+            for text in self._worded("warning", warned)[1]:
+                warn(text)
         return self.facts | self.derived
 
     def places(self, folder: Path = Path()) -> Places:
         return Places(self.prepared, self.request, self.place, self.facts, folder)
 
-    def _short_proofs(self, relation: str, rows: list[Row]) -> list[str]:
+    def _worded(self, relation: str, rows: list[Row]) -> tuple[Place, list[str]]:
+        """Where the first message stands, and each with its proof."""
         # Imported here: most builds have nothing to explain.
-        from gradalog.driver.messages.short_proofs import short_proofs
+        from gradalog.driver.messages.short_proofs import with_proofs
 
-        return short_proofs(relation, rows, self.rules, self.facts, self.places)
+        places = self.places()
+        found = messages(places, rows)
+        return found[0].place, with_proofs(found, relation, self.rules, self.facts, places)
 
     def emit(
         self, name: str, warn: Callable[[str], None] = print_warning

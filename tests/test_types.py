@@ -10,7 +10,7 @@ from running import run, write
 from gradalog import InputError, TypeOptions, TypeResults
 from gradalog.engine import evaluate, souffle_path
 from gradalog.ir.module import Module
-from gradalog.workbench.types.facts import report_facts
+from gradalog.workbench.types.results import report_facts
 from gradalog.workbench.types.trees import MAX_FIELDS, Trees
 
 SOURCE = """

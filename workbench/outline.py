@@ -7,15 +7,12 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gradalog.driver.messages.places import printable, rule_place
-from gradalog.ir.metadata import Place
-from gradalog.workbench.columns import aligned
-from gradalog.workbench.steps import Explainer, Step
+from gradalog.driver.messages.places import aligned, printable, rule_place
+from gradalog.workbench.steps import DEEPEST_ABSENCE, Explainer, Step
 
 _FOLDED = 1_000_000
 """Steps are opened in the order of their depth, which is this for those that stay shut."""
 _FEW_FAILURES = 3
-_DEEPEST_ABSENCE = 4
 _WIDEST = 72
 
 
@@ -27,10 +24,6 @@ class _Node:
     skipped: int = 0
     """How many steps of its own relation were left out above it."""
     children: list[_Node] = field(default_factory=list)
-
-
-def _relation(step: Step | None) -> str | None:
-    return step.fact.relation if step and step.fact and step.kind == "derived" else None
 
 
 class Outline:
@@ -45,7 +38,7 @@ class Outline:
             cost, _, node = heapq.heappop(pending)
             key = node.step.kind, node.step.fact
             is_last = any(reason.kind == "derived" for reason in node.step.reasons)
-            is_deep = node.absences >= _DEEPEST_ABSENCE and not is_last
+            is_deep = node.absences >= DEEPEST_ABSENCE and not is_last
             if key in opened or is_deep:
                 continue
             children = self._children(node)
@@ -90,7 +83,7 @@ class Outline:
         node, below, distance = _Node(step), step, 0
         while below.lead and distance - node.skipped < 2 and below.lead.kind == "derived":
             below, distance = below.lead, distance + 1
-            if _relation(below) == _relation(above):
+            if below.relation == above.relation:
                 node.step, node.skipped = below, distance
         return node
 
@@ -114,32 +107,31 @@ class Outline:
             notes.append("proved elsewhere")
         return ", ".join(notes)
 
-    def lines(self) -> list[str]:
-        rows, named = [], dict[object, None]()
+    def __str__(self) -> str:
+        rows, named = [], []
         for prefix, node in self._walk(self._root, "", ""):
             values = self._explainer.values(node.step)
-            named.update(dict.fromkeys(values))
-            where = self._places.brief(self._places.place(values[0])) if values else ""
+            named += values
+            where = self._places.where(values[0]) if values else ""
             rows.append((where, prefix + printable(node.step.text), self._notes(node)))
             self.is_folded |= len(node.children) < len(node.step.reasons) and not self._whole
         gutter = max(len(where) for where, _, _ in rows)
         width = max((len(text) for _, text, _ in rows if len(text) <= _WIDEST), default=0)
-        tree = [
+        tree = "\n".join(
             f"{where.ljust(gutter)}{'  ' * bool(gutter)}{text.ljust(width)}  {notes}".rstrip()
             for where, text, notes in rows
-        ]
-        legend = self._legend(named)
-        return [*tree, "", *legend] if legend else tree
+        )
+        return f"{tree}\n\n{self._legend(named)}".rstrip()
 
-    def _legend(self, names: dict[object, None]) -> list[str]:
-        places, by_line = self._places, dict[tuple[str, int], tuple[Place, list[str]]]()
-        for name in names:
-            if (place := places.place(name)) and (spot := places.spot(name)):
-                entry = by_line.setdefault((place.file, place.line), (place, []))
-                if name in places.values:
-                    entry[1].append(f"{places.short(str(name))} is the {spot.label}")
+    def _legend(self, names: list[str]) -> str:
+        places, by_line = self._places, dict[tuple[str, int], list[str]]()
+        for name in dict.fromkeys(names):
+            if place := places.place(name):
+                by_line.setdefault((place.file, place.line), []).append(name)
         rows: list[tuple[str, str]] = []
-        for _, (place, values) in sorted(by_line.items()):
-            texts = filter(None, [places.source(place).strip(), "; ".join(values)])
-            rows += zip([places.brief(place), ""], texts, strict=False)
-        return aligned(rows).splitlines()
+        for _, own in sorted(by_line.items()):
+            values = (name for name in own if name in places.values)
+            said = (f"{places.short(name)} is the {places.label(name)}" for name in values)
+            texts = filter(None, [places.source(own[0]).strip(), "; ".join(said)])
+            rows += zip([places.where(own[0]), ""], texts, strict=False)
+        return aligned(rows)

@@ -6,12 +6,14 @@ import re
 import shlex
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
-_Path = str | PathLike[str]
+if TYPE_CHECKING:
+    from gradalog.workbench.subject import Paths
+
 _UPDATE = "--gradalog-update"
 
 
@@ -28,18 +30,15 @@ class Pins:
         self.folder = self._home / "pinned" / test_file.stem / name
         self._calls, self._written = 0, dict[str, object]()
 
-    def _paths(self, given: _Path | Iterable[_Path]) -> list[Path]:
-        return [self._home / x for x in ([given] if isinstance(given, str | PathLike) else given)]
-
     def __call__(
         self,
-        inputs: _Path | Iterable[_Path],
+        inputs: Paths,
         relations: str | Iterable[str],
         *,
         function: str | None = None,
         wrt: str | Sequence[str] | None = None,
         mode: str | None = None,
-        rules: _Path | Iterable[_Path] = (),
+        rules: Paths = (),
         flags: str | Sequence[str] = (),
         engine: str = "clingo",
     ) -> None:
@@ -47,23 +46,17 @@ class Pins:
         of `function`. Paths start from the test's own folder."""
         __tracebackhide__ = True
         # Imported here, since pytest loads this module for every project.
-        from gradalog.base.cache import cache_directory
         from gradalog.base.errors import InputError
-        from gradalog.driver.flags import CommandLine
         from gradalog.driver.snapshots.row_files import as_lines, stored_lines
         from gradalog.engine import DatalogError, write_relations
-        from gradalog.ir.grammars import keep_tables_in
         from gradalog.workbench.diff import changes, worded
-        from gradalog.workbench.subject import Subject
+        from gradalog.workbench.subject import Subject, command_line
 
-        keep_tables_in(cache_directory() / "grammars")
         names = [relations] if isinstance(relations, str) else list(relations)
         asked = Namespace(function=function, wrt=[wrt] if isinstance(wrt, str) else wrt, mode=mode)
+        words = shlex.split(flags) if isinstance(flags, str) else flags
         try:
-            line = CommandLine.parse(shlex.split(flags) if isinstance(flags, str) else flags)
-            line.sources += self._paths(inputs)
-            line.rules, line.engine = self._paths(rules), engine
-            subject = Subject.open(asked, line)
+            subject = Subject(asked, command_line(inputs, words, rules, engine, self._home))
             derived = subject.rules.derive(subject.analysis.facts, names)
         except (DatalogError, InputError) as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -7,11 +7,11 @@ from argparse import Namespace
 from dataclasses import replace
 
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.messages.places import aligned
 from gradalog.engine import Program, Row, unescape_symbol
 from gradalog.engine.language.syntax import Atom, Variable, Wildcard
 from gradalog.engine.provenance.matching import solutions
 from gradalog.engine.questions import Question, read_question
-from gradalog.workbench.columns import aligned
 from gradalog.workbench.subject import Subject
 
 
@@ -36,14 +36,13 @@ def _table(subject: Subject, variables: list[str], rows: list[Row]) -> str:
     places, lines = subject.places, []
     for row in rows:
         name = next(filter(places.spot, row), None)
-        spot = places.spot(name)
         cells = [places.short(cell) if isinstance(cell, str) else cell for cell in row]
-        lines.append([*cells, places.brief(places.place(name)), spot.label if spot else ""])
+        lines.append([*cells, places.where(name), places.label(name)])
     return aligned([[*variables, "source" * any(line[-1] for line in lines), ""], *lines])
 
 
 def query(options: Namespace, line: CommandLine) -> int:
-    subject = Subject.open(options, line)
+    subject = Subject(options, line)
     question = _with_columns(read_question(subject.program, options.question), subject.program)
     bodies = [each for body in question.alternatives for each in subject.readings(body)]
     model, variables = subject.model(question.relations, explained=False), question.variables

@@ -63,17 +63,10 @@ function explanation(number, index) {
   ];
 }
 
-function show(chosen) {
-  document.querySelector(".chosen")?.classList.remove("chosen");
-  chosen.classList.add("chosen");
-  const numbers = chosen.dataset.proof.split(" ").map(Number);
-  panel.replaceChildren(...numbers.flatMap(explanation));
-}
-
 document.addEventListener("click", (event) => {
   const chosen = event.target.closest("[data-proof]");
-  if (chosen) show(chosen);
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.matches("g[data-proof]")) show(event.target);
+  if (!chosen) return;
+  document.querySelector(".chosen")?.classList.remove("chosen");
+  chosen.classList.add("chosen");
+  panel.replaceChildren(...chosen.dataset.proof.split(" ").map(Number).flatMap(explanation));
 });

@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from gradalog.driver.messages.places import Places, Spot, printable
+from gradalog.driver.messages.refusals import messages
 from gradalog.driver.pipeline import print_warning
 from gradalog.engine import Declaration, unescape_symbol
 from gradalog.engine.provenance.matching import Bindings
 from gradalog.engine.provenance.model import Model
 from gradalog.extract.frontends.source_names import readable
-from gradalog.ir.metadata import Place
-from gradalog.workbench.steps import Step
+from gradalog.workbench.steps import DEEPEST_ABSENCE, Step
 from gradalog.workbench.tags import GAP, Sought, Tag, is_variable, read_tags
 
-_DEEPEST_ABSENCE = 4
 _NOUNS = {
     "load of": ("`{}`", "the value read"),
     "store to": ("the store to `{}`", "the store"),
@@ -44,17 +43,16 @@ def _below(step: Step, seen: set[Step], absences: int = 0) -> Iterator[Step]:
             is_followed = is_top or step.kind == "absent" or reason is step.lead
         else:
             is_akin = bool(step.fact and reason.fact and step.fact.shares_subject(reason.fact))
-            is_followed = absences < _DEEPEST_ABSENCE and (is_akin or not absences)
+            is_followed = absences < DEEPEST_ABSENCE and (is_akin or not absences)
         if is_followed and reason not in seen:
             yield from _below(reason, seen, absences)
 
 
 def _fit(sought: Sought, step: Step, bindings: Bindings) -> Bindings | None:
-    fact, is_absent = step.fact, step.kind == "absent"
-    if not fact or (fact.relation, is_absent) != (sought.relation, sought.is_absent):
+    if (step.relation, step.kind == "absent") != (sought.relation, sought.is_absent):
         return None
     found = dict(bindings)
-    for term, cell in zip(sought.terms, fact.row, strict=True):
+    for term, cell in zip(sought.terms, step.row, strict=True):
         if is_variable(term):
             if cell is None or found.setdefault(term, cell) != cell:
                 return None
@@ -80,12 +78,15 @@ class Narrator:
 
     def tell(self, step: Step) -> dict[str, list[str]]:
         """The sentences under "says" and "remedies", if there are any."""
+        if step.relation in ("refusal", "warning") and step.kind != "absent":
+            (message,) = messages(self._places, [tuple(map(str, step.row))])
+            return {"says": [message.text]}
         told: dict[str, list[str]] = {}
-        topic, named = step.fact.row[:1] if step.fact else (), set[object]()
+        topic, named = set(step.row[:1]), set[object]()
         for tag, bindings in self._fitting(step, set()):
             is_remedy = tag.kind == "remedy"
             # A remedy may be read alone, so it spells everything out.
-            text = self._filled(tag.text, bindings, set() if is_remedy else named & set(topic))
+            text = self._filled(tag.text, bindings, set() if is_remedy else named & topic)
             told.setdefault("remedies" if is_remedy else "says", []).append(text)
             if not is_remedy:
                 named.update(bindings[name] for name, part in GAP.findall(tag.text) if not part)
@@ -95,12 +96,12 @@ class Narrator:
         if step.fact is None or step in seen:
             return
         seen.add(step)
-        declaration = self._model.program.declarations[step.fact.relation]
+        declaration = self._model.program.declarations[step.relation]
         if declaration.name not in self._tags:
             self._tags[declaration.name], faults = read_tags(self._model.program, declaration)
             for fault in faults:
                 print_warning(printable(fault))
-        cells = zip(declaration.columns, step.fact.row, strict=True)
+        cells = zip(declaration.columns, step.row, strict=True)
         columns = {column.name: cell for column, cell in cells if cell is not None}
         for tag in self._tags[declaration.name]:
             is_apt = tag.is_absent == (step.kind == "absent")
@@ -132,23 +133,23 @@ class Narrator:
                 return place.function if place else "*"
             if not spot:
                 return unescape_symbol(str(cell))
-            words = "it" if cell in pronouns else self._noun(spot, place) + self._where(place)
+            words = "it" if cell in pronouns else self._noun(cell, spot) + self._where(cell)
             return words if gap.start() else words[0].upper() + words[1:]
 
         return printable(GAP.sub(fill, text))
 
-    def _where(self, place: Place | None) -> str:
-        if not place or not place.line:
+    def _where(self, cell: object) -> str:
+        if not (place := self._places.place(cell)) or not place.line:
             return ""
         is_clear = self._places.own_files == [place.file]
-        return f" on line {place.line}" if is_clear else f" at {self._places.brief(place)}"
+        return f" on line {place.line}" if is_clear else f" at {self._places.where(cell)}"
 
-    def _noun(self, spot: Spot, place: Place | None) -> str:
+    def _noun(self, cell: object, spot: Spot) -> str:
         if spot.kind == "result of" or (spot.kind, spot.name) == ("call of", "fmuladd"):
             return f"the {_RESULTS.get(spot.name, 'value')}"
         if spot.kind not in _NOUNS:
             return f"the {spot.kind}"
-        named, nameless = _NOUNS[spot.kind]
+        (named, nameless), place = _NOUNS[spot.kind], self._places.place(cell)
         name = readable(self._places.origins.get(spot.name, spot.name).removesuffix("[]"))
         source = "\n".join(self._places.lines(place.file)) if place else ""
         # The compiler names values too, and those names mean nothing to the user.
@@ -157,13 +158,13 @@ class Narrator:
         if source and spot.kind != "call of" and not re.search(rf"(?i)\b{name}\b", source):
             return nameless
         if spot.name.endswith("[]"):
-            name += self._subscript(name, spot, place)
+            name += _subscript(name, self._places.source(cell), spot.has_plain_index)
         return named.format(name)
 
-    def _subscript(self, array: str, spot: Spot, place: Place | None) -> str:
-        """As the source's line has it, if only one of those there can be meant."""
-        line = self._places.source(place) if place else ""
-        written = set(re.findall(rf"\b{array}((?:\[[^][]*\])+)", line))
-        if len(written) > 1 and spot.has_plain_index:
-            written = {each for each in written if each[1:-1].strip().isidentifier()}
-        return str(written.pop()) if len(written) == 1 else "[]"
+
+def _subscript(array: str, line: str, is_plain: bool) -> str:
+    """As the source's line has it, if only one of those there can be meant."""
+    written = set(re.findall(rf"\b{array}((?:\[[^][]*\])+)", line))
+    if len(written) > 1 and is_plain:
+        written = {each for each in written if each[1:-1].strip().isidentifier()}
+    return str(written.pop()) if len(written) == 1 else "[]"

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from gradalog.driver.messages.places import Places, rule_place
 from gradalog.engine import Location
+from gradalog.engine.language.syntax import Comparison
 from gradalog.engine.provenance.absence import Failure, failures, obstacle
-from gradalog.engine.provenance.model import Fact, Model
+from gradalog.engine.provenance.model import Fact, Model, Pattern
 from gradalog.engine.provenance.phrases import Phrases
 from gradalog.engine.provenance.proofs import Proof, Prover
 from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.workbench.subject import public_relations
+
+DEEPEST_ABSENCE = 4
+"""Absent rows are followed only so many deep, since there is no end to them."""
 
 
 @dataclass(eq=False)
@@ -24,17 +28,25 @@ class Step:
     """A row that is "derived", "given" or "absent"; a comparison that is "true" or "false"."""
     text: str
     fact: Fact | None = None
+    find_reasons: Callable[[], Iterable[Step]] = tuple
     rule: Location | None = None
     """The rule that derives the row, or the line that states it."""
     stops: Location | None = None
     """The rule for the absent row above that fails at this step."""
     passed: int = 0
     """How many of that rule's conditions hold before this one."""
-    find_reasons: Callable[[], Sequence[Step]] = field(default=tuple, repr=False)
 
     @cached_property
-    def reasons(self) -> Sequence[Step]:
-        return self.find_reasons()
+    def reasons(self) -> list[Step]:
+        return list(self.find_reasons())
+
+    @property
+    def relation(self) -> str:
+        return self.fact.relation if self.fact else ""
+
+    @property
+    def row(self) -> Pattern:
+        return self.fact.row if self.fact else ()
 
     @property
     def is_obstructed(self) -> bool:
@@ -57,79 +69,68 @@ class Step:
         if self.kind == "absent":
             telling = [each for each in self.reasons if each.kind == "derived" or each.reasons]
             return max(telling, key=lambda each: (each.passed, each.kind != "absent"), default=None)
-        rows = (each for each in self.reasons if each.kind == "derived")
-        return next((each for each in rows if each.fact and each.fact.row), None)
+        return next((each for each in self.reasons if each.kind == "derived" and each.row), None)
 
 
 class Explainer:
     def __init__(self, model: Model, places: Places) -> None:
         self.model, self.places, self.prover = model, places, Prover(model)
-        self.phrases = Phrases(places.short)
+        self._phrases = Phrases(places.short)
         self._public = public_relations(model.program)
         self._proved: dict[Fact, Step] = {}
         # One step for each row, so that the graph is finite.
-        self.why_not, self._negation = cache(self._why_not), cache(self._obstructed)
+        self._why_not, self._negation = cache(self._unmet), cache(self._obstructed)
 
-    def why(self, facts: Iterable[Fact]) -> Step | None:
-        """The smallest proof of a row that fits one of these."""
+    def explain(self, *facts: Fact) -> Step:
+        """The smallest proof of a row that fits one of these, or else why the first has none."""
         proofs = filter(None, map(self.prover.prove, facts))
         smallest = min(proofs, key=lambda proof: proof.size, default=None)
-        return self._step(smallest) if smallest else None
-
-    def _why_not(self, fact: Fact) -> Step:
-        def reasons() -> list[Step]:
-            found = failures(self.prover.matcher, fact)
-            return [self._failure(failure, self.why_not) for failure in found]
-
-        return self._absence(fact, reasons)
-
-    def _absence(self, fact: Fact, reasons: Callable[[], list[Step]]) -> Step:
-        return Step("absent", f"no {self.phrases.fact(fact)}", fact, find_reasons=reasons)
+        return self._step(smallest) if smallest else self._why_not(facts[0])
 
     def _step(self, proof: Proof) -> Step:
-        def reasons() -> list[Step]:
-            return [
-                self._step(each)
-                if isinstance(each, Proof)
-                else self._negation(each)
-                if isinstance(each, Fact)
-                else Step("true", self.phrases.condition(each, proof.bindings))
-                for each in proof.conditions()
-            ]
+        def reason(part: Proof | Fact | Comparison) -> Step:
+            if isinstance(part, Comparison):
+                return Step("true", self._phrases.condition(part, proof.bindings))
+            return self._negation(part) if isinstance(part, Fact) else self._step(part)
 
-        fact = proof.fact
-        if fact not in self._proved:
+        if (fact := proof.fact) not in self._proved:
             at = proof.rule.clause.head.location if proof.rule else self.model.stated_at(fact)
-            kind, text = "derived" if proof.rule else "given", self.phrases.fact(fact)
-            self._proved[fact] = Step(kind, text, fact, at, find_reasons=reasons)
+            kind, text = "derived" if proof.rule else "given", self._phrases.fact(fact)
+            self._proved[fact] = Step(kind, text, fact, lambda: map(reason, proof.conditions()), at)
         return self._proved[fact]
+
+    def _absence(self, fact: Fact, reasons: Callable[[], Iterable[Step]]) -> Step:
+        return Step("absent", f"no {self._phrases.fact(fact)}", fact, reasons)
+
+    def _unmet(self, fact: Fact) -> Step:
+        """Below it stands the first failure of each rule."""
+        failure = partial(self._failure, absent=self._why_not)
+        return self._absence(fact, lambda: map(failure, failures(self.prover.matcher, fact)))
 
     def _obstructed(self, fact: Fact) -> Step:
         """A `!` of a proof. Below it stands just the row that keeps it true, if one does."""
 
         def along(path: list[Failure]) -> list[Step]:
-            def rest(missing: Fact) -> Step:
-                return self._absence(missing, lambda: along(path[1:]))
-
+            rest = partial(self._absence, reasons=lambda: along(path[1:]))
             return [self._failure(failure, rest) for failure in path[:1]]
 
         return self._absence(fact, lambda: along(obstacle(self.prover.matcher, fact, self._public)))
 
-    def _failure(self, failure: Failure, explain: Callable[[Fact], Step]) -> Step:
-        step = self.why([failure.forbidden]) if failure.forbidden else None
+    def _failure(self, failure: Failure, absent: Callable[[Fact], Step]) -> Step:
         if failure.missing:
-            step = explain(failure.missing)
-        if step is None:
-            text = self.phrases.condition(failure.condition, failure.bindings)
+            step = absent(failure.missing)
+        elif failure.forbidden:
+            step = self.explain(failure.forbidden)
+        else:
+            text = self._phrases.condition(failure.condition, failure.bindings)
             step = Step("false", f"not {text}")
         stops = failure.clause.head.location
         return replace(step, stops=stops, passed=failure.passed, find_reasons=lambda: step.reasons)
 
     def moves_on(self, step: Step) -> bool:
         """Whether its main line comes to a value that its own row lacks."""
-        known = step.fact.row if step.fact else ()
-        cells = (cell for each in step.main_line() if each.fact for cell in each.fact.row)
-        return any(cell in self.places.values and cell not in known for cell in cells)
+        cells = (cell for each in step.main_line() for cell in each.row)
+        return any(cell in self.places.values and cell not in step.row for cell in cells)
 
     def tells(self, step: Step) -> bool:
         """Whether its main line is worth following: to a value, an obstacle or a user's row."""
@@ -139,36 +140,37 @@ class Explainer:
     def values(self, step: Step) -> list[str]:
         """The symbols in its row that have a place in the source. Memory and blocks, which are
         named after where they begin, come last."""
-        if step.fact is None:
-            return []
-        columns = self.model.program.declarations[step.fact.relation].columns
-        cells = zip(step.fact.row, columns, strict=True)
+        columns = self.model.program.declarations[step.relation].columns if step.fact else ()
+        cells = zip(step.row, columns, strict=True)
         ranked = sorted(cells, key=lambda cell: cell[1].type in ("object", "block", "frame"))
         return [str(cell) for cell, _ in ranked if self.places.place(cell)]
 
-    def to_json(self, roots: Sequence[Step], absences: int = 4) -> list[dict[str, Any]]:
-        """The roots come first, and reasons are indices. Absent rows go only so many deep, since
-        there is no end to the rows that do not hold."""
-        numbers = {step: number for number, step in enumerate(dict.fromkeys(roots))}
-        pending, written = [(step, absences) for step in numbers], []
-        for step, depth in pending:
-            depth = depth - 1 if step.kind == "absent" else absences
-            reasons = step.reasons if depth >= 0 else ()
+    def to_json(
+        self, roots: Sequence[Step], tell: Callable[[Step], dict[str, list[str]]]
+    ) -> list[dict[str, Any]]:
+        """The roots come first, with what there is to `tell` of them. Reasons are indices."""
+        numbers = {step: number for number, step in enumerate(roots)}
+        pending, written = [(step, 0) for step in roots], []
+        for step, above in pending:
+            absences = above + 1 if step.kind == "absent" else 0
+            reasons = step.reasons if absences <= DEEPEST_ABSENCE else []
             for reason in reasons:
                 if reason not in numbers:
                     numbers[reason] = len(numbers)
-                    pending.append((reason, depth))
+                    pending.append((reason, absences))
             written.append(self._described(step) | {"reasons": [numbers[r] for r in reasons]})
             if reasons and step.lead:
                 written[-1]["lead"] = numbers[step.lead]
             if reasons and (step.kind == "absent" or self.tells(step)):
                 written[-1]["telling"] = True
+            if numbers[step] < len(roots):
+                written[-1] |= tell(step)
         return written
 
     def _described(self, step: Step) -> dict[str, Any]:
         found: dict[str, Any] = {"kind": step.kind, "text": step.text}
         if step.fact:
-            found |= {"relation": step.fact.relation, "row": list(step.fact.row)}
+            found |= {"relation": step.relation, "row": list(step.row)}
         if values := self.values(step):
             found["source"] = str(self.places.place(values[0]))
         places = {"rule": step.rule, "stops": step.stops}

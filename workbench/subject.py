@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
+from gradalog.base.cache import cache_directory
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.messages.places import FILE_AND_LINE, Places
+from gradalog.driver.messages.places import FILE_AND_LINE
 from gradalog.driver.pipeline import Analysis, print_warning
 from gradalog.driver.snapshots.snapshot import changed_sources, read_snapshot
 from gradalog.driver.stages import open_request
@@ -20,10 +22,12 @@ from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Atom, Constant, Literal, Term
 from gradalog.engine.provenance.model import Model, relations_behind
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.ir.grammars import keep_tables_in
 
 VALUE_TYPES = ("value", "instruction", "object", "link", "scope")
 BLOCK_TYPES = ("block", "frame")
 PUBLIC_FILE = RULES_FOLDER / "public.dl"
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def public_relations(program: Program) -> list[str]:
@@ -31,37 +35,48 @@ def public_relations(program: Program) -> list[str]:
     return [each.name for each in declarations if each.location.file == str(PUBLIC_FILE)]
 
 
-class Subject:
-    def __init__(self, analysis: Analysis, rules: Rules, sources: Path = Path()) -> None:
-        self.analysis, self.rules, self.program = analysis, rules, rules.program
-        self._sources = sources
+def command_line(
+    inputs: Paths, flags: Sequence[str], rules: Paths, engine: str, home: Path = Path()
+) -> CommandLine:
+    """For callers in Python. Their paths start from `home`."""
 
-    @classmethod
-    def open(cls, options: Namespace, line: CommandLine) -> Subject:
-        """A snapshot is left as it is: rows are derived afresh, from its facts."""
-        sources = getattr(options, "sources", None) or Path()
-        if not any(path.is_dir() for path in line.sources):
-            if options.function is None:
-                absent = "".join(f"there is no {p}; " for p in line.sources[:1] if not p.exists())
-                raise InputError(
-                    f"{absent}name a snapshot folder, or inputs and a function with --function"
-                )
-            program, request, place = open_request(options, line)
-            return cls(program.analyse(request, place), program.rules, sources)
-        if len(line.sources) != 1 or line.linker_inputs:
-            raise InputError("name one snapshot folder, and put the question in quotes")
-        if options.function or options.mode or options.wrt or getattr(options, "width", None):
+    def paths(given: Paths) -> list[Path]:
+        return [home / each for each in ([given] if isinstance(given, str | PathLike) else given)]
+
+    keep_tables_in(cache_directory() / "grammars")
+    line = CommandLine.parse(flags)
+    line.sources += paths(inputs)
+    line.rules, line.engine = [*line.rules, *paths(rules)], engine
+    return line
+
+
+def open_analysis(options: Namespace, line: CommandLine) -> tuple[Analysis, Rules]:
+    """A snapshot is left as it is: rows are derived afresh, from its facts."""
+    if not any(path.is_dir() for path in line.sources):
+        if options.function is None:
+            absent = "".join(f"there is no {p}; " for p in line.sources[:1] if not p.exists())
             raise InputError(
-                "a snapshot has its request already; leave out --function, --mode and --wrt"
+                f"{absent}name a snapshot folder, or inputs and a function with --function"
             )
-        analysis, rules = read_snapshot(line.sources[0], line.rules, line.engine, line.tuning)
-        for name in changed_sources(line.sources[0], sources):
-            print_warning(f"{name} has changed since the snapshot, so its lines may not fit")
-        return cls(analysis, rules, sources)
+        program, request, place = open_request(options, line)
+        return program.analyse(request, place), program.rules
+    if len(line.sources) != 1 or line.linker_inputs:
+        quotes = ", and put the question in quotes" if "question" in options else ""
+        raise InputError(f"name one snapshot folder{quotes}")
+    if options.function or options.mode or options.wrt or getattr(options, "width", None):
+        raise InputError(
+            "a snapshot has its request already; leave out --function, --mode and --wrt"
+        )
+    return read_snapshot(line.sources[0], line.rules, line.engine, line.tuning)
 
-    @cached_property
-    def places(self) -> Places:
-        return self.analysis.places(self._sources)
+
+class Subject:
+    def __init__(self, options: Namespace, line: CommandLine) -> None:
+        self.analysis, self.rules = open_analysis(options, line)
+        self.program, sources = self.rules.program, getattr(options, "sources", None) or Path()
+        self.places = self.analysis.places(sources)
+        for name in changed_sources(line.sources[0], sources) if line.sources[0].is_dir() else ():
+            print_warning(f"{name} has changed since the snapshot, so its lines may not fit")
 
     def model(self, relations: Iterable[str], explained: bool = True) -> Model:
         """Of these relations, and of all that they are derived from if they are `explained`."""
@@ -75,9 +90,9 @@ class Subject:
 
     def _meanings(self, name: str, column: Column) -> list[str]:
         places = self.places
-        if column.type == "function":
-            clones = places.origins.items()
-            return [name, *(c for c, origin in clones if name in (origin, places.short(c)))]
+        clones = [c for c, origin in places.origins.items() if name in (origin, places.short(c))]
+        if column.type == "function" or (column.type == "frame" and clones):
+            return [*clones, name]
         if column.type not in VALUE_TYPES + BLOCK_TYPES:
             return [name, *(each for each in places.spellings(name) if each in places.values)]
         among = places.blocks if column.type in BLOCK_TYPES else places.values
@@ -92,25 +107,22 @@ class Subject:
         remedy = suggest(name, map(places.short, among), "`gradalog why DIR FILE:LINE` lists names")
         raise InputError(f"nothing is named `{name}`; {remedy}")
 
-    def _readings(self, literal: Literal) -> Iterator[Literal]:
-        if not isinstance(literal, Atom):
-            yield literal
-            return
-        choices: list[list[Term]] = [
-            [replace(term, value=each) for each in self._meanings(term.value, column)]
-            if isinstance(term, Constant) and isinstance(term.value, str)
-            else [term]
-            for term, column in zip(
-                literal.arguments, self.program.declarations[literal.relation].columns, strict=True
-            )
-        ]
-        yield from (replace(literal, arguments=each) for each in itertools.product(*choices))
+    def _spelt_out(self, term: Term, column: Column) -> list[Term]:
+        if isinstance(term, Constant) and isinstance(term.value, str):
+            return [replace(term, value=each) for each in self._meanings(term.value, column)]
+        return [term]
+
+    def atoms(self, atom: Atom) -> list[Atom]:
+        """The atom with full names. A name that stands for several values gives several."""
+        columns = self.program.declarations[atom.relation].columns
+        choices = map(self._spelt_out, atom.arguments, columns)
+        return [replace(atom, arguments=each) for each in itertools.product(*choices)]
 
     def readings(self, body: Iterable[Literal]) -> Iterator[tuple[Literal, ...]]:
-        """The body with full names. A name that stands for several values gives several bodies."""
-        choices: list[list[Literal]] = []
+        """The bodies with full names: an atom may hold for any meaning, and a `!` must for all."""
+        choices: list[Sequence[Literal]] = []
         for literal in body:
-            found = list(self._readings(literal))
+            found = self.atoms(literal) if isinstance(literal, Atom) else [literal]
             is_negated = isinstance(literal, Atom) and literal.negated
             choices += [[each] for each in found] if is_negated else [found]
         return itertools.product(*choices)

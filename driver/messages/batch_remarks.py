@@ -1,6 +1,7 @@
 """Words the rules' reasons why a batch runs lane by lane."""
 
-from gradalog.driver.messages.refusals import Wording
+from gradalog.driver.messages.places import Places
+from gradalog.driver.messages.refusals import Message, messages
 from gradalog.engine import Database
 
 _REASONS = {
@@ -30,6 +31,6 @@ _PART = {reason: f"this runs lane by lane: {text}" for reason, text in _REASONS.
 }
 
 
-def batch_remarks(wording: Wording, derived: Database) -> list[str]:
-    whole = wording.messages(derived, "obstacle", _WHOLE)
-    return whole or wording.messages(derived, "lane_remark", _PART)
+def batch_remarks(places: Places, derived: Database) -> list[Message]:
+    whole = messages(places, derived["obstacle"], _WHOLE)
+    return whole or messages(places, derived["lane_remark"], _PART)

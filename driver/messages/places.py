@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from gradalog.base.errors import InputError
@@ -14,20 +15,25 @@ from gradalog.engine import Database, Location, escape_symbol
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import RULES_FOLDER
-from gradalog.ir.code import CASTS, Instruction
+from gradalog.ir.code import CASTS, Function, Instruction
 from gradalog.ir.metadata import PLACE, Place
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.values import Global, Local, Value, symbol
 
 FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,9})")
-_CONSTRUCT = re.compile(r"(.*)\((loop|body|branch|arm)\)")
 _OPERATORS = {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/", "add": "+", "mul": "*"}
 
 
 def printable(text: str) -> str:
     """Text from a user's files must not command the terminal."""
     return "".join(each if each.isprintable() else "\ufffd" for each in text.expandtabs(4))
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def rule_file(file: str) -> str:
@@ -50,41 +56,30 @@ class Spot:
     has_plain_index: bool = False
     """It accesses an array at one variable, as `x[i]` does and `x[i + 1]` does not."""
 
-    @property
-    def label(self) -> str:
-        return f"{self.kind} {self.name}".rstrip()
-
 
 class _Labels:
-    def __init__(self, instructions: Iterator[Instruction], parameters: Mapping[str, str]) -> None:
-        self._made = {each.name: each for each in instructions if each.name}
+    def __init__(self, function: Function, parameters: Mapping[Value, str]) -> None:
+        self._made = {each.value: each for each in function.instructions() if each.name}
         self._parameters = parameters
 
     def _variable(self, value: Value) -> str:
         """The front end names a value after its variable, and passes add suffixes after a dot."""
-        if isinstance(value, Global):
-            return symbol(value.name)
         if not isinstance(value, Local):
-            return ""
-        if value.name in self._parameters:
-            return self._parameters[value.name]
-        made = self._made.get(value.name)
-        if made and (made.opcode == "getelementptr" or made.opcode in CASTS):
+            return symbol(value.name) if isinstance(value, Global) else ""
+        if (made := self._made.get(value)) is None:
+            return self._parameters.get(value, value.name)
+        if made.opcode == "getelementptr" or made.opcode in CASTS:
             return self._variable(made.operands[0])
         stem = symbol(value.name).partition(".")[0]
-        is_variable = made is None or made.opcode in ("phi", "alloca")
-        return stem if is_variable and stem else f"%{value.name}"
+        return stem if made.opcode in ("phi", "alloca") and stem else f"%{value.name}"
 
     def _is_variable(self, value: Value) -> bool:
-        if not isinstance(value, Local):
-            return False
-        made = self._made.get(value.name)
-        if made and made.opcode in CASTS:
-            return self._is_variable(made.operands[0])
-        return made is None or made.opcode == "phi"
+        if not isinstance(value, Local) or (made := self._made.get(value)) is None:
+            return value in self._parameters
+        return self._is_variable(made.operands[0]) if made.opcode in CASTS else made.opcode == "phi"
 
     def _access(self, kind: str, address: Value) -> Spot:
-        made = self._made.get(address.name) if isinstance(address, Local) else None
+        made = self._made.get(address) if isinstance(address, Local) else None
         parts = made.operands if made and made.opcode == "getelementptr" else ()
         is_plain = len(parts) == 2 and all(map(self._is_variable, parts))
         return Spot(kind, f"{self._variable(address)}[]", has_plain_index=is_plain)
@@ -103,68 +98,80 @@ class _Labels:
                 name = symbol(instruction.callee_name or "")
                 name = name.split(".")[1] if name.startswith("llvm.") else name
                 return Spot("call of", name or "a pointer")
-        return (
-            Spot("result of", _OPERATORS.get(opcode, opcode)) if instruction.name else Spot(opcode)
-        )
+            case _ if instruction.name:
+                return Spot("result of", _OPERATORS.get(opcode, opcode))
+        return Spot(opcode)
 
 
 class Places:
+    """All names are symbols, escaped as in the relations."""
+
     def __init__(
         self, prepared: Prepared, request: Request, inputs: str, facts: Database, folder: Path
     ) -> None:
         """The sources are looked for as if `folder` were where `inputs` had been compiled."""
-        self._folder, self._texts = folder, dict[str, list[str]]()
-        self._root = f"{escape_symbol(symbol(prepared.root))}:"
+        self._request, self._inputs, self._folder = request, inputs, folder
+        self.module, self.root = Module(prepared.text), escape_symbol(symbol(prepared.root))
+        self.lines = cache(self._read)
         self.values: dict[str, Spot] = {}
-        """Parameters and instructions, in their order."""
+        self.members: dict[str, list[str]] = {}
+        """The values of each clone: its parameters and instructions, in their order."""
         self.parameters: dict[str, str] = {}
         """Those of the request, by their names in the source."""
         self.blocks: dict[str, Spot] = {}
-        self._ends: dict[str, Spot] = {}
+        self._constructs: dict[str, Spot] = {}
+        self._spots = ChainMap(self.values, self.blocks, self._constructs)
         self.origins: dict[str, str] = {}
+        self.source_names: dict[str, str] = {}
         self._aliases: dict[str, str] = {}
         """For a clone with a mangled name: its function's name in the source, and a number."""
-        module = Module(prepared.text)
+        self._trails: dict[str, list[Place]] = {}
+        callers: dict[str, list[Place]] = {}
         for clone, origin in prepared.origins.items():
-            self.origins[escape_symbol(symbol(clone))] = escape_symbol(symbol(origin))
-            self._add(module, clone, request if clone == prepared.root else None)
+            self._add(self.module.function(clone), symbol(origin), callers)
         try:
-            for header, _, latch in facts["loop"]:
-                # The back edge has the line of the `for`.
-                self.blocks[str(header)] = Spot("loop", place=self._ends[str(latch)].place)
-            self._place_phis(facts)
+            self._place_loops_and_phis(facts)
         except KeyError as error:
             raise InputError(
                 f"the facts name {error}, which module.ll lacks; write the snapshot again"
             ) from None
-        self._inputs = {os.path.dirname(each) for each in inputs.split(", ")}
 
-    def _add(self, module: Module, clone: str, request: Request | None) -> None:
-        function = module.function(clone)
-        names, sources = Names(function), {}
-        for index, parameter in enumerate(function.parameters):
-            own = escape_symbol(names.value(parameter.value))
-            sources[parameter.name] = parameter.name
-            if request:
-                sources[parameter.name] = request.arguments[index].source.name
-                self.parameters[sources[parameter.name]] = own
-            self.values[own] = Spot("parameter", sources[parameter.name])
-        first = next(filter(None, (each.attached(PLACE) for each in function.instructions())), None)
-        if (start := module.metadata.place(first)) and names.function.startswith(
-            ("_Z", "_R", "_Q")
-        ):
-            written = escape_symbol([start, *start.callers][-1].function.partition("<")[0])
-            self._aliases[escape_symbol(names.function)] = f"{written}#{len(self._aliases) + 1}"
-        labels = _Labels(function.instructions(), sources)
+    def _add(self, function: Function, origin: str, callers: dict[str, list[Place]]) -> None:
+        """Clones are listed callers first, so the first calls of each form a tree."""
+        names, called_from = Names(function), callers.setdefault(function.name, [])
+        clone = escape_symbol(names.function)
+        written: dict[Value, str] = {each.value: each.name for each in function.parameters}
+        if clone == self.root:
+            arguments = (each.source.name for each in self._request.arguments)
+            written = dict(zip(written, arguments, strict=True))
+            self.parameters = {name: escape_symbol(names.value(v)) for v, name in written.items()}
+        spots = {escape_symbol(names.value(v)): Spot("parameter", n) for v, n in written.items()}
+        labels = _Labels(function, written)
         for block in function.blocks:
             for name, instruction in names.instructions(block):
-                place = module.metadata.place(instruction.attached(PLACE))
-                self.values[escape_symbol(name)] = replace(labels.of(instruction), place=place)
+                place = self.module.metadata.place(instruction.attached(PLACE))
+                spots[escape_symbol(name)] = replace(labels.of(instruction), place=place)
+                trail = [place, *place.callers] if place else [Place(self._inputs, 0, origin)]
+                self._trails[escape_symbol(name)] = trail + called_from
+                callers.setdefault(instruction.callee_name or "", trail + called_from)
+                if place:
+                    self.source_names.setdefault(clone, escape_symbol(trail[-1].function))
             own = escape_symbol(names.block(block.name))
-            self.blocks[own] = self._ends[own] = Spot("block", place=place)
+            self.blocks[own] = Spot("block", place=place)
+            self._constructs |= {f"{own}({x})": Spot(x, place=place) for x in ("branch", "arm")}
+        self.values |= spots
+        self.origins[clone], self.members[clone] = escape_symbol(origin), list(spots)
+        if clone in self.source_names and clone.startswith(("_Z", "_R", "_Q")):
+            stem = self.source_names[clone].partition("<")[0]
+            self._aliases[clone] = f"{stem}#{len(self._aliases) + 1}"
 
-    def _place_phis(self, facts: Database) -> None:
-        """A phi has no line of its own. It gets its loop's, or else that of one of its inputs."""
+    def _place_loops_and_phis(self, facts: Database) -> None:
+        """The back edge has the line of the `for`. A phi has no line of its own: it gets its
+        loop's, or else that of one of its inputs."""
+        for header, _, latch in facts["loop"]:
+            loop = Spot("loop", place=self.blocks[str(latch)].place)
+            self.blocks[str(header)] = self._constructs[f"{header}(loop)"] = loop
+            self._constructs[f"{header}(body)"] = replace(loop, kind="loop body")
         inputs: dict[object, list[str]] = {}
         for phi, _, value in facts["phi_input"]:
             inputs.setdefault(phi, []).append(str(value))
@@ -172,20 +179,18 @@ class Places:
             spot, around = self.values[str(name)], self.blocks[str(block)]
             if name in inputs:
                 sources = [self.values[each] for each in inputs[name] if each in self.values]
-                places = (each.place for each in ([around] if around.label == "loop" else sources))
+                places = (each.place for each in ([around] if around.kind == "loop" else sources))
                 self.values[str(name)] = replace(spot, place=next(filter(None, places), spot.place))
 
     def spot(self, name: object) -> Spot | None:
-        if not isinstance(name, str):
-            return None
-        if found := self.values.get(name) or self.blocks.get(name):
-            return found
-        construct = _CONSTRUCT.fullmatch(name)
-        if construct and construct[1] in self.blocks:
-            shape = construct[2]
-            block = (self._ends if shape == "branch" else self.blocks)[construct[1]]
-            return Spot(shape.replace("body", "loop body"), place=block.place)
-        return None
+        return self._spots.get(str(name))
+
+    def label(self, name: object) -> str:
+        return f"{spot.kind} {spot.name}".rstrip() if (spot := self.spot(name)) else ""
+
+    def trail(self, name: str) -> list[Place]:
+        """Where an instruction stands, and then the calls that lead there from the request."""
+        return self._trails.get(name, [Place(self._inputs, 0, self._request.function)])
 
     def place(self, name: object) -> Place | None:
         """In the user's own files: code inlined from a system header stands at its call."""
@@ -195,8 +200,8 @@ class Places:
         return next((each for each in chain if self._is_own(each.file)), chain[-1])
 
     def _is_own(self, file: str) -> bool:
-        inside = (Path(file).is_relative_to(each) for each in self._inputs if each)
-        return not os.path.isabs(file) or any(inside)
+        folders = filter(None, map(os.path.dirname, self._inputs.split(", ")))
+        return not os.path.isabs(file) or any(map(Path(file).is_relative_to, folders))
 
     @cached_property
     def _files(self) -> set[str]:
@@ -207,30 +212,40 @@ class Places:
     def own_files(self) -> list[str]:
         return sorted(filter(self._is_own, self._files))
 
-    def brief(self, place: Place | None) -> str:
+    def where(self, name: object) -> str:
         """`file:line`, without the folder unless two files have one name."""
-        if place is None:
+        if (place := self.place(name)) is None:
             return ""
-        name = os.path.basename(place.file)
-        is_clear = sum(os.path.basename(file) == name for file in self._files) == 1
-        return printable(f"{name if is_clear else place.file}:{place.line}")
+        last = os.path.basename(place.file)
+        is_clear = sum(os.path.basename(file) == last for file in self._files) == 1
+        return printable(f"{last if is_clear else place.file}:{place.line}")
 
     def short(self, name: str) -> str:
         """The request's own function goes without saying, and no other by a mangled name."""
-        function, colon, rest = name.removeprefix(self._root).partition(":")
+        function, colon, rest = name.removeprefix(f"{self.root}:").partition(":")
         return self._aliases.get(function, function) + colon + rest
 
+    def clones(self, function: str) -> list[str]:
+        """What a user may mean by the name of a clone, by a symbol, or by a name in the source."""
+        if function in self.origins:
+            return [function]
+        for names in (self.origins, self._aliases, self.source_names):
+            clones = [clone for clone, name in names.items() if name == function]
+            if len(origins := sorted({self.origins[clone] for clone in clones})) > 1:
+                raise InputError(f"`{function}` is overloaded; choose one of {', '.join(origins)}")
+            if clones:
+                return clones
+        return [self.root] if function == self._request.function else []
+
     def spellings(self, name: str) -> list[str]:
-        """The full names that a user may mean by `%x`, `x` or `function:%x`."""
-        if name in self.parameters:
-            return [self.parameters[name]]
-        found = [self._root + name, f"{self._root}%{name}"]
-        for clone, origin in self.origins.items():
-            if name.startswith(f"{origin}:"):
-                found.append(clone + name.removeprefix(origin))
-        for clone, alias in self._aliases.items():
-            if name.partition(":")[0] == alias:
-                found.append(clone + name.removeprefix(alias))
+        """The full names that a user may mean by `[FUNCTION:][%]NAME`. Both may hold colons."""
+        colons = (at for at, mark in enumerate(name) if mark == ":")
+        splits = [(self.clones(name[:at]), name[at + 1 :]) for at in colons]
+        found = []
+        for clones, local in [([self.root], name), *splits]:
+            if self.root in clones and local in self.parameters:
+                local = self.parameters[local].removeprefix(f"{self.root}:")
+            found += [f"{clone}:{each}" for clone in clones for each in (local, f"%{local}")]
         return found
 
     def at(self, text: str, among: Mapping[str, Spot]) -> list[str]:
@@ -261,18 +276,17 @@ class Places:
                 f"nothing is left at {text} once the code is optimised; "
                 f"the nearest lines are {', '.join(map(str, sorted(near))) or 'in other files'}"
             )
-        return sorted(depths, key=lambda name: (depths[name], among[name].label != "loop"))
+        return sorted(depths, key=lambda name: (depths[name], among[name].kind != "loop"))
 
-    def lines(self, file: str) -> list[str]:
-        """Empty if the file is not at hand."""
-        if file not in self._texts:
-            path = self._folder / file
-            try:
-                text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
-            except (OSError, ValueError):
-                text = ""
-            self._texts[file] = text.removesuffix("\n").split("\n") if text else []
-        return self._texts[file]
+    def _read(self, file: str) -> list[str]:
+        """No lines if the file is not at hand."""
+        path = self._folder / file
+        try:
+            text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+        except (OSError, ValueError):
+            return []
+        return text.removesuffix("\n").split("\n") if text else []
 
-    def source(self, place: Place) -> str:
-        return "".join(self.lines(place.file)[place.line - 1 : place.line])
+    def source(self, name: object) -> str:
+        place = self.place(name)
+        return "".join(self.lines(place.file)[place.line - 1 : place.line]) if place else ""

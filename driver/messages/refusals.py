@@ -1,15 +1,12 @@
 """Words the rules' refusals and warnings."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from gradalog.engine import Database, Row, unescape_symbol
+from gradalog.driver.messages.places import Places
+from gradalog.engine import Row, unescape_symbol
 from gradalog.extract.frontends.source_names import readable
-from gradalog.extract.prepare import Prepared
-from gradalog.extract.requests.request import Request
-from gradalog.ir.metadata import PLACE, Place
-from gradalog.ir.module import Module
-from gradalog.ir.names import Names
-from gradalog.ir.values import symbol
+from gradalog.ir.metadata import Place
 
 _TEXTS = {
     "no_rule": "a derivative flows through `{0}`, which has no body and no rule; add the file that "
@@ -91,68 +88,24 @@ _TEXTS = {
 }
 
 
-class Wording:
-    def __init__(
-        self,
-        prepared: Prepared,
-        request: Request,
-        fallback: str,
-        explain: Callable[[str, list[Row]], list[str]] | None = None,
-    ) -> None:
-        """`fallback` is the place to name where the IR has none. `explain` gives the text to put
-        after the message of each row."""
-        self._explain = explain
-        self.prepared, self.request, self.fallback = prepared, request, fallback
-        self.first_place = Place(fallback, 0, request.function)
-        """Of the messages that were last given."""
-        self._owners: dict[str, str] = {}
-        self._call_sites: dict[str, tuple[str, Place]] = {}
+class Message(NamedTuple):
+    place: Place
+    text: str
+    row: Row
 
-    def _places(self) -> tuple[dict[str, Place], dict[str, str]]:
-        module, places, plain = Module(self.prepared.text), {}, {}
-        later = set(self.prepared.origins)
-        for clone, origin in self.prepared.origins.items():
-            later.discard(clone)
-            function = module.function(clone)
-            names = Names(function)
-            for block in function.blocks:
-                for name, instruction in names.instructions(block):
-                    place = module.metadata.place(instruction.attached(PLACE))
-                    places[name] = place or Place(self.fallback, 0, symbol(origin))
-                    self._owners[name] = clone
-                    # Clones are listed callers first, so these sites form a tree.
-                    if (callee := instruction.callee_name or "") in later:
-                        self._call_sites.setdefault(callee, (clone, places[name]))
-        root = module.function(self.prepared.root)
-        for parameter, argument in zip(root.parameters, self.request.arguments, strict=True):
-            plain[Names(root).value(parameter.value)] = argument.source.name
-        return places, plain
 
-    def messages(
-        self, derived: Database, relation: str, texts: dict[str, str] = _TEXTS
-    ) -> list[str]:
-        """One message for each distinct row of `refusal` or `warning`."""
-        if not derived[relation]:
-            return []
-        places, plain = self._places()
-        lines: dict[tuple[str, int, str], tuple[str, Row]] = {}
-        for row in derived[relation]:
-            where, reason, detail = (unescape_symbol(str(cell)) for cell in row)
-            place = places.get(where, Place(self.fallback, 0, self.request.function))
-            text = texts.get(reason, f"{reason}: {{0}}") if "{" not in reason else "{0}"
-            shown = text.format(plain.get(detail, readable(detail.removeprefix("@"))))
-            line = f"{place}: in `{place.function}`: {shown}"
-            lines.setdefault((place.file, place.line, line), (self._chain(where, place), row))
-        found = [(line + chain, row) for (_, _, line), (chain, row) in sorted(lines.items())]
-        self.first_place = Place(*min(lines)[:2], "")
-        rows = [row for _, row in found]
-        proofs = self._explain(relation, rows) if self._explain else [""] * len(rows)
-        return [message + proof for (message, _), proof in zip(found, proofs, strict=True)]
-
-    def _chain(self, where: str, place: Place) -> str:
-        """The calls that lead from the request's function to an instruction."""
-        steps, owner = list(place.callers), self._owners.get(where)
-        while owner in self._call_sites:
-            owner, call = self._call_sites[owner]
-            steps += [call, *call.callers]
-        return "".join(f"; called from `{step.function}` at {step}" for step in steps)
+def messages(places: Places, rows: Iterable[Row], texts: dict[str, str] = _TEXTS) -> list[Message]:
+    """For rows like those of `refusal`: each distinct message once, in the order of the source."""
+    found: dict[tuple[str, int, str], Message] = {}
+    for row in rows:
+        where, reason, detail = map(str, row)
+        place, *calls = places.trail(where)
+        if (spot := places.spot(detail)) and spot.kind == "parameter":
+            detail = spot.name
+        else:
+            detail = readable(unescape_symbol(detail).removeprefix("@"))
+        cause = texts[reason].format(detail) if reason in texts else f"{reason}: {detail}"
+        text = f"{place}: in `{place.function}`: {cause}"
+        chain = "".join(f"; called from `{call.function}` at {call}" for call in calls)
+        found.setdefault((place.file, place.line, text), Message(place, text + chain, row))
+    return [found[key] for key in sorted(found)]

@@ -1,11 +1,8 @@
 """The one-line proofs that refusals and warnings quote."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-
 from gradalog.driver.messages.places import Places, printable, rule_place
-from gradalog.engine import Database, LimitReached, Row
+from gradalog.driver.messages.refusals import Message
+from gradalog.engine import Database, LimitReached
 from gradalog.engine.provenance.model import Fact, Model, relations_behind
 from gradalog.engine.provenance.phrases import Phrases
 from gradalog.engine.provenance.proofs import Proof, Prover
@@ -28,7 +25,7 @@ def _worded(proof: Proof, places: Places) -> str:
     phrases, steps, said = Phrases(places.short), list[str](), set[str]()
     line = _main_line(proof)
     for step in line:
-        place = places.brief(next(filter(None, map(places.place, step.fact.row)), None))
+        place = next(filter(None, map(places.where, step.fact.row)), "")
         is_news = bool(place) and place not in said
         if step in (line[0], line[-1]) or (is_news and len(steps) < 3):
             steps.append(phrases.fact(step.fact) + f" at {place}" * (is_news and bool(said)))
@@ -39,21 +36,17 @@ def _worded(proof: Proof, places: Places) -> str:
     return printable(f"by {rule}: {' <- '.join(steps)}")
 
 
-def short_proofs(
-    relation: str,
-    rows: Sequence[Row],
-    rules: Rules | None,
-    facts: Database,
-    find_places: Callable[[], Places],
+def with_proofs(
+    messages: list[Message], relation: str, rules: Rules | None, facts: Database, places: Places
 ) -> list[str]:
-    """For each row, a further line for its message."""
-    unproved = ["\n  `gradalog why` shows the proof"] * len(rows)
+    """Each message's text, with a further line."""
+    unproved = [f"{each.text}\n  `gradalog why` shows the proof" for each in messages]
     if rules is None or len(facts["located"]) > MOST_INSTRUCTIONS:
         return unproved
     try:
         derived = rules.derive(facts, relations_behind(rules.program, facts, [relation]))
     except LimitReached:
         return unproved
-    prover, places = Prover(Model(rules.program, facts, derived)), find_places()
-    proofs = (prover.prove(Fact(relation, row)) for row in rows)
-    return [f"\n  {_worded(proof, places)}" if proof else "" for proof in proofs]
+    prover = Prover(Model(rules.program, facts, derived))
+    proofs = ((each.text, prover.prove(Fact(relation, each.row))) for each in messages)
+    return [f"{text}\n  {_worded(proof, places)}" if proof else text for text, proof in proofs]

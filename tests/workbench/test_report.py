@@ -19,7 +19,7 @@ MARKUP = '</td><script>document.title = "ran"</script>'
 # Clicks as a reader would, and leaves what it sees in the title.
 READER = """
 const row = (number) => [...document.querySelectorAll("tr")].find(
-    (each) => each.firstChild.textContent == number);
+    (each) => each.firstElementChild.textContent == number);
 const opened = (target) => {
     target.dispatchEvent(new MouseEvent("click", {bubbles: true}));
     return document.getElementById("proof").innerText;
@@ -72,7 +72,7 @@ def test_a_click_opens_a_proof_in_chromium(page, tmp_path):
 def test_the_page_is_self_contained(page):
     assert not re.search(r"\b(src|href)=|url\(|@import", page)
     assert "default-src 'none'" in page
-    assert html.escape(MARKUP) in page
+    assert MARKUP in html.unescape(page)
     assert MARKUP not in page
 
 

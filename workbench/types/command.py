@@ -5,29 +5,9 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.stages import open_request
+from gradalog.workbench.subject import open_analysis
 from gradalog.workbench.types.results import TypeOptions, TypeResults, ValueTypes
-
-
-def _results(options: Namespace, line: CommandLine) -> TypeResults:
-    depth = TypeOptions.depth if options.depth is None else options.depth
-    chosen = TypeOptions(options.pointer_int_same, options.anything_is_float, depth)
-    if not any(path.is_dir() for path in line.sources):
-        if options.function is None:
-            raise InputError("name a snapshot folder, or inputs and a function with --function")
-        program, request, place = open_request(options, line)
-        return TypeResults(program.analyse(request, place), program.rules, chosen)
-    if len(line.sources) != 1 or line.linker_inputs:
-        raise InputError("name one snapshot folder")
-    if options.function or options.mode or options.wrt:
-        raise InputError(
-            "a snapshot has its request already; leave out --function, --mode and --wrt"
-        )
-    return TypeResults.from_snapshot(
-        line.sources[0], rules=line.rules, engine=line.engine, options=chosen
-    )
 
 
 def _in_full(value: ValueTypes) -> str:
@@ -41,7 +21,9 @@ def _in_full(value: ValueTypes) -> str:
 
 
 def types(options: Namespace, line: CommandLine) -> int:
-    results = _results(options, line)
+    depth = TypeOptions.depth if options.depth is None else options.depth
+    chosen = TypeOptions(options.pointer_int_same, options.anything_is_float, depth)
+    results = TypeResults(*open_analysis(options, line), chosen)
     values = [results.value(name) for name in options.value]
     signatures = [results.signature(name) for name in options.signature]
     calls = [results.call(name) for name in options.call]

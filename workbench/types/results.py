@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from gradalog.base.cache import cache_directory
 from gradalog.base.errors import InputError
-from gradalog.driver.flags import CommandLine
 from gradalog.driver.pipeline import Analysis
 from gradalog.driver.snapshots.snapshot import read_snapshot
-from gradalog.driver.stages import open_request
+from gradalog.engine import Database, escape_symbol, unescape_symbol
+from gradalog.engine.language.errors import suggest
+from gradalog.engine.provenance.model import Model
+from gradalog.extract.facts.rows import Rows
 from gradalog.extract.requests.request import MODES
 from gradalog.extract.rule_set import Rules
-from gradalog.ir.grammars import keep_tables_in
+from gradalog.ir.layout import Layout
 from gradalog.ir.module import Module
-from gradalog.workbench.types.facts import report_facts
-from gradalog.workbench.types.names import RESULT, Directory
-from gradalog.workbench.types.trees import DEFAULT_DEPTH, MAX_DEPTH, Trees, TypeTree, indexed
+from gradalog.ir.names import Names
+from gradalog.ir.types import Integer
+from gradalog.ir.values import Literal, Value, elements_of
+from gradalog.workbench.subject import Paths, command_line, open_analysis
+from gradalog.workbench.types.trees import Trees, TypeTree
 
-_Path = str | PathLike[str]
+MAX_DEPTH = 64
 _ANSWERS = ("any_float", "all_float", "any_pointer", "adds_as", "known_value")
+_BLANK = re.compile(r"zeroinitializer|undef|poison|null|false|0|0\.0+e\+00|0x[HKLMR]?0+")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class TypeOptions:
     """Bytes that are both a pointer and an integer are a pointer, and no conflict."""
     anything_is_float: bool = False
     """Zero and undefined bytes count for `any_float` and `all_float`."""
-    depth: int = DEFAULT_DEPTH
+    depth: int = 8
     """How many pointers deep a tree goes."""
 
     def __post_init__(self) -> None:
@@ -116,6 +119,33 @@ class Signature:
         }
 
 
+def _blank_parts(value: Value, layout: Layout) -> Iterator[int]:
+    if isinstance(value, Literal) and _BLANK.fullmatch(value.text):
+        yield from (leaf.offset for leaf in layout.leaves(value.type))
+    elif elements := elements_of(value):
+        for (offset, _), element in zip(layout.members(value.type), elements, strict=False):
+            yield from (offset + inner for inner in _blank_parts(element, layout))
+
+
+def report_facts(analysis: Analysis, module: Module, options: Sequence[str]) -> Database:
+    """The facts that only rules/diagnostics/type_report.dl reads."""
+    rows, root = Rows(), module.function(analysis.prepared.root)
+    for option in options:
+        rows.add("report_option", option)
+    functions = map(module.function, analysis.prepared.origins)
+    for operand in {v for each in functions for i in each.instructions() for v in i.operands}:
+        for offset in _blank_parts(operand, module.layout):
+            rows.add("blank_part", str(operand), offset)
+    for parameter, argument in zip(root.parameters, analysis.request.arguments, strict=True):
+        if isinstance(parameter.type, Integer) and "int" in (argument.source.scalar or ""):
+            rows.add("integer_parameter", Names(root).value(parameter.value))
+    return rows.database(["report_option", "blank_part", "integer_parameter"])
+
+
+def _shown(names: Sequence[str]) -> str:
+    return " | ".join(map(unescape_symbol, dict.fromkeys(names)))
+
+
 class TypeResults:
     """Make one with `from_files` or `from_snapshot`. A wrong name raises `InputError`."""
 
@@ -123,52 +153,45 @@ class TypeResults:
         self, analysis: Analysis, rules: Rules, options: TypeOptions | None = None
     ) -> None:
         self._analysis, self._rules, self.options = analysis, rules, options or TypeOptions()
-        module, facts = Module(analysis.prepared.text), analysis.facts
+        self._places = places = analysis.places()
         chosen = [o for o in ("pointer_int_same", "anything_is_float") if getattr(self.options, o)]
-        derived = rules.derive(
-            facts | report_facts(analysis, module, chosen), [*Trees.RELATIONS, *_ANSWERS]
-        )
-        self._trees = Trees(derived, self.options.depth)
-        self._answers = {relation: indexed(derived[relation]) for relation in _ANSWERS}
-        self._types, self._sizes = indexed(facts["value_type"]), indexed(facts["type_size"])
-        self._parameters, self._operands = indexed(facts["parameter"]), indexed(facts["operand"])
-        self._directory = Directory(analysis, module, self._types)
+        facts = analysis.facts | report_facts(analysis, places.module, chosen)
+        derived = rules.derive(facts, [*Trees.RELATIONS, *_ANSWERS])
+        self._trees = Trees(Model(rules.program, facts, derived), self.options.depth)
+        self._types = {str(value): str(type_) for value, type_ in facts["value_type"]}
+        self._callees = {str(row[0]): "" for row in facts["indirect_call"]}
+        self._callees |= {str(call): str(callee) for call, callee in facts["direct_call"]}
 
     @classmethod
     def from_files(
         cls,
-        inputs: _Path | Iterable[_Path],
+        inputs: Paths,
         function: str,
         *,
         flags: Sequence[str] = (),
         mode: str = "reverse",
-        rules: Iterable[_Path] = (),
+        rules: Paths = (),
         engine: str = "clingo",
         options: TypeOptions | None = None,
     ) -> TypeResults:
         """Of `function` as it is prepared for a derivative in `mode`. `flags` are a compiler's."""
         if mode not in MODES:
             raise InputError(f"there is no mode `{mode}`; choose one of {', '.join(MODES)}")
-        keep_tables_in(cache_directory() / "grammars")
-        line = CommandLine.parse(flags)
-        line.sources += map(Path, [inputs] if isinstance(inputs, str | PathLike) else inputs)
-        line.rules, line.engine = [*line.rules, *map(Path, rules)], engine
         asked = Namespace(function=function, mode=mode, wrt=None)
-        program, request, place = open_request(asked, line)
-        return cls(program.analyse(request, place), program.rules, options)
+        return cls(*open_analysis(asked, command_line(inputs, flags, rules, engine)), options)
 
     @classmethod
     def from_snapshot(
         cls,
-        folder: _Path,
+        folder: str | PathLike[str],
         *,
-        rules: Iterable[_Path] = (),
+        rules: Paths = (),
         engine: str = "clingo",
         options: TypeOptions | None = None,
     ) -> TypeResults:
         """The snapshot needs no derived relations, and is left as it is."""
-        keep_tables_in(cache_directory() / "grammars")
-        return cls(*read_snapshot(Path(folder), [*map(Path, rules)], engine), options)
+        line = command_line(folder, (), rules, engine)
+        return cls(*read_snapshot(line.sources[0], line.rules, engine), options)
 
     def with_options(self, options: TypeOptions) -> TypeResults:
         """Runs the rules again, on the same facts."""
@@ -177,33 +200,28 @@ class TypeResults:
     @property
     def functions(self) -> dict[str, str]:
         """The clones, the request's own first, each with the function that it was made from."""
-        return dict(self._directory.origins)
+        return {unescape_symbol(c): unescape_symbol(o) for c, o in self._places.origins.items()}
 
     def value(self, name: str) -> ValueTypes:
         """`[FUNCTION:]NAME`, a global such as `@g`, or a constant that is used, such as `i64 0`."""
-        return self._value(self._directory.find(name, self._types, "value"))
+        return self._value(self._find(name, self._types, "value"))
 
     def values(self, function: str | None = None) -> list[ValueTypes]:
         """Parameters, instructions and the result. A store stands for the value that it stores."""
-        clones = self._directory.clones(function)
-        names = (name for clone in clones for name in self._directory.members[clone])
-        return [self._value([name]) for name in names if name in self._types]
+        return [self._value([name]) for name in self._members(function, self._types)]
 
     def signature(self, function: str | None = None) -> Signature:
-        clones = self._directory.clones(function)
-        origin = self._directory.origins[clones[0]]
-        name = clones[0] if len(clones) == 1 else origin
-        arguments = [self._parameters.get(clone, []) for clone in clones]
-        return self._signature(name, origin, arguments, [f"{each}:{RESULT}" for each in clones])
+        clones = self._clones(function)
+        name = clones[0] if len(clones) == 1 else self._places.origins[clones[0]]
+        arguments = [self._trees.rest("parameter", clone) for clone in clones]
+        return self._signature([name], clones[0], arguments, [f"{c}:(result)" for c in clones])
 
     def call(self, name: str) -> Signature:
         """A call is named like a value. One without a result is `BLOCK#INDEX`."""
-        return self._call(self._directory.find(name, self._callees, "call"))
+        return self._call(self._find(name, self._callees, "call"))
 
     def calls(self, function: str | None = None) -> list[Signature]:
-        clones = self._directory.clones(function)
-        names = (name for clone in clones for name in self._directory.members[clone])
-        return [self._call([name]) for name in names if name in self._callees]
+        return [self._call([name]) for name in self._members(function, self._callees)]
 
     def dump(self) -> str:
         lines = []
@@ -227,49 +245,70 @@ class TypeResults:
             ]
         }
 
-    @cached_property
-    def _callees(self) -> dict[str, str | None]:
-        facts, origins = self._analysis.facts, self._directory.origins
-        direct = indexed(facts["direct_call"]).items()
-        named = {call: origins.get(callee, callee) for call, (callee,) in direct}
-        return {**dict.fromkeys(indexed(facts["indirect_call"])), **named}
+    def _clones(self, function: str | None) -> list[str]:
+        places = self._places
+        if function is None:
+            return [places.root]
+        if clones := places.clones(escape_symbol(function)):
+            return clones
+        if function in self._analysis.prepared.seen_through:
+            raise InputError(
+                f"`{function}` was inlined into its callers, or is never called; "
+                "mark it `noinline`, or ask about it as the function itself"
+            )
+        origins, asked = [*dict.fromkeys(places.origins.values())], self._analysis.request.function
+        known = [*origins, *places.source_names.values(), *places.origins]
+        remedy = suggest(function, known, f"there are {', '.join(origins[:10])}")
+        raise InputError(f"no function `{function}` is reached from `{asked}`; {remedy}")
+
+    def _members(self, function: str | None, among: Collection[str]) -> list[str]:
+        lists = ([*self._places.members[c], f"{c}:(result)"] for c in self._clones(function))
+        return [name for names in lists for name in names if name in among]
+
+    def _find(self, name: str, among: Collection[str], noun: str) -> list[str]:
+        """What the name means in each clone."""
+        places, written = self._places, escape_symbol(name)
+        as_result = re.sub(r"\breturn$", "(result)", written)
+        for spellings in ([written], places.spellings(written), places.spellings(as_result)):
+            if found := [each for each in spellings if each in among]:
+                return found
+        function, _, local = name.rpartition(":")
+        choices = [each.rpartition(":")[2] for each in self._members(function or None, among)]
+        if not function:
+            choices += [each for each in among if ":" not in each]
+            choices += [each for each, full in places.parameters.items() if full in among]
+        remedy = suggest(local, choices, "a dump of all types lists those that are left")
+        owner = function or self._analysis.request.function
+        raise InputError(f"`{owner}` has no {noun} `{local}`; {remedy}")
 
     def _call(self, calls: list[str]) -> Signature:
-        arguments = [self._operands.get(call, []) for call in calls]
-        return self._signature(self._shown(calls), self._callees[calls[0]], arguments, calls)
+        arguments = [self._trees.rest("operand", call) for call in calls]
+        return self._signature(calls, self._callees[calls[0]], arguments, calls)
 
     def _signature(
-        self,
-        name: str,
-        function: str | None,
-        numbered: list[list[tuple[int, str]]],
-        results: list[str],
+        self, names: list[str], callee: str, numbered: list[list[Any]], results: list[str]
     ) -> Signature:
         lists = [[value for _, value in sorted(each) if value in self._types] for each in numbered]
         arguments = tuple(self._value(values) for values in zip(*lists, strict=True))
         result = self._value(results) if results[0] in self._types else None
-        return Signature(name, function, arguments, result)
-
-    def _shown(self, names: Sequence[str]) -> str:
-        return " | ".join(dict.fromkeys(names))
+        function = unescape_symbol(self._places.origins.get(callee, callee))
+        return Signature(_shown(names), function or None, arguments, result)
 
     def _value(self, names: Sequence[str]) -> ValueTypes:
         """What holds of a value in whichever of several clones."""
-        answers, (ir_type,) = self._answers, self._types[names[0]]
-        tree = self._trees.of(names)
-        floats = [name for name in names if name in answers["any_float"]]
-        adding = {kind for name in names for kind in answers["adds_as"].get(name, ())}
+        ir_type, tree = self._types[names[0]], self._trees.of(names)
+        answers = {each: [self._trees.rest(each, name) for name in names] for each in _ANSWERS}
+        adding, numbers = set[str]().union(*answers["adds_as"]), answers["known_value"]
         disputed = any(each.kind == "conflict" for each in tree.fields)
-        numbers = [answers["known_value"].get(name, ()) for name in names]
         return ValueTypes(
-            self._shown(names),
-            ir_type,
-            self._sizes[ir_type][0],
+            _shown(names),
+            unescape_symbol(ir_type),
+            self._trees.rest("type_size", ir_type)[0],
             tree,
-            any_float=bool(floats),
-            all_float=all(name in answers["all_float"] for name in names) and not disputed,
-            any_pointer=any(name in answers["any_pointer"] for name in names),
+            any_float=any(answers["any_float"]),
+            all_float=all(answers["all_float"]) and not disputed,
+            any_pointer=any(answers["any_pointer"]),
             adding_type=adding.pop() if len(adding) == 1 and not disputed else None,
-            known_values=frozenset(n for each in numbers for n in each) if all(numbers) else None,
+            known_values=frozenset[int]().union(*numbers) if all(numbers) else None,
             _trees=self._trees,
         )

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
-from gradalog.engine import Database, unescape_symbol
+from gradalog.engine.provenance.model import Model
 
-DEFAULT_DEPTH = 8
-MAX_DEPTH = 64
 MAX_FIELDS = 256
 """A tree goes past its first pointers only as deep as it can with this many fields."""
 
@@ -88,16 +86,6 @@ class TypeTree:
         return {"fields": [each.to_json() for each in self.fields]}
 
 
-def indexed(rows: Iterable[Sequence[Any]], width: int = 1) -> dict[Any, list[Any]]:
-    """The rest of each row by its first `width` columns. A single column is not a tuple."""
-    index = defaultdict(list)
-    for row in rows:
-        cells = tuple(unescape_symbol(c) if isinstance(c, str) else c for c in row)
-        key, rest = cells[:width], cells[width:]
-        index[key[0] if width == 1 else key].append(rest[0] if len(rest) == 1 else rest)
-    return dict(index)
-
-
 @dataclass
 class _Draft:
     """The verdicts that fall on one place of a tree."""
@@ -113,64 +101,31 @@ _Drafts = dict[tuple[int, int], _Draft]
 class Trees:
     RELATIONS = (
         *("kind_join", "register_verdict", "register_candidate", "points_to"),
-        *("cell_verdict", "cell_candidate", "cell_width", "cell_target", "cell_hidden"),
+        *("cell_verdict", "cell_width", "cell_target", "cell_hidden"),
     )
 
-    def __init__(self, derived: Database, depth: int) -> None:
-        self._depth, self._room = depth, 0
-        self._joins = indexed(derived["kind_join"], 2)
-        self._registers = indexed(derived["register_verdict"])
-        self._register_candidates = indexed(derived["register_candidate"], 2)
-        self._points_to = indexed(derived["points_to"], 2)
-        self._cells = indexed(derived["cell_verdict"])
-        self._cell_candidates = indexed(derived["cell_candidate"], 3)
-        self._widths = indexed(derived["cell_width"], 3)
-        self._targets = indexed(derived["cell_target"], 3)
-        self._hidden = indexed(derived["cell_hidden"], 4)
-        self._seen_from: dict[frozenset[_Location], _Drafts] = {}
+    def __init__(self, model: Model, depth: int) -> None:
+        self._model, self._depth, self._room = model, depth, 0
+        self._seen_from = cache(self._memory)
+
+    def rest(self, relation: str, *start: str | int) -> list[Any]:
+        """The rest of each row that begins so. A single column is not a tuple."""
+        rests = (row[len(start) :] for row in self._model.matching(relation, *start))
+        return [rest[0] if len(rest) == 1 else rest for rest in rests]
 
     def join(self, kinds: Iterable[str]) -> str:
-        return reduce(lambda first, second: str(self._joins[first, second][0]), kinds, "unknown")
+        return reduce(lambda one, other: self.rest("kind_join", one, other)[0], kinds, "unknown")
 
     def of(self, values: Iterable[str]) -> TypeTree:
-        """The one tree of a value in several clones."""
+        """The one tree of a value in several clones. Levels are left out whole, so that one large
+        branch does not crowd out the others."""
         drafts: _Drafts = defaultdict(_Draft)
         for value in values:
             for offset, size, kind in self._runs(value):
                 draft = drafts[offset, 0]
-                draft.kinds.update(self._register_candidates.get((value, offset), [kind]))
+                draft.kinds.update(self.rest("register_candidate", value, offset) or [kind])
                 draft.sizes.add(size)
-                draft.targets.update(self._points_to.get((value, offset), ()))
-        return self._deepest(drafts)
-
-    def _runs(self, value: str) -> Iterator[tuple[int, int, str]]:
-        """Neighbouring pieces of one integer are put together again if their verdicts agree."""
-        runs: list[tuple[int, int, str, int]] = []
-        for offset, size, kind, start in sorted(self._registers.get(value, ())):
-            if runs and runs[-1][2:] == (kind, start) and sum(runs[-1][:2]) == offset:
-                offset, before, _, _ = runs.pop()
-                size += before
-            runs.append((offset, size, kind, start))
-        return (run[:3] for run in runs)
-
-    def _memory(self, locations: frozenset[_Location]) -> _Drafts:
-        drafts: _Drafts = defaultdict(_Draft)
-        for holder, start, own in locations:
-            for offset, stride, kind in self._cells.get(holder, ()):
-                cell = holder, offset, stride
-                sizes, period = self._widths.get(cell, ()), math.gcd(own, stride)
-                if period:  # an address that moves byte by byte still meets whole scalars
-                    period = max([period, *sizes])
-                distance = (offset - start) % period if period else offset - start
-                if distance >= 0 and (holder, own, offset, stride) not in self._hidden:
-                    draft = drafts[distance, period]
-                    draft.kinds.update(self._cell_candidates.get(cell, [kind]))
-                    draft.sizes.update(sizes)
-                    draft.targets.update(self._targets.get(cell, ()))
-        return _without_repeats(drafts)
-
-    def _deepest(self, drafts: _Drafts) -> TypeTree:
-        """Levels are left out whole, so that one large branch does not crowd out the others."""
+                draft.targets.update(self.rest("points_to", value, offset))
         fitting = TypeTree()
         for depth in range(1, self._depth + 1):
             self._room = MAX_FIELDS
@@ -180,25 +135,46 @@ class Trees:
             fitting = tree
         return fitting
 
+    def _runs(self, value: str) -> Iterator[tuple[int, int, str]]:
+        """Neighbouring pieces of one integer are put together again if their verdicts agree."""
+        runs: list[tuple[int, int, str, int]] = []
+        for offset, size, kind, start in sorted(self.rest("register_verdict", value)):
+            if runs and runs[-1][2:] == (kind, start) and sum(runs[-1][:2]) == offset:
+                offset, before, _, _ = runs.pop()
+                size += before
+            runs.append((offset, size, kind, start))
+        return (run[:3] for run in runs)
+
+    def _memory(self, locations: frozenset[_Location]) -> _Drafts:
+        drafts: _Drafts = defaultdict(_Draft)
+        for holder, start, own in locations:
+            for offset, stride, kind in self.rest("cell_verdict", holder):
+                sizes = self.rest("cell_width", holder, offset, stride)
+                if period := math.gcd(own, stride):
+                    period = max([period, *sizes])  # moving byte by byte still meets whole scalars
+                distance = (offset - start) % period if period else offset - start
+                if distance >= 0 and not self.rest("cell_hidden", holder, own, offset, stride):
+                    draft = drafts[distance, period]
+                    draft.kinds.add(kind)
+                    draft.sizes.update(sizes)
+                    draft.targets.update(self.rest("cell_target", holder, offset, stride))
+        return _without_repeats(drafts)
+
     def _tree(self, drafts: _Drafts, outer: _Trail, depth: int) -> TypeTree:
         self._room -= len(drafts)
         fields = []
         for (offset, period), draft in sorted(drafts.items()):
-            kind = self.join(draft.kinds)
+            kind, size = self.join(draft.kinds), max(draft.sizes, default=None)
             rivals = sorted(draft.kinds - {"unknown", "anything"}) if kind == "conflict" else ()
-            pointee = None
-            if "pointer" in draft.kinds:
-                pointee = self._behind(frozenset(draft.targets), outer, depth)
-            size = max(draft.sizes, default=None)
+            is_pointer = "pointer" in draft.kinds
+            pointee = self._behind(frozenset(draft.targets), outer, depth) if is_pointer else None
             fields.append(TypeField(offset, period, size, kind, tuple(rivals), pointee))
         return TypeTree(tuple(fields))
 
     def _behind(self, locations: frozenset[_Location], outer: _Trail, depth: int) -> TypeTree:
         if locations in outer:
             return TypeTree(recurs=len(outer) - outer.index(locations))
-        if locations not in self._seen_from:
-            self._seen_from[locations] = self._memory(locations)
-        drafts = self._seen_from[locations]
+        drafts = self._seen_from(locations)
         if drafts and outer and (len(outer) >= depth or self._room < 0):
             return TypeTree(truncated=True)
         return self._tree(drafts, (*outer, locations), depth)
