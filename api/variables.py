@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gradalog.extract.declared import DebugTypes
+from gradalog.extract.declared import DebugNode
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 
@@ -31,12 +31,11 @@ class Variable:
 
 
 def _laid_out(module: Module, node: str, variable: Variable) -> Variable:
-    types, shape = DebugTypes(module), list[str]()
-    while (fields := types.bare(node)[1]).get("tag") == "DW_TAG_array_type":
-        ranges = map(module.metadata.fields, module.metadata.items(fields["elements"]))
-        shape += [each.get("count", "") for each in ranges]
-        node = fields["baseType"]
-    scalar = "bool" if fields.get("encoding") == "DW_ATE_boolean" else types.scalar(node) or ""
+    type_, shape = DebugNode(module.metadata, node), list[str]()
+    while type_.tag == "array":
+        shape += [axis.fields.get("count", "") for axis in type_.listed()]
+        type_ = type_.linked()
+    scalar = "bool" if type_.encoding == "boolean" else type_.scalar or ""
     with suppress(TypeError, ValueError):
         dtype = np.dtype(_DTYPES.get(scalar, scalar.removesuffix("_t")))
         lengths = tuple(map(int, shape))
@@ -62,7 +61,7 @@ def variables(module: Module) -> tuple[Variable, ...]:
             in_columns=symbol(name).startswith("_Q"),
             is_per_thread="thread_local" in definition.placement,
         )
-        if definition.keyword == "constant" or DebugTypes(module).is_constant(about["type"]):
+        if definition.keyword == "constant" or DebugNode(metadata, about["type"]).is_constant:
             found.append(replace(variable, obstacle="is a constant"))
         else:
             found.append(_laid_out(module, about["type"], variable))

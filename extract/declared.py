@@ -1,5 +1,7 @@
 """What the source declares about memory: debug info, alias tags and the IR's own types."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -16,8 +18,8 @@ from gradalog.ir.values import symbol
 LISTED_SCALARS = 64
 """An array inside a struct is described element by element up to this length."""
 
-_QUALIFIERS = {f"DW_TAG_{word}_type" for word in ("const", "volatile", "restrict", "atomic")}
-_POINTERS = {f"DW_TAG_{word}_type" for word in ("pointer", "reference", "rvalue_reference")}
+_TRANSPARENT = ("typedef", "const", "volatile", "restrict", "atomic")
+POINTERS = ("pointer", "reference", "rvalue_reference")
 _INTEGER_TAGS = {"int", "long", "long long", "short", "_Bool", "bool", "__int128"}
 
 
@@ -128,126 +130,123 @@ def copy_layout(metadata: Metadata, node: str) -> DeclaredLayout:
     return DeclaredLayout([(int(offset.split()[1]), 0, kind, 2) for offset, kind in tagged if kind])
 
 
-class DebugTypes:
+class DebugNode:
+    """A node of debug info. A type is seen through its typedefs and qualifiers."""
+
+    def __init__(self, metadata: Metadata, node: str) -> None:
+        self.metadata, self._is_const = metadata, False
+        while True:
+            self.node, self.fields = node, metadata.fields(node)
+            self.tag = self.fields.get("tag", "").removeprefix("DW_TAG_").removesuffix("_type")
+            if self.tag not in _TRANSPARENT:
+                break
+            self._is_const |= self.tag == "const"
+            node = self.fields.get("baseType", "")
+        self.name, self.flags = self.fields.get("name", ""), self.fields.get("flags", "")
+        self.encoding = self.fields.get("encoding", "").removeprefix("DW_ATE_")
+
+    def linked(self, field: str = "baseType") -> DebugNode:
+        return DebugNode(self.metadata, self.fields.get(field, ""))
+
+    def listed(self, field: str = "elements") -> list[DebugNode]:
+        nodes = self.metadata.items(self.fields.get(field, ""))
+        return [DebugNode(self.metadata, node) for node in nodes]
+
+    def bytes(self, field: str = "size") -> int:
+        return int(self.fields.get(field, 0)) // 8
+
+    @property
+    def element(self) -> DebugNode:
+        return self.linked().element if self.tag == "array" else self
+
+    @property
+    def is_constant(self) -> bool:
+        return self._is_const or self.element._is_const
+
+    @property
+    def lends_only(self) -> bool:
+        """It is a pointer through which Rust does not write."""
+        return bool(re.match(r"\*const |&(?!mut )", self.name))
+
+    @property
+    def scalar(self) -> str | None:
+        """The C type of its numbers."""
+        element = self.element
+        encoding, bits = element.encoding, 8 * element.bytes()
+        if encoding == "float":
+            wide = "long double" if element.name == "long double" else None
+            return {32: "float", 64: "double"}.get(bits, wide)
+        if re.fullmatch(r"(un)?signed(_char)?|boolean", encoding) and bits <= 64:
+            return f"{'u' * (not encoding.startswith('signed'))}int{bits}_t"
+        return None
+
+
+class _Layouts:
     def __init__(self, module: Module) -> None:
-        self._metadata = module.metadata
         self._x86 = module.triple.startswith("x86")
         self._names: dict[str, str] = {}
         self._known: dict[str, list[_Field]] = {}
         self.layouts: dict[str, DeclaredLayout] = {}
 
-    def bare(self, node: str) -> tuple[str, dict[str, str], bool]:
-        """The type behind typedefs and qualifiers, its fields, and whether it was const."""
-        fields, constant = self._metadata.fields(node), False
-        while fields.get("tag") in _QUALIFIERS or fields.get("tag") == "DW_TAG_typedef":
-            constant |= fields["tag"] == "DW_TAG_const_type"
-            node = fields.get("baseType", "")
-            fields = self._metadata.fields(node)
-        return node, fields, constant
-
-    def element(self, node: str) -> str:
-        while (fields := self.bare(node)[1]).get("tag") == "DW_TAG_array_type":
-            node = fields["baseType"]
-        return node
-
-    def is_constant(self, node: str) -> bool:
-        """It is const, or an array of const elements."""
-        return self.bare(node)[2] or self.bare(self.element(node))[2]
-
-    def lends_only(self, node: str) -> bool:
-        """It is a pointer through which Rust does not write."""
-        return bool(re.match(r"\*const |&(?!mut )", self.bare(node)[1].get("name", "")))
-
-    def scalar(self, node: str) -> str | None:
-        fields = self.bare(self.element(node))[1]
-        encoding, bits = fields.get("encoding", ""), int(fields.get("size", 0))
-        if encoding == "DW_ATE_float":
-            wide = "long double" if fields["name"] == "long double" else None
-            return {32: "float", 64: "double"}.get(bits, wide)
-        if re.fullmatch(r"DW_ATE_((un)?signed(_char)?|boolean)", encoding) and bits <= 64:
-            return f"{'u' * (not encoding.startswith('DW_ATE_signed'))}int{bits}_t"
-        return None
-
-    def layout(self, node: str) -> str | None:
-        node, fields, _ = self.bare(self.element(node))
-        if node not in self._names:
-            if "size" not in fields or fields.get("encoding", "").endswith("_char"):
-                return None
-            name = self._names[node] = f"{fields.get('name', 'type')}#{len(self._names)}"
-            members = self._fields(node)
-            is_struct = fields["class"] == "DICompositeType"
+    def name_of(self, type_: DebugNode) -> str | None:
+        type_ = type_.element
+        if type_.node not in self._names and type_.bytes() and not type_.encoding.endswith("_char"):
+            name = self._names[type_.node] = f"{type_.name or 'type'}#{len(self._names)}"
             # A struct that ends in a flexible array is no element of an array.
-            size = 0 if self._is_flexible(fields) else int(fields["size"]) // 8
-            self.layouts[name] = _as_array(members, size, 2 if is_struct else 1)
-        return self._names[node]
+            members = [each for each in type_.listed() if each.tag == "member"]
+            size = 0 if members and "size" not in members[-1].fields else type_.bytes()
+            grade = 2 if type_.fields["class"] == "DICompositeType" else 1
+            self.layouts[name] = _as_array(self._fields(type_), size, grade)
+        return self._names.get(type_.node)
 
-    def members(self, fields: dict[str, str]) -> list[dict[str, str]]:
-        return [self._metadata.fields(n) for n in self._metadata.items(fields.get("elements", ""))]
-
-    def _is_flexible(self, fields: dict[str, str]) -> bool:
-        members = [m for m in self.members(fields) if m.get("tag") == "DW_TAG_member"]
-        return bool(members) and "size" not in members[-1]
-
-    def _float_kind(self, bits: int, name: str) -> str:
+    def _float_kind(self, size: int, name: str = "") -> str:
         wide = "x86_fp80" if self._x86 and "128" not in name else "fp128"
-        return {16: "half", 32: "float", 64: "double"}.get(bits, wide)
+        return {2: "half", 4: "float", 8: "double"}.get(size, wide)
 
-    def _fields(self, node: str, depth: int = 0) -> list[_Field]:
-        if node not in self._known:
-            self._known[node] = _listed(self._each_field(node, depth), depth)
-        return self._known[node]
+    def _fields(self, type_: DebugNode, depth: int = 0) -> list[_Field]:
+        if type_.node not in self._known:
+            self._known[type_.node] = _listed(self._each_field(type_, depth), depth)
+        return self._known[type_.node]
 
-    def _each_field(self, node: str, depth: int) -> Iterator[_Field]:
-        fields = self.bare(node)[1]
-        tag, encoding, bits = fields.get("tag"), fields.get("encoding"), int(fields.get("size", 0))
-        if tag in _POINTERS:
-            yield _Field(0, "pointer", pointee=self.layout(fields.get("baseType", "")))
-        elif encoding == "DW_ATE_float":
-            yield _Field(0, self._float_kind(bits, fields["name"]))
-        elif encoding == "DW_ATE_complex_float":
-            yield from (_Field(at, self._float_kind(bits // 2, "")) for at in (0, bits // 16))
-        elif (encoding or tag == "DW_TAG_enumeration_type") and bits > 8:
+    def _each_field(self, type_: DebugNode, depth: int) -> Iterator[_Field]:
+        size = type_.bytes()
+        if type_.tag in POINTERS:
+            yield _Field(0, "pointer", pointee=self.name_of(type_.linked()))
+        elif type_.encoding == "float":
+            yield _Field(0, self._float_kind(size, type_.name))
+        elif type_.encoding == "complex_float":
+            yield from (_Field(at, self._float_kind(size // 2)) for at in (0, size // 2))
+        elif (type_.encoding or type_.tag == "enumeration") and size > 1:
             yield _Field(0, "integer")
-        elif tag == "DW_TAG_array_type":
-            element = self.element(node)
-            if size := int(self.bare(element)[1].get("size", 0)) // 8:
-                inner = self._fields(element, depth + 1)
-                yield from _repeated(inner, size, bits // 8 // size or None)
-        else:
-            for member in self.members(fields):
-                stored = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
-                if not stored or re.search("BitField|Static|Virtual", member.get("flags", "")):
-                    continue
-                for each in self._fields(member["baseType"], depth + 1):
-                    offset = each.offset + int(member.get("offset", 0)) // 8
-                    certain = each.certain and tag != "DW_TAG_union_type"
-                    yield replace(each, offset=offset, certain=certain)
+        elif type_.tag == "array" and (step := type_.element.bytes()):
+            yield from _repeated(self._fields(type_.element, depth + 1), step, size // step or None)
+        for member in type_.listed():
+            is_stored = member.tag in ("member", "inheritance")
+            if is_stored and not re.search("BitField|Static|Virtual", member.flags):
+                for each in self._fields(member.linked(), depth + 1):
+                    at = each.offset + member.bytes("offset")
+                    yield replace(each, offset=at, certain=each.certain and type_.tag != "union")
 
 
 def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str, DeclaredLayout]]:
     """Without debug info, a parameter has its name in the IR and nothing more."""
-    types = DebugTypes(module)
-    variables: dict[str, tuple[dict[str, str], bool]] = {}
+    layouts, variables, sources = _Layouts(module), dict[str, tuple[DebugNode, str]](), []
     for record, value, node, expression in own_variables(module, name):
-        variable = module.metadata.fields(node)
-        if "arg" in variable and "name" in variable and not expression:
-            variables.setdefault(value, (variable, record == "declare"))
-    sources = []
+        variable = DebugNode(module.metadata, node)
+        if "arg" in variable.fields and variable.name and not expression:
+            variables.setdefault(value, (variable, record))
     for index, parameter in enumerate(module.header(name).parameters):
         if parameter.name not in variables:
-            is_result = hidden_result(parameter.attributes) is not None
-            own = "result" if is_result else symbol(parameter.name) or f"arg{index}"
-            sources.append(Source(own))
+            own = "result" if hidden_result(parameter.attributes) else symbol(parameter.name)
+            sources.append(Source(own or f"arg{index}"))
             continue
-        variable, in_memory = variables[parameter.name]
-        node, fields, _ = types.bare(variable.get("type", ""))
-        if in_memory or fields.get("tag") in _POINTERS:
-            pointee = node if in_memory else fields.get("baseType", "")
+        variable, record = variables[parameter.name]
+        type_ = variable.linked("type")
+        if record == "declare" or type_.tag in POINTERS:
+            held = type_ if record == "declare" else type_.linked()
             is_copy = by_value(parameter.attributes) is not None
-            read_only = is_copy or types.is_constant(pointee) or types.lends_only(node)
-            sources.append(
-                Source(variable["name"], types.layout(pointee), types.scalar(pointee), read_only)
-            )
+            read_only = is_copy or held.is_constant or type_.lends_only
+            sources.append(Source(variable.name, layouts.name_of(held), held.scalar, read_only))
         else:
-            sources.append(Source(variable["name"], scalar=types.scalar(node)))
-    return sources, types.layouts
+            sources.append(Source(variable.name, scalar=type_.scalar))
+    return sources, layouts.layouts

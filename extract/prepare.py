@@ -7,10 +7,9 @@ from functools import partial
 from gradalog.base.errors import InputError
 from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
-from gradalog.extract.passes.dispatch import with_dispatchers
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.lowering import lower_functions
-from gradalog.extract.passes.promotion import promote_calls
+from gradalog.extract.passes.promotion import promote_calls, with_dispatchers
 from gradalog.extract.passes.rebasing import rebase_pointers
 from gradalog.extract.passes.simplify import companions, optimise, reached_part
 from gradalog.extract.rule_set import Rules
@@ -112,25 +111,13 @@ class CloneCache:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._entries: dict[tuple[str, str], Prepared] = {}
-
-    def __len__(self) -> int:
-        return len(self._entries)
+        self.entries: dict[tuple[str, str], Prepared] = {}
 
     def get(
         self, program: Module, function: str, mode: str, excluded: Collection[str] = ()
     ) -> Prepared:
-        if (function, mode) not in self._entries:
-            # Split mode is reverse mode in two halves, and is prepared alike.
-            twin = {"split": "reverse", "reverse": "split"}.get(mode, "")
-            self._entries[function, mode] = self._entries.get((function, twin)) or prepare(
-                program, function, mode, self._rules, excluded
-            )
-        return self._entries[function, mode]
-
-    def origin(self, function: str, mode: str, clone: str) -> str:
-        """The program's function from which a clone was made."""
-        return self._entries[function, mode].origins[clone]
-
-    def clear(self) -> None:
-        self._entries.clear()
+        # Split mode is reverse mode in two halves, and is prepared alike.
+        key = function, "reverse" if mode == "split" else mode
+        if key not in self.entries:
+            self.entries[key] = prepare(program, function, mode, self._rules, excluded)
+        return self.entries[key]

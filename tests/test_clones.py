@@ -37,21 +37,21 @@ def test_entries_are_kept_by_function_and_mode(program, clones):
     assert clones.get(program, "f", "reverse") is first
     assert clones.get(program, "f", "forward") is not first
     assert clones.get(program, "square", "reverse") is not first
-    assert len(clones) == 3
+    assert len(clones.entries) == 3
 
 
 def test_each_call_site_has_a_clone_that_knows_its_origin(program, clones):
     prepared = clones.get(program, "f", "reverse")
     body = Module(prepared.text).function(prepared.root).instructions()
     callees = {each.callee_name for each in body if each.callee_name}
-    assert clones.origin("f", "reverse", prepared.root) == "f"
-    assert [clones.origin("f", "reverse", name) for name in callees] == ["square", "square"]
+    assert prepared.origins[prepared.root] == "f"
+    assert [prepared.origins[name] for name in callees] == ["square", "square"]
 
 
 def test_clearing_prepares_afresh(program, clones):
     first = clones.get(program, "f", "reverse")
-    clones.clear()
-    assert len(clones) == 0
+    clones.entries.clear()
+    assert len(clones.entries) == 0
     again = clones.get(program, "f", "reverse")
     assert again is not first
     assert again == first

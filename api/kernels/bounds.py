@@ -13,7 +13,7 @@ from gradalog.emit.bounds.loans import Lending, Loan, lend
 from gradalog.emit.plan import BoundsPlan
 from gradalog.extract.declared import Source
 from gradalog.extract.facts.module import extract_facts
-from gradalog.extract.passes.dispatch import with_dispatchers
+from gradalog.extract.passes.promotion import with_dispatchers
 from gradalog.extract.passes.rebasing import rebase_pointers
 from gradalog.extract.passes.simplify import reached_part, simplify
 from gradalog.extract.requests.request import Argument, Request

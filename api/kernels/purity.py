@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gradalog.extract.passes.simplify import reached_part
-from gradalog.extract.passes.substitutes import with_substitutes
+from gradalog.extract.passes.simplify import reached_part, with_substitutes
 from gradalog.ir.module import Module
 from gradalog.ir.stripping import strip_debug_info
 from gradalog.kernels.kernel import Kernel, Writer

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from pathlib import Path
 
 from gradalog.emit.formulas import PURE
-from gradalog.extract.frontends.c_sources import runtime_ir
+from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
@@ -167,4 +167,4 @@ def sources(module: Module) -> list[str]:
     names = [
         file for file, calls in _PARTS.items() if any(f"gradalog.{c}" in module for c in calls)
     ]
-    return [runtime_ir(Path(__file__).with_name(name)) for name in (*names, "tape.c")]
+    return [portable_ir(Path(__file__).with_name(n), is_runtime=True) for n in (*names, "tape.c")]

@@ -10,11 +10,7 @@ from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
-from gradalog.extract.frontends.spellings import (
-    mentions_attributes,
-    respelled,
-    with_probes_answered,
-)
+from gradalog.extract.frontends import attributes
 from gradalog.extract.frontends.toolchain import (
     check_room,
     diagnostics,
@@ -42,16 +38,15 @@ _X_LANGUAGES = {
     "rust": "rust",
     "ir": "ir",
 }
-_FORTRAN_FLAGS = (
-    "-I", "-D", "-U", "-J", "-module-dir", "-cpp", "-nocpp", "-march=", "-mcpu=", "-mtune=",
-    "-fdefault-", "-ffixed-", "-ffree-form", "-fimplicit-none", "-ffast-math", "-ffp-contract=",
-    "-fbackslash", "-fconvert=", "-fno-underscoring", "-fstack-arrays", "-fopenmp", "-std=f",
-)  # fmt: skip
 _RUST_FLAGS = ("--edition=", "--cfg=")
-_NOT_FOR_CLANG = (
-    *_RUST_FLAGS, "-J", "-module-dir", "-cpp", "-nocpp", "-fdefault-real", "-fdefault-integer",
+_FORTRAN_ONLY = (
+    "-J", "-module-dir", "-cpp", "-nocpp", "-fdefault-real", "-fdefault-integer",
     "-fdefault-double", "-ffixed-form", "-ffixed-line", "-ffree-form", "-fimplicit-none",
     "-fbackslash", "-fconvert=", "-fno-underscoring", "-fstack-arrays", "-std=f",
+)  # fmt: skip
+_FORTRAN_FLAGS = (
+    *_FORTRAN_ONLY, "-I", "-D", "-U", "-march=", "-mcpu=", "-mtune=", "-fdefault-", "-ffixed-",
+    "-ffast-math", "-ffp-contract=", "-fopenmp",
 )  # fmt: skip
 
 
@@ -82,13 +77,9 @@ def _joined(flags: Sequence[str]) -> list[str]:
 
 def clang_flags(flags: Sequence[str], language: str | None = None) -> list[str]:
     """Less the flags of other languages, so that one command can compile a mixture."""
-
-    def fits(flag: str) -> bool:
-        if flag.startswith("-std=") and language is not None:
-            return not flag.startswith("-std=f") and ("++" in flag) == (language == "c++")
-        return not flag.startswith(_NOT_FOR_CLANG)
-
-    return list(filter(fits, _joined(flags)))
+    words = [flag for flag in _joined(flags) if not flag.startswith(_RUST_FLAGS + _FORTRAN_ONLY)]
+    foreign = {f for f in words if f.startswith("-std=") and ("++" in f) != (language == "c++")}
+    return [flag for flag in words if language is None or flag not in foreign]
 
 
 def _clang(
@@ -212,21 +203,22 @@ def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> 
     first = run_tool([*_clang([*flags, *listing], language), *files])
     names = filter(os.path.isfile, [str(path), *_listed_headers(folder)])
     texts = {name: Path(name).read_bytes() for name in names}
-    texts = {name: text for name, text in texts.items() if mentions_attributes(text)}
-    if not texts and not mentions_attributes(os.fsencode(" ".join(flags))):
+    texts = {name: text for name, text in texts.items() if attributes.are_mentioned(text)}
+    if not texts and not attributes.are_mentioned(os.fsencode(" ".join(flags))):
         sys.stderr.write(_warnings(first, path))
         return output.read_bytes()
     if first.returncode or first.stderr:
         quiet = [*flags, "-Wno-unknown-attributes", "-Wno-unused-variable"]
         sys.stderr.write(run_compiler([*_clang(quiet, language), *files], path))
-    answered = {n: new for n, text in texts.items() if (new := with_probes_answered(text)) != text}
+    answered = {name: attributes.with_probes_answered(text) for name, text in texts.items()}
+    answered = {name: text for name, text in answered.items() if text != texts[name]}
     plain = folder / "respelled.c"
     if path.suffix in (".i", ".ii") or any(flag.endswith("cpp-output") for flag in flags):
         write_file(plain, path.read_bytes())
     else:
         command = _clang([*flags, *_overlay(answered, folder), "-w"], language, ["-E"])
         run_compiler([*command, operand(path), "-o", str(plain)], path)
-    write_file(plain, respelled(plain.read_bytes()))
+    write_file(plain, attributes.respelled(plain.read_bytes()))
     # ziglang compiles for another target what it is told is preprocessed.
     command = _clang([*_without_macros(flags), "-undef", "-w", "-x", language], language)
     run_compiler([*command, str(plain), "-o", str(output)], path)
@@ -235,13 +227,9 @@ def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> 
 
 def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """With alias tags, names and debug info. Fortran's module files are left in `folder`."""
-    match language:
-        case "rust":
-            command = _rustc(path, flags, folder)
-        case "fortran":
-            command = _flang(flags, folder)
-        case _:
-            return _clang_ir(path, language, flags, folder)
+    if language in CLANG_LANGUAGES:
+        return _clang_ir(path, language, flags, folder)
+    command = _rustc(path, flags, folder) if language == "rust" else _flang(flags, folder)
     output = folder / "out.ll"
     sys.stderr.write(run_compiler([*command, operand(path), "-o", str(output)], path))
     return output.read_bytes()

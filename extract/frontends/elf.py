@@ -11,6 +11,7 @@ _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 _SHARED_OBJECT = b"\x03\x00"
 _PROGRAM_BITS, _SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 1, 2, 11
 _RELOCATIONS, _RELOCATION_SIZE = 4, 24
+_LISTS = re.compile(r"\.([cd]tors)(?:\.(\d+))?")
 _ARRAYS = {"ctors": (".init_array", 14), "dtors": (".fini_array", 15)}
 _LOCAL, _WEAK = 0, 2
 _COMMON = 0xFFF2
@@ -127,9 +128,7 @@ class Elf:
         data, sections, names = bytearray(self._data), list(self._sections), b""
         for table in (each for each in self._sections if each.kind == _RELOCATIONS):
             old = self._sections[table.info]
-            if found := re.fullmatch(
-                r"\.([cd]tors)(?:\.(\d+))?", self._string(self._names, old.name)
-            ):
+            if found := _LISTS.fullmatch(self._string(self._names, old.name)):
                 name, kind = _ARRAYS[found[1]]
                 sections[table.info] = old._replace(name=self._names.size + len(names), kind=kind)
                 names += (f"{name}.{65535 - int(found[2])}\0" if found[2] else f"{name}\0").encode()

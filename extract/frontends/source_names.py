@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from gradalog.extract.rule_set import language_table
 from gradalog.ir.metadata import Metadata
 
-_LIBRARY_SCOPES = {"std", "core", "alloc", "__gnu_cxx"}
 _TWIN = re.compile(r"\.\d+$")
 """What linking adds to the second static of a name."""
 
@@ -106,7 +106,8 @@ def _fits(name: SourceName, path: tuple[str, ...], parameters: str) -> bool:
         spelt = _squeezed(written.lower() if name.ignores_case else written)
         if spelt not in (_squeezed(own), _without_arguments(own)):
             return False
-    return len(path) == len(name.path) or name.bare[0] not in _LIBRARY_SCOPES or len(path) > 1
+    is_bare = len(path) == 1 < len(name.path)
+    return not (is_bare and name.bare[:1] in language_table("library_scope"))
 
 
 def matches(written: str, names: Iterable[SourceName]) -> list[SourceName]:

@@ -8,7 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -28,6 +28,7 @@ from gradalog.ir.llvm import VERSION
 
 OLDEST_CLANG = 16
 OLDEST_FLANG = 20
+_RUSTC_LLVM = r"LLVM version: (\d+)"
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,9 @@ def _version(command: Sequence[str], pattern: str) -> int:
     return int(found[1]) if found else 0
 
 
-def _major_version(path: str) -> int:
-    ask = partial(_version, [path, "--version"], r"[cf]lang(?:-new)? version (\d+)")
-    binary = Path(path).resolve()
+def _clang_version(command: Sequence[str]) -> int:
+    ask = partial(_version, [command[0], "--version"], r"[cf]lang(?:-new)? version (\d+)")
+    binary = Path(command[0]).resolve()
     return cached("compilers", os.fsencode(f"{binary} {binary.stat().st_mtime_ns}"), ask)
 
 
@@ -129,43 +130,33 @@ def toolchain() -> Toolchain:
     if chosen := _chosen("GRADALOG_CLANG"):
         return ziglang() if chosen == ("zig",) else Toolchain(chosen, is_zig=False)
     for name in ("clang", *(f"clang-{n}" for n in range(VERSION, OLDEST_CLANG - 1, -1))):
-        if (path := shutil.which(name)) and OLDEST_CLANG <= _major_version(path) <= VERSION:
+        if (path := shutil.which(name)) and OLDEST_CLANG <= _clang_version([path]) <= VERSION:
             return Toolchain((path,), is_zig=False)
     return ziglang()
 
 
-def _too_new(name: str, version: int, variable: str) -> InputError:
-    return InputError(
-        f"{name} is built on LLVM {version}, and gradalog reads IR of LLVM {VERSION} or older; "
-        f"set {variable} to an older one"
-    )
+def _front_end(
+    language: str, names: Sequence[str], wanted: str, version_of: Callable[[Sequence[str]], int]
+) -> tuple[str, ...]:
+    """The one that its variable names, or else the first that is not newer than our LLVM."""
+    chosen = _chosen(variable := f"GRADALOG_{names[0].upper()}")
+    fault = f"{language} needs {names[0]}, and `{(chosen or names)[0]}` was not found; "
+    fault += f"install {wanted}, or set {variable}"
+    for name, *rest in [chosen] if chosen else [(name,) for name in names]:
+        if path := shutil.which(name):
+            if (version := version_of([path, *rest])) <= VERSION:
+                return (path, *rest)
+            fault = f"{name} is built on LLVM {version}, and gradalog reads IR of LLVM {VERSION} "
+            fault += f"or older; set {variable} to an older one"
+    raise InputError(fault)
 
 
 @cache
 def rustc() -> tuple[str, ...]:
-    """GRADALOG_RUSTC names one."""
-    command = _chosen("GRADALOG_RUSTC") or ("rustc",)
-    if not shutil.which(command[0]):
-        raise InputError(
-            f"Rust needs rustc, and `{command[0]}` was not found; install it, or set GRADALOG_RUSTC"
-        )
-    if (version := _version([*command, "-vV"], r"LLVM version: (\d+)")) > VERSION:
-        raise _too_new(command[0], version, "GRADALOG_RUSTC")
-    return command
+    return _front_end("Rust", ["rustc"], "it", lambda c: _version([*c, "-vV"], _RUSTC_LLVM))
 
 
 @cache
 def flang() -> tuple[str, ...]:
-    """GRADALOG_FLANG names one. One that is newer than our LLVM is passed over for an older."""
-    chosen = _chosen("GRADALOG_FLANG")
     names = ("flang", *(f"flang-{n}" for n in range(VERSION, OLDEST_FLANG - 1, -1)), "flang-new")
-    newer = None
-    for name, *rest in [chosen] if chosen else [(name,) for name in names]:
-        if path := shutil.which(name):
-            if (version := _major_version(path)) <= VERSION:
-                return (path, *rest)
-            newer = _too_new(name, version, "GRADALOG_FLANG")
-    raise newer or InputError(
-        f"Fortran needs flang, and `{(chosen or names)[0]}` was not found; "
-        f"install flang {OLDEST_FLANG} to {VERSION}, or set GRADALOG_FLANG"
-    )
+    return _front_end("Fortran", names, f"flang {OLDEST_FLANG} to {VERSION}", _clang_version)

@@ -1,7 +1,7 @@
 """Gives each call site a callee of its own, which is all the context that the rules get."""
 
-from collections import deque
 from dataclasses import replace
+from functools import partial
 
 from gradalog.extract.passes.context import Context
 from gradalog.ir.builder import Builder
@@ -85,15 +85,15 @@ class _Cloner:
         size = sum(_size(module.function(name)) for name in context.lowered)
         self._first: dict[str, Function] = {}
         self._budget = max(SPARE_INSTRUCTIONS, size // 2)
-        self._pending: deque[tuple[Function, dict[str, Function]]] = deque()
+        self._pending: list[tuple[Function, dict[str, Function]]] = []
         self._knows_va_list = module.triple.startswith("x86_64") and "windows" not in module.triple
 
     def clone_from(self, root: str) -> Function:
         """Clones `root` and, breadth first, what it calls. Nothing calls the root's clone."""
-        clone = self._clone(root)
-        self._pending.append((clone, {}))
-        while self._pending:
-            self._redirect_calls(*self._pending.popleft())
+        self._pending.append((clone := self._clone(root), {}))
+        for function, callers in self._pending:
+            builder = Builder(self.module, function)
+            builder.rewrite(partial(self._redirect, builder, callers))
         return clone
 
     def _clone(self, name: str) -> Function:
@@ -126,31 +126,23 @@ class _Cloner:
         self._pending.append((clone, callers | {name: clone}))
         return clone
 
-    def _redirect_calls(self, function: Function, callers: dict[str, Function]) -> None:
-        builder = Builder(self.module, function)
-
-        def visit(call: Instruction) -> bool:
-            name = call.callee_name
-            if name is None or not self.context.is_analysed(self.module, name):
-                return False
-            origin = self.module.function(name)
-            fixed = len(origin.parameters)
-            passed = [operand.type for operand in call.operands]
-            fits = passed[: fixed if origin.variadic else None] == list(origin.signature.parameters)
-            knows_va_list = self._knows_va_list and "win64cc" not in origin.prefix
-            if not fits or call.type != origin.result or (origin.variadic and not knows_va_list):
-                return False
-            operands = call.operands[:fixed]
-            attributes = tuple(map(_plain, call.attributes[:fixed]))
-            if origin.variadic:
-                operands, attributes = (*operands, _variadic_area(builder, call, fixed)), ()
-            callee = Global(PTR, self._callee_for(name, callers).name)
-            builder.add(
-                replace(call, callee=callee, operands=operands, attributes=attributes, element=None)
-            )
-            return True
-
-        builder.rewrite(visit)
+    def _redirect(self, builder: Builder, callers: dict[str, Function], call: Instruction) -> bool:
+        name = call.callee_name
+        if name is None or not self.context.is_analysed(self.module, name):
+            return False
+        origin = self.module.function(name)
+        fixed = len(origin.parameters)
+        passed = [operand.type for operand in call.operands]
+        fits = passed[: fixed if origin.variadic else None] == list(origin.signature.parameters)
+        knows_va_list = self._knows_va_list and "win64cc" not in origin.prefix
+        if not fits or call.type != origin.result or (origin.variadic and not knows_va_list):
+            return False
+        operands, attributes = call.operands, tuple(map(_plain, call.attributes))
+        if origin.variadic:
+            operands, attributes = (*operands[:fixed], _variadic_area(builder, call, fixed)), ()
+        call = replace(call, operands=operands, attributes=attributes, element=None)
+        builder.add(replace(call, callee=Global(PTR, self._callee_for(name, callers).name)))
+        return True
 
 
 def clone_callees(context: Context, module: Module) -> Module:

@@ -1,11 +1,12 @@
 """Rewrites instructions that the rules have no word for into ones that they have."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from gradalog.extract.passes.context import Context
-from gradalog.extract.passes.divisions import divisions_in_arms, quiet_division
-from gradalog.extract.passes.exceptions import cut_handlers, separate_returns
+from gradalog.extract.passes.jumps import cut_handlers, separate_returns
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
@@ -13,9 +14,22 @@ from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result
 from gradalog.ir.stripping import strip_debug_info
-from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled, scalar_of
+from gradalog.ir.types import (
+    DOUBLE,
+    PTR,
+    Float,
+    Integer,
+    Type,
+    Vector,
+    mangled,
+    scalar_of,
+    unmangled,
+)
 from gradalog.ir.unwinding import as_calls, restore_invokes
-from gradalog.ir.values import Value, elements_of, integer_of, poison, spell, symbol
+from gradalog.ir.values import Local, Value, elements_of, integer_of, poison, spell, symbol
+
+Arm = tuple[Value, bool]
+"""A select's condition, and the value that it has where the arm is chosen."""
 
 
 def _keep_places(module: Module, function: Function) -> None:
@@ -40,6 +54,31 @@ def _regroups(source: Type, target: Type) -> bool:
     return narrow and scalar_of(target) == DOUBLE
 
 
+def _divisions_in_arms(function: Function, quiet: Collection[str]) -> dict[str, Arm]:
+    """The divisions by a variable whose quotient only serves one arm of a select in its block,
+    through operations that are `quiet` on a NaN."""
+    uses = Counter(value for each in function.instructions() for value in set(each.operands))
+    found = {}
+    for block in function.blocks:
+        places: dict[Value, int] = {each.value: i for i, each in enumerate(block.instructions)}
+        for select in block.instructions:
+            if select.opcode != "select" or not isinstance(select.type, Float):
+                continue
+            condition, first, second = select.operands
+            waiting = [(first, True), (second, False)] if first != second else []
+            for value, side in waiting:
+                if uses[value] > 1 or places.get(value, -1) <= places.get(condition, -1):
+                    continue
+                source = block.instructions[places[value]]
+                callee = source.callee_name or ""
+                is_intrinsic = callee.startswith("llvm.")
+                if source.opcode in quiet or (is_intrinsic and unmangled(callee) in quiet):
+                    waiting += [(operand, side) for operand in dict.fromkeys(source.operands)]
+                    if source.opcode == "fdiv" and isinstance(source.operands[1], Local):
+                        found[source.name] = condition, side
+    return found
+
+
 class _Lowering:
     def __init__(self, module: Module, function: Function, rules: Rules) -> None:
         self.module, self.rules = module, rules
@@ -50,7 +89,7 @@ class _Lowering:
             if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
         }
         self._reloaded: dict[Value, Value] = {}
-        self._arms = divisions_in_arms(function, rules.quiet)
+        self._arms = _divisions_in_arms(function, rules.quiet)
 
     def visit(self, instruction: Instruction) -> Value | bool:
         operands = instruction.operands
@@ -62,7 +101,7 @@ class _Lowering:
             case "load" if instruction.value in self._wider:
                 return self._load_as(instruction, self._wider[instruction.value])
             case "fdiv" if instruction.name in self._arms:
-                return quiet_division(self.builder, instruction, self._arms[instruction.name])
+                return self._quiet_division(instruction, *self._arms[instruction.name])
             case "bitcast" if (wide := self._reloaded.get(operands[0])) is not None:
                 return wide.type == instruction.type and wide
             case "extractelement" | "insertelement" if integer_of(operands[-1]) is None:
@@ -87,6 +126,15 @@ class _Lowering:
         """Integer lanes would cut each double in two."""
         wide = self._reloaded[load.value] = self.builder.add(replace(load, type=type_, name=""))
         return self.builder.emit("bitcast", load.type, wide)
+
+    def _quiet_division(self, division: Instruction, condition: Value, side: bool) -> Value:
+        """LLVM writes `r > 0 ? x / r : 0` as a division and a select, and cannot move the division
+        back once a derivative uses it too. So the divisor is a quiet NaN where it is not chosen."""
+        builder, (dividend, divisor), type_ = self.builder, division.operands, division.type
+        blanks = [builder.real(x, type_) for x in ((0, math.nan) if side else (math.nan, 0))]
+        quiet = builder.binary("fadd", divisor, builder.select(condition, *blanks))
+        signed = builder.call(f"llvm.copysign.{mangled(type_)}", type_, quiet, divisor)
+        return builder.add(replace(division, operands=(dividend, signed), name=""))
 
     def _own_pointer(self, call: Instruction, index: int, offset: int) -> bool:
         """Stores again the pointer that a library left, so that the rules and the shadow see it."""

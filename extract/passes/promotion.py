@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gradalog.engine import unescape_symbol
 from gradalog.extract.declared import Source
 from gradalog.extract.facts.module import FALLBACK, extract_facts
 from gradalog.extract.passes.context import Context
@@ -15,11 +14,34 @@ from gradalog.extract.requests.request import Argument, Request
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.llvm import after_passes
-from gradalog.ir.module import Module
+from gradalog.ir.module import Module, addresses_taken, references
 from gradalog.ir.names import Names
+from gradalog.ir.targets import call_of
 from gradalog.ir.types import PTR, VOID
 from gradalog.ir.unwinding import rename_predecessor
 from gradalog.ir.values import Global, Local, Value, spell, symbol
+
+
+def with_dispatchers(program: Module) -> Module:
+    """Each ifunc, as `target_clones` makes, becomes a function that calls its resolver's choice."""
+    ifuncs = [name for name in program.variables if program.variable(name).keyword == "ifunc"]
+    module = program.copy() if ifuncs else program
+    for name in ifuncs:
+        resolver = references(module.variable(name).rest)[-1]
+        versions = filter(module.functions.get, addresses_taken(module.text(resolver)))
+        header = next(map(module.header, versions), None)
+        if header is None or header.variadic:
+            continue
+        del module.variables[name]
+        builder, given = Builder.define(module, name, header.result, header.signature.parameters)
+        call = call_of(header, given)
+        builder.function.prefix += call.flags
+        builder.function.parameters[:] = [
+            replace(own, attributes=words)
+            for own, words in zip(builder.function.parameters, call.attributes, strict=True)
+        ]
+        builder.ret(builder.add(replace(call, callee=builder.call(resolver, PTR))))
+    return module
 
 
 def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool) -> None:
@@ -76,11 +98,10 @@ def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]
     arguments = tuple(Argument(Source(p.name), "const") for p in module.function(root).parameters)
     request = Request(symbol(root), context.mode, arguments, "const")
     facts = extract_facts(module, root, context.lowered, request, rules, context.taken)
-    derived = rules.derive(facts, ["call_target", "open_call"])
-    targets = defaultdict(list)
-    for call, callee in derived["call_target"]:
-        targets[unescape_symbol(str(call))].append(spell(unescape_symbol(str(callee))))
-    return targets, {unescape_symbol(str(call)) for (call,) in derived["open_call"]}
+    found, targets = rules.ask(facts, ["call_target", "open_call"], rules.engine), defaultdict(list)
+    for call, callee in found["call_target"]:
+        targets[call].append(spell(callee))
+    return targets, {call for (call,) in found["open_call"]}
 
 
 def promote_calls(context: Context, module: Module) -> Module:

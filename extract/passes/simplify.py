@@ -4,18 +4,19 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.base.errors import InputError
+from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.extract.passes.atomics import lower_atomics
 from gradalog.extract.passes.context import Context
-from gradalog.extract.passes.substitutes import with_substitutes
-from gradalog.extract.rule_set import Rules
+from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.lines import redirect_calls
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
 from gradalog.ir.stripping import drop_surroundings
 from gradalog.ir.types import PTR, mangled
-from gradalog.ir.values import Global, affixed, spell
+from gradalog.ir.values import Global, affixed, spell, symbol
 
 _EQUALITIES = lines.with_opcode("fcmp", flags=("oeq", "one", "ueq", "une"))
 _COMPARE = "gradalog.compare."
@@ -77,6 +78,33 @@ def _keep_ruled_calls(module: Module, rules: Rules) -> None:
         if name in module.functions and not module.has_body(name):
             header = module.header(name)
             module.add(replace(header, suffix=f"{header.suffix} nobuiltin"))
+
+
+def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
+    """`module`, a part of `program`, with our own bodies for library functions that need one."""
+    wanted = {
+        name: rules.substitutes[stem]
+        for name in module.functions
+        if (stem := rules.stem(symbol(name))) in rules.substitutes
+        and symbol(name) not in rules.shielded
+        and not module.has_body(name)
+    }
+    if not wanted:
+        return Native(str(module))
+    bodies = {name: body for name, (_, body) in wanted.items()}
+    redirect_calls(module, bodies)
+    for name, body in bodies.items():
+        module.add(replace(module.header(name), name=body, suffix=""))
+    symbols = {
+        stem: name
+        for name in program.functions
+        if (stem := rules.stem(symbol(name))) != name and not name.startswith("llvm.")
+    }
+    native = Native(str(module))
+    for file in sorted({file for file, _ in wanted.values()}):
+        bodies_ir = portable_ir(RULES_FOLDER / "library" / "substitutes" / f"{file}.c")
+        native.link(Native(renamed(bodies_ir, symbols), native))
+    return native
 
 
 def simplify(
