@@ -79,7 +79,7 @@ class Rules:
         policies = (*tables["recompute"], *tables["checkpoint_loop"])
         self.policy_functions = frozenset(function for function, _ in policies)
         self.hints = frozenset(name for (name,) in tables["mere_hint"])
-        self.substitutes = {stem: (file, body) for stem, file, body in tables["substitute"]}
+        self.substitutes = {s: (file, f"gradalog_{body}") for s, file, body in tables["substitute"]}
         self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in tables["written_as"]}
         self.known = frozenset(stem for (stem,) in tables["known_function"])
         self.reductions = {row[0]: row[1] for row in tables["reduces_with"]}

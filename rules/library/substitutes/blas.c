@@ -63,9 +63,8 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     for (extent i = 0; i < n; i++) y[i * incy] = x[i * incx];                                      \
   }                                                                                                \
   /* `a` is m by n, in columns. */                                                                 \
-  static INLINE void P##gemv(int transposed, extent m, extent n, T alpha, const T *a, extent lda,  \
-                             const T *x, extent incx, T beta, T *y, extent incy) {                 \
-    if (m <= 0 || n <= 0) return;                                                                  \
+  static INLINE void P##multiply(int transposed, extent m, extent n, T alpha, const T *a,          \
+                                 extent lda, const T *x, extent incx, T beta, T *y, extent incy) { \
     extent outputs = transposed ? n : m;                                                           \
     T *first = START(y, outputs, incy);                                                            \
     for (extent i = 0; i < outputs; i++) first[i * incy] = P##scaled(beta, first[i * incy]);       \
@@ -80,25 +79,18 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
       for (extent j = 0; j < n; j++)                                                               \
         P##add(m, alpha * START(x, n, incx)[j * incx], a + j * lda, 1, y, incy);                   \
   }                                                                                                \
+  static INLINE void P##gemv(int transposed, extent m, extent n, T alpha, const T *a, extent lda,  \
+                             const T *x, extent incx, T beta, T *y, extent incy) {                 \
+    if (m > 0 && n > 0) P##multiply(transposed, m, n, alpha, a, lda, x, incx, beta, y, incy);      \
+  }                                                                                                \
   /* `c` is m by n, in columns. */                                                                 \
   static INLINE void P##gemm(int a_transposed, int b_transposed, extent m, extent n, extent k,     \
                              T alpha, const T *a, extent lda, const T *b, extent ldb, T beta,      \
                              T *c, extent ldc) {                                                   \
     extent down = b_transposed ? ldb : 1, across = b_transposed ? 1 : ldb;                         \
-    for (extent j = 0; j < n; j++) {                                                               \
-      T *column = c + j * ldc;                                                                     \
-      for (extent i = 0; i < m; i++) column[i] = P##scaled(beta, column[i]);                       \
-      if (P##vanishes(alpha)) continue;                                                            \
-      if (a_transposed)                                                                            \
-        for (extent i = 0; i < m; i++)                                                             \
-          column[i] += P##scaled(alpha, P##dot(k, a + i * lda, 1, b + j * across, down));          \
-      else if (alpha == 0)                                                                         \
-        for (extent i = 0; i < m; i++)                                                             \
-          column[i] += P##scaled(alpha, P##dot(k, a + i, lda, b + j * across, down));              \
-      else                                                                                         \
-        for (extent l = 0; l < k; l++)                                                             \
-          P##add(m, alpha * b[l * down + j * across], a + l * lda, 1, column, 1);                  \
-    }                                                                                              \
+    for (extent j = 0; j < n; j++)                                                                 \
+      P##multiply(a_transposed, a_transposed ? k : m, a_transposed ? m : k, alpha, a, lda,         \
+                  b + j * across, down, beta, c + j * ldc, 1);                                     \
   }                                                                                                \
   /* Elimination with row swaps. As in LAPACK, these give 0, or where a pivot is zero. */          \
   static INLINE int P##getrf(extent m, extent n, T *a, extent lda, int *pivots) {                  \
@@ -159,21 +151,28 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
 
 #define SWAP(T, left, right) do { T held = left; left = right; right = held; } while (0)
 
+// CBLAS passes numbers by value. Fortran passes their addresses, and there `BY` is a star.
+#define VECTORS(T, P, PREFIX, SUFFIX, BY)                                                          \
+  INLINE T PREFIX##P##dot##SUFFIX(int BY n, T *x, int BY incx, T *y, int BY incy) {                \
+    return P##dot(BY n, x, BY incx, y, BY incy);                                                   \
+  }                                                                                                \
+  INLINE T PREFIX##P##nrm2##SUFFIX(int BY n, T *x, int BY incx) {                                  \
+    return P##nrm2(BY n, x, BY incx);                                                              \
+  }                                                                                                \
+  INLINE void PREFIX##P##axpy##SUFFIX(int BY n, T BY alpha, T *x, int BY incx, T *y, int BY incy) {\
+    P##axpy(BY n, BY alpha, x, BY incx, y, BY incy);                                               \
+  }                                                                                                \
+  INLINE void PREFIX##P##scal##SUFFIX(int BY n, T BY alpha, T *x, int BY incx) {                   \
+    P##scal(BY n, BY alpha, x, BY incx);                                                           \
+  }                                                                                                \
+  INLINE void PREFIX##P##copy##SUFFIX(int BY n, T *x, int BY incx, T *y, int BY incy) {            \
+    P##copy(BY n, x, BY incx, y, BY incy);                                                         \
+  }
+
 // A matrix in rows is its transpose in columns.
-#define CBLAS(T, P)                                                                                \
-  INLINE T gradalog_cblas_##P##dot(int n, const T *x, int incx, const T *y, int incy) {            \
-    return P##dot(n, x, incx, y, incy);                                                            \
-  }                                                                                                \
-  INLINE T gradalog_cblas_##P##nrm2(int n, const T *x, int incx) { return P##nrm2(n, x, incx); }   \
-  INLINE void gradalog_cblas_##P##axpy(int n, T alpha, const T *x, int incx, T *y, int incy) {     \
-    P##axpy(n, alpha, x, incx, y, incy);                                                           \
-  }                                                                                                \
-  INLINE void gradalog_cblas_##P##scal(int n, T alpha, T *x, int incx) {                           \
-    P##scal(n, alpha, x, incx);                                                                    \
-  }                                                                                                \
-  INLINE void gradalog_cblas_##P##copy(int n, const T *x, int incx, T *y, int incy) {              \
-    P##copy(n, x, incx, y, incy);                                                                  \
-  }                                                                                                \
+#define ROUTINES(T, P)                                                                             \
+  VECTORS(T, P, gradalog_cblas_, , )                                                               \
+  VECTORS(T, P, gradalog_, _, *)                                                                   \
   INLINE void gradalog_cblas_##P##gemv(int order, int form, int m, int n, T alpha, const T *a,     \
                                        int lda, const T *x, int incx, T beta, T *y, int incy) {    \
     int rows = order == ROW_MAJOR;                                                                 \
@@ -183,41 +182,24 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
   INLINE void gradalog_cblas_##P##gemm(int order, int a_form, int b_form, int m, int n, int k,     \
                                        T alpha, const T *a, int lda, const T *b, int ldb, T beta,  \
                                        T *c, int ldc) {                                            \
-    int a_turns = turns(a_form), b_turns = turns(b_form);                                          \
-    if (order == ROW_MAJOR) P##gemm(b_turns, a_turns, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc);\
+    int a_turns = turns(a_form), b_turns = turns(b_form), rows = order == ROW_MAJOR;               \
+    if (rows) P##gemm(b_turns, a_turns, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc);             \
     else P##gemm(a_turns, b_turns, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);                  \
-  }
-
-#define FORTRAN(T, P)                                                                              \
-  INLINE T gradalog_##P##dot(int *n, T *x, int *incx, T *y, int *incy) {                           \
-    return P##dot(*n, x, *incx, y, *incy);                                                         \
   }                                                                                                \
-  INLINE T gradalog_##P##nrm2(int *n, T *x, int *incx) { return P##nrm2(*n, x, *incx); }           \
-  INLINE void gradalog_##P##axpy(int *n, T *alpha, T *x, int *incx, T *y, int *incy) {             \
-    P##axpy(*n, *alpha, x, *incx, y, *incy);                                                       \
-  }                                                                                                \
-  INLINE void gradalog_##P##scal(int *n, T *alpha, T *x, int *incx) {                              \
-    P##scal(*n, *alpha, x, *incx);                                                                 \
-  }                                                                                                \
-  INLINE void gradalog_##P##copy(int *n, T *x, int *incx, T *y, int *incy) {                       \
-    P##copy(*n, x, *incx, y, *incy);                                                               \
-  }                                                                                                \
-  INLINE void gradalog_##P##gemv(char *form, int *m, int *n, T *alpha, T *a, int *lda, T *x,       \
-                                 int *incx, T *beta, T *y, int *incy) {                            \
+  INLINE void gradalog_##P##gemv_(char *form, int *m, int *n, T *alpha, T *a, int *lda, T *x,      \
+                                  int *incx, T *beta, T *y, int *incy) {                           \
     P##gemv(transposes(*form), *m, *n, *alpha, a, *lda, x, *incx, *beta, y, *incy);                \
   }                                                                                                \
-  INLINE void gradalog_##P##gemm(char *a_form, char *b_form, int *m, int *n, int *k, T *alpha,     \
-                                 T *a, int *lda, T *b, int *ldb, T *beta, T *c, int *ldc) {        \
+  INLINE void gradalog_##P##gemm_(char *a_form, char *b_form, int *m, int *n, int *k, T *alpha,    \
+                                  T *a, int *lda, T *b, int *ldb, T *beta, T *c, int *ldc) {       \
     P##gemm(transposes(*a_form), transposes(*b_form), *m, *n, *k, *alpha, a, *lda, b, *ldb, *beta, \
             c, *ldc);                                                                              \
   }
 
 LOOPS(double, d, __builtin_sqrt, __builtin_fabs, __DBL_MIN__)
 LOOPS(float, s, __builtin_sqrtf, __builtin_fabsf, __FLT_MIN__)
-CBLAS(double, d)
-CBLAS(float, s)
-FORTRAN(double, d)
-FORTRAN(float, s)
+ROUTINES(double, d)
+ROUTINES(float, s)
 
 // Numba's wrappers take the precision as a letter, and give 0 for success. For complex numbers they
 // are called under a second name, which has no rule, so a derivative through one is refused.

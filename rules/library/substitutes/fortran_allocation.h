@@ -103,12 +103,8 @@ INLINE void gradalog_apply_mold(Descriptor *d, const Descriptor *mold, int rank)
   if (!d->h.base) gradalog_apply_pointer_mold(d, mold, rank);
 }
 
-INLINE void gradalog_set_pointer_length(Descriptor *d, Index length, int kind, int rank, int corank) {
-  d->h.base = 0, d->h.size = length > 0 ? length * kind : 0;
-}
-
 INLINE void gradalog_set_length(Descriptor *d, Index length, int kind, int rank, int corank) {
-  if (!d->h.base) gradalog_set_pointer_length(d, length, kind, rank, corank);
+  if (!d->h.base) d->h.size = length > 0 ? length * kind : 0;
 }
 
 // The word after the target of an allocated pointer holds the complement of its address. It is no

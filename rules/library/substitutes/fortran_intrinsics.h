@@ -100,34 +100,7 @@ INLINE void gradalog_transfer_size(Descriptor *result, const Descriptor *source,
   transfer(result, source, mold, 1, extent);
 }
 
-HELPER double real_at(const Descriptor *d, int rank, Index i, Index size) {
-  return size == 4 ? *(const float *)element(d, rank, i) : *(const double *)element(d, rank, i);
-}
-
-// A power of two keeps the squares in range, and has no derivative.
-HELPER double norm(const Descriptor *d, Index size, Index first, Index step, Index count) {
-  int rank = rank_of(d);
-  double largest = 0, sum = 0;
-  for (Index i = 0; i < count; i++) {
-    double magnitude = __builtin_fabs(real_at(d, rank, first + i * step, size));
-    if (magnitude > largest) largest = magnitude;
-  }
-  double scale = largest > 0x1p400 ? 0x1p-600 : largest < 0x1p-400 ? 0x1p600 : 1;
-  for (Index i = 0; i < count; i++) {
-    double scaled = scale * real_at(d, rank, first + i * step, size);
-    sum += scaled * scaled;
-  }
-  return __builtin_sqrt(sum) / scale;
-}
-
-INLINE float gradalog_norm2_4(const Descriptor *d, PLACE, int dim) {
-  return norm(d, 4, 0, 1, count_of(d, rank_of(d)));
-}
-INLINE double gradalog_norm2_8(const Descriptor *d, PLACE, int dim) {
-  return norm(d, 8, 0, 1, count_of(d, rank_of(d)));
-}
-
-// Reductions and shifts along a dimension that is known only at run time
+// Reductions, and shifts along a dimension that is known only at run time
 
 /** The lines of an array along one dimension: the elements of each, and their distance as indices. */
 typedef struct { Index length, step; } Lines;
@@ -155,19 +128,26 @@ HELPER char *make_reduced(Descriptor *result, const Descriptor *source, int rank
   return make_result(result, rank - 1, source);
 }
 
-INLINE void gradalog_norm2_dim(Descriptor *result, const Descriptor *source, int dim, PLACE) {
-  int rank = rank_of(source), code = result->h.code;
-  SUPPORTED(code == FLOAT || code == DOUBLE, "NORM2 of this kind");
-  Lines lines = lines_along(source, rank, dim);
-  char *to = make_reduced(result, source, rank, dim);
-  for (Index i = 0, count = count_of(result, rank - 1); i < count; i++) {
-    double value = norm(source, code == FLOAT ? 4 : 8, first_of(lines, i), lines.step, lines.length);
-    if (code == FLOAT) ((float *)to)[i] = value;
-    else ((double *)to)[i] = value;
-  }
+enum { SUM, PRODUCT, MAXVAL, MINVAL, NORM2 };
+
+HELPER double real_at(const char *at, Index size) {
+  return size == 4 ? *(const float *)at : *(const double *)at;
 }
 
-enum { SUM, PRODUCT, MAXVAL, MINVAL };
+// A power of two keeps the squares in range, and has no derivative.
+HELPER double norm(const Descriptor *d, int rank, Index size, Index first, Lines lines) {
+  double largest = 0, sum = 0;
+  for (Index j = 0; j < lines.length; j++) {
+    double magnitude = __builtin_fabs(real_at(record_at(d, rank, first + j * lines.step, 0), size));
+    if (magnitude > largest) largest = magnitude;
+  }
+  double scale = largest > 0x1p400 ? 0x1p-600 : largest < 0x1p-400 ? 0x1p600 : 1;
+  for (Index j = 0; j < lines.length; j++) {
+    double scaled = scale * real_at(record_at(d, rank, first + j * lines.step, 0), size);
+    sum += scaled * scaled;
+  }
+  return __builtin_sqrt(sum) / scale;
+}
 
 HELPER bool is_chosen(const Descriptor *mask, Index i) {
   return !mask || integer_at(mask, rank_of(mask), i);
@@ -177,14 +157,14 @@ HELPER bool is_chosen(const Descriptor *mask, Index i) {
     over NaN. `offset` chooses a part of complex elements. */
 HELPER double reduce(int how, const Descriptor *d, int rank, const Descriptor *mask, Index size,
                      Index offset, Index first, Lines lines) {
+  if (how == NORM2) return norm(d, rank, size, first, lines);
   double huge = size == 4 ? __FLT_MAX__ : __DBL_MAX__, error = 0;
   double total = how == SUM ? 0 : how == PRODUCT ? 1 : how == MAXVAL ? -huge : huge;
   bool empty = 1;
   for (Index j = 0; j < lines.length; j++) {
     Index i = first + j * lines.step;
     if (!is_chosen(mask, i)) continue;
-    const char *at = record_at(d, rank, i, 0) + offset;
-    double x = size == 4 ? *(const float *)at : *(const double *)at;
+    double x = real_at(record_at(d, rank, i, 0) + offset, size);
     if (how == SUM) {
       double term = x - error, sum = total + term;
       error = __builtin_isfinite(sum) ? (sum - total) - term : 0;
@@ -233,12 +213,13 @@ HELPER bool reduce_lines(int how, Descriptor *result, const Descriptor *source, 
   return 1;
 }
 
-#define WHOLE(name, how, type, size)                                                              \
-  INLINE type gradalog_##name##size(const Descriptor *d, PLACE, int dim, const Descriptor *mask) { \
+#define WHOLE(name, how, type, size, mask, ...)                                                   \
+  INLINE type gradalog_##name##size(const Descriptor *d, PLACE, int dim, ##__VA_ARGS__) {         \
     return reduce(how, d, rank_of(d), mask, size, 0, 0, (Lines){count_of(d, rank_of(d)), 1});     \
   }
 #define REDUCTION(name, how, real_function)                                                       \
-  WHOLE(name, how, float, 4) WHOLE(name, how, double, 8)                                          \
+  WHOLE(name, how, float, 4, mask, const Descriptor *mask)                                        \
+  WHOLE(name, how, double, 8, mask, const Descriptor *mask)                                       \
   void real_function(Descriptor *, const Descriptor *, int, PLACE, const Descriptor *);           \
   INLINE void gradalog_##name##_dim(Descriptor *result, const Descriptor *source, int dim, PLACE, \
                                     const Descriptor *mask) {                                     \
@@ -249,6 +230,12 @@ REDUCTION(sum, SUM, _FortranASumDim)
 REDUCTION(product, PRODUCT, _FortranAProductDim)
 REDUCTION(maxval, MAXVAL, _FortranAMaxvalDim)
 REDUCTION(minval, MINVAL, _FortranAMinvalDim)
+
+WHOLE(norm2_, NORM2, float, 4, 0)
+WHOLE(norm2_, NORM2, double, 8, 0)
+INLINE void gradalog_norm2_dim(Descriptor *result, const Descriptor *source, int dim, PLACE) {
+  SUPPORTED(reduce_lines(NORM2, result, source, dim, 0), "NORM2 of this kind");
+}
 
 HELPER void shift(Descriptor *result, const Descriptor *source, const Descriptor *amounts,
                   bool circular, const Descriptor *boundary, int dim) {
