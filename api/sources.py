@@ -63,9 +63,7 @@ def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Pa
     resolve_aliases(module)
     if not any(flag.startswith(("-march=", "-mcpu=", "-target")) for flag in line.compiler_flags):
         # The code is then made for the processor that runs it, which may be another worker's.
-        for group in module.attribute_groups:
-            others = (word for word in module.attributes(group) if not word.startswith(_TARGET))
-            module.attribute_groups[group] = " ".join(others) or '"gradalog"'
+        module.change_all_attributes(drop=_TARGET)
     ir = zlib.compress(str(module).encode())
     found = tuple(with_written_extents(each, text) for each in prototypes(module))
     shared = tuple(shared_definitions(module))

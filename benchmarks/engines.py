@@ -9,7 +9,7 @@ from scaling import source
 
 from gradalog.driver.program import Program
 from gradalog.engine import Database, evaluate
-from gradalog.engine.backends.souffle_bindings import Bindings
+from gradalog.engine.backends.souffle import Bindings
 from gradalog.extract.frontends.inputs import link_inputs, open_program
 from gradalog.extract.requests.request import named_request
 from gradalog.extract.rule_set import Rules

@@ -11,14 +11,12 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from gradalog.base.cache import cache_directory
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import ending_cleanly
 from gradalog.base.timings import STOPWATCH
 from gradalog.cli.options import PIPELINE, QUESTIONS, build_parser
 from gradalog.cli.status import drop_output, exit_status
 from gradalog.driver.flags import CommandLine
-from gradalog.ir.grammars import keep_tables_in
 
 _CC_USAGE = """\
 usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] [--disable A,B]
@@ -67,7 +65,6 @@ def _run(arguments: Sequence[str]) -> int:
 
         print(f"gradalog {version('gradalog')}")
         return 0
-    keep_tables_in(cache_directory() / "grammars")
     if arguments[:1] == ["cc"]:
         if arguments[1:] in ([], ["--help"], ["-h"]):
             print(_CC_USAGE)

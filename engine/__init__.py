@@ -5,8 +5,7 @@ from gradalog.engine.backends.souffle import souffle_path
 from gradalog.engine.evaluation import ENGINES, evaluate
 from gradalog.engine.language.errors import DatalogError, LimitReached, Location
 from gradalog.engine.language.syntax import Column, Database, Declaration, Row
-from gradalog.engine.loading import load_program
-from gradalog.engine.program import Program
+from gradalog.engine.program import Program, load_program
 from gradalog.engine.relation_files import read_relations, write_relations
 from gradalog.engine.symbols import escape_symbol, unescape_symbol
 

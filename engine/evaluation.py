@@ -32,20 +32,18 @@ def evaluate(
         raise DatalogError(f"unknown engine `{engine}`; choose {' or '.join(ENGINES)}")
     names = program.outputs if outputs is None else outputs
     wanted = [program.declaration(name).name for name in dict.fromkeys(names)]
-    needed = reachable(program.dependencies, wanted)
-    given: Database = {}
+    given: Database = {name: [] for name in reachable(program.dependencies, wanted)}
     for name, iterable in facts.items():
-        rows = list(iterable)
-        _check_rows(program.declaration(name), rows)
-        if rows and name in needed:
+        _check_rows(program.declaration(name), rows := list(iterable))
+        if name in given:
             given[name] = rows
     limits = limits or Limits.from_environment()
     if engine == "souffle":
-        return run_souffle(program, given, needed, wanted, limits)
+        return run_souffle(program, given, wanted, limits)
     # Imported here, so that clingo is loaded only where it runs.
     from gradalog.engine.backends.grounder import run_clingo
 
-    return run_clingo(program, given, needed, wanted, limits)
+    return run_clingo(program, given, wanted, limits)
 
 
 def _check_rows(declaration: Declaration, rows: Sequence[Row]) -> None:

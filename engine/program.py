@@ -1,53 +1,42 @@
-"""A checked program, with its translation for clingo."""
+"""From rule files to a checked program with its translation for clingo, through the cache."""
 
 import functools
 import pickle
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import cast
 
-from gradalog.engine.language.errors import DatalogError, suggest
-from gradalog.engine.language.syntax import Clause, Declaration, Row, Statements
-
-Pattern = tuple[tuple[int, str | int], ...]
-"""The columns of an atom that are constants."""
-
-
-class Translated(NamedTuple):
-    """One clause in clingo's language, and what it takes to fire."""
-
-    rules: tuple[str, ...]
-    reads: tuple[str, ...]
-    needs_rows: tuple[str, ...]
-    """Derived relations that must not be empty."""
-    tests: tuple[tuple[str, Pattern, bool], ...]
-    """Relations without rules, each with a pattern that some row must match, or that none may."""
+from gradalog.base.cache import cached, code_digest
+from gradalog.engine.language.checks import check
+from gradalog.engine.language.errors import DatalogError, undeclared
+from gradalog.engine.language.shadowing import set_apart
+from gradalog.engine.language.sources import Source, read_sources
+from gradalog.engine.language.strata import direct_dependencies, strata
+from gradalog.engine.language.syntax import Clause, Database, Declaration, Statements, stated_row
+from gradalog.engine.translation import Translated, Translator
 
 
-@dataclass(frozen=True)
-class ClingoRules:
-    """A program's rules in clingo's language."""
-
-    predicates: Mapping[str, str]
-    by_relation: Mapping[str, Sequence[Translated]]
-    # `$3$` in a rule stands for `symbols[3]`.
-    symbols: Sequence[str]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Program:
     """Rules that passed every check, ready to run."""
 
-    declarations: Mapping[str, Declaration]
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    # For each relation, those that its rules read.
-    dependencies: Mapping[str, Sequence[str]]
-    # The rows that the files state outright.
-    facts: Mapping[str, Sequence[Row]]
-    clingo: ClingoRules
-    # Most runs never look at the syntax tree, which would be the bulk of a cache hit's time.
-    pickled_statements: bytes = field(kw_only=True)
+    def __init__(self, statements: Statements) -> None:
+        self.declarations = check(statements)
+        self.inputs, self.outputs = _directed(statements, "input"), _directed(statements, "output")
+        self.dependencies = direct_dependencies(statements.clauses)
+        self.strata = strata(self.dependencies)
+        # The rows that the files state outright.
+        self.facts: Database = {}
+        self.translated: dict[str, list[Translated]] = {}
+        translator = Translator(self.declarations)
+        for clause in statements.clauses:
+            relation = clause.head.relation
+            if (row := stated_row(clause)) is None:
+                self.translated.setdefault(relation, []).append(translator.translate(clause))
+            else:
+                self.facts.setdefault(relation, []).append(row)
+        self.predicates, self.symbols = translator.predicates, list(translator.symbols)
+        # Most runs never look at the syntax tree, which would be the bulk of a cache hit's time.
+        self.pickled_statements = pickle.dumps(statements, pickle.HIGHEST_PROTOCOL)
 
     @functools.cached_property
     def statements(self) -> Statements:
@@ -62,6 +51,30 @@ class Program:
     def declaration(self, name: str) -> Declaration:
         """The declaration of `name`, or an error for the user."""
         if name not in self.declarations:
-            remedy = suggest(name, self.declarations, "declare it with `.decl`")
-            raise DatalogError(f"relation `{name}` is not declared; {remedy}")
+            raise DatalogError(undeclared(name, self.declarations))
         return self.declarations[name]
+
+
+def _directed(statements: Statements, kind: str) -> tuple[str, ...]:
+    names = (directive.relation for directive in statements.directives if directive.kind == kind)
+    return tuple(dict.fromkeys(names))
+
+
+def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Program:
+    """The files, in order and with all that they include, as one checked program. Other files may
+    declare a name of the `internal` ones again, for a relation of their own."""
+    return _load(read_sources(paths), tuple(sorted(map(str, internal))))
+
+
+@functools.lru_cache(maxsize=16)
+def _load(sources: tuple[Source, ...], internal: tuple[str, ...]) -> Program:
+    def build() -> Program:
+        # Imported here, so that a cache hit does not load lark.
+        from gradalog.engine.language.parser import parse
+
+        try:
+            return Program(set_apart(parse(sources), internal))
+        except RecursionError:
+            raise DatalogError("a rule is nested too deeply; split its expressions") from None
+
+    return cached("programs", code_digest("engine") + ascii((sources, internal)).encode(), build)

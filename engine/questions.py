@@ -7,7 +7,7 @@ from gradalog.engine.language.checks import check
 from gradalog.engine.language.errors import DatalogError, Location
 from gradalog.engine.language.parser import parse
 from gradalog.engine.language.sources import Source
-from gradalog.engine.language.syntax import Atom, Declaration, Literal, Statements, Variable, walk
+from gradalog.engine.language.syntax import Atom, Body, Declaration, Statements, Variable, find
 from gradalog.engine.program import Program
 
 _HEAD = "?question"
@@ -16,21 +16,21 @@ _PLACE = re.compile(r"(?m)^\?:\d+:(\d+): ")
 
 @dataclass(frozen=True)
 class Question:
-    alternatives: tuple[tuple[Literal, ...], ...]
+    alternatives: tuple[Body, ...]
 
     @property
     def variables(self) -> list[str]:
         """Those that every alternative binds, in written order."""
         first, *others = (
-            [node.name for node in walk(body, into_aggregates=False) if isinstance(node, Variable)]
+            [each.name for each in find(Variable, body, into_aggregates=False)]
             for body in self.alternatives
         )
         return [name for name in dict.fromkeys(first) if all(name in other for other in others)]
 
     @property
     def relations(self) -> list[str]:
-        nodes = (node for body in self.alternatives for node in walk(body))
-        return list(dict.fromkeys(node.relation for node in nodes if isinstance(node, Atom)))
+        atoms = (atom for body in self.alternatives for atom in find(Atom, body))
+        return list(dict.fromkeys(atom.relation for atom in atoms))
 
 
 def read_question(program: Program, text: str) -> Question:

@@ -1,22 +1,16 @@
 """Which rules could go on for ever? Only those that compute new numbers in a recursion."""
 
-from gradalog.engine.language.binding import equations, looked_up
+from gradalog.engine.language.checks import equations, looked_up
 from gradalog.engine.language.strata import reachable
-from gradalog.engine.language.syntax import Atom, Clause, Operation, variable_names, walk
+from gradalog.engine.language.syntax import Clause, Operation, find, variable_names
 from gradalog.engine.program import Program
 
 
 def _computes_its_head(clause: Clause) -> bool:
-    if any(isinstance(node, Operation) for node in walk(clause.head.arguments)):
-        return True
-    computes = any(isinstance(node, Operation) for node in walk(equations(clause.body)))
-    return computes and not variable_names([clause.head]) <= looked_up(clause.body)
+    is_looked_up = variable_names([clause.head]) <= looked_up(clause.body)
+    return bool(find(Operation, [clause.head, *([] if is_looked_up else equations(clause.body))]))
 
 
 def counting_rules(program: Program) -> list[Clause]:
-    found = []
-    for clause in filter(_computes_its_head, program.clauses):
-        read = (node.relation for node in walk(clause.body) if isinstance(node, Atom))
-        if clause.head.relation in reachable(program.dependencies, read):
-            found.append(clause)
-    return found
+    computing = filter(_computes_its_head, program.clauses)
+    return [c for c in computing if c.head.relation in reachable(program.dependencies, c.reads)]

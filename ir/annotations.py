@@ -1,14 +1,12 @@
 """What a source attaches to its code: clang's annotations, and marks that have a common prefix."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, references
-from gradalog.ir.values import NAME, elements_of, escape, unescape
+from gradalog.ir.values import NAME, elements_of, unescape
 
 _ANNOTATIONS = "llvm.global.annotations"
 _ENTRY = "{ ptr, ptr, ptr, i32, ptr }"
@@ -52,12 +50,9 @@ def annotate(module: Module, annotations: list[tuple[str, str]]) -> None:
     """Each is a global's name and a text."""
     entries = []
     for name, text in annotations:
-        note, data = module.fresh_name(".annotation"), text.encode() + b"\0"
-        module.variables[note] = (
-            f'@{note} = private constant [{len(data)} x i8] c"{escape(data)}", '
-            'section "llvm.metadata"'
-        )
-        entries.append(f"{_ENTRY} {{ ptr @{name}, ptr @{note}, ptr null, i32 0, ptr null }}")
+        note = module.add_string(".annotation", text, "private constant")
+        module.variables[note.name] += ', section "llvm.metadata"'
+        entries.append(f"{_ENTRY} {{ ptr @{name}, {note}, ptr null, i32 0, ptr null }}")
     count = len(entries)
     if old := re.search(r"\[(\d+) x .*?\] \[(.*)\]", module.variables.get(_ANNOTATIONS, "")):
         count, entries = count + int(old[1]), [old[2], *entries]
@@ -105,5 +100,4 @@ class Marks:
         return self.among(module, "", instruction.suffix, *attached)
 
     def drop_section(self, module: Module, name: str) -> None:
-        text = self._mark.sub(lambda m: "" if m["section"] else m[0], module.text(name))
-        module.set_text(name, text)
+        module.edit([name], self._mark, lambda found: "" if found["section"] else found[0])

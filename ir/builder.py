@@ -2,39 +2,15 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from gradalog.ir import types
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.module import Module
-from gradalog.ir.types import (
-    DOUBLE,
-    I1,
-    I8,
-    I32,
-    I64,
-    PTR,
-    VOID,
-    Float,
-    Integer,
-    Struct,
-    Type,
-    Vector,
-    scalar_of,
-)
-from gradalog.ir.values import (
-    Global,
-    Literal,
-    Local,
-    Value,
-    escape,
-    integer,
-    integer_of,
-    spell,
-    zero,
-)
+from gradalog.ir.types import I1, I8, I32, I64, PTR, VOID, Float, Integer, Type, Vector, scalar_of
+from gradalog.ir.values import Global, Local, Value, double, integer, integer_of, spell, zero
 
 Attachments = tuple[tuple[str, str], ...]
 
@@ -99,7 +75,7 @@ class Builder:
         return self.emit("select", chosen.type, condition, chosen, other)
 
     def real(self, number: float, type_: Type) -> Value:
-        return self.convert(Literal(DOUBLE, "0x" + struct.pack(">d", number).hex().upper()), type_)
+        return self.convert(double(number), type_)
 
     def convert(self, value: Value, target: Type, signed: bool = True) -> Value:
         """The same number in another integer or float type, or the same vector of numbers."""
@@ -165,9 +141,8 @@ class Builder:
             leaf = self.layout.leaf_at(type_, offset)
             bits = 8 * self.layout.stored_size(value.type)
             if isinstance(leaf.type, Integer) and leaf.type.bits != bits:
-                value = self.convert(
-                    self.reinterpret(value, Integer(bits)), leaf.type, signed=False
-                )
+                value = self.reinterpret(value, Integer(bits))
+                value = self.convert(value, leaf.type, signed=False)
                 value = self.binary("shl", value, 8 * (offset - leaf.offset))
                 value = self.binary("or", self.extract(whole, *leaf.path), value)
             whole = self.insert(whole, self.reinterpret(value, leaf.type), *leaf.path)
@@ -175,10 +150,7 @@ class Builder:
 
     def string(self, text: str) -> Value:
         """The address of a C string."""
-        name, data = self.module.fresh_name("gradalog.text"), text.encode() + b"\0"
-        constant = f'private unnamed_addr constant [{len(data)} x i8] c"{escape(data)}"'
-        self.module.variables[name] = f"@{name} = {constant}"
-        return Global(PTR, name)
+        return self.module.add_string("gradalog.text", text, "private unnamed_addr constant")
 
     def variable(self, type_: Type, hint: str = "v", alignment: int = 1) -> Local:
         """A stack slot in the entry block."""
@@ -214,9 +186,9 @@ class Builder:
         suffix = f", align {alignment}" if alignment else ""
         self.add(Instruction("store", VOID, (value, address), suffix=suffix, metadata=metadata))
 
-    def declare(self, name: str, result: Type, types: Sequence[Type], attributes: str = "") -> None:
+    def declare(self, name: str, result: Type, taken: Sequence[Type], attributes: str = "") -> None:
         if name not in self.module:
-            self.module.add(Function(name, result, [*map(Parameter, types)], suffix=attributes))
+            self.module.add(Function(name, result, [*map(Parameter, taken)], suffix=attributes))
 
     def call(self, name: str, result: Type, *arguments: Value) -> Value:
         """Calls a function, which may be defined later or elsewhere."""
@@ -236,7 +208,7 @@ class Builder:
         return self.add(Instruction("phi", type_, values, name, labels=labels))
 
     def pack(self, values: Sequence[Value]) -> Value:
-        whole: Value = zero(Struct(tuple(value.type for value in values)))
+        whole: Value = zero(types.Struct(tuple(value.type for value in values)))
         for index, value in enumerate(values):
             whole = self.insert(whole, value, index)
         return whole
@@ -311,7 +283,6 @@ class Builder:
             more, targets = self.compare("ne", following, count), (body.name, after.name)
             self.add(Instruction("br", operands=(more,), labels=targets, metadata=metadata))
             operands, labels = (integer(0, count.type), following), (before.name, self.block.name)
-            body.instructions.insert(
-                0, Instruction("phi", count.type, operands, index.name, labels=labels)
-            )
+            phi = Instruction("phi", count.type, operands, index.name, labels=labels)
+            body.instructions.insert(0, phi)
             self.block = after

@@ -1,12 +1,9 @@
 """Turns jumps to the address of a label into switches."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function
 from gradalog.ir.module import Module
 from gradalog.ir.types import I64
 from gradalog.ir.values import NAME, integer
@@ -22,17 +19,14 @@ def lower_computed_gotos(module: Module) -> None:
         label = numbers.setdefault((address[1], address[2]), len(numbers) + 1)
         return f"inttoptr (i64 {label} to ptr)"
 
-    for name in [*module.variables, *module.functions]:
-        if "blockaddress(" in (text := module.text(name)):
-            module.set_text(name, _BLOCK_ADDRESS.sub(number, text))
+    users = [name for name in module if "blockaddress(" in module.text(name)]
+    module.edit(users, _BLOCK_ADDRESS, number)
     for name in dict.fromkeys(function for function, _ in numbers):
-        _switch_on_labels(module, module.function(name), numbers)
+        _switch_on_labels(Builder(module, module.function(name)), numbers)
 
 
-def _switch_on_labels(
-    module: Module, function: Function, numbers: dict[tuple[str, str], int]
-) -> None:
-    builder = Builder(module, function)
+def _switch_on_labels(builder: Builder, numbers: dict[tuple[str, str], int]) -> None:
+    function = builder.function
     for builder.block in [b for b in function.blocks if b.terminator.opcode == "indirectbr"]:
         jump = builder.block.instructions.pop()
         cases = [numbers.get((function.name, label), 0) for label in jump.labels]

@@ -1,7 +1,5 @@
 """What debug info says about a function's source."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Words a fatal error or a crash of LLVM, and finds the function that causes it."""
 
-from __future__ import annotations
-
 import re
 import signal
 from collections.abc import Callable, Collection, Sequence

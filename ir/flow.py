@@ -2,59 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
 
+from gradalog.base.graphs import Graph, components, postorder, transposed
 from gradalog.ir.code import Function
-
-Graph = Mapping[str, list[str]]
-Node = TypeVar("Node")
-
-
-def breadth_first(roots: Iterable[Node], following: Callable[[Node], Iterable[Node]]) -> list[Node]:
-    found = list(dict.fromkeys(roots))
-    seen = set(found)
-    for node in found:
-        for other in following(node):
-            if other not in seen:
-                seen.add(other)
-                found.append(other)
-    return found
-
-
-def postorder(roots: Iterable[str], graph: Graph, seen: set[str] | None = None) -> list[str]:
-    seen = set() if seen is None else seen
-    order: list[str] = []
-    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(roots))]
-    while stack:
-        node, pending = stack[-1]
-        following = next((other for other in pending if other not in seen), None)
-        if following is not None:
-            seen.add(following)
-            stack.append((following, reversed(graph[following])))
-            continue
-        stack.pop()
-        if node is not None:
-            order.append(node)
-    return order
-
-
-def transposed(graph: Graph) -> dict[str, list[str]]:
-    result: dict[str, list[str]] = {node: [] for node in graph}
-    for node, successors in graph.items():
-        for successor in successors:
-            result[successor].append(node)
-    return result
-
-
-def components(graph: Graph) -> list[list[str]]:
-    """The strongly connected components, each before those that it leads to."""
-    backwards = transposed(graph)
-    seen: set[str] = set()
-    found = (postorder([node], backwards, seen) for node in reversed(postorder(graph, graph)))
-    return [component for component in found if component]
 
 
 def _dominators(order: list[str], predecessors: Graph) -> dict[str, str]:
@@ -103,6 +55,7 @@ class Flow:
         """Outer loops before inner ones."""
         self.loop_of: dict[str, Loop | None] = {}
         self._nest(self.successors, None)
+        self._position = {block: index for index, block in enumerate(self.order)}
 
     def _nest(self, graph: Graph, parent: Loop | None) -> None:
         for component in components(graph):
@@ -118,10 +71,6 @@ class Flow:
             self.loops.append(loop)
             inner = blocks - set(entries)
             self._nest({b: [s for s in graph[b] if s in inner] for b in members}, loop)
-
-    @cached_property
-    def _position(self) -> dict[str, int]:
-        return {block: index for index, block in enumerate(self.order)}
 
     def in_order(self, blocks: Iterable[str]) -> list[str]:
         return sorted(blocks, key=self._position.__getitem__)

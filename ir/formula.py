@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
-from gradalog.ir.grammars import build_parser
+from gradalog.base.grammars import build_parser
 
 
 class FormulaError(Exception):
@@ -84,7 +85,7 @@ class _Build(Transformer[Token, Formula]):
 
 @cache
 def _parser() -> Lark:
-    return build_parser("formula", ["choice"], _Build())
+    return build_parser(Path(__file__).with_suffix(".lark"), start="choice", transformer=_Build())
 
 
 @cache

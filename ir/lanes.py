@@ -1,7 +1,5 @@
 """An operation on vectors or aggregates, seen as operations on numbered scalars."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from gradalog.ir.code import Instruction

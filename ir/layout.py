@@ -1,7 +1,5 @@
 """Sizes, alignments and byte offsets under a module's data layout."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +10,7 @@ from gradalog.ir.values import Expression, Global, Value, elements_of, integer_o
 
 POINTER_BYTES = 8
 MOST_NESTING, MOST_SCALARS = 256, 65_536
+_KEEP_ADDRESS = ("getelementptr", "add", "ptrtoint", "inttoptr", "bitcast", "addrspacecast")
 
 
 def within_limits(depth: int, scalars: int) -> None:
@@ -158,14 +157,11 @@ class Layout:
         match constant:
             case Global(_, name):
                 yield 0, name, 0
-            case Expression(_, "getelementptr", _, (base, *indices), element) if element:
-                shift = self.displacement(element, indices)[0]
+            case Expression(_, opcode, _, (base, *rest), detail) if opcode in _KEEP_ADDRESS:
+                shift = (integer_of(rest[0]) or 0) if opcode == "add" else 0
+                if opcode == "getelementptr" and detail:
+                    shift = self.displacement(detail, rest)[0]
                 yield from ((at, name, to + shift) for at, name, to in self.addresses(base))
-            case Expression(_, "add", _, (base, amount)):
-                shift = integer_of(amount) or 0
-                yield from ((at, name, to + shift) for at, name, to in self.addresses(base))
-            case Expression(_, "ptrtoint" | "inttoptr" | "bitcast" | "addrspacecast", _, operands):
-                yield from self.addresses(operands[0])
             case _ if "@" in constant.text:
                 pairs = zip(self.members(constant.type), elements_of(constant) or (), strict=False)
                 for (offset, _), member in pairs:

@@ -1,7 +1,5 @@
 """Tells whether two pieces of IR are the same but for names and the order of their lines."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """Finds and replaces instructions of one kind, without parsing the rest of their function."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 
@@ -73,7 +71,5 @@ def calls_through_pointer(module: Module, function: str) -> bool:
 
 def redirect_calls(module: Module, callees: dict[str, str]) -> None:
     """Other uses of the old callees stay."""
-    for name in module.bodies():
-        header, _, body = module.text(name).partition("\n")
-        body = re.sub(rf"@({NAME})\(", lambda m: f"@{callees.get(m[1], m[1])}(", body)
-        module.set_text(name, f"{header}\n{body}")
+    call = rf"\A.*|@({NAME})\("  # the header is passed over
+    module.edit(module.bodies(), call, lambda m: f"@{callees[m[1]]}(" if m[1] in callees else m[0])

@@ -45,6 +45,21 @@ def _machine(triple: str, cpu: str, level: int, relocation: str) -> Any:
     return target.create_target_machine(cpu, features, level, relocation, "default")
 
 
+def _pass_builder(
+    machine: Any, level: int = 2, unroll: bool = False, vectorise: bool = False, slp: bool = False
+) -> Any:
+    options = binding.create_pipeline_tuning_options(level)
+    options.loop_unrolling, options.slp_vectorization = unroll, slp
+    options.loop_interleaving = options.loop_vectorization = vectorise
+    return binding.create_pass_builder(machine, options)
+
+
+def _with_passes(manager: Any, passes: Iterable[str]) -> Any:
+    for name in passes:
+        getattr(manager, f"add_{name}_pass")()
+    return manager
+
+
 class Native:
     """A verified module inside LLVM. LLVM aborts on broken IR, so none gets past this class."""
 
@@ -92,22 +107,11 @@ class Native:
             if not entity.name:
                 entity.name = "unnamed"
 
-    def _builder(
-        self, machine: Any, level: int, unroll: bool, vectorise: bool, slp: bool = True
-    ) -> Any:
-        options = binding.create_pipeline_tuning_options(level)
-        options.loop_unrolling = unroll
-        options.loop_interleaving = options.loop_vectorization = vectorise
-        options.slp_vectorization = vectorise and slp
-        return binding.create_pass_builder(machine, options)
-
     @in_llvm()
     def run(self, passes: Iterable[str]) -> Native:
         """Runs passes by llvmlite's names for them, as in `sroa`."""
-        manager = binding.create_new_module_pass_manager()
-        for name in passes:
-            getattr(manager, f"add_{name}_pass")()
-        manager.run(self._module, self._builder(self._target(), 2, False, False))
+        manager = _with_passes(binding.create_new_module_pass_manager(), passes)
+        manager.run(self._module, _pass_builder(self._target()))
         return self
 
     def _apart(self, work: Callable[[Native], bytes]) -> bytes:
@@ -140,45 +144,41 @@ class Native:
         self._module, self._context = module, context
         return self
 
-    def _simplify(self, machine: Any, unroll_fully: bool) -> None:
-        # Loads that are carried from one iteration to the next would hide a stencil.
-        binding.set_option("gradalog", "-enable-load-in-loop-pre=false")
-        builder = self._builder(machine, 2, False, False)
-        builder.getModulePassManager().run(self._module, builder)
-        for function in self._module.functions if unroll_fully else ():
-            if not function.is_declaration:
-                builder = self._builder(machine, 2, True, False)
-                builder.getFunctionPassManager().run(function, builder)
-
     @in_llvm()
     def simplify(self, unroll_fully: bool) -> Native:
         """Inlines and simplifies, without vectorising and without unrolling in part."""
         machine = self._target(relocation="static")  # keeps pointer tables absolute
-        return self._changed(lambda native: native._simplify(machine, unroll_fully))
 
-    def _run_pipeline(self, machine: Any, level: int, slp: bool) -> None:
-        builder = self._builder(machine, level, level > 0, level > 0, slp)
-        manager = builder.getModulePassManager()
-        if level == 0:
-            manager.add_global_dead_code_eliminate_pass()
-            manager.add_sroa_pass()
-        manager.run(self._module, builder)
+        def change(native: Native) -> None:
+            # Loads that are carried from one iteration to the next would hide a stencil.
+            binding.set_option("gradalog", "-enable-load-in-loop-pre=false")
+            native._run_pipeline(_pass_builder(machine))
+            for function in native._module.functions if unroll_fully else ():
+                if not function.is_declaration:
+                    builder = _pass_builder(machine, unroll=True)
+                    builder.getFunctionPassManager().run(function, builder)
 
-    def _optimise(self, machine: Any, level: int) -> None:
-        """LLVM's SLP vectoriser at times puts a shuffle before its operand. We then do without."""
-        before = self._module.clone()
-        self._run_pipeline(machine, level, slp=True)
-        try:
-            self._module.verify()
-        except RuntimeError:
-            self._module = before
-            self._run_pipeline(machine, level, slp=False)
+        return self._changed(change)
+
+    def _run_pipeline(self, builder: Any, *more: str) -> None:
+        _with_passes(builder.getModulePassManager(), more).run(self._module, builder)
 
     @in_llvm()
     def optimise(self, level: int, cpu: str) -> Native:
         """Level 0 only inlines what must be inlined, and puts variables in registers."""
-        machine = self._target(cpu, level)
-        return self._changed(lambda native: native._optimise(machine, level))
+        machine, is_on = self._target(cpu, level), level > 0
+        more = () if is_on else ("global_dead_code_eliminate", "sroa")
+
+        def change(native: Native) -> None:
+            before = native._module.clone()
+            native._run_pipeline(_pass_builder(machine, level, is_on, is_on, slp=is_on), *more)
+            try:
+                native._module.verify()
+            except RuntimeError:  # the SLP vectoriser at times puts a shuffle before its operand
+                native._module = before
+                native._run_pipeline(_pass_builder(machine, level, is_on, is_on), *more)
+
+        return self._changed(change)
 
     def bitcode(self) -> bytes:
         return bytes(self._module.as_bitcode())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gradalog.ir.values import escape, unescape
@@ -55,9 +54,6 @@ class Metadata:
         other.nodes, other.named, other._next = dict(self.nodes), dict(self.named), self._next
         return other
 
-    def lines(self) -> Iterator[str]:
-        return (f"{name} = {text}" for name, text in (self.named | self.nodes).items())
-
     def add(self, *items: str) -> str:
         """The tuple of these items."""
         text = "!{" + ", ".join(items) + "}"
@@ -97,10 +93,8 @@ class Metadata:
     def _read_place(self, node: str) -> Place:
         if self.nodes[node].startswith("!{"):
             file, line, function, *outer = self.items(node)
-            caller = self.place(outer[0]) if outer else None
-            return Place(
-                unescape(file[2:-1]), int(line.split()[1]), unescape(function[2:-1]), caller
-            )
+            file, function = unescape(file[2:-1]), unescape(function[2:-1])
+            return Place(file, int(line.split()[1]), function, *map(self.place, outer))
         location = self.fields(node)
         scope = self.fields(location.get("scope", ""))
         source = self.fields(scope.get("file", ""))
@@ -109,9 +103,5 @@ class Metadata:
             file = os.path.join(folder, file)
         while scope["class"] != "DISubprogram" and "scope" in scope:
             scope = self.fields(scope["scope"])
-        return Place(
-            file,
-            int(location.get("line", 0)),
-            scope.get("name", ""),
-            self.place(location.get("inlinedAt")),
-        )
+        caller = self.place(location.get("inlinedAt"))
+        return Place(file, int(location.get("line", 0)), scope.get("name", ""), caller)

@@ -5,20 +5,21 @@ from __future__ import annotations
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from gradalog.base.graphs import breadth_first, postorder
 from gradalog.ir.code import Function
-from gradalog.ir.flow import breadth_first, postorder
 from gradalog.ir.layout import Layout
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.parser import parse_function, parse_header, parse_type, parse_value
 from gradalog.ir.printer import function_text
-from gradalog.ir.types import Type
-from gradalog.ir.values import NAME, Value, affixed
+from gradalog.ir.types import I8, PTR, Array, Type
+from gradalog.ir.values import NAME, Global, Literal, Value, affixed, escape
 
 # Strings come first in the alternation, so that an `@` inside one is passed over.
 _REFERENCE = re.compile(rf'@({NAME})|"[^"]*"')
+_GROUP = re.compile(r'(?<!\S)(#\d+)|"[^"]*"')
 _ENTITY = re.compile(r"^define .*?^}$|^[^;\n][^\n]*", re.MULTILINE | re.DOTALL)
 _VARIABLE = re.compile(rf"@{NAME} = (.*?)\b(global|constant|alias|ifunc) (.*)")
 _ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|[\w=]+(?:\([^)]*\))?')
@@ -26,6 +27,8 @@ _LINKAGE = re.compile(
     r"(?:(?:private|internal|available_externally|linkonce(?:_odr)?|weak(?:_odr)?|common"
     r"|extern_weak|external|dso_local|hidden|protected) )*"
 )
+Words = Collection[str]
+Replacement = str | Callable[[re.Match[str]], str]
 
 
 def references(text: str) -> list[str]:
@@ -119,27 +122,16 @@ class Module:
                 self.attribute_groups[group[1]] = group[2].strip()
             else:
                 self.preamble.append(entity)
-        description = re.search(r'^target datalayout = "(.*)"', text, re.MULTILINE)
-        self.layout = Layout(description[1] if description else "", self.types)
+        target = dict(re.findall(r'(?m)^target (\w+) = "(.*)"', "\n".join(self.preamble)))
+        self.triple: str = target.get("triple", "")
+        self.layout = Layout(target.get("datalayout", ""), self.types)
 
     def __str__(self) -> str:
-        return "\n".join(
-            [
-                *self.preamble,
-                *(f"%{name} = type {body}" for name, body in self.types.items()),
-                *self.variables.values(),
-                *map(self.text, self.functions),
-                *(f"attributes {n} = {{ {a} }}" for n, a in self.attribute_groups.items()),
-                *self.metadata.lines(),
-                "",
-            ]
-        )
-
-    @property
-    def triple(self) -> str:
-        return next(
-            (line.split('"')[1] for line in self.preamble if line.startswith("target triple")), ""
-        )
+        types = (f"%{name} = type {body}" for name, body in self.types.items())
+        groups = (f"attributes {n} = {{ {held} }}" for n, held in self.attribute_groups.items())
+        nodes = (f"{n} = {text}" for n, text in (self.metadata.named | self.metadata.nodes).items())
+        entities = [*self.variables.values(), *map(self.text, self.functions)]
+        return "\n".join([*self.preamble, *types, *entities, *groups, *nodes, ""])
 
     def copy(self) -> Module:
         other = copy.copy(self)
@@ -152,6 +144,10 @@ class Module:
 
     def __contains__(self, name: str) -> bool:
         return name in self.functions or name in self.variables
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of its variables and functions, as they are now."""
+        return iter([*self.variables, *self.functions])
 
     def text(self, name: str) -> str:
         entity = self.variables.get(name) or self.functions[name]
@@ -166,6 +162,10 @@ class Module:
         else:
             self.functions[name] = text
 
+    def edit(self, names: Iterable[str], pattern: str | re.Pattern[str], new: Replacement) -> None:
+        for name in names:
+            self.set_text(name, re.sub(pattern, new, self.text(name)))
+
     def has_body(self, name: str) -> bool:
         entity = self.functions.get(name, "")
         return entity.startswith("define") if isinstance(entity, str) else bool(entity.blocks)
@@ -179,8 +179,7 @@ class Module:
 
     def function(self, name: str) -> Function:
         """The parsed function. Changes to it are changes to the module."""
-        entity = self.functions[name]
-        if isinstance(entity, str):
+        if isinstance(entity := self.functions[name], str):
             entity = parse_function(entity, lambda type_, path: self.layout.member(type_, path)[1])
             self.functions[name] = entity
         return entity
@@ -206,27 +205,41 @@ class Module:
             name = affixed(stem, f".{number}")
         return name
 
+    def define(self, name: str, qualifiers: str, value: Value) -> Global:
+        """Adds or replaces a variable. The `qualifiers` end in `global` or `constant`."""
+        self.variables[name] = f"@{name} = {qualifiers} {value}"
+        return Global(PTR, name)
+
+    def add_string(self, stem: str, text: str, qualifiers: str) -> Global:
+        data = text.encode() + b"\0"
+        value = Literal(Array(len(data), I8), f'c"{escape(data)}"')
+        return self.define(self.fresh_name(stem), qualifiers, value)
+
     def attributes(self, suffix: str) -> list[str]:
         """The attributes of the groups that a function's or a call's suffix names."""
-        groups = (self.attribute_groups[n] for n in re.findall(r"(?<!\S)#\d+", suffix))
+        groups = (self.attribute_groups[name] for name in _GROUP.findall(suffix) if name)
         return [attribute for group in groups for attribute in _ATTRIBUTE.findall(group)]
 
-    def attribute_group(self, attributes: Iterable[str]) -> str:
-        """The name of a group of these attributes, or nothing for none."""
-        text = " ".join(attributes)
-        known = next((name for name, held in self.attribute_groups.items() if held == text), None)
-        if known or not text:
-            return known or ""
-        name = f"#{max((int(name[1:]) for name in self.attribute_groups), default=0) + 1}"
-        self.attribute_groups[name] = text
-        return name
+    def _changed(self, suffix: str, add: Words, drop: Words) -> str:
+        kept = (word for word in self.attributes(suffix) if not word.startswith(tuple(drop)))
+        return " ".join(dict.fromkeys([*kept, *add]))
 
-    def change_attributes(self, name: str, add: list[str], drop: Collection[str] = ()) -> None:
+    def changed_suffix(self, suffix: str, add: Words = (), drop: Words = ()) -> str:
+        """It names another group of attributes. To `drop` one, its start is enough."""
+        groups, group = self.attribute_groups, ""
+        if text := self._changed(suffix, add, drop):
+            fresh = f"#{max((int(name[1:]) for name in groups), default=0) + 1}"
+            group = next((name for name, held in groups.items() if held == text), fresh)
+            groups[group] = text
+        return _GROUP.sub(lambda found: group if found[1] else found[0], suffix)
+
+    def change_attributes(self, name: str, add: Words = (), drop: Words = ()) -> None:
         """Of a function that has a group of attributes."""
-        header, newline, body = self.text(name).partition("\n")
-        kept = [word for word in self.attributes(header) if word not in drop]
-        group = self.attribute_group(dict.fromkeys([*kept, *add]))
-        self.set_text(name, re.sub(r"(?<= )#\d+(?=[^)]*$)", group, header) + newline + body)
+        self.edit([name], r"\A.*", lambda header: self.changed_suffix(header[0], add, drop))
+
+    def change_all_attributes(self, add: Words = (), drop: Words = ()) -> None:
+        for group in self.attribute_groups:  # none may be empty
+            self.attribute_groups[group] = self._changed(group, add, drop) or '"gradalog"'
 
     def _split_linkage(self, name: str) -> tuple[str, str, str]:
         text = self.text(name)
@@ -251,7 +264,7 @@ class Module:
 
     def hide_all_but(self, kept: Collection[str]) -> None:
         """Else a function that is named as one in libc, `step` say, would be bound to that."""
-        for name in [*self.variables, *self.functions]:
+        for name in self:
             if self.is_defined(name) and not name.startswith("llvm."):
                 self.set_linkage(name, "" if name in kept else "internal")
 
@@ -288,7 +301,7 @@ class Module:
     def reaching(self, targets: Collection[str]) -> set[str]:
         """The targets and all that name them, directly or not."""
         users: dict[str, list[str]] = defaultdict(list)
-        for name in (*self.variables, *self.functions) if targets else ():
+        for name in self if targets else ():
             for other in references(self.text(name)):
                 users[other].append(name)
         return set(postorder(targets, users))
@@ -302,6 +315,5 @@ class Module:
 
 def taken_functions(module: Module) -> list[str]:
     """The functions whose address is used."""
-    texts = (module.text(name) for name in [*module.variables, *module.functions])
-    taken = dict.fromkeys(name for text in texts for name in addresses_taken(text))
+    taken = dict.fromkeys(name for user in module for name in addresses_taken(module.text(user)))
     return [name for name in taken if name in module.functions]

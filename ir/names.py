@@ -1,7 +1,5 @@
 """The names by which relations refer to a module's functions, blocks and values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gradalog.ir.code import Block, Function, Instruction

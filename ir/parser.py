@@ -1,24 +1,21 @@
 """Reads the IR text that LLVM prints, a line at a time, so that lines of one shape cost little."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from lark import Lark, LarkError, Token, Transformer, v_args
 
-from gradalog.ir import types
+from gradalog.base.grammars import build_parser
+from gradalog.ir import code, types
 from gradalog.ir.code import Block, Function, Instruction, IRError, Parameter, attribute_argument
-from gradalog.ir.grammars import build_parser
 from gradalog.ir.types import I1, PTR, VOID, Signature, Struct, Type, Vector, scalar_of
 from gradalog.ir.values import NAME, Aggregate, Expression, Global, Literal, Local, Value
 
 Words = tuple[str, ...]
-Untyped = Callable[[Type], Value]
-"""A value as written, which waits for the type that stands elsewhere in its line."""
 
 _LINE = re.compile(
     rf"(?:%(?P<name>{NAME}) = )?(?P<body>.*?)(?=,|$)"
@@ -30,29 +27,44 @@ _LABEL = re.compile(rf"({NAME}):")
 _TARGET = re.compile(rf"label %({NAME})")
 
 
-def _shaped_like(element: Type, *models: Value) -> Type:
-    counts = [model.type.count for model in models if isinstance(model.type, Vector)]
+def _shaped_like(element: Type, *models: Type) -> Type:
+    counts = [model.count for model in models if isinstance(model, Vector)]
     return Vector(counts[0], element) if counts else element
 
 
-def _plain_result(opcode: str, operands: tuple[Value, ...]) -> Type:
-    first, last = operands[0].type, operands[-1].type
+def _result(opcode: str, written: list[Type]) -> Type:
+    """From the types that are written in the instruction. That of an extractvalue may hide behind
+    a name, so `parse_function` fills it in."""
     match opcode:
-        case "store" | "resume":
+        case "store" | "fence" | "ret" | "br" | "switch" | "indirectbr" | "resume" | "unreachable":
             return VOID
-        case "select" | "atomicrmw":
-            return last
+        case "icmp" | "fcmp":
+            return _shaped_like(I1, *written)
         case "cmpxchg":
-            return Struct((last, I1))
+            return Struct((written[-1], I1))
         case "extractelement":
-            return scalar_of(first)
+            return scalar_of(written[0])
         case "shufflevector":
-            return _shaped_like(scalar_of(first), operands[-1])
-    return first
+            return _shaped_like(scalar_of(written[0]), written[-1])
+        case "getelementptr":
+            return _shaped_like(scalar_of(written[1]), *written[1:])
+        case "alloca":
+            return PTR
+    return written[-1 if opcode in code.CASTS or opcode in ("select", "atomicrmw", "va_arg") else 0]
+
+
+def _tokens(items: Iterable[object], *kinds: str) -> Words:
+    return tuple(str(item) for item in items if isinstance(item, Token) and item.type in kinds)
+
+
+def _values(items: Iterable[object]) -> tuple[Value, ...]:
+    return tuple(item for item in items if isinstance(item, Value))
 
 
 @v_args(inline=True)
 class _Build(Transformer[Token, Any]):
+    """A value is void at first, since its type stands elsewhere in its line."""
+
     def scalar(self, token: Token) -> Type:
         text = str(token)
         if text.startswith("ptr"):
@@ -76,153 +88,83 @@ class _Build(Transformer[Token, Any]):
     def packed_struct(self, *fields: Type) -> Type:
         return Struct(fields, packed=True)
 
-    def signature(self, result: Type, parameters: tuple[list[Parameter], bool]) -> Type:
-        return Signature(result, tuple(p.type for p in parameters[0]), parameters[1])
+    def signature(self, result: Type, *items: Parameter | Token) -> Type:
+        parameters = tuple(item.type for item in items if isinstance(item, Parameter))
+        return Signature(result, parameters, "..." in items)
 
-    def local(self, token: Token) -> Untyped:
-        return lambda type_: Local(type_, token[1:])
+    def local(self, token: Token) -> Value:
+        return Local(VOID, token[1:])
 
-    def global_(self, token: Token) -> Untyped:
-        return lambda type_: Global(type_, token[1:])
+    def global_(self, token: Token) -> Value:
+        return Global(VOID, token[1:])
 
-    def literal(self, token: Token) -> Untyped:
-        return lambda type_: Literal(type_, str(token))
+    def literal(self, token: Token) -> Value:
+        return Literal(VOID, str(token))
 
-    def vector_constant(self, *members: Value) -> Untyped:
-        return lambda type_: Aggregate(type_, members, "<>")
+    def aggregate(self, *items: Token | Value) -> Value:
+        return Aggregate(VOID, _values(items), "".join(i for i in items if isinstance(i, Token)))
 
-    def array_constant(self, members: tuple[Value, ...]) -> Untyped:
-        return lambda type_: Aggregate(type_, members, "[]")
+    def expression(self, opcode: Token, *items: Token | Type | Value) -> Value:
+        detail = next((item for item in items if isinstance(item, Type)), None)
+        return Expression(VOID, str(opcode), _tokens(items, "WORD"), _values(items), detail)
 
-    def struct_constant(self, members: tuple[Value, ...]) -> Untyped:
-        return lambda type_: Aggregate(type_, members, "{}")
-
-    def packed_constant(self, members: tuple[Value, ...]) -> Untyped:
-        return lambda type_: Aggregate(type_, members, "<{}>")
-
-    def offset_constant(
-        self, opcode: Token, flags: Words, element: Type, members: tuple[Value, ...]
-    ) -> Untyped:
-        return self.folded_constant(opcode, flags, members, element)
-
-    def folded_constant(
-        self, opcode: Token, flags: Words, members: tuple[Value, ...], detail: Type | None
-    ) -> Untyped:
-        return lambda type_: Expression(type_, str(opcode), flags, members, detail)
-
-    def typed(self, type_: Type, value: Untyped) -> Value:
-        return value(type_)
+    def typed(self, type_: Type, value: Value) -> Value:
+        return replace(value, type=type_)
 
     def words(self, *tokens: Token) -> Words:
         return tuple(map(str, tokens))
 
-    def members(self, *items: object) -> tuple[object, ...]:
-        return items
-
-    arguments = incoming = argument = members
-
-    def label(self, token: Token) -> str:
-        return token[1:]
+    def argument(self, type_: Type, attributes: Words, value: Value) -> tuple[Value, Words]:
+        return self.typed(type_, value), attributes
 
     def parameter(self, type_: Type, attributes: Words, name: Token | None) -> Parameter:
         return Parameter(type_, name[1:] if name else "", attributes)
 
-    def parameters(self, *items: Parameter | Token) -> tuple[list[Parameter], bool]:
-        return [item for item in items if isinstance(item, Parameter)], "..." in items
+    def header(self, prefix: Words, result: Type, name: Token, *items: Any) -> Function:
+        *listed, rest = items
+        parameters = [item for item in listed if isinstance(item, Parameter)]
+        return Function(name[1:], result, parameters, "..." in listed, prefix, str(rest or ""))
 
-    def header(
-        self,
-        prefix: Words,
-        result: Type,
-        name: Token,
-        parameters: tuple[list[Parameter], bool],
-        rest: Token | None,
-    ) -> Function:
-        return Function(name[1:], result, *parameters, prefix, str(rest or ""))
+    def instruction(self, opcode: Token, *items: Token | Type | Value) -> Instruction:
+        """Each operand has the type that was last written before it."""
+        written, operands = list[Type](), list[Value]()
+        for item in items:
+            if isinstance(item, Value):
+                operands.append(self.typed(written[-1], item))
+            elif not isinstance(item, Token):
+                written.append(item)
+        endings = (f" {words}" for words in _tokens(items, "ORDERING", "CLAUSES"))
+        return Instruction(
+            str(opcode),
+            _result(opcode, written),
+            tuple(operands),
+            flags=_tokens(items, "WORD"),
+            element=written[0] if opcode in ("getelementptr", "alloca") else None,
+            labels=tuple(label[1:] for label in _tokens(items, "LOCAL")),
+            indices=tuple(map(int, _tokens(items, "NUMBER"))),
+            suffix="".join([*endings, *_tokens(items, "REST")]),
+        )
 
-    def binary(self, opcode: Token, flags: Words, left: Value, right: Untyped) -> Instruction:
-        return Instruction(str(opcode), left.type, (left, right(left.type)), flags=flags)
-
-    def compare(self, opcode: Token, flags: Words, left: Value, right: Untyped) -> Instruction:
-        operands = (left, right(left.type))
-        return Instruction(str(opcode), _shaped_like(I1, left), operands, flags=flags)
-
-    def cast(self, opcode: Token, flags: Words, operand: Value, target: Type) -> Instruction:
-        return Instruction(str(opcode), target, (operand,), flags=flags)
-
-    def plain(self, opcode: Token, flags: Words, *rest: Any) -> Instruction:
-        operands, suffix = rest[:-1], f" {rest[-1]}" if rest[-1] else ""
-        result = _plain_result(opcode, operands)
-        return Instruction(str(opcode), result, operands, flags=flags, suffix=suffix)
-
-    def member(self, opcode: Token, *rest: Value | Token) -> Instruction:
-        # An extractvalue's own type may hide behind a name, so `parse_function` fills it in.
-        operands = tuple(item for item in rest if isinstance(item, Value))
-        indices = tuple(int(item) for item in rest if isinstance(item, Token))
-        return Instruction(str(opcode), operands[0].type, operands, indices=indices)
-
-    def indexed(self, opcode: Token, flags: Words, element: Type, *operands: Value) -> Instruction:
-        result = PTR if opcode == "alloca" else _shaped_like(scalar_of(operands[0].type), *operands)
-        return Instruction(str(opcode), result, operands, flags=flags, element=element)
-
-    def load(self, flags: Words, type_: Type, address: Value, order: Token | None) -> Instruction:
-        suffix = f" {order}" if order else ""
-        return Instruction("load", type_, (address,), flags=flags, suffix=suffix)
-
-    def phi(self, flags: Words, type_: Type, *incoming: tuple[Untyped, Token]) -> Instruction:
-        operands = tuple(value(type_) for value, _ in incoming)
-        labels = tuple(block[1:] for _, block in incoming)
-        return Instruction("phi", type_, operands, flags=flags, labels=labels)
-
-    def ret(self, type_: Type, value: Untyped | None) -> Instruction:
-        return Instruction("ret", operands=(value(type_),) if value else ())
-
-    def branch(self, *items: Value | str) -> Instruction:
-        operands = tuple(item for item in items if isinstance(item, Value))
-        labels = tuple(item for item in items if isinstance(item, str))
-        return Instruction("br", operands=operands, labels=labels)
-
-    def switch(self, *items: Value | str) -> Instruction:
-        return replace(self.branch(*items), opcode="switch")
-
-    def indirect_branch(self, *items: Value | str) -> Instruction:
-        return replace(self.branch(*items), opcode="indirectbr")
-
-    def va_arg(self, arguments: Value, type_: Type) -> Instruction:
-        return Instruction("va_arg", type_, (arguments,))
-
-    def landing_pad(self, type_: Type, rest: Token) -> Instruction:
-        return Instruction("landingpad", type_, suffix=f" {rest}")
-
-    def bare(self, opcode: Token, rest: Token | None) -> Instruction:
-        return Instruction(str(opcode), suffix=str(rest or ""))
-
-    def call(
-        self,
-        opcode: Token,
-        flags: Words,
-        written: Type,
-        callee: Untyped,
-        arguments: tuple[tuple[Type, Words, Untyped], ...],
-        rest: Token | None,
-    ) -> Instruction:
+    def call(self, opcode: Token, flags: Words, written: Type, *items: Any) -> Instruction:
+        callee, *arguments, rest = items
         suffix, marker, targets = f" {rest or ''}".partition(" to label ")
         return Instruction(
             opcode.split()[-1],  # `tail` is only a hint, and a rewritten caller may belie it
             written.result if isinstance(written, Signature) else written,
-            tuple(value(type_) for type_, _, value in arguments),
+            tuple(value for value, _ in arguments),
             flags=flags,
             element=written if isinstance(written, Signature) else None,
             labels=tuple(_TARGET.findall(marker + targets)),
-            callee=callee(PTR),
-            attributes=tuple(words for _, words, _ in arguments),
+            callee=self.typed(PTR, callee),
+            attributes=tuple(words for _, words in arguments),
             suffix=suffix.strip(),
         )
 
 
 @cache
 def _parser() -> Lark:
-    return build_parser("llvm", ["instruction", "header", "type", "typed"], _Build())
+    starts = ["line", "header", "type", "typed"]
+    return build_parser(Path(__file__).with_name("llvm.lark"), start=starts, transformer=_Build())
 
 
 def _parse(text: str, start: str) -> Any:
@@ -234,87 +176,69 @@ def _parse(text: str, start: str) -> Any:
 
 @cache
 def parse_type(text: str) -> Type:
-    type_: Type = _parse(text, "type")
-    return type_
+    return cast(Type, _parse(text, "type"))
 
 
-def hidden_result(attributes: tuple[str, ...]) -> Type | None:
+def hidden_result(attributes: Words) -> Type | None:
     """The type of the result that a parameter with these attributes points to."""
-    text = attribute_argument(attributes, "sret")
-    return parse_type(text) if text else None
+    return parse_type(text) if (text := attribute_argument(attributes, "sret")) else None
 
 
-def by_value(attributes: tuple[str, ...]) -> Type | None:
+def by_value(attributes: Words) -> Type | None:
     """The type of which a pointer with these attributes passes a copy."""
-    text = attribute_argument(attributes, "byval")
-    return parse_type(text) if text else None
+    return parse_type(text) if (text := attribute_argument(attributes, "byval")) else None
 
 
 def parse_value(text: str) -> Value:
-    value: Value = _parse(text, "typed")
-    return value
+    return cast(Value, _parse(text, "typed"))
 
 
 @lru_cache(maxsize=1 << 16)
 def _parse_shape(shape: str) -> Instruction | None:
     """The line whose locals and labels are all `%_`, unless one of those is something else."""
-    instruction: Instruction = _parse(shape, "instruction")
+    instruction: Instruction = _parse(shape, "line")
     values = (*instruction.operands, instruction.callee)
     blanks = sum(isinstance(value, Local) and value.name == "_" for value in values)
     return instruction if blanks + instruction.labels.count("_") == shape.count("%_") else None
 
 
-def _parse_body(text: str) -> tuple[Instruction, list[str]]:
-    """Most lines differ from an earlier one only in their names, which this gives apart."""
-    names = _BLANKABLE.findall(text)
-    shape = _parse_shape(_BLANKABLE.sub("%_", text))
-    return (shape, names) if shape else (_parse(text, "instruction"), [])
-
-
 @lru_cache(maxsize=1 << 17)
 def parse_instruction(line: str) -> Instruction:
+    """Most lines differ from an earlier one only in their names, which are filled in afterwards."""
     body, *attached = _ATTACHMENT.split(line)
     parts = _LINE.fullmatch(body)
     assert parts is not None
-    shape, names = _parse_body(parts["body"])
-    callee, operands, labels = shape.callee, shape.operands, shape.labels
-    if names:
-        pending = iter(names)
+    blanked = _parse_shape(_BLANKABLE.sub("%_", parts["body"]))
+    shape: Instruction = blanked or _parse(parts["body"], "line")
+    names = iter(_BLANKABLE.findall(parts["body"]) if blanked else ())
 
-        def value(each: Value) -> Value:
-            blank = isinstance(each, Local) and each.name == "_"
-            return Local(each.type, next(pending)) if blank else each
+    def label(each: str) -> str:
+        return next(names, each) if each == "_" else each
 
-        def label(each: str) -> str:
-            return next(pending) if each == "_" else each
+    def value(each: Value) -> Value:
+        return Local(each.type, label(each.name)) if isinstance(each, Local) else each
 
-        if shape.opcode == "phi":
-            pairs = [(value(v), label(b)) for v, b in zip(operands, labels, strict=True)]
-            operands, labels = zip(*pairs, strict=True)
-        else:
-            callee = callee and value(callee)
-            operands, labels = tuple(map(value, operands)), tuple(map(label, labels))
-    return Instruction(
-        shape.opcode,
-        shape.type,
-        operands,
-        parts["name"] or "",
-        shape.flags,
-        shape.element,
-        labels,
-        shape.indices,
-        callee,
-        shape.attributes,
-        shape.suffix + parts["suffix"],
-        tuple(zip(attached[::3], attached[1::3], strict=True)),
+    callee = shape.callee and value(shape.callee)
+    if shape.opcode == "phi":
+        pairs = [(value(v), label(b)) for v, b in zip(shape.operands, shape.labels, strict=True)]
+        operands, labels = zip(*pairs, strict=True)
+    else:
+        operands, labels = tuple(map(value, shape.operands)), tuple(map(label, shape.labels))
+    return replace(
+        shape,
+        name=parts["name"] or "",
+        callee=callee,
+        operands=operands,
+        labels=labels,
+        suffix=shape.suffix + parts["suffix"],
+        metadata=tuple(zip(attached[::3], attached[1::3], strict=True)),
     )
 
 
 def parse_header(text: str) -> Function:
     """A `define` or `declare` without its body."""
     line = text.partition("\n")[0].removesuffix(" {")
-    function: Function = _parse(re.sub(r"^\w+( ![\w.]+ !\d+)* ", "", line), "header")
-    return function
+    return cast(Function, _parse(re.sub(r"^\w+( ![\w.]+ !\d+)* ", "", line), "header"))
 
 
 def without_records(text: str) -> str:

@@ -1,7 +1,5 @@
 """Instructions and functions as IR text."""
 
-from __future__ import annotations
-
 from gradalog.ir.code import BINARY, CASTS, Function, Instruction
 
 

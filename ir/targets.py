@@ -1,7 +1,5 @@
 """What a function is compiled for, and calls between functions that differ in that."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,6 +37,12 @@ def target_of(module: Module, suffix: str) -> str:
 def features_of(module: Module, suffix: str) -> list[str]:
     """The architecture, and then the features that a function may use."""
     return [module.triple.partition("-")[0], *re.findall(r"\+([\w.-]+)", target_of(module, suffix))]
+
+
+def add_feature(function: Function, feature: str, beside: str) -> None:
+    """To a function that spells its attributes out, if it has the feature `beside`."""
+    listed = rf'("target-features"="[^"]*\+{beside}[^"]*)"'
+    function.suffix = re.sub(listed, rf'\1,+{feature}"', function.suffix)
 
 
 def convention(function: Function) -> tuple[str, ...]:

@@ -116,12 +116,8 @@ def mangled(type_: Type) -> str:
     match type_:
         case Vector(count, element):
             return f"v{count}{mangled(element)}"
-        case Float("bfloat"):
-            return "bf16"
-        case Float("ppc_fp128"):
-            return "ppcf128"
-        case Float():
-            return f"f{type_.bits}"
+        case Float(name):
+            return {"bfloat": "bf16", "ppc_fp128": "ppcf128"}.get(name, f"f{type_.bits}")
         case Pointer(space):
             return f"p{space}"
     return str(type_)

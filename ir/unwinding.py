@@ -1,7 +1,5 @@
 """Lets code treat an invoke as a call that remembers where it unwinds to, and turns it back."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Operands and names. `str()` of a value is its IR text with the type; `.text` is without."""
 
-from __future__ import annotations
-
 import re
 import struct
 from dataclasses import dataclass
@@ -118,6 +116,10 @@ NULL = Literal(PTR, "null")
 
 def integer(number: int, type_: Type = I64) -> Literal:
     return Literal(type_, str(number))
+
+
+def double(number: float) -> Literal:
+    return Literal(DOUBLE, "0x" + struct.pack(">d", number).hex().upper())
 
 
 def zero(type_: Type) -> Literal:

@@ -6,8 +6,7 @@ import sys
 from argparse import Namespace
 
 from gradalog.driver.flags import CommandLine
-from gradalog.engine.backends.souffle import require_souffle
-from gradalog.engine.backends.souffle_bindings import Bindings
+from gradalog.engine.backends.souffle import Bindings, require_souffle
 from gradalog.extract.rule_set import Rules
 
 

@@ -10,7 +10,6 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from gradalog.base.cache import cache_directory
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import FILE_AND_LINE
@@ -22,7 +21,6 @@ from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Atom, Constant, Literal, Term
 from gradalog.engine.provenance.model import Model, relations_behind
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
-from gradalog.ir.grammars import keep_tables_in
 
 VALUE_TYPES = ("value", "instruction", "object", "link", "scope")
 BLOCK_TYPES = ("block", "frame")
@@ -43,7 +41,6 @@ def command_line(
     def paths(given: Paths) -> list[Path]:
         return [home / each for each in ([given] if isinstance(given, str | PathLike) else given)]
 
-    keep_tables_in(cache_directory() / "grammars")
     line = CommandLine.parse(flags)
     line.sources += paths(inputs)
     line.rules, line.engine = [*line.rules, *paths(rules)], engine
@@ -100,7 +97,7 @@ class Subject:
         spellings = [each for each in places.spellings(name) if each not in other]
         if found := [each for each in spellings if each in self._known]:
             return found
-        if name in self._known or name in self.program.clingo.symbols:
+        if name in self._known or name in self.program.symbols:
             return [name]
         if FILE_AND_LINE.fullmatch(name):
             return places.at(name, among)

@@ -38,8 +38,7 @@ def unit_symbols(unit: Unit) -> Symbols:
 
 def _tagged(ir: bytes) -> bytes:
     module = Module(ir.decode(errors="surrogateescape"))
-    for group in module.attribute_groups:
-        module.attribute_groups[group] += f" {_UNOPTIMISED}"
+    module.change_all_attributes(add=[_UNOPTIMISED])
     return str(module).encode(errors="surrogateescape")
 
 

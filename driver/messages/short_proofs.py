@@ -3,8 +3,8 @@
 from gradalog.driver.messages.places import Places, printable, rule_place
 from gradalog.driver.messages.refusals import Message
 from gradalog.engine import Database, LimitReached
+from gradalog.engine.language.phrases import Phrases
 from gradalog.engine.provenance.model import Fact, Model, relations_behind
-from gradalog.engine.provenance.phrases import Phrases
 from gradalog.engine.provenance.proofs import Proof, Prover
 from gradalog.extract.rule_set import Rules
 

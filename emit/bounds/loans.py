@@ -100,11 +100,6 @@ class Lending:
         builder.ret()
         return name
 
-    def without_promises(self, suffix: str) -> str:
-        kept = [word for word in self.module.attributes(suffix) if not word.startswith(_BELIED)]
-        group = self.module.attribute_group(kept)
-        return " ".join(group if x[:1] == "#" and x[1:].isdigit() else x for x in suffix.split(" "))
-
     def define_dispatch(self, call: Instruction, callees: Sequence[str], more: int) -> str:
         """A function that takes the pointer, the call's arguments, `more` bounds for the loans,
         and bounds for each argument."""
@@ -136,7 +131,7 @@ class Lending:
             attributes=call.attributes and (*call.attributes, *[()] * (3 * len(given))),
             element=None,
             flags=tuple(flag for flag in call.flags if flag not in ("tail", "musttail")),
-            suffix=self.without_promises(call.suffix),
+            suffix=self.module.changed_suffix(call.suffix, drop=_BELIED),
         )
 
     def install(self, copies: Sequence[Function], name: str) -> None:
@@ -146,5 +141,5 @@ class Lending:
             is_root = function.name == self.root
             own = name if is_root else affixed(function.name, ".checked")
             prefix = ("internal",) * (not is_root) + without_linkage(function.prefix)
-            suffix = self.without_promises(function.suffix)
+            suffix = self.module.changed_suffix(function.suffix, drop=_BELIED)
             self.module.add(replace(function, name=own, prefix=prefix, suffix=suffix))

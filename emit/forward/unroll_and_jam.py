@@ -8,7 +8,7 @@ from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.targets import code_attributes
+from gradalog.ir.targets import add_feature
 from gradalog.ir.types import I32, I64, Float
 from gradalog.ir.values import Local, Value, integer
 
@@ -138,14 +138,6 @@ class _JammedLoop:
         self.latch.instructions[-1] = self.context.back_edge(self.latch.terminator, header)
 
 
-def _avoid_gathers(builder: Builder) -> None:
-    """Under AVX-512, LLVM would pack a group's strided loads into a gather, which is slower."""
-    function = builder.function
-    for word in code_attributes(builder.module, function):
-        if word.startswith('"target-features"=') and "+avx512f" in word:
-            function.suffix = function.suffix.replace(word, f'{word[:-1]},+prefer-no-gather"')
-
-
 def unroll_and_jam(context: Context, builder: Builder, counting: Counting) -> None:
     """In a finished derivative, whose blocks are still those of its origin."""
     grouped = context.plan.grouped
@@ -153,4 +145,5 @@ def unroll_and_jam(context: Context, builder: Builder, counting: Counting) -> No
     for loop in loops:
         _JammedLoop(context, builder, counting, loop).write()
     if loops:
-        _avoid_gathers(builder)
+        # Under AVX-512, LLVM would pack a group's strided loads into a gather, which is slower.
+        add_feature(builder.function, "prefer-no-gather", beside="avx512f")

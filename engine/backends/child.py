@@ -49,36 +49,27 @@ def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> byte
     try:
         status, result, complaint = forked(limited, limits.seconds)
     except TimeoutError:
-        raise _out_of_time(limits) from None
+        status, complaint = -signal.SIGXCPU, ""
     except OSError as error:
         raise DatalogError(f"cannot start {engine}: {error.strerror}") from None
-    if status != 0:
-        raise _failure(engine, status, complaint, limits)
-    return result
-
-
-def _out_of_time(limits: Limits) -> DatalogError:
-    return LimitReached(
-        f"the rules did not finish in {limits.seconds:g} s; {_RUNAWAY}, "
-        "or raise GRADALOG_TIME_LIMIT (seconds)"
-    )
-
-
-def _failure(engine: str, status: int, complaint: str, limits: Limits) -> DatalogError:
-    exhausted = ("bad_alloc", "cannot allocate memory")
-    if status == OUT_OF_MEMORY or any(sign in complaint for sign in exhausted):
-        return LimitReached(
+    if status == 0:
+        return result
+    if status == OUT_OF_MEMORY or "bad_alloc" in complaint or "cannot allocate memory" in complaint:
+        raise LimitReached(
             f"the rules need more than {limits.megabytes:g} MB; {_RUNAWAY}, "
             "or raise GRADALOG_MEMORY_LIMIT (megabytes)"
         )
     if status == -signal.SIGXCPU:
-        return _out_of_time(limits)
+        raise LimitReached(
+            f"the rules did not finish in {limits.seconds:g} s; {_RUNAWAY}, "
+            "or raise GRADALOG_TIME_LIMIT (seconds)"
+        )
     if status == -signal.SIGKILL:
-        return LimitReached(f"{engine} was killed, perhaps for lack of memory; {_RUNAWAY}")
+        raise LimitReached(f"{engine} was killed, perhaps for lack of memory; {_RUNAWAY}")
     if status == -signal.SIGFPE or "arithmetic exception" in complaint:
-        return DatalogError("a rule divided -2147483648 by -1, which overflows; exclude that case")
+        raise DatalogError("a rule divided -2147483648 by -1, which overflows; exclude that case")
     how = f"signal {-status}" if status < 0 else f"status {status}"
-    return DatalogError(f"{engine} failed with {how}" + (f":\n{complaint}" if complaint else ""))
+    raise DatalogError(f"{engine} failed with {how}" + (f":\n{complaint}" if complaint else ""))
 
 
 def _limit_memory(megabytes: float) -> None:

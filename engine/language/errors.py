@@ -43,3 +43,8 @@ def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     # Two swapped letters leave too little of a short name.
     close = close or [each for each in known if sorted(each) == sorted(name)]
     return f"did you mean `{close[0]}`?" if close else otherwise
+
+
+def undeclared(relation: str, declared: Iterable[str]) -> str:
+    remedy = suggest(relation, declared, "declare it with `.decl`")
+    return f"relation `{relation}` is not declared; {remedy}"

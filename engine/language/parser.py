@@ -6,30 +6,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from lark import Lark, Token, Transformer, v_args
-from lark.exceptions import UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
+from gradalog.base.grammars import build_parser
+from gradalog.engine.language import syntax
 from gradalog.engine.language.errors import DatalogError, Location, Problems
 from gradalog.engine.language.sources import Source, location_at
-from gradalog.engine.language.syntax import (
-    Aggregate,
-    Atom,
-    Cast,
-    Clause,
-    Column,
-    Comparison,
-    Constant,
-    Declaration,
-    Directive,
-    Literal,
-    Operation,
-    Statements,
-    Term,
-    TypeDeclaration,
-    Variable,
-    Wildcard,
-)
+from gradalog.engine.language.syntax import Atom, Comparison, Constant, Literal, Operation, Term
 from gradalog.engine.language.unsupported import report_unsupported
 from gradalog.engine.symbols import escape_symbol
 
@@ -41,54 +26,36 @@ _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _STRING_ESCAPES = {'"': '"', "\\": "\\", "t": "\t", "n": "\n", "r": "\r"}
 _DOC_COMMENT = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"|/\*((?s:.*?))\*/(?:\s|//.*)*')
 _KEYWORDS = {"as", "count", "sum", "min", "max", "true", "false"}
-_TERMINALS = {
-    "NAME": "a name",
-    "NUMBER": "a value",
-    "COLON": "`:`",
-    "COMMA": "`,`",
-    "DOT": "`.`",
-    "LPAR": "`(`",
-    "RPAR": "`)`",
-    "LBRACE": "`{`",
-    "RBRACE": "`}`",
-    "EQUALS": "`=`",
-    "_SUBTYPE": "`<:`",
-    "_IF": "`:-`",
+_SIGNS = (":", ",", ".", "(", ")", "{", "}", "=", "<:", ":-")
+_UNCLOSED = {
+    '"': 'this string does not end on its line; close it with `"`',
+    "/": "this comment never ends; close it with `*/`",
 }
 
 
-def parse(sources: Iterable[Source]) -> Statements:
+def parse(sources: Iterable[Source]) -> syntax.Statements:
     """The statements of all sources, or an error with the first syntax error of each."""
     problems = Problems()
-    builder = _Builder(problems)
-    grammar = Path(__file__).with_name("datalog.lark").read_text(encoding="utf-8")
+    builder, grammar = _Builder(problems), Path(__file__).with_name("datalog.lark")
     # The basic lexer reserves keywords everywhere, as Soufflé does.
-    parser = Lark(grammar, parser="lalr", lexer="basic", transformer=builder)
+    parser = build_parser(grammar, lexer="basic", transformer=builder)
     for source in sources:
         if report_unsupported(source, problems):
             continue
-        builder.begin(source)
+        builder.file, builder.docs = source.file, _doc_comments(source.text)
         try:
             parser.parse(source.text)
         except UnexpectedCharacters as error:
-            at = location_at(source, error.pos_in_stream or 0)
-            problems.add(at, _describe_character(error.char))
+            message = _UNCLOSED.get(error.char, f"unexpected character {error.char!r}; remove it")
+            problems.add(location_at(source, error.pos_in_stream or 0), message)
         except UnexpectedToken as error:
             at = Location(source.file, error.line, error.column)
-            problems.add(at, _describe_token(error, source))
+            problems.add(at, _describe_token(error, source, parser))
     problems.raise_if_any()
     return builder.statements
 
 
-def _describe_character(character: str) -> str:
-    if character == '"':
-        return 'this string does not end on its line; close it with `"`'
-    if character == "/":
-        return "this comment never ends; close it with `*/`"
-    return f"unexpected character {character!r}; remove it"
-
-
-def _describe_token(error: UnexpectedToken, source: Source) -> str:
+def _describe_token(error: UnexpectedToken, source: Source, parser: Lark) -> str:
     token = error.token
     found = "end of file" if token.type == "$END" else f"`{token}`"
     if token.type != "$END":
@@ -102,7 +69,9 @@ def _describe_token(error: UnexpectedToken, source: Source) -> str:
             if word in _KEYWORDS:
                 return f"unexpected {found}; note that `{word}` is a keyword and cannot be a name"
     accepted = error.accepts or error.expected
-    expected = [text for name, text in _TERMINALS.items() if name in accepted]
+    spellings = {each.pattern.value for each in parser.terminals if each.name in accepted}
+    expected = ["a name"] * ("NAME" in accepted) + ["a value"] * ("NUMBER" in accepted)
+    expected += [f"`{sign}`" for sign in _SIGNS if sign in spellings]
     return f"unexpected {found}; expected {' or '.join(expected) or 'an operator'}"
 
 
@@ -127,51 +96,43 @@ class _Builder(Transformer[Token, None]):
 
     def __init__(self, problems: Problems) -> None:
         super().__init__()
-        self.statements = Statements()
+        self.statements = syntax.Statements()
         self._problems = problems
-        self._file = ""
-        self._docs: dict[int, str] = {}
-
-    def begin(self, source: Source) -> None:
-        self._file = source.file
-        self._docs = _doc_comments(source.text)
+        self.file = ""
+        self.docs: dict[int, str] = {}
 
     def _at(self, token: Token) -> Location:
-        return Location(self._file, token.line or 0, token.column or 0)
+        return Location(self.file, token.line or 0, token.column or 0)
 
-    def subtype(self, name: Token, base: Token) -> None:
-        self.statements.types.append(TypeDeclaration(str(name), (str(base),), True, self._at(name)))
+    def type(self, name: Token, sign: Token, *parts: Token) -> None:
+        bases, at = tuple(map(str, parts)), self._at(name)
+        self.statements.types.append(syntax.TypeDeclaration(str(name), bases, sign == "<:", at))
 
-    def union(self, name: Token, _equals: Token, *parts: Token) -> None:
-        declared = TypeDeclaration(str(name), tuple(map(str, parts)), False, self._at(name))
-        self.statements.types.append(declared)
-
-    def declaration(self, keyword: Token, names: tuple[Token, ...], *columns: Column) -> None:
-        doc = self._docs.get(keyword.start_pos or 0, "")
+    def declaration(
+        self, keyword: Token, names: tuple[Token, ...], *columns: syntax.Column
+    ) -> None:
+        doc = self.docs.get(keyword.start_pos or 0, "")
         for name in names:
-            self.statements.declarations.append(
-                Declaration(str(name), columns, doc, self._at(name))
-            )
+            declared = syntax.Declaration(str(name), columns, doc, self._at(name))
+            self.statements.declarations.append(declared)
 
-    def column(self, name: Token, type_name: Token) -> Column:
-        return Column(str(name), str(type_name), self._at(name))
+    def column(self, name: Token, type_name: Token) -> syntax.Column:
+        return syntax.Column(str(name), str(type_name), self._at(name))
 
     def directive(self, keyword: Token, names: tuple[Token, ...]) -> None:
         for name in names:
-            self.statements.directives.append(Directive(keyword[1:], str(name), self._at(name)))
+            directive = syntax.Directive(keyword[1:], str(name), self._at(name))
+            self.statements.directives.append(directive)
 
     def names(self, *names: Token) -> tuple[Token, ...]:
         return names
 
-    def fact(self, head: Atom) -> None:
-        self.statements.clauses.append(Clause(head, ()))
+    def rule(self, *parts: Any) -> None:
+        *heads, bodies = parts
+        self.statements.clauses += (syntax.Clause(head, body) for head in heads for body in bodies)
 
-    def rule(self, *parts: Atom | Alternatives) -> None:
-        *heads, alternatives = parts
-        assert isinstance(alternatives, list)
-        for head in heads:
-            assert isinstance(head, Atom)
-            self.statements.clauses.extend(Clause(head, body) for body in alternatives)
+    def no_body(self) -> Alternatives:
+        return [()]
 
     def disjunction(self, *parts: Alternatives) -> Alternatives:
         return [body for part in parts for body in part]
@@ -207,10 +168,10 @@ class _Builder(Transformer[Token, None]):
         return Operation(str(operator), left, right, self._at(operator))
 
     def variable(self, name: Token) -> Term:
-        return Variable(str(name), self._at(name))
+        return syntax.Variable(str(name), self._at(name))
 
     def wildcard(self, token: Token) -> Term:
-        return Wildcard(self._at(token))
+        return syntax.Wildcard(self._at(token))
 
     def number(self, digits: Token) -> Term:
         base = {"0x": 16, "0b": 2}.get(digits[:2], 10)
@@ -236,18 +197,16 @@ class _Builder(Transformer[Token, None]):
         return Operation("-", Constant(0, at), operand, at)
 
     def cast(self, keyword: Token, operand: Term, type_name: Token) -> Term:
-        return Cast(operand, str(type_name), self._at(keyword))
+        return syntax.Cast(operand, str(type_name), self._at(keyword))
 
     def extremum(self, name: Token, result: Term, *others: Term) -> Term:
         for other in others:
             result = Operation(str(name), result, other, self._at(name))
         return result
 
-    def count(self, name: Token, body: Alternatives) -> Term:
-        return self.aggregate(name, None, body)
-
-    def aggregate(self, name: Token, target: Term | None, body: Alternatives) -> Term:
+    def aggregate(self, name: Token, *parts: Any) -> Term:
+        target, body = None if name == "count" else parts[0], parts[-1]
         if len(body) > 1:
             message = "`;` inside an aggregate is unsupported; give it a relation of its own"
             self._problems.add(self._at(name), message)
-        return Aggregate(str(name), target, body[0], self._at(name))
+        return syntax.Aggregate(str(name), target, body[0], self._at(name))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from gradalog.engine.language.errors import Location
 
-Row = tuple[str | int, ...]
+Value = str | int
+Row = tuple[Value, ...]
 Database = dict[str, list[Row]]
 
 NUMBERS = range(-(2**31), 2**31)
@@ -26,7 +28,7 @@ class Wildcard:
 
 @dataclass(frozen=True, slots=True)
 class Constant:
-    value: str | int
+    value: Value
     location: Location
 
 
@@ -53,7 +55,7 @@ class Aggregate:
 
     function: str
     target: Term | None
-    body: tuple[Literal, ...]
+    body: Body
     location: Location
 
 
@@ -77,6 +79,7 @@ class Comparison:
 
 
 Literal = Atom | Comparison
+Body = tuple[Literal, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +87,11 @@ class Clause:
     """One head and a conjunction. A rule with several heads or with `;` is several clauses."""
 
     head: Atom
-    body: tuple[Literal, ...]
+    body: Body
+
+    @property
+    def reads(self) -> list[str]:
+        return sorted({atom.relation for atom in find(Atom, (*self.head.arguments, *self.body))})
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +129,7 @@ class Directive:
     location: Location
 
 
-@dataclass(slots=True)
+@dataclass
 class Statements:
     """All that the files of a program say, in their order."""
 
@@ -133,10 +140,13 @@ class Statements:
 
 
 Node = Term | Literal
+N = TypeVar("N", bound=Node)
 
 
 def children(node: Node) -> tuple[Node, ...]:
     match node:
+        case Variable() | Wildcard() | Constant():
+            return ()
         case Atom():
             return node.arguments
         case Operation() | Comparison():
@@ -145,24 +155,23 @@ def children(node: Node) -> tuple[Node, ...]:
             return (node.operand,)
         case Aggregate():
             return node.body if node.target is None else (node.target, *node.body)
-    return ()
 
 
 def walk(nodes: Iterable[Node], *, into_aggregates: bool = True) -> Iterator[Node]:
     """The nodes and all that they contain, in written order."""
     pending = list(nodes)[::-1]
     while pending:
-        node = pending.pop()
-        yield node
-        if isinstance(node, Variable | Constant | Wildcard):
-            continue
+        yield (node := pending.pop())
         if into_aggregates or not isinstance(node, Aggregate):
-            pending.extend(reversed(children(node)))
+            pending += children(node)[::-1]
+
+
+def find(kind: type[N], nodes: Iterable[Node], *, into_aggregates: bool = True) -> list[N]:
+    return [node for node in walk(nodes, into_aggregates=into_aggregates) if isinstance(node, kind)]
 
 
 def variable_names(nodes: Iterable[Node], *, into_aggregates: bool = True) -> set[str]:
-    found = walk(nodes, into_aggregates=into_aggregates)
-    return {node.name for node in found if isinstance(node, Variable)}
+    return {each.name for each in find(Variable, nodes, into_aggregates=into_aggregates)}
 
 
 def without_casts(term: Term) -> Term:

@@ -1,7 +1,5 @@
 """Why a row was not derived."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass
 
@@ -25,26 +23,24 @@ class Failure:
     @property
     def missing(self) -> Fact | None:
         """The row that the rule needs."""
-        needs = isinstance(self.condition, Atom) and not self.condition.negated
-        return self._fact() if needs else None
+        return self._fact(negated=False)
 
     @property
     def forbidden(self) -> Fact | None:
         """The row that holds although the rule needs it not to."""
-        forbids = isinstance(self.condition, Atom) and self.condition.negated
-        return self._fact() if forbids else None
+        return self._fact(negated=True)
 
-    def _fact(self) -> Fact:
-        assert isinstance(self.condition, Atom)
-        return fact_of(self.condition, self.bindings)
+    def _fact(self, negated: bool) -> Fact | None:
+        if isinstance(self.condition, Atom) and self.condition.negated == negated:
+            return fact_of(self.condition, self.bindings)
+        return None
 
 
 def failures(matcher: Matcher, fact: Fact) -> list[Failure]:
     """One for each rule whose head fits. Alternatives that fail alike count once."""
     found: dict[object, Failure] = {}
     for rule, outcome in matcher.attempts(fact):
-        if outcome.failed:
-            condition = outcome.failed.literal
+        if condition := outcome.failed:
             failure = Failure(rule.clause, condition, outcome.bindings[0], outcome.passed)
             alike = failure.missing or failure.forbidden or condition
             found.setdefault((rule.clause.head.location, alike), failure)

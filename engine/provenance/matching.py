@@ -1,41 +1,22 @@
 """Find the ways in which a rule's body holds in a finished model. Nothing is derived here."""
 
-from __future__ import annotations
-
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from gradalog.engine.language.syntax import (
-    Aggregate,
-    Atom,
-    Cast,
-    Clause,
-    Comparison,
-    Constant,
-    Literal,
-    Operation,
-    Term,
-    Variable,
-    Wildcard,
-    variable_names,
-    without_casts,
-)
-from gradalog.engine.provenance.model import Columns, Fact, Model, Pattern, Value
+from gradalog.engine.language import syntax
+from gradalog.engine.language.syntax import Atom, Comparison, Literal, Term, Value, Variable
+from gradalog.engine.provenance.model import Columns, Fact, Model, Pattern
 
 Bindings = dict[str, Value]
-_Step = Callable[[list[Bindings]], list[Bindings]]
+_Step = Callable[[Bindings], list[Bindings]]
 # Gives None where the term has no value: a division by zero, or the least of no rows.
 _Evaluator = Callable[[Bindings], Any]
 
 _FEW_ROWS = 2
-_COMPARISONS = {
-    "=": operator.eq, "!=": operator.ne, "<": operator.lt,
-    "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-}  # fmt: skip
 _fresh = itertools.count()
 
 
@@ -43,7 +24,9 @@ def _quotient(left: int, right: int) -> int:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-_OPERATIONS: dict[str, Callable[[int, int], int]] = {
+_OPERATIONS: dict[str, Callable[[Any, Any], int]] = {
+    "=": operator.eq, "!=": operator.ne, "<": operator.lt,
+    "<=": operator.le, ">": operator.gt, ">=": operator.ge,
     "+": operator.add, "-": operator.sub, "*": operator.mul, "min": min, "max": max,
     "/": _quotient, "%": lambda left, right: left - right * _quotient(left, right),
 }  # fmt: skip
@@ -53,50 +36,36 @@ def _wrapped(number: int) -> int:
     return (number + 2**31) % 2**32 - 2**31
 
 
-class Goal(NamedTuple):
-    """A literal whose atom, if it is one, holds only constants, `_` and distinct variables."""
-
-    literal: Literal
-    written: Literal
-    """What the rule says. The equation for a computed argument stands for itself."""
-
-
 class Outcome(NamedTuple):
     """The bindings that pass all goals, or else those that came as far as the goal that fails."""
 
     bindings: list[Bindings]
-    failed: Goal | None
+    failed: Literal | None
     passed: int
 
 
-def _plain(atom: Atom, name_wildcards: bool = False) -> tuple[Atom, list[Goal]]:
-    arguments: list[Term] = []
-    equations, seen = [], set()
-    for term in map(without_casts, atom.arguments):
+def _plain(atom: Atom, name_wildcards: bool = False) -> tuple[Atom, list[Literal]]:
+    """The atom with only constants, `_` and distinct variables, and equations for the rest."""
+    arguments, equations, seen = list[Term](), list[Literal](), set[str]()
+    for term in map(syntax.without_casts, atom.arguments):
         fresh = Variable(f" {next(_fresh)}", atom.location)
-        if isinstance(term, Wildcard):
-            arguments.append(fresh if name_wildcards and not atom.negated else term)
-        elif isinstance(term, Constant):
-            arguments.append(term)
-        elif isinstance(term, Variable) and term.name not in seen:
+        if isinstance(term, Variable) and term.name not in seen:
             seen.add(term.name)
-            arguments.append(term)
-        else:
-            arguments.append(fresh)
-            equation = Comparison("=", fresh, term, atom.location)
-            equations.append(Goal(equation, equation))
+        elif isinstance(term, syntax.Wildcard):
+            term = fresh if name_wildcards and not atom.negated else term
+        elif not isinstance(term, syntax.Constant):
+            equations.append(Comparison("=", fresh, term, atom.location))
+            term = fresh
+        arguments.append(term)
     return replace(atom, arguments=tuple(arguments)), equations
 
 
-def _goals(body: Iterable[Literal], name_wildcards: bool = False) -> list[Goal]:
-    goals = []
+def _goals(body: Iterable[Literal], name_wildcards: bool = False) -> Iterator[Literal]:
     for literal in body:
         if isinstance(literal, Atom):
-            atom, equations = _plain(literal, name_wildcards)
-            goals += [*equations, Goal(atom, literal)]
-        else:
-            goals.append(Goal(literal, literal))
-    return goals
+            literal, equations = _plain(literal, name_wildcards)
+            yield from equations
+        yield literal
 
 
 def fact_of(atom: Atom, bindings: Bindings) -> Fact:
@@ -110,13 +79,13 @@ def fact_of(atom: Atom, bindings: Bindings) -> Fact:
 
 def _solved(known: Term, other: Term, bound: set[str]) -> tuple[Variable, Term] | None:
     """Solves `known = other` for a variable that is added or subtracted in `other`."""
-    other = without_casts(other)
+    other = syntax.without_casts(other)
     if isinstance(other, Variable):
         return other, known
-    if isinstance(other, Operation) and other.operator in ("+", "-"):
+    if isinstance(other, syntax.Operation) and other.operator in ("+", "-"):
         undo = "-" if other.operator == "+" else "+"
-        if variable_names([other.right]) <= bound:
-            return _solved(Operation(undo, known, other.right, other.location), other.left, bound)
+        if syntax.variable_names([other.right]) <= bound:
+            return _solved(replace(other, operator=undo, left=known), other.left, bound)
     return None
 
 
@@ -126,50 +95,46 @@ class Plan:
     It is the written order, except that an atom waits while it would match many rows.
     """
 
-    def __init__(self, model: Model, goals: Sequence[Goal], bound: Iterable[str]) -> None:
+    def __init__(self, model: Model, goals: Iterable[Literal], bound: Iterable[str]) -> None:
         self._model, self._pending, self._bound = model, list(goals), set(bound)
-        literals = (goal.literal for goal in goals)
-        self._outer = self._bound | variable_names(literals, into_aggregates=False)
-        self._steps: list[tuple[Goal, _Step]] = []
-        self._length = len(goals)
+        self._outer = self._bound | syntax.variable_names(self._pending, into_aggregates=False)
+        self._steps: list[tuple[Literal, _Step]] = []
 
     def run(self, start: Bindings) -> Outcome:
         bindings = [start]
-        for position in range(self._length):
+        for position in range(len(self._steps) + len(self._pending)):
             if position == len(self._steps):
                 self._steps.append(self._next())
                 self._pending.remove(self._steps[-1][0])
             goal, step = self._steps[position]
-            if not (further := step(bindings)):
+            if not (further := [more for each in bindings for more in step(each)]):
                 return Outcome(bindings, goal, position)
             bindings = further
-        return Outcome(bindings, None, self._length)
+        return Outcome(bindings, None, len(self._steps))
 
-    def _next(self) -> tuple[Goal, _Step]:
-        costs: list[tuple[bool, float, Goal]] = []
+    def _next(self) -> tuple[Literal, _Step]:
+        costs: dict[Atom, tuple[bool, float]] = {}
         for goal in self._pending:
-            literal = goal.literal
-            if isinstance(literal, Comparison):
-                if step := self._comparison(literal):
+            if isinstance(goal, Comparison):
+                if step := self._comparison(goal):
                     return goal, step
                 continue
-            keys, values = self._columns(literal)
+            keys, values = self._columns(goal)
             if not values:
-                return goal, self._lookup(literal)
-            if not literal.negated:
-                index = self._model.index(literal.relation, keys, values)
+                return goal, self._lookup(goal)
+            if not goal.negated:
+                index = self._model.index(goal.relation, keys, values)
                 rows = sum(map(len, index.values())) / (len(index) or 1)
-                joins = not self._bound or bool(variable_names([literal]) & self._bound)
+                joins = not self._bound or bool(syntax.variable_names([goal]) & self._bound)
                 if joins and rows <= _FEW_ROWS:
-                    return goal, self._lookup(literal)
-                costs.append((not joins, rows, goal))
-        goal = min(costs, key=lambda cost: cost[:2])[2]
-        assert isinstance(goal.literal, Atom)
-        return goal, self._lookup(goal.literal)
+                    return goal, self._lookup(goal)
+                costs[goal] = (not joins, rows)
+        cheapest = min(costs, key=costs.__getitem__)
+        return cheapest, self._lookup(cheapest)
 
     def _columns(self, atom: Atom) -> tuple[Columns, Columns]:
         """Those that are known, and those that the atom binds."""
-        named = [(c, t) for c, t in enumerate(atom.arguments) if not isinstance(t, Wildcard)]
+        named = [(c, t) for c, t in enumerate(atom.arguments) if not isinstance(t, syntax.Wildcard)]
         free = tuple(c for c, t in named if isinstance(t, Variable) and t.name not in self._bound)
         return tuple(column for column, _ in named if column not in free), free
 
@@ -180,31 +145,23 @@ class Plan:
         terms = (atom.arguments[column] for column in values)
         names = [term.name for term in terms if isinstance(term, Variable)]
         self._bound.update(names)
-        if not names:
-            return lambda found: [
-                each
-                for each in found
-                if (tuple([get(each) for get in getters]) in index) != atom.negated
-            ]
-        return lambda found: [
-            each | dict(zip(names, row, strict=True))
-            for each in found
-            for row in index.get(tuple([get(each) for get in getters]), ())
-        ]
 
-    def _is_known(self, term: Term) -> bool:
-        return variable_names([term]) & self._outer <= self._bound
+        def step(bindings: Bindings) -> list[Bindings]:
+            rows = index.get(tuple([get(bindings) for get in getters]), ())
+            if not names:
+                return [bindings] if bool(rows) != atom.negated else []
+            return [bindings | dict(zip(names, row, strict=True)) for row in rows]
+
+        return step
+
+    def _is_known(self, node: Term | Comparison) -> bool:
+        return syntax.variable_names([node]) & self._outer <= self._bound
 
     def _comparison(self, comparison: Comparison) -> _Step | None:
+        if self._is_known(comparison):
+            holds = self._evaluator(comparison)
+            return lambda bindings: [bindings] if holds(bindings) else []
         sides = comparison.left, comparison.right
-        if all(map(self._is_known, sides)):
-            left, right = map(self._evaluator, sides)
-            holds = _COMPARISONS[comparison.operator]
-            return lambda found: [
-                each
-                for each in found
-                if None not in (pair := (left(each), right(each))) and holds(*pair)
-            ]
         for known, other in (sides, sides[::-1]) if comparison.operator == "=" else ():
             if self._is_known(known) and (solution := _solved(known, other, self._bound)):
                 return self._assignment(solution[0].name, self._evaluator(solution[1]))
@@ -212,21 +169,19 @@ class Plan:
 
     def _assignment(self, name: str, evaluate: _Evaluator) -> _Step:
         self._bound.add(name)
-        return lambda found: [
-            each | {name: value} for each in found if (value := evaluate(each)) is not None
-        ]
+        return lambda known: [] if (value := evaluate(known)) is None else [known | {name: value}]
 
-    def _evaluator(self, term: Term) -> _Evaluator:
+    def _evaluator(self, term: Term | Comparison) -> _Evaluator:
         match term:
-            case Variable():
-                return operator.itemgetter(term.name)
-            case Constant(value=value):
+            case Variable(name):
+                return operator.itemgetter(name)
+            case syntax.Constant(value):
                 return lambda _: value
-            case Cast():
-                return self._evaluator(term.operand)
-            case Aggregate():
+            case syntax.Cast(operand):
+                return self._evaluator(operand)
+            case syntax.Aggregate():
                 return self._aggregate(term)
-        assert isinstance(term, Operation)
+        assert not isinstance(term, syntax.Wildcard)
         left, right = self._evaluator(term.left), self._evaluator(term.right)
         apply, divides = _OPERATIONS[term.operator], term.operator in ("/", "%")
 
@@ -236,10 +191,10 @@ class Plan:
 
         return evaluate
 
-    def _aggregate(self, aggregate: Aggregate) -> _Evaluator:
-        group = sorted(variable_names([aggregate]) & self._outer)
+    def _aggregate(self, aggregate: syntax.Aggregate) -> _Evaluator:
+        group = sorted(syntax.variable_names([aggregate]) & self._outer)
         inner = Plan(self._model, _goals(aggregate.body, name_wildcards=True), group)
-        target = inner._evaluator(aggregate.target or Constant(1, aggregate.location))
+        target = inner._evaluator(aggregate.target or syntax.Constant(1, aggregate.location))
 
         @cache
         def evaluate(key: tuple[Value, ...]) -> Any:
@@ -256,10 +211,10 @@ class Plan:
 class Rule:
     """A clause, to be run backwards from a row of its head."""
 
-    def __init__(self, model: Model, clause: Clause) -> None:
+    def __init__(self, model: Model, clause: syntax.Clause) -> None:
         self._model, self.clause = model, clause
         self._head, self._equations = _plain(clause.head)
-        self.goals = _goals(clause.body)
+        self.goals = list(_goals(clause.body))
         self._plans: dict[tuple[str, ...], Plan] = {}
 
     def attempt(self, row: Pattern) -> Outcome | None:
@@ -270,7 +225,7 @@ class Rule:
                 continue
             if isinstance(term, Variable):
                 bindings[term.name] = value
-            elif isinstance(term, Constant) and term.value != value:
+            elif isinstance(term, syntax.Constant) and term.value != value:
                 return None
         if (bound := tuple(bindings)) not in self._plans:
             self._plans[bound] = Plan(self._model, [*self._equations, *self.goals], bound)

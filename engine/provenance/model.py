@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from gradalog.engine.language.errors import Location
 from gradalog.engine.language.strata import reachable
-from gradalog.engine.language.syntax import Clause, Database, Row, stated_row
+from gradalog.engine.language.syntax import Clause, Database, Row, Value, stated_row
 from gradalog.engine.program import Program
 
-Value = str | int
 Pattern = tuple[Value | None, ...]
 Columns = tuple[int, ...]
 
@@ -41,7 +40,7 @@ class Model:
         """`derived` holds whole relations, and need not repeat those that were just given."""
         self.program = program
         self._rows: dict[str, Sequence[Row]] = {**given, **derived}
-        self._indexes: dict[tuple[str, Columns, Columns], dict[Row, list[Row]]] = {}
+        self.index = cache(self._index)
         self._given_set = cache(lambda relation: set(given.get(relation, ())))
         self._rules: dict[str, list[Clause]] = {}
         self._stated: dict[Fact, Location] = {}
@@ -66,15 +65,13 @@ class Model:
         is_stated = fact.relation not in self._rules or fact in self._stated
         return is_stated or fact.row in self._given_set(fact.relation)
 
-    def index(self, relation: str, keys: Columns, values: Columns) -> dict[Row, list[Row]]:
+    def _index(self, relation: str, keys: Columns, values: Columns) -> dict[Row, list[Row]]:
         """For each content of the columns `keys`, the distinct contents of the columns `values`."""
-        if (relation, keys, values) not in self._indexes:
-            rows, index = self._rows[relation], dict[Row, list[Row]]()
-            pairs = zip(map(_picker(keys), rows), map(_picker(values), rows), strict=True)
-            for key, value in dict.fromkeys(pairs):
-                index.setdefault(key, []).append(value)
-            self._indexes[relation, keys, values] = index
-        return self._indexes[relation, keys, values]
+        rows, index = self._rows[relation], dict[Row, list[Row]]()
+        pairs = zip(map(_picker(keys), rows), map(_picker(values), rows), strict=True)
+        for key, value in dict.fromkeys(pairs):
+            index.setdefault(key, []).append(value)
+        return index
 
     def matching(self, relation: str, *pattern: Value | None) -> Sequence[Row]:
         """The rows that begin with the pattern."""
@@ -88,6 +85,6 @@ def relations_behind(
     program: Program, given: Mapping[str, Sequence[Row]], relations: Iterable[str]
 ) -> list[str]:
     """What must be derived for a model in which rows of `relations` can be explained."""
-    written = {clause.head.relation for clause in program.clauses}
+    written = {*program.facts, *program.translated}
     needed = reachable(program.dependencies, relations)
     return [name for name in needed if name in written or name not in given]

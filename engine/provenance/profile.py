@@ -1,27 +1,25 @@
 """What each rule costs: it is run once more on clingo, alone, over the finished model."""
 
-from __future__ import annotations
-
 import json
+import re
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import clingo
 
 from gradalog.engine.backends.child import Limits, run_in_child
-from gradalog.engine.backends.flatten import atom_text, flatten
-from gradalog.engine.backends.joins import split
+from gradalog.engine.backends.grounder import Encoding
 from gradalog.engine.language.errors import Location
-from gradalog.engine.language.syntax import Atom, Clause, walk
 from gradalog.engine.provenance.model import Model
+from gradalog.engine.translation import Translated
 
 _BATCH = 12
 """The rules that share a grounder. With more, each of its steps would cost more than a rule."""
 
 
-@dataclass(frozen=True)
-class RuleCost:
+class RuleCost(NamedTuple):
     relation: str
     location: Location
     seconds: float
@@ -31,64 +29,37 @@ class RuleCost:
 
 def profile_rules(model: Model, relations: Sequence[str]) -> list[RuleCost]:
     """The rules of `relations`, costliest first. The model must hold all that they read."""
-    rules: dict[tuple[str, Location], list[Clause]] = {}
-    for relation in relations:
-        for clause in model.rules(relation):
-            rules.setdefault((relation, clause.head.location), []).append(clause)
+    rules: dict[tuple[str, Location], list[Translated]] = defaultdict(list)
+    for name in relations:
+        translated = model.program.translated.get(name, ())
+        for clause, each in zip(model.rules(name), translated, strict=True):
+            rules[name, clause.head.location].append(each)
 
     def work() -> bytes:
-        texts, each = _Texts(model, relations), list(rules.values())
-        batches = (each[start : start + _BATCH] for start in range(0, len(each), _BATCH))
-        return json.dumps([cost for batch in batches for cost in _replay(texts, batch)]).encode()
+        encoding = Encoding(model.program, {name: model.rows(name) for name in relations})
+        batches = ([*rules.values()][at : at + _BATCH] for at in range(0, len(rules), _BATCH))
+        return json.dumps([cost for batch in batches for cost in _replay(encoding, batch)]).encode()
 
     measured = json.loads(run_in_child("clingo", work, Limits.from_environment()))
     costs = (RuleCost(*rule, *cost) for rule, cost in zip(rules, measured, strict=True))
     return sorted(costs, key=lambda cost: -cost.seconds)
 
 
-class _Texts:
-    """The model's rows and its rules, in clingo's language."""
-
-    def __init__(self, model: Model, relations: Sequence[str]) -> None:
-        self._predicates = {relation: f"r{number}" for number, relation in enumerate(relations)}
-        values = {value for each in relations for row in model.rows(each) for value in row}
-        symbols = {value for value in values if isinstance(value, str)}
-        ordered = sorted(symbols.union(model.program.clingo.symbols))
-        self._spelling = {value: str(value) for value in values}
-        self._spelling.update((symbol, str(number)) for number, symbol in enumerate(ordered))
-        self.facts = {
-            relation: "".join(
-                f"{atom_text(predicate, map(self._spelling.__getitem__, row))}."
-                for row in model.rows(relation)
-            )
-            for relation, predicate in self._predicates.items()
-        }
-
-    def rule(self, clauses: Sequence[Clause], head: str) -> str:
-        """With a head and joins of its own, so that it finds none of its work done."""
-        symbols, links, lines = dict[str, int](), dict[str, str](), list[str]()
-        self._predicates[""] = head
-        for clause in clauses:
-            alone = replace(clause, head=replace(clause.head, relation=""))
-            lines += split(flatten(alone, self._predicates, symbols), links)
-        text = "\n".join(dict.fromkeys(lines))
-        for link in links.values():
-            text = text.replace(f"{link}(", f"{link}_{head}(")
-        pieces, written = text.split("$"), list(symbols)
-        pieces[1::2] = [self._spelling[written[int(index)]] for index in pieces[1::2]]
-        return "".join(pieces)
+def _alone(clauses: Sequence[Translated], part: str) -> list[str]:
+    """With a head and joins of its own, so that the rule finds none of its work done."""
+    rules = (rule for each in clauses for rule in (*each.rules[:-1], part + each.rules[-1]))
+    return [re.sub(r"\bj(?=\d)", f"{part}j", rule) for rule in dict.fromkeys(rules)]
 
 
-def _replay(texts: _Texts, rules: Sequence[Sequence[Clause]]) -> list[tuple[float, int]]:
+def _replay(encoding: Encoding, rules: Sequence[Sequence[Translated]]) -> list[tuple[float, int]]:
     """Each rule is timed twice, lest another process have made it slow."""
-    bodies = (literal for clauses in rules for clause in clauses for literal in clause.body)
-    read = dict.fromkeys(node.relation for node in walk(bodies) if isinstance(node, Atom))
+    read = dict.fromkeys(name for clauses in rules for each in clauses for name in each.reads)
     control = clingo.Control(["--warn=none"])
-    control.add("base", [], "".join(map(texts.facts.__getitem__, read)))
+    control.add("base", [], "".join(map(encoding.facts, read)))
     parts = [[f"part{number}_{run}" for run in range(2)] for number in range(len(rules))]
     for clauses, names in zip(rules, parts, strict=True):
         for name in names:
-            control.add(name, [], texts.rule(clauses, name))
+            control.add(name, [], encoding.rules(_alone(clauses, name)))
 
     def ground(part: str) -> tuple[float, int]:
         atoms, start = len(control.symbolic_atoms), time.perf_counter()

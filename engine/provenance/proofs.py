@@ -11,8 +11,9 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gradalog.engine.language.syntax import Atom, Comparison, Constant, Variable, without_casts
 from gradalog.engine.provenance.matching import Bindings, Matcher, Rule, fact_of
@@ -41,22 +42,20 @@ class Proof:
     def conditions(self) -> Iterator[Proof | Fact | Comparison]:
         """The rule's body in written order: rows that hold, rows that are absent, comparisons."""
         premises = iter(self.premises)
-        for literal, _ in self.rule.goals if self.rule else ():
+        for literal in self.rule.goals if self.rule else ():
             if isinstance(literal, Atom):
                 yield fact_of(literal, self.bindings) if literal.negated else next(premises)
             elif self.rule and literal in self.rule.clause.body and not _only_names(literal):
                 yield literal
 
 
-@dataclass(slots=True)
-class _Way:
+class _Way(NamedTuple):
     """A rule instance that gives a row, or else a row that fits a pattern."""
 
     conclusion: Fact
     premises: list[Fact]
     rule: Rule | None
     bindings: Bindings
-    unproved: int = 0
 
 
 class Prover:
@@ -90,7 +89,7 @@ class Prover:
             return
         for rule, outcome in self.matcher.attempts(fact):
             if outcome.failed is None:
-                atoms = [a for a, _ in rule.goals if isinstance(a, Atom) and not a.negated]
+                atoms = [a for a in rule.goals if isinstance(a, Atom) and not a.negated]
                 for bindings in outcome.bindings:
                     yield _Way(fact, [fact_of(atom, bindings) for atom in atoms], rule, bindings)
 
@@ -122,30 +121,22 @@ class Prover:
     def _settle(self, ways: list[_Way]) -> None:
         proofs, order = self._proofs, itertools.count()
         ready: list[tuple[int, int, _Way]] = []
-        waiting: dict[Fact, list[_Way]] = defaultdict(list)
+        waiting: dict[Fact, list[int]] = defaultdict(list)
 
-        def offer(way: _Way) -> None:
-            size = sum(proofs[premise].size for premise in way.premises) + (way.rule is not None)
-            heapq.heappush(ready, (size, next(order), way))
+        def offer(numbers: Iterable[int]) -> None:
+            for number in numbers:
+                way = ways[number]
+                if lacking := next((each for each in way.premises if each not in proofs), None):
+                    waiting[lacking].append(number)
+                else:
+                    size = sum(proofs[each].size for each in way.premises) + (way.rule is not None)
+                    heapq.heappush(ready, (size, next(order), way))
 
-        for way in ways:
-            way.unproved = 0
-            for premise in way.premises:
-                if premise not in proofs:
-                    way.unproved += 1
-                    waiting[premise].append(way)
-            if not way.unproved:
-                offer(way)
+        offer(range(len(ways)))
         while ready:
-            size, _, way = heapq.heappop(ready)
-            if (fact := way.conclusion) in proofs:
-                continue
-            del self._found[fact]
-            premises = tuple(proofs[premise] for premise in way.premises)
-            proofs[fact] = (
-                Proof(fact, size, way.rule, way.bindings, premises) if way.rule else premises[0]
-            )
-            for waiter in waiting.pop(fact, ()):
-                waiter.unproved -= 1
-                if not waiter.unproved and waiter.conclusion not in proofs:
-                    offer(waiter)
+            size, _, (fact, rows, rule, bindings) = heapq.heappop(ready)
+            if fact not in proofs:
+                del self._found[fact]
+                premises = tuple(proofs[each] for each in rows)
+                proofs[fact] = Proof(fact, size, rule, bindings, premises) if rule else premises[0]
+                offer(sorted(waiting.pop(fact, ())))

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Collection
 
+from gradalog.base.graphs import components
 from gradalog.engine import Database
 from gradalog.extract.declared import DeclaredLayout, copy_layout, ir_layout, tag_kind
 from gradalog.extract.facts import contents
@@ -14,7 +15,6 @@ from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
-from gradalog.ir.flow import components
 from gradalog.ir.lanes import lanes
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name

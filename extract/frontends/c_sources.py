@@ -1,6 +1,5 @@
 """Compiles the C files that gradalog brings along, and keeps their IR in the cache."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -21,16 +20,15 @@ def _portable(source: Path, command: list[str], is_runtime: bool) -> str:
     with scratch_folder() as folder:
         run_compiler([*command, str(source), "-o", str(folder / "out.ll")], source)
         native = Native((folder / "out.ll").read_text())
-    linkage, dropped = "linkonce_odr", "target-cpu|target-features|tune-cpu"
+    linkage, dropped = "linkonce_odr", ['"target-cpu"', '"target-features"', '"tune-cpu"']
     if is_runtime:
         # Every build reads and links the result, so it is made short here, once.
         native = native.run(["sroa", "simplify_cfg"])
         # Without this attribute, a function lifts the limit on vectors where it is inlined.
-        linkage, dropped = f"{linkage} hidden", f"{dropped}|min-legal-vector-width"
+        linkage, dropped = f"{linkage} hidden", [*dropped, '"min-legal-vector-width"']
     module = Module(str(native))
     module.metadata.named.clear()
-    for group, text in module.attribute_groups.items():
-        module.attribute_groups[group] = re.sub(rf'"({dropped})"="[^"]*"', "", text)
+    module.change_all_attributes(drop=dropped)
     for name in [*module.variables, *module.functions]:
         if module.is_defined(name) and not module.is_static(name):
             module.set_linkage(name, linkage)

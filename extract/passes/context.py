@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gradalog.base.graphs import breadth_first
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function
-from gradalog.ir.flow import breadth_first
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 

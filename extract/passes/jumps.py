@@ -1,10 +1,11 @@
 """Gives exceptions and unstructured jumps a shape that the rules can work with."""
 
+from gradalog.base.graphs import postorder
 from gradalog.extract.passes.context import Context
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function
-from gradalog.ir.flow import Flow, postorder
+from gradalog.ir.flow import Flow
 from gradalog.ir.llvm import after_passes
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module

@@ -6,10 +6,10 @@ it leads, and it must be had before the optimiser has drawn conclusions from the
 
 from dataclasses import replace
 
+from gradalog.base.graphs import postorder
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
-from gradalog.ir.flow import postorder
 from gradalog.ir.module import Module
 from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import Local, Value, integer_of

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from gradalog.engine import DatalogError, Limits, escape_symbol, evaluate, souffle_path
-from gradalog.engine.backends.souffle_bindings import Bindings
+from gradalog.engine.backends.souffle import Bindings
 
 RULES = """
 .decl edge(From: symbol, To: symbol) .decl start(Node: symbol) .decl step(Size: number)

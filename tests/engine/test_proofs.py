@@ -3,10 +3,10 @@
 import pytest
 
 from gradalog.engine import DatalogError, evaluate
+from gradalog.engine.language.phrases import Phrases
 from gradalog.engine.provenance.absence import failures, obstacle
 from gradalog.engine.provenance.matching import Matcher, solutions
 from gradalog.engine.provenance.model import Fact, Model
-from gradalog.engine.provenance.phrases import Phrases
 from gradalog.engine.provenance.profile import profile_rules
 from gradalog.engine.provenance.proofs import Prover
 from gradalog.engine.questions import read_question

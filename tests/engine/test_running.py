@@ -109,9 +109,7 @@ def test_the_child_ends_with_its_parent(tmp_path, engine, stop):
 
 def clingo_rules(load, rules):
     schema = "".join(f".decl {name}(X: number, Y: number) " for name in "abcdr")
-    return {
-        rule for clause in load(schema + rules).clingo.by_relation["r"] for rule in clause.rules
-    }
+    return {rule for clause in load(schema + rules).translated["r"] for rule in clause.rules}
 
 
 def test_long_bodies_become_binary_joins_of_live_variables(load):

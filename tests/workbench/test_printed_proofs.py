@@ -13,8 +13,8 @@ from running import write
 
 from gradalog.driver.snapshots.snapshot import read_snapshot
 from gradalog.engine import evaluate, load_program
+from gradalog.engine.language.phrases import Phrases
 from gradalog.engine.language.syntax import Atom, Comparison, Constant, Wildcard, stated_row
-from gradalog.engine.provenance.phrases import Phrases
 from gradalog.extract.rule_set import RULES_FOLDER
 
 LINE = re.compile(
