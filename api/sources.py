@@ -13,8 +13,8 @@ from gradalog.base.cache import cached_file
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder
 from gradalog.driver.builds import kept
-from gradalog.driver.cc.linking import link_bound
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.native.selection import link_bound
 from gradalog.engine import DatalogError
 from gradalog.engine.language.sources import self_contained
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, language_of, operand, preprocessed

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gzip
 import hashlib
 import os
 import pickle
@@ -20,7 +21,6 @@ from gradalog.base.scratch import lasting_folder, write_file
 T = TypeVar("T")
 
 ENTRIES_PER_KIND = 512
-_DIGEST_SIZE = hashlib.sha256().digest_size
 _DIGEST = re.compile("[0-9a-f]{32,64}")
 
 
@@ -36,14 +36,16 @@ def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
 
     The key must cover all that the result depends on, including the code that builds it.
     """
-    name = hashlib.sha256(f"{sys.implementation.cache_tag}\0".encode() + key).hexdigest()
+    name = hashlib.sha256(sys.implementation.cache_tag.encode() + key).hexdigest()
     entry = cache_directory() / kind / name
+    with contextlib.suppress(OSError):
+        os.utime(entry)
     # Unpickling an entry from another release can raise anything.
     with contextlib.suppress(Exception):
-        return cast(T, _load(entry))
+        return cast(T, pickle.loads(gzip.decompress(entry.read_bytes())))
     value = build()
-    payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    store(entry, hashlib.sha256(payload).digest() + payload)
+    # Not compressed, but gzip's checksum tells a damaged entry.
+    store(entry, gzip.compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), compresslevel=0))
     evict(entry.parent, ENTRIES_PER_KIND)
     return value
 
@@ -59,16 +61,6 @@ def code_digest(*packages: str) -> bytes:
             for name in sorted(names) if "__pycache__" not in folder else ():
                 digest.update(name.encode() + Path(folder, name).read_bytes())
     return digest.digest()
-
-
-def _load(entry: Path) -> object:
-    stored = entry.read_bytes()
-    digest, payload = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
-    if hashlib.sha256(payload).digest() != digest:
-        raise ValueError(f"{entry} is damaged")
-    with contextlib.suppress(OSError):
-        os.utime(entry)
-    return pickle.loads(payload)
 
 
 def store(path: Path, contents: bytes) -> bool:

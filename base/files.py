@@ -1,12 +1,20 @@
 """Writes files and folders whole or not at all."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, uninterrupted, write_file
+
+
+def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    seen = {os.path.realpath(path) for path in inputs}
+    for path in outputs:
+        if os.path.realpath(path) in seen:
+            raise InputError(f"{path} is already an input or an output; choose another name")
+        seen.add(os.path.realpath(path))
 
 
 @contextmanager
@@ -28,17 +36,11 @@ def drafting(output: Path, within: Path, name: str) -> Iterator[Path]:
 
 def move_together(moves: list[tuple[Path, Path]]) -> None:
     """Renames each source to its target, which must not exist, or else none of them."""
-    begun = []
-    with uninterrupted():
-        try:
-            for source, target in moves:
-                begun.append((source, target))
-                os.replace(source, target)
-        except BaseException:
-            for source, target in reversed(begun):
-                if not os.path.lexists(source):
-                    os.replace(target, source)
-            raise
+    with uninterrupted(), ExitStack() as undo:
+        for source, target in moves:
+            os.replace(source, target)
+            undo.callback(os.replace, target, source)
+        undo.pop_all()
 
 
 @contextmanager

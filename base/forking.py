@@ -12,7 +12,8 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, NoReturn
+from io import FileIO
+from typing import NamedTuple
 
 from gradalog.base.scratch import disown_child, end_child, own_child, uninterrupted
 
@@ -36,19 +37,10 @@ def forked(
 ) -> Ended:
     """The result is what `work` returns, or prints if it ends in an `exec`. Raises TimeoutError
     after `seconds`. A `lock` that the work takes must be named, lest another thread hold it."""
-    parent = os.getpid()
     (results, results_end), (errors, errors_end) = os.pipe(), os.pipe()
-    try:
-        try:
-            with lock or nullcontext(), uninterrupted(), warnings.catch_warnings():
-                # Python and JAX warn of forking among threads; the child takes none of their locks.
-                warnings.filterwarnings("ignore", ".*fork")
-                if (child := os.fork()) == 0:
-                    _be_child(work, parent, results_end, errors_end)
-                own_child(child)
-        finally:
-            os.close(results_end)
-            os.close(errors_end)
+    with FileIO(results), FileIO(errors):  # As files, they are closed whatever happens.
+        with FileIO(results_end, "w"), FileIO(errors_end, "w"), lock or nullcontext():
+            child = _fork(work, results_end, errors_end)
         try:
             result, complaint = _read_all((results, errors), seconds)
         except BaseException:
@@ -57,9 +49,6 @@ def forked(
         finally:
             disown_child(child)
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    finally:
-        os.close(results)
-        os.close(errors)
     return Ended(status, result, complaint.decode(errors="replace").strip())
 
 
@@ -81,7 +70,14 @@ def _read_all(pipes: tuple[int, ...], seconds: float) -> list[bytes]:
     return [b"".join(parts) for parts in chunks.values()]
 
 
-def _be_child(work: Callable[[], bytes], parent: int, results: int, errors: int) -> NoReturn:
+def _fork(work: Callable[[], bytes], results: int, errors: int) -> int:
+    parent = os.getpid()
+    with uninterrupted(), warnings.catch_warnings():
+        # Python and JAX warn of forking among threads; the child takes none of their locks.
+        warnings.filterwarnings("ignore", ".*fork")
+        if child := os.fork():
+            own_child(child)
+            return child
     status = RAISED
     try:
         # A collection would touch, and so copy, every page of the parent's heap.

@@ -18,6 +18,7 @@ _USUAL = (signal.SIG_DFL, signal.default_int_handler)
 _folders: set[Path] = set()
 _children: set[int] = set()
 """As `kill` takes them: a process group is negative."""
+own_child, disown_child = _children.add, _children.discard
 _deferred: list[list[int]] = []
 
 
@@ -88,14 +89,6 @@ def uninterrupted() -> Iterator[None]:
             _deferred.pop()
         for number in arrived:
             _end(number)
-
-
-def own_child(child: int) -> None:
-    _children.add(child)
-
-
-def disown_child(child: int) -> None:
-    _children.discard(child)
 
 
 def lasting_folder(within: Path | None = None) -> Path:

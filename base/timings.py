@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,26 +28,23 @@ class Stopwatch:
         self.restart()
 
     def restart(self) -> None:
-        self.stages: dict[str, Spent] = {}
+        self.stages = defaultdict[str, Spent](Spent)
         self._open = ["other"]
         self._started = self._last = time.perf_counter()
-        self._llvm_seconds = 0.0
-        """Since a stage was last charged."""
 
     def _charge(self) -> None:
         now = time.perf_counter()
-        spent = self.stages.setdefault(self._open[-1], Spent())
-        spent.seconds += now - self._last
-        spent.in_llvm += self._llvm_seconds
-        self._last, self._llvm_seconds = now, 0
+        self.stages[self._open[-1]].seconds += now - self._last
+        self._last = now
 
     @contextmanager
     def in_llvm(self) -> Iterator[None]:
-        start, before = time.perf_counter(), self._llvm_seconds
+        spent = self.stages[self._open[-1]]
+        start, before = time.perf_counter(), spent.in_llvm
         try:
             yield
         finally:
-            self._llvm_seconds = before + time.perf_counter() - start
+            spent.in_llvm = before + time.perf_counter() - start
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

@@ -1,7 +1,5 @@
 """`gradalog grad`: a function's value and gradient at a point."""
 
-from __future__ import annotations
-
 import multiprocessing
 import signal
 import sys
@@ -12,12 +10,12 @@ from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import disown_child, own_child, scratch_folder, uninterrupted
-from gradalog.cli.status import exit_status
+from gradalog.cli.main import exit_status
 from gradalog.driver.builds import cached_build
+from gradalog.driver.differences import Array
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.grad import Library, build_code
-from gradalog.driver.native.outputs import link_library
-from gradalog.driver.point import Array, read_point, scalar_type
+from gradalog.driver.grad import Library, build_code, read_point, scalar_type
+from gradalog.driver.native.linker import link_library
 from gradalog.driver.stages import open_request
 from gradalog.emit.entries import Entry
 from gradalog.extract.requests.request import Request
@@ -29,26 +27,21 @@ def _report(
     library: Library, entry: Entry, request: Request, point: list[Array], check: bool
 ) -> int:
     value, gradient = library.gradient(entry, point)
-    rows, failures = [], 0
+    rows = []
     for index, argument in enumerate(request.arguments):
-        for element, slope in enumerate(
-            gradient[index] if argument.activity in ("dup", "out") else ()
-        ):
+        slopes = gradient[index] if argument.activity in ("dup", "out") else ()
+        for element, slope in enumerate(slopes):
             name = argument.source.name + f"[{element}]" * (argument.activity == "dup")
             rows.append([f"d/d{name}", f"{slope:.12g}"])
             if check:
-                estimate = library.slope(point, index, element)
-                agrees = estimate.agrees(slope)
-                failures += not agrees
-                rows[-1] += [f"{estimate.slope:.12g}", "ok" if agrees else "DIFFERS"]
+                found = library.slope(point, index, element)
+                rows[-1] += [f"{found.slope:.12g}", "ok" if found.agrees(slope) else "DIFFERS"]
     heading = [["", "gradient", "finite differences", ""]] if check else []
     print(f"{request.function} = {value:.12g}")
     widths = [max(map(len, column)) for column in zip(*heading, *rows, strict=True)]
     for row in heading + rows:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
-    if failures:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if failures := sum(row[-1] == "DIFFERS" for row in rows):
         print(
             f"gradalog: {failures} of {len(rows)} values differ from finite differences; "
             "is the function smooth at this point, and are its rules right?",
@@ -80,9 +73,8 @@ def grad(options: Namespace, line: CommandLine) -> int:
             return _report(Library(path, result), entry, request, point, options.check)
 
         # The user's code runs in a process of its own, so that its crash can be explained.
-        child = multiprocessing.get_context("fork").Process(
-            target=lambda: sys.exit(exit_status(report)), daemon=True
-        )
+        context = multiprocessing.get_context("fork")
+        child = context.Process(target=lambda: sys.exit(exit_status(report)), daemon=True)
         with uninterrupted():
             child.start()
             own_child(process := child.pid or 0)

@@ -1,4 +1,4 @@
-"""The `gradalog` command."""
+"""The `gradalog` command, from its arguments to a message and an exit status."""
 
 import atexit
 import gc
@@ -12,11 +12,12 @@ from importlib import import_module
 from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import ending_cleanly
+from gradalog.base.scratch import NO_ROOM, ending_cleanly
 from gradalog.base.timings import STOPWATCH
 from gradalog.cli.options import PIPELINE, QUESTIONS, build_parser
-from gradalog.cli.status import drop_output, exit_status
 from gradalog.driver.flags import CommandLine
+from gradalog.engine import DatalogError
+from gradalog.ir.code import IRError
 
 _CC_USAGE = """\
 usage: gradalog cc [compiler and linker flags] [--rules FILE] [--engine NAME] [--disable A,B]
@@ -84,9 +85,55 @@ def _run(arguments: Sequence[str]) -> int:
         status = command(options, line)
         sys.stdout.flush()
     except BrokenPipeError:  # `| head` has seen enough
-        drop_output()
+        _drop_output()
         return 0
     return status
+
+
+def _drop_output() -> None:
+    """Python would try to write it again when it ends."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _system_message(error: OSError) -> str:
+    if error.errno not in NO_ROOM:
+        return f"{error.filename or 'a file'}: {error.strerror}"
+    if error.filename is None:  # Every other write names its file.
+        _drop_output()
+    name = error.filename or "standard output"
+    return f"cannot write {name}: {error.strerror}; make room there, or choose another place"
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    """GRADALOG_TRACEBACK=1 lets a fault of our own show its traceback."""
+    try:
+        try:
+            return command()
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except (InputError, DatalogError, IRError) as error:
+        message = str(error).rstrip()
+    except BrokenPipeError:
+        _drop_output()
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        message = _system_message(error)
+    except UnicodeEncodeError as error:
+        message = f"{error.object[:200]!a} cannot be written in {error.encoding}; use another name"
+    except MemoryError:
+        message = "out of memory; give the command more, or a smaller program"
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("GRADALOG_TRACEBACK"):
+            raise
+        message = (
+            f"this is a fault of gradalog, not of your program: {type(error).__name__}: {error}\n"
+            "Run again with GRADALOG_TRACEBACK=1, and report what that prints."
+        )
+    print(f"gradalog: error: {message}", file=sys.stderr)
+    return 1
 
 
 def tune_interpreter() -> None:

@@ -1,4 +1,4 @@
-"""Keeps finished builds on disk, by all that they depend on."""
+"""Finished builds, and how they are kept on disk by all that they depend on."""
 
 import hashlib
 import io
@@ -9,13 +9,25 @@ from contextlib import redirect_stderr
 from typing import TypeVar
 
 from gradalog.base.cache import cached, code_digest
+from gradalog.base.timings import stage
+from gradalog.extract.frontends.elf import with_init_arrays
 from gradalog.extract.frontends.toolchain import toolchain
 from gradalog.extract.rule_set import Rules
-from gradalog.ir.llvm import identity
+from gradalog.ir.llvm import Native, identity
 
 T = TypeVar("T")
 
 _PACKAGES = ("", "base", "driver", "emit", "engine", "extract", "ir", "rules")
+
+
+@stage("code generation")
+def encoded(native: Native, suffix: str, level: int, cpu: str) -> bytes:
+    """As a file of this kind. For a library it is the object code, still to be linked."""
+    if suffix in (".o", ".so"):
+        return with_init_arrays(native.object_code(level, cpu))
+    if suffix == ".bc":
+        return native.bitcode()
+    return (native.assembly(level, cpu) if suffix == ".s" else str(native)).encode()
 
 
 def kept(inputs: object, build: Callable[[], T]) -> T:

@@ -1,7 +1,5 @@
 """Finite differences, to which `grad --check`, `rules check` and `check_grads` hold derivatives."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Sequence

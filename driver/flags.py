@@ -1,12 +1,11 @@
 """Sorts a C compiler's command line."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.compilers import language_of, optimisation_level
@@ -14,20 +13,16 @@ from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.units import carries_unit
 from gradalog.extract.tuning import Tuning
 
+_OWN = ("--rules", "--engine", "--disable", "--tape-budget")
 _WITH_VALUE = {
-    "-o", "--rules", "--engine", "-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem",
-    "-iquote", "-idirafter", "-isysroot", "--sysroot", "-target", "-Xclang", "-Xlinker",
-    "-Xpreprocessor", "-Xassembler", "-mllvm", "-MF", "-MT", "-MQ", "-z", "-u", "-T", "-rpath",
-    "-x", "--param", "-J", "-module-dir", "-e", "-B", "-include-pch", "-arch", "-framework",
-    "-install_name", "--edition", "--cfg", "--disable", "--tape-budget",
+    *_OWN, "-o", "-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem", "-iquote",
+    "-idirafter", "-isysroot", "--sysroot", "-target", "-Xclang", "-Xlinker", "-Xpreprocessor",
+    "-Xassembler", "-mllvm", "-MF", "-MT", "-MQ", "-z", "-u", "-T", "-rpath", "-x", "--param", "-J",
+    "-module-dir", "-e", "-B", "-include-pch", "-arch", "-framework", "-install_name", "--edition",
+    "--cfg",
 }  # fmt: skip
-_MAY_BE_JOINED = (
-    "--rules=", "--engine=", "--disable=", "--tape-budget=", "-o", "-x", "-MF", "-MT", "-MQ",
-)  # fmt: skip
-_NOT_FOR_CLANG = {
-    "--rules", "--engine", "--driver-mode=g++", "--disable", "--tape-budget", "--timings",
-    "--no-cache",
-}  # fmt: skip
+_MAY_BE_JOINED = ("-o", "-x", "-MF", "-MT", "-MQ", *(f"{flag}=" for flag in _OWN))
+_NOT_FOR_CLANG = (*_OWN, "--driver-mode=g++", "--timings", "--no-cache")
 _LINKER_FLAGS = (
     "-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic", "-rpath", "-z", "-flto",
 )  # fmt: skip
@@ -107,7 +102,7 @@ class CommandLine:
     _language: str = "none"
 
     @classmethod
-    def parse(cls, arguments: Sequence[str], open_objects: bool = True) -> CommandLine:
+    def parse(cls, arguments: Sequence[str], open_objects: bool = True) -> Self:
         """With `open_objects`, an object that carries its IR counts as a source."""
         line = cls()
         for words in _grouped(arguments):
@@ -164,9 +159,8 @@ class CommandLine:
         language = self.languages.get(source, "none")
         if language == "none" and self.is_cxx and source.suffix == ".c":
             language = "c++"
-        if language == "none" and "-x" not in self.compiler_flags:
-            return [*self.compiler_flags, *self.keeping_calls(source)]
-        return [*self.compiler_flags, *self.keeping_calls(source), "-x", language]
+        chosen = ["-x", language] if language != "none" or "-x" in self.compiler_flags else []
+        return [*self.compiler_flags, *self.keeping_calls(source), *chosen]
 
     def keeping_calls(self, source: Path) -> list[str]:
         """rustc inlines before it writes IR, and a rule may name any function."""
@@ -176,6 +170,12 @@ class CommandLine:
     @property
     def linker_flags(self) -> list[str]:
         return [word for words in self.linker_arguments for word in words]
+
+    @property
+    def suffix(self) -> str:
+        """Of the output, if there is no link."""
+        text, binary = (".ll", ".bc") if "-emit-llvm" in self.stages else (".s", ".o")
+        return text if "-S" in self.stages else binary
 
     @property
     def level(self) -> int:

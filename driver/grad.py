@@ -1,8 +1,7 @@
-"""Builds a library in which a function and its derivative can be called at a point."""
-
-from __future__ import annotations
+"""Calls a function and its derivative at a point, such as `--at name=1,2,3` gives."""
 
 import ctypes
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,19 +9,73 @@ from typing import Any
 import numpy as np
 
 from gradalog.base.errors import InputError
-from gradalog.base.timings import stage
-from gradalog.driver.differences import Estimate, estimate, rounding_of
-from gradalog.driver.point import Array
+from gradalog.driver.builds import encoded
+from gradalog.driver.differences import Array, Estimate, estimate, rounding_of
 from gradalog.driver.program import Program
 from gradalog.emit.entries import Entry
-from gradalog.extract.requests.request import Request
+from gradalog.extract.requests.request import Argument, Request, require_parameters
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Instruction
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.types import PTR, VOID, Pointer
+from gradalog.ir.types import PTR, VOID, Float, Integer, Pointer, Type
 from gradalog.ir.values import Global, spell
 
 VALUE, GRADIENT = "gradalog_value", "gradalog_gradient"
+_FLOATS = {"half": "float16", "float": "float32", "double": "float64"}
+
+
+def scalar_type(type_: Type, declared: str | None) -> np.dtype[Any]:
+    """Of a number, or of what a pointer leads to: doubles, unless the source says otherwise."""
+    name = declared or (type_.name if isinstance(type_, Float) else "double")
+    if declared is None and isinstance(type_, Integer):
+        name = f"int{max(type_.bits, 8)}"
+    return np.dtype(name.removesuffix("_t") if "int" in name else _FLOATS.get(name, "longdouble"))
+
+
+def _numbers(name: str, text: str, type_: np.dtype[Any]) -> Array:
+    """`0*5` is five zeros."""
+    items: list[str] = []
+    try:
+        for item in filter(None, map(str.strip, text.split(","))):
+            number, _, count = item.partition("*")
+            items += [number] * int(count or 1)
+        parse = int if type_.kind in "iu" else float
+        return np.array([parse(item) for item in items], dtype=type_)
+    except (ValueError, OverflowError, MemoryError):
+        raise InputError(f"--at {name}={text}: these are not numbers of type {type_}") from None
+
+
+def _argument(argument: Argument, type_: Type, text: str | None) -> Array:
+    source = argument.source
+    is_structured = source.layout is not None and source.scalar is None
+    is_wide = isinstance(type_, Integer) and type_.bits > 64
+    if is_structured or is_wide or not isinstance(type_, Float | Integer | Pointer):
+        raise InputError(
+            f"the parameter `{source.name}` is not a plain number or an array of those; "
+            "wrap the function in one that takes those, or use `gradalog cc`"
+        )
+    if text is None:
+        raise InputError(f"the parameter `{source.name}` has no value; add --at {source.name}=...")
+    values = _numbers(source.name, text, scalar_type(type_, source.scalar))
+    if not isinstance(type_, Pointer) and len(values) != 1:
+        raise InputError(f"--at {source.name}={text}: this parameter is one number")
+    return values
+
+
+def read_point(assignments: Sequence[str], request: Request, header: Function) -> list[Array]:
+    names = [argument.source.name for argument in request.arguments]
+    given: dict[str, str] = {}
+    for assignment in (a for text in assignments for a in re.split(r"[ ;,]+(?=[^ ;,=]+=)", text)):
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--at {assignment}: write name=value, or name=1,2,3 for an array")
+        require_parameters([name], request.function, names)
+        if given.setdefault(name, text) != text:
+            raise InputError(f"--at gives `{name}` two values; keep one")
+    return [
+        _argument(argument, parameter.type, given.get(argument.source.name))
+        for argument, parameter in zip(request.arguments, header.parameters, strict=True)
+    ]
 
 
 def _add_caller(module: Module, name: str, callee: str) -> None:
@@ -30,17 +83,13 @@ def _add_caller(module: Module, name: str, callee: str) -> None:
     header = module.header(callee)
     builder, (table, result) = Builder.define(module, name, VOID, [PTR, PTR])
     builder.function.prefix = ()
-    cells = [
-        builder.load(PTR, builder.offset(table, i, PTR)) for i in range(len(header.parameters))
-    ]
-    values = tuple(
-        cell if isinstance(parameter.type, Pointer) else builder.load(parameter.type, cell)
-        for parameter, cell in zip(header.parameters, cells, strict=True)
-    )
+    values = []
+    for index, parameter in enumerate(header.parameters):
+        cell, type_ = builder.load(PTR, builder.offset(table, index, PTR)), parameter.type
+        values.append(cell if isinstance(type_, Pointer) else builder.load(type_, cell))
     attributes = tuple(parameter.attributes for parameter in header.parameters)
-    call = Instruction(
-        "call", header.result, values, callee=Global(PTR, callee), attributes=attributes
-    )
+    target = Global(PTR, callee)
+    call = Instruction("call", header.result, tuple(values), callee=target, attributes=attributes)
     builder.store(builder.add(call), result)
     builder.ret()
 
@@ -60,18 +109,11 @@ class Library:
         self._library[name](table, ctypes.c_void_p(result.ctypes.data))
         return result[0]
 
-    def gradient(self, entry: Entry, point: list[Array]) -> tuple[Any, dict[int, Array]]:
-        shadows = {
-            s.index: np.zeros_like(point[s.index])
-            for s in entry.slots
-            if s.role in ("shadow", "adjoint")
-        }
-        given = {"seed": np.ones(1, self._result)}
-        arguments = [
-            point[s.index].copy() if s.role == "value" else given.get(s.role, shadows.get(s.index))
-            for s in entry.slots
-        ]
-        return self.call(GRADIENT, [each for each in arguments if each is not None]), shadows
+    def gradient(self, entry: Entry, point: list[Array]) -> tuple[Any, list[Array]]:
+        values, shadows = [each.copy() for each in point], [np.zeros_like(each) for each in point]
+        seeds = [np.ones(1, self._result)]
+        given = {"value": values, "shadow": shadows, "adjoint": shadows, "seed": seeds}
+        return self.call(GRADIENT, [given[slot.role][slot.index] for slot in entry.slots]), shadows
 
     def slope(self, point: list[Array], index: int, element: int) -> Estimate:
         def moved(distance: float) -> Array:
@@ -79,10 +121,8 @@ class Library:
             copies[index][element] += distance
             return np.array([self.call(VALUE, copies)], float)
 
-        size, rounding = (
-            abs(float(point[index][element])),
-            rounding_of(point[index].dtype, self._result),
-        )
+        size = abs(float(point[index][element]))
+        rounding = rounding_of(point[index].dtype, self._result)
         return estimate(moved, 1 if size <= 1e-12 else size, rounding, np.ones(1))
 
 
@@ -92,10 +132,7 @@ def build_code(program: Program, request: Request, place: str, cpu: str) -> tupl
     module = program.module
     _add_caller(module, VALUE, spell(request.function))
     _add_caller(module, GRADIENT, entry.name)
-    module.keep_reachable(
-        [VALUE, GRADIENT, *(n for n in module.variables if n.startswith("llvm.global_"))]
-    )
+    constructors = [name for name in module.variables if name.startswith("llvm.global_")]
+    module.keep_reachable([VALUE, GRADIENT, *constructors])
     module.hide_all_but([VALUE, GRADIENT])
-    native = program.finish(2, cpu, False)
-    with stage("code generation"):
-        return entry, native.object_code(2, cpu)
+    return entry, encoded(program.finish(2, cpu, False), ".o", 2, cpu)

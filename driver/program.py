@@ -103,16 +103,14 @@ class Program:
                 inlinings += 1
                 self._inline(vague)
             else:
-                self._resolve_innermost(
-                    [s for each in found.values() for s in each], callers, below
-                )
+                self._resolve_innermost(found, inner=below is not None)
         for entries in self.entries.values():
             for entry in filter(lambda entry: entry.name in self.module, entries):
                 self.module.set_linkage(entry.name, "internal")
 
-    def _resolve_innermost(
-        self, found: list[Site | InputError], callers: list[str], below: str | None
-    ) -> None:
+    def _resolve_innermost(self, callers: dict[str, list[Site | InputError]], inner: bool) -> None:
+        """`inner` says that the callers will be differentiated themselves."""
+        found = [site for sites in callers.values() for site in sites]
         sites = [site for site in found if isinstance(site, Site)]
         faults = [str(error) for error in found if isinstance(error, InputError)]
         functions = {site.request.function for site in sites}
@@ -120,16 +118,14 @@ class Program:
         ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
         innermost = [site for site in sites if reached[site.request.function].isdisjoint(callers)]
         for site in with_caller_facts(self.module, innermost, reached, self.rules):
-            nested = below is not None or any(site.caller in each for each in reached.values())
+            nested = inner or any(site.caller in each for each in reached.values())
             try:
                 entries = self.differentiate(replace(site.request, nested=nested), str(site.place))
                 ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
             except InputError as error:
                 faults += re.split(r"\n(?! )", str(error))
         if not (ready or faults):
-            faults.append(
-                f"{sites[0].place}: a function asks for its own derivative; break the cycle"
-            )
+            faults = [f"{sites[0].place}: a function asks for its own derivative; break the cycle"]
         if faults:
             # Two requests may meet one fault, and prove it in different ways.
             distinct = {fault.partition("\n")[0]: fault for fault in faults}
@@ -154,9 +150,8 @@ class Program:
         """A marker is often only declared, so no reference to one may reach the linker."""
         for name in self.module.variables:
             if is_marker(name) and not (variable := self.module.variable(name)).is_defined:
-                self.module.variables[name] = (
-                    f"@{name} = internal global {variable.type} zeroinitializer"
-                )
+                definition = f"@{name} = internal global {variable.type} zeroinitializer"
+                self.module.set_text(name, definition)
 
     @stage("optimisation")
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:

@@ -33,22 +33,16 @@ class Names:
         """`more_functions` are the symbols of those that are gone from the module."""
         self._module = module
         self._symbols = {*map(symbol, module.functions), *more_functions}
-        self._aliases = {
-            symbol(name): symbol(references(text)[-1])
-            for name, text in module.variables.items()
-            if module.variable(name).keyword == "alias"
-        }
-
-    @cached_property
-    def _described(self) -> dict[str, SourceName]:
-        module = self._module
-        nodes = {symbol(name): subprogram(module, name) for name in module.functions}
-        return {s: from_debug_info(s, module.metadata, node) for s, node in nodes.items() if node}
+        aliases = (v for v in map(module.variable, module.variables) if v.keyword == "alias")
+        self._aliases = {symbol(each.name): symbol(references(each.rest)[-1]) for each in aliases}
 
     @cached_property
     def _functions(self) -> list[SourceName]:
+        metadata = self._module.metadata
+        nodes = {symbol(name): subprogram(self._module, name) for name in self._module.functions}
+        described = {s: from_debug_info(s, metadata, node) for s, node in nodes.items() if node}
         own = (name for name in sorted({*self._symbols, *self._aliases}) if name[:5] != "llvm.")
-        return source_names(own, self._described)
+        return source_names(own, described)
 
     @cached_property
     def _globals(self) -> list[SourceName]:
@@ -57,8 +51,7 @@ class Names:
     def meanings(self, written: str, is_global: bool = False) -> list[SourceName]:
         """A symbol stands for itself, and for the statics of other files that have its name."""
         names = self._globals if is_global else self._functions
-        known = spell(written) in self._module.variables or written in self._symbols
-        if not known:
+        if spell(written) not in self._module.variables and written not in self._symbols:
             return matches(written, names)
         twins = [n for n in names if re.fullmatch(rf"{re.escape(written)}\.\d+", n.symbol)]
         return [SourceName(written, (written,)), *twins]
@@ -106,15 +99,10 @@ class _Respelling:
         symbols = sorted({at + names.target(name) for name in found})
         if is_single and written in symbols:
             return [written]
-        if (
-            (len({name.bare for name in found}) > 1 and written not in symbols)
-            or (is_single and len(symbols) > 1)
-            or (
-                counts_arguments
-                and len(set(map(names.arity, found))) > 1
-                and written not in symbols
-            )
-        ):
+        scopes = {name.bare for name in found}
+        arities = set(map(names.arity, found)) if counts_arguments else set()
+        readings = max(len(scopes), len(arities), len(symbols) if is_single else 0)
+        if readings > 1 and written not in symbols:
             choices = sorted({f"`{at}{name}`" for name in found})
             choices = choices if len(choices) > 1 else [f"`{each}`" for each in symbols]
             raise InputError(

@@ -20,7 +20,6 @@ class _Rewrite:
     def __init__(self, builder: Builder, site: Site, entry: Entry) -> None:
         self.builder, self.site, self.entry, self.layout = builder, site, entry, builder.layout
         self.header = builder.module.header(spell(site.request.function))
-        self.labels = site.call.labels[1:]
         self.outputs: dict[str, list[tuple[Type, Value]]] = {"result": [], "derivative": []}
 
     def _fitted(self, operand: Operand, type_: Type) -> Value:
@@ -32,13 +31,11 @@ class _Rewrite:
             return builder.reinterpret(whole, type_)
         return builder.convert(value, type_)
 
-    def _output(self, role: str | None, type_: Type, lanes: int = 1) -> Value:
+    def _output(self, role: str, type_: Type, lanes: int = 1) -> Value:
         place = self.builder.variable(Array(lanes, type_), "output")
         self.builder.store(zero(Array(lanes, type_)), place)
-        if role:
-            self.outputs[role] += [
-                (type_, self.builder.offset(place, n, type_)) for n in range(lanes)
-            ]
+        for lane in range(lanes) if role else ():
+            self.outputs[role].append((type_, self.builder.offset(place, lane, type_)))
         return place
 
     def _array(self, values: list[Value]) -> Value:
@@ -52,7 +49,7 @@ class _Rewrite:
         if slot.role == "value":
             return self._output("result", type_)
         seed = self.site.operands.get(("seed", slot.index))
-        shadows = self._output(None if seed else "derivative", type_, slot.lanes)
+        shadows = self._output("" if seed else "derivative", type_, slot.lanes)
         if seed:
             builder.copy_bytes(shadows, seed.value, integer(slot.lanes * self.layout.size(type_)))
         if slot.lanes == 1:
@@ -60,11 +57,8 @@ class _Rewrite:
         return self._array([builder.offset(shadows, lane, type_) for lane in range(slot.lanes)])
 
     def _seed(self, type_: Type, lane: int = 0) -> Value:
-        given = [
-            each
-            for (role, index), each in self.site.operands.items()
-            if role == lane_role("seed", lane) and index < 0
-        ]
+        wanted, operands = lane_role("seed", lane), self.site.operands
+        given = [operands[role, index] for role, index in operands if role == wanted and index < 0]
         if not given:
             return self.builder.real(1, type_)
         if len(given) == 1:
@@ -72,25 +66,21 @@ class _Rewrite:
         pairs = zip(self.layout.leaves(type_), given, strict=True)
         return self.builder.assemble(type_, {x.offset: self._fitted(v, x.type) for x, v in pairs})
 
-    def _strided(self, role: str, index: int, lane: int) -> Value:
-        """A pointer that is `lane` strides after the operand of this role."""
-        operands = self.site.operands
-        distance = self.builder.binary("mul", self._fitted(operands["stride", index], I64), lane)
-        return self.builder.offset(self._fitted(operands[role, index], PTR), distance)
-
-    def _shadow(self, index: int, type_: Type, lane: int) -> Value:
-        if ("stride", index) in self.site.operands:
-            return self._strided("shadow", index, lane)
-        return self._fitted(self.site.operands[lane_role("shadow", lane), index], type_)
+    def _lanes(self, index: int, type_: Type, roles: list[str], first: str) -> Value:
+        """An array of the operands with these roles, or of pointers a stride apart from `first`."""
+        builder, operands = self.builder, self.site.operands
+        if ("stride", index) not in operands:
+            return self._array([self._fitted(operands[role, index], type_) for role in roles])
+        start = self._fitted(operands[first, index], PTR)
+        stride = self._fitted(operands["stride", index], I64)
+        distances = (builder.binary("mul", stride, lane) for lane in range(len(roles)))
+        return self._array([builder.offset(start, distance) for distance in distances])
 
     def _argument(self, slot: Slot) -> Value:
         if slot.role == "tape" and (buffer := self.site.operands.get(("buffer", -1))):
             return self.builder.load(slot.type, buffer.value, 1)
-        if (
-            slot.index >= 0
-            and self.site.request.mode != "split"
-            and (type_ := hidden_result(self.header.parameters[slot.index].attributes))
-        ):
+        attributes = self.header.parameters[slot.index].attributes if slot.index >= 0 else ()
+        if (type_ := hidden_result(attributes)) and self.site.request.mode != "split":
             return self._hidden_result(slot, type_)
         if slot.pointee is None:
             if slot.role == "seed":
@@ -99,9 +89,8 @@ class _Rewrite:
         if slot.role == "seed":
             return self._array([self._seed(slot.pointee, lane) for lane in range(slot.lanes)])
         if slot.role == "shadow":
-            return self._array(
-                [self._shadow(slot.index, slot.pointee, n) for n in range(slot.lanes)]
-            )
+            roles = [lane_role("shadow", lane) for lane in range(slot.lanes)]
+            return self._lanes(slot.index, slot.pointee, roles, "shadow")
         role = "result" if slot.role == "result" else "derivative"
         return self._output(role, slot.pointee, slot.lanes)
 
@@ -110,7 +99,7 @@ class _Rewrite:
         builder.declare(entry.name, entry.result, [argument.type for argument in arguments])
         located = tuple(pair for pair in self.site.call.metadata if pair[0] == "dbg")
         call = Instruction("call", entry.result, tuple(arguments), callee=Global(PTR, entry.name))
-        call = replace(call, metadata=located, labels=self.labels)
+        call = replace(call, metadata=located, labels=self.site.call.labels[1:])
         return call_across(builder, call, code_attributes(builder.module, self.header))
 
     def write(self) -> Value | bool:
@@ -144,17 +133,9 @@ class _Rewrite:
         self.builder.store(fitted, site.result_place[0])
         return True
 
-    def _splits_a_float(self, have: Type, want: Type) -> bool:
-        """The reverse is no sign of a mistake: Rust returns two floats in a `double`."""
-        given, taken = (
-            {
-                x.offset: self.layout.size(x.type)
-                for x in self.layout.leaves(type_)
-                if isinstance(x.type, Float)
-            }
-            for type_ in (have, want)
-        )
-        return any(taken.get(offset, size) < size for offset, size in given.items())
+    def _float_sizes(self, type_: Type) -> dict[int, int]:
+        floats = (leaf for leaf in self.layout.leaves(type_) if isinstance(leaf.type, Float))
+        return {leaf.offset: self.layout.size(leaf.type) for leaf in floats}
 
     def _fit(self, whole: Value, declared: Type) -> Value:
         """As the same scalars, or the first few of them, or the same bytes in other registers."""
@@ -162,31 +143,28 @@ class _Rewrite:
         have, want = ([leaf.type for leaf in layout.leaves(t)] for t in (whole.type, declared))
         sizes = layout.size(whole.type), layout.size(declared)
         if len(want) == 1 and isinstance(want[0], Float) and isinstance(have[0], Float):
-            return builder.assemble(
-                declared, {0: builder.convert(builder.piece(whole, 0, have[0]), want[0])}
-            )
+            first = builder.convert(builder.piece(whole, 0, have[0]), want[0])
+            return builder.assemble(declared, {0: first})
         request, same_start = self.site.request, have[: len(want)] == want[: len(have)]
         # Fewer or more scalars of several lanes come from a prototype for another width.
         is_part = same_start and (request.width == 1 or len(want) == 1)
         same_size = round_up(sizes[0], 8) == round_up(sizes[1], 8)
-        if not (is_part or (same_size and not self._splits_a_float(whole.type, declared))):
+        # Joining floats is no sign of a mistake: Rust returns two of them in a `double`.
+        given, taken = self._float_sizes(whole.type), self._float_sizes(declared)
+        splits_a_float = any(taken.get(offset, size) < size for offset, size in given.items())
+        if not is_part and (splits_a_float or not same_size):
             what = "batch" if request.mode == "batch" else "derivative"
             raise InputError(
                 f"{self.site.place}: the {what} of `{request.function}` gives "
                 f"{whole.type}, but the call is declared to return {declared}; change its prototype"
             )
-        memory = self._output(None, Array(max(sizes), I8))
+        memory = self._output("", Array(max(sizes), I8))
         builder.store(whole, memory, 1)
         return builder.load(declared, memory, 1)
 
 
 class _BatchRewrite(_Rewrite):
     """The entry takes an array for each argument that differs by lane, and one for the results."""
-
-    def _lane(self, index: int, type_: Type, lane: int) -> Value:
-        if ("stride", index) in self.site.operands:
-            return self._strided("scalar", index, lane)
-        return self._fitted(self.site.operands[f"lane {lane}", index], type_)
 
     def write(self) -> Value | bool:
         builder, site, lanes = self.builder, self.site, range(self.site.request.width)
@@ -207,9 +185,8 @@ class _BatchRewrite(_Rewrite):
             elif site.request.arguments[slot.index].activity == "result":
                 arguments.append(self._array(places))
             else:
-                arguments.append(
-                    self._array([self._lane(slot.index, slot.pointee, n) for n in lanes])
-                )
+                roles = [f"lane {lane}" for lane in lanes]
+                arguments.append(self._lanes(slot.index, slot.pointee, roles, "scalar"))
         self._call(arguments)
         if results is place:
             return True
@@ -225,7 +202,7 @@ class _BatchRewrite(_Rewrite):
         stride, rest = divmod(self.layout.size(declared), len(values))
         if rest or not end <= stride < self.layout.size(values[0].type):
             return values
-        memory = self._output(None, declared)
+        memory = self._output("", declared)
         for lane, value in enumerate(values):
             for leaf in leaves:
                 place = self.builder.offset(memory, lane * stride + leaf.offset)

@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.base.files import staged
+from gradalog.base.files import refuse_overwriting, staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import stage
-from gradalog.driver.builds import cached_build
-from gradalog.driver.cc.linking import link_bound
+from gradalog.driver.builds import cached_build, encoded
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.outputs import link_library, refuse_overwriting
+from gradalog.driver.native.linker import link_library
+from gradalog.driver.native.selection import link_bound
 from gradalog.driver.pipeline import Analysis, with_runtime
 from gradalog.driver.program import Program
 from gradalog.driver.snapshots import snapshot
-from gradalog.driver.snapshots.replacing import blaming_edits
+from gradalog.driver.snapshots.edits import blaming_edits
+from gradalog.driver.snapshots.folder import Folder
 from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.frontends.inputs import open_program, read_ir
@@ -80,25 +81,12 @@ def _folder(line: CommandLine) -> Path:
 
 def derive(_: Namespace, line: CommandLine) -> int:
     """A refusal is reported, and its rows are written all the same, to be looked into."""
-    folder = _folder(line)
-    analysis, rules = snapshot.read_snapshot(
-        folder, line.rules, line.engine, line.tuning, to_update=True
-    )
+    folder = Folder(_folder(line))
+    analysis, rules = snapshot.read_snapshot(folder.path, line.rules, line.engine, line.tuning)
     snapshot.update_snapshot(folder, analysis.derive(rules), rules)
     with blaming_edits(folder):
         analysis.check()
     return 0
-
-
-def _stored_analysis(options: Namespace, line: CommandLine) -> Analysis:
-    if options.function or options.mode or options.wrt or options.width is not None:
-        raise InputError(
-            "a snapshot has its request already; leave out --function, --mode, --wrt and --width"
-        )
-    analysis, rules = snapshot.read_snapshot(_folder(line), line.rules, line.engine, line.tuning)
-    as_stored = not line.rules and line.tuning == Tuning()
-    snapshot.read_derived(_folder(line), analysis, rules, as_stored)
-    return analysis
 
 
 def _code_and_header(
@@ -115,18 +103,26 @@ def _code_and_header(
             module.set_linkage(each, "weak" if each in module.variables else "weak_odr")
     remove_conventions(module)
     drop_places(module)
-    parameters = [
-        CParameter(a.source.name, a.source.scalar, a.source.read_only) for a in request.arguments
-    ]
+    sources = [argument.source for argument in request.arguments]
+    parameters = [CParameter(each.name, each.scalar, each.read_only) for each in sources]
     header = c_header(entries, module.layout, parameters) if options.header else ""
     with stage("optimisation"):
         native = with_runtime(module)
         native.source = source
         native.optimise(3, cpu)
-    if options.output.suffix in (".o", ".so"):
-        with stage("code generation"):
-            return native.object_code(3, cpu), header
-    return native.bitcode() if options.output.suffix == ".bc" else str(native).encode(), header
+    return encoded(native, options.output.suffix, 3, cpu), header
+
+
+def _from_snapshot(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
+    if options.function or options.mode or options.wrt or options.width is not None:
+        raise InputError(
+            "a snapshot has its request already; leave out --function, --mode, --wrt and --width"
+        )
+    folder, as_stored = _folder(line), not line.rules and line.tuning == Tuning()
+    analysis, rules = snapshot.read_snapshot(folder, line.rules, line.engine, line.tuning)
+    snapshot.read_derived(folder, analysis, rules, as_stored)
+    with blaming_edits(Folder(folder)):
+        return _code_and_header(analysis, options, line.cpu)
 
 
 def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
@@ -163,12 +159,8 @@ def emit(options: Namespace, line: CommandLine) -> int:
     refuse_overwriting([path for path in (output, options.header) if path], inputs)
     if options.header and options.header.is_file():
         _refuse_if_included(options.header, line)
-    if any(path.is_dir() for path in line.sources):
-        analysis = _stored_analysis(options, line)
-        with blaming_edits(_folder(line)):
-            code, header = _code_and_header(analysis, options, line.cpu)
-    else:
-        code, header = _from_sources(options, line)
+    build = _from_snapshot if any(map(Path.is_dir, line.sources)) else _from_sources
+    code, header = build(options, line)
     with ExitStack() as stack:
         if options.header:
             write_file(stack.enter_context(staged(options.header)), header)

@@ -10,8 +10,8 @@ from pathlib import Path
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import printable
-from gradalog.driver.snapshots.row_files import Lines, as_lines, stored_lines
-from gradalog.driver.snapshots.snapshot import is_current, read_derived, read_snapshot
+from gradalog.driver.snapshots.folder import Folder, Lines, as_lines, stored_lines
+from gradalog.driver.snapshots.snapshot import read_derived, read_snapshot
 from gradalog.engine.language.errors import suggest
 
 Changes = dict[str, dict[str, list[str]]]
@@ -41,7 +41,7 @@ def _rows(folder: Path, relations: Sequence[str], line: CommandLine) -> tuple[Li
     analysis, rules = read_snapshot(folder, line.rules, line.engine)
     program = rules.program
     has_derived = (folder / "derived").is_dir() and not line.rules
-    if has_derived and not is_current(folder):
+    if has_derived and not Folder(folder).is_current():
         found = stored_lines((folder / "derived").glob("*.csv"))
     else:
         if has_derived:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.grad import build_code
-from gradalog.driver.native.outputs import link_library
+from gradalog.driver.native.linker import link_library
 from gradalog.driver.program import Program
 from gradalog.emit.entries import Entry
 from gradalog.extract.declared import Source, source_parameters

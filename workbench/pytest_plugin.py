@@ -47,7 +47,7 @@ class Pins:
         __tracebackhide__ = True
         # Imported here, since pytest loads this module for every project.
         from gradalog.base.errors import InputError
-        from gradalog.driver.snapshots.row_files import as_lines, stored_lines
+        from gradalog.driver.snapshots.folder import as_lines, stored_lines
         from gradalog.engine import DatalogError, write_relations
         from gradalog.workbench.diff import changes, worded
         from gradalog.workbench.subject import Subject, command_line

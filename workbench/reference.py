@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.base.files import staged
+from gradalog.base.files import refuse_overwriting, staged
 from gradalog.base.scratch import write_file
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import rule_file
-from gradalog.driver.native.outputs import refuse_overwriting
 from gradalog.engine import Declaration, Program
 from gradalog.engine.language.sources import read_text
 from gradalog.extract.rule_set import load_rules

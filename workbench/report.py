@@ -17,11 +17,10 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gradalog.base.errors import InputError
-from gradalog.base.files import staged
+from gradalog.base.files import refuse_overwriting, staged
 from gradalog.base.scratch import write_file
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.refusals import messages
-from gradalog.driver.native.outputs import refuse_overwriting
 from gradalog.engine import Row
 from gradalog.engine.provenance.model import Fact
 from gradalog.workbench.sentences import Narrator

@@ -14,7 +14,8 @@ from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import FILE_AND_LINE
 from gradalog.driver.pipeline import Analysis, print_warning
-from gradalog.driver.snapshots.snapshot import changed_sources, read_snapshot
+from gradalog.driver.snapshots.folder import Folder
+from gradalog.driver.snapshots.snapshot import read_snapshot
 from gradalog.driver.stages import open_request
 from gradalog.engine import Column, Program
 from gradalog.engine.language.errors import suggest
@@ -72,7 +73,9 @@ class Subject:
         self.analysis, self.rules = open_analysis(options, line)
         self.program, sources = self.rules.program, getattr(options, "sources", None) or Path()
         self.places = self.analysis.places(sources)
-        for name in changed_sources(line.sources[0], sources) if line.sources[0].is_dir() else ():
+        first = line.sources[0]
+        known = Folder(first).section("source_digests") if first.is_dir() else {}
+        for name in Folder(sources).changed(known):
             print_warning(f"{name} has changed since the snapshot, so its lines may not fit")
 
     def model(self, relations: Iterable[str], explained: bool = True) -> Model:

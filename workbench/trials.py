@@ -12,9 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradalog.driver.differences import estimate, rounding_of
-from gradalog.driver.grad import GRADIENT, VALUE, Library
-from gradalog.driver.point import Array, read_point, scalar_type
+from gradalog.driver.differences import Array, estimate, rounding_of
+from gradalog.driver.grad import GRADIENT, VALUE, Library, read_point, scalar_type
 from gradalog.ir.types import Float, Pointer
 from gradalog.workbench.probes import Probe
 

@@ -13,8 +13,7 @@ from gradalog.base.cache import cache_directory
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.driver.builds import kept
-from gradalog.driver.native.outputs import run_linker
-from gradalog.driver.native.runtimes import needed_symbols, needs_cxx
+from gradalog.driver.native.linker import needed_symbols, run_linker, runtimes_for
 from gradalog.driver.native.selection import bindings_in
 from gradalog.extract.frontends.compilers import compile_to_object
 from gradalog.extract.frontends.elf import with_init_arrays
@@ -36,7 +35,7 @@ def _linked(code: bytes, flags: Sequence[str], guarded: bool) -> bytes:
     needed = needed_symbols(code)
     objects = [with_init_arrays(bindings_in([[flag] for flag in flags]).needing_real(code))]
     if guarded:
-        objects.append(_guard("c++" if needs_cxx(needed) else "c"))
+        objects.append(_guard("c++" if "c++" in runtimes_for(needed) else "c"))
     with scratch_folder() as folder:
         paths = [write_file(folder / f"{number}.o", each) for number, each in enumerate(objects)]
         output = Path(folder, "kernel.so")

@@ -1,39 +1,25 @@
 """Makes one program of several units, and resolves its requests."""
 
-import os
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Collection, Sequence
+from functools import cache, partial, reduce
 from operator import or_
-from pathlib import Path
 
 from gradalog.base.timings import stage
-from gradalog.driver.cc.overrides import check_weak_definitions
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.bindings import Bindings
+from gradalog.driver.native.bindings import Bindings, is_weak
 from gradalog.driver.program import Program
-from gradalog.extract.frontends.elf import Symbols
 from gradalog.extract.frontends.inputs import link_ir, open_program
 from gradalog.extract.frontends.units import Unit
 from gradalog.extract.rule_set import Rules
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Instruction
 from gradalog.ir.llvm import Native
-from gradalog.ir.module import Module
-from gradalog.ir.values import symbol
+from gradalog.ir.module import Module, references
+from gradalog.ir.types import PTR, VOID
+from gradalog.ir.values import Global, spell, symbol
 
 _UNOPTIMISED = '"gradalog-O0"'
 """An attribute, since linking renames static functions."""
-
-
-def unit_symbols(unit: Unit) -> Symbols:
-    """Those that its object code would have."""
-    module = Module(unit.ir.decode(errors="replace"))
-    defined, needed = set[str](), set[str]()
-    for name in (*module.variables, *module.functions):
-        linkage = module.linkage(name)
-        if module.is_static(name) or "extern_weak" in linkage:
-            continue
-        is_here = module.is_defined(name) and "available_externally" not in linkage
-        (defined if is_here else needed).add(symbol(name))
-    return Symbols(frozenset(defined), frozenset(needed))
 
 
 def _tagged(ir: bytes) -> bytes:
@@ -43,32 +29,67 @@ def _tagged(ir: bytes) -> bytes:
 
 
 def _keep_unoptimised(module: Module, name: str) -> None:
-    attributes = module.attributes(module.text(name).partition("\n")[0])
+    attributes = module.attributes(module.first_line(name))
     if _UNOPTIMISED in attributes and not {"alwaysinline", "optsize", "minsize"} & set(attributes):
         module.change_attributes(name, add=["noinline", "optnone"])
 
 
-def code_level(units: Sequence[Unit]) -> int:
-    level = max(unit.level for unit in units)
-    return level and max(2, level)
+def _weak_definitions(module: Module, root: str, ruled: Collection[str]) -> list[str]:
+    """A function with a rule is called by its name, and a variable that may change is read where
+    it lies, whichever definition that is."""
+    return [
+        name
+        for name in module.reachable([root], lambda name: symbol(name) not in ruled)
+        if is_weak(module, name)
+        and symbol(name) not in ruled
+        and not (name in module.variables and module.variable(name).keyword == "global")
+    ]
 
 
-def rules_of(units: Sequence[Unit], line: CommandLine) -> Rules:
-    files = [*line.rules, *(Path(path) for unit in units for path in unit.rules)]
-    distinct = {os.path.realpath(path): path for path in reversed(files)}
-    with stage("loading rules"):
-        return Rules([*reversed(distinct.values())], line.engine)
+def _override_check(module: Module, name: str) -> Instruction:
+    """A call that stops the program unless `name` is bound to its definition in the module."""
+    check = module.fresh_name("gradalog.weak")
+    own, pair = f"{check}.own", f"{check}.pair"
+    if name in module.variables and module.variable(name).keyword == "alias":
+        own = references(module.text(name))[-1]
+    else:
+        module.variables[own] = f"@{own} = private alias i8, ptr @{name}"
+    module.variables[pair] = f"@{pair} = private global [2 x ptr] [ptr @{name}, ptr @{own}]"
+    builder, _ = Builder.define(module, check, VOID, [])
+    places = [builder.offset(Global(PTR, pair), index, PTR) for index in (0, 1)]
+    bound, ours = (builder.emit("load", PTR, place, flags=["volatile"]) for place in places)
+    text = builder.string(
+        f"gradalog: a derivative was made from the weak definition of `{symbol(name)}`, which "
+        "another has overridden; link both with `gradalog cc`, or give it a rule\n"
+    )
+    builder.call("gradalog.stop_if", VOID, builder.compare("ne", bound, ours), text)
+    builder.ret()
+    return Instruction("call", callee=Global(PTR, check))
 
 
-def merge(units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings) -> Native:
-    """Optimised at the units' highest level, but for the functions that were compiled at -O0."""
+def _check_overrides(program: Program) -> None:
+    """Stops a derivative whose weak definitions were overridden where gradalog could not see it."""
+    module, check = program.module, cache(partial(_override_check, program.module))
+    for request, entries in program.entries.items():
+        root, ruled = spell(request.function), program.rules.in_mode(request.mode).shielded
+        weak = _weak_definitions(program.source, root, ruled) if root in program.source else []
+        for name in (entry.name for entry in entries if weak and module.has_body(entry.name)):
+            first = module.function(name).blocks[0].instructions
+            start = next(at for at, each in enumerate(first) if each.opcode != "alloca")
+            first[start:start] = map(check, weak)
+
+
+def merge(
+    units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings, level: int
+) -> Native:
+    """Optimised at this level, but for the functions that were compiled at -O0."""
     with stage("reading IR"):
         module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
     program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
     program.resolve()
-    check_weak_definitions(program)
+    _check_overrides(program)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
     bindings.hide_wrapped(program.module)
-    return program.finish(code_level(units), line.cpu, any(unit.wants_debug_info for unit in units))
+    return program.finish(level, line.cpu, any(unit.wants_debug_info for unit in units))

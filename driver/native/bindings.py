@@ -1,21 +1,19 @@
 """What the linker would bind a name to. Merging units must not bind it to anything else."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from gradalog.extract.facts.module import LINKED
 from gradalog.extract.frontends.elf import Elf
-from gradalog.ir.code import Function
-from gradalog.ir.module import Module, references, renamed, without_linkage
+from gradalog.extract.rule_set import Rules
+from gradalog.ir.module import Module, references, renamed
 from gradalog.ir.values import affixed, spell, symbol
 
-_OVERRIDABLE = {"weak", "linkonce", "common"}
 
-
-def is_overridable(module: Module, name: str) -> bool:
+def is_weak(module: Module, name: str) -> bool:
     """Not so an inline function or a template, whose definitions must all be alike."""
-    return not _OVERRIDABLE.isdisjoint(module.linkage(name))
+    return not {"weak", "linkonce", "common"}.isdisjoint(module.linkage(name))
 
 
 def _declare(module: Module, name: str) -> None:
@@ -30,23 +28,9 @@ def _declare(module: Module, name: str) -> None:
         module.set_linkage(kept, "internal")
     target = references(module.text(name))[-1] if name in aliases else name
     if name in aliases and target in module.functions:
-        header = module.header(target)
-        prefix = without_linkage(header.prefix)
         del module.variables[name]
-        module.add(Function(name, header.result, header.parameters, header.variadic, prefix))
-    else:
-        module.declare(name)
-
-
-def _redirected(module: Module, targets: Mapping[str, str]) -> str:
-    """The module's text, in which what used these declarations uses their targets."""
-    present = {name for name in (*module.variables, *module.functions) if name not in targets}
-    for name, target in targets.items():
-        if target in present:
-            module.variables.pop(name, None)
-            module.functions.pop(name, None)
-        present.add(target)
-    return renamed(str(module), targets)
+        module.add(replace(module.header(target), name=name))
+    module.declare(name)
 
 
 @dataclass(frozen=True)
@@ -69,51 +53,48 @@ class Bindings:
                 name = self.assigned[name]
         return name
 
-    def _called(self, name: str) -> str:
-        """An intrinsic for a function of floats becomes a call of that function."""
-        if found := re.fullmatch(r"llvm\.(\w+)\.f(32|64|80)", name):
-            called = found[1] + {"32": "f", "64": "", "80": "l"}[found[2]]
-            return called if called in self.wrapped else name
-        return name
-
     def applied(self, ir: bytes) -> bytes:
         """One file's IR, less the definitions that lose, and with its references redirected."""
-        if not (self.wrapped or self.assigned or self.overriding):
+        if self == Bindings():
             return ir
         module = Module(ir.decode(errors="replace"))
+        before = str(module)
         names = [n for n in (*module.variables, *module.functions) if not module.is_static(n)]
-        targets = {}
-        lost = [
-            name
-            for name in filter(module.is_defined, names)
-            if symbol(name) in self.assigned
-            or (symbol(name) in self.overriding and is_overridable(module, name))
-        ]
-        for name in lost:
-            _declare(module, name)
-        linked = [
-            name
-            for name in module.functions
-            if symbol(name) in self.overriding and not module.has_body(name)
-        ]
-        for header in map(module.header, linked):
-            module.add(replace(header, suffix=f"{header.suffix} {LINKED}"))
         for name in names:
-            target = spell(self.target(self._called(symbol(name))))
-            if target != name and not module.is_defined(name):
-                targets[name] = target
-        return _redirected(module, targets).encode() if lost or linked or targets else ir
+            is_overridden = symbol(name) in self.overriding
+            is_lost = symbol(name) in self.assigned or (is_overridden and is_weak(module, name))
+            if is_lost and module.is_defined(name):
+                _declare(module, name)
+            if is_overridden and name in module.functions and not module.has_body(name):
+                header = module.header(name)
+                module.add(replace(header, suffix=f"{header.suffix} {LINKED}"))
+        after = self._redirected(module, [name for name in names if not module.is_defined(name)])
+        return ir if after == before else after.encode()
+
+    def _redirected(self, module: Module, declared: Sequence[str]) -> str:
+        """The module's text, in which what used these declarations uses their targets."""
+        # An intrinsic for a function of libm would become a call of that function.
+        intrinsics = Rules().intrinsics if self.wrapped else {}
+        called = {intrinsics[name]: name for name in self.wrapped if name in intrinsics}
+        targets = {n: spell(self.target(called.get(n, symbol(n)))) for n in declared}
+        targets = {name: target for name, target in targets.items() if target != name}
+        present = {*module.variables, *module.functions} - targets.keys()
+        for name, target in targets.items():
+            if target in present:
+                module.variables.pop(name, None)
+                module.functions.pop(name, None)
+            present.add(target)
+        return renamed(str(module), targets)
 
     def hide_wrapped(self, module: Module) -> None:
         """lld would also wrap the merged program's uses of its own definitions."""
         for name in filter(module.has_body, map(spell, self.wrapped)):
             own, linkage = module.fresh_name(affixed(name, ".own")), module.linkage(name)
-            if module.is_static(name) or is_overridable(module, name):
+            if module.is_static(name) or is_weak(module, name):
                 continue
             signature = module.header(name).signature
             module.set_linkage(name, "internal")
-            for each in (*module.variables, *module.functions):
-                module.set_text(each, renamed(module.text(each), {name: own}))
+            module.rename_in([*module.variables, *module.functions], {name: own})
             module.functions[own] = module.functions.pop(name)
             module.variables[name] = f"@{name} = {' '.join(linkage)} alias {signature}, ptr @{own}"
 

@@ -1,12 +1,10 @@
 """Which objects and archive members a linker would take from its command line."""
 
-from __future__ import annotations
-
 import os
-import platform
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from gradalog.base.errors import InputError
@@ -14,50 +12,40 @@ from gradalog.driver.flags import CommandLine, expanded
 from gradalog.driver.native.bindings import Bindings
 from gradalog.extract.frontends import archives
 from gradalog.extract.frontends.elf import Elf, Symbols
+from gradalog.extract.frontends.inputs import link_ir
 from gradalog.extract.frontends.toolchain import toolchain
+from gradalog.extract.frontends.units import Unit
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
 
-_SYSTEM_FOLDERS = (
-    f"/usr/lib/{platform.machine()}-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-    "/usr/local/lib",
-)
+_SYSTEM = (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
 
 
-@dataclass(frozen=True, eq=False)
 class Object:
-    name: str
-    data: bytes
-    elf: Elf | None
-    symbols: Symbols
-    position: int
-    """The index among the linker's arguments of the file, or of its archive."""
-    is_forced: bool
-    """It is linked whether or not anything needs it."""
+    """`position` is the index of the file, or of its archive, among the linker's arguments.
+    One that `is_forced` is linked whether or not anything needs it."""
 
-    @classmethod
-    def read(cls, name: str, data: bytes, position: int, is_forced: bool) -> Object:
-        try:
+    def __init__(self, name: str, data: bytes, position: int = 0, is_forced: bool = True) -> None:
+        self.name, self.data, self.position, self.is_forced = name, data, position, is_forced
+        self.symbols = Symbols(frozenset(), frozenset())
+        self.elf: Elf | None = None
+        """If its code becomes part of the output, as that of a shared library does not."""
+        with suppress(ValueError):  # For the linker to understand, or to complain of.
             elf = Elf(data)
-        except ValueError:  # For the linker to understand, or to complain of.
-            return cls(name, data, None, Symbols(frozenset(), frozenset()), position, is_forced)
-        return cls(name, data, elf, elf.symbols(), position, is_forced)
+            self.symbols, self.elf = elf.symbols(), None if elf.is_shared else elf
 
 
-def _values(words: Sequence[str], option: str) -> list[str]:
-    """Of a linker's option, which has one dash or two, and its value joined or next."""
-    found = []
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        name, joined, value = word.partition("=")
-        if name in (f"-{option}", f"--{option}"):
-            found.append(value if joined else following)
-    return found
-
-
-def bindings_in(arguments: Sequence[Sequence[str]]) -> Bindings:
-    words = [word for _, word in _options(arguments)]
-    pairs = ("".join(each.split()).partition("=") for each in _values(words, "defsym"))
-    return Bindings(tuple(_values(words, "wrap")), {name: value for name, _, value in pairs})
+def _symbols(unit: Unit) -> Symbols:
+    """Those that its object code would have."""
+    module = Module(unit.ir.decode(errors="replace"))
+    defined, needed = set[str](), set[str]()
+    for name in (*module.variables, *module.functions):
+        linkage = module.linkage(name)
+        if not module.is_static(name) and "extern_weak" not in linkage:
+            is_here = module.is_defined(name) and "available_externally" not in linkage
+            (defined if is_here else needed).add(symbol(name))
+    return Symbols(frozenset(defined), frozenset(needed))
 
 
 def _options(arguments: Sequence[Sequence[str]]) -> Iterator[tuple[int, str]]:
@@ -71,43 +59,59 @@ def _options(arguments: Sequence[Sequence[str]]) -> Iterator[tuple[int, str]]:
             yield position, "".join(words).removeprefix("-Xlinker")
 
 
+def bindings_in(arguments: Sequence[Sequence[str]]) -> Bindings:
+    """A linker's option has one dash or two, and its value joined or next."""
+    lines = "\n".join(word.replace(" ", "") for _, word in _options(arguments))
+    wrapped = re.findall(r"(?m)^--?wrap[=\n](.*)", lines)
+    assigned = re.findall(r"(?m)^--?defsym[=\n](.*?)=(.*)", lines)
+    return Bindings(tuple(wrapped), dict(assigned))
+
+
+def _library(name: str, folders: Sequence[str], static: bool) -> Path | None:
+    names = [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"][static:]
+    return next(filter(Path.is_file, (Path(f, each) for f in folders for each in names)), None)
+
+
 class Selection:
-    def __init__(self, line: CommandLine, sources: Iterator[Symbols]) -> None:
-        """The `sources` come before all other inputs. They are read only if there is an archive."""
-        self._sources = sources
+    def __init__(self, line: CommandLine, units: Sequence[Unit]) -> None:
+        """The `units` come before all other inputs. They are read only if there is an archive."""
+        self._units, self._unread = units, map(_symbols, units)
+        self._bindings = bindings_in(line.linker_arguments)
         self.objects: list[Object] = []
         self._defined: set[str] = set()
         self._undefined = set() if "-shared" in line.linker_flags else {"main"}
-        options = list(_options(line.linker_arguments))
-        self._bindings = bindings_in(line.linker_arguments)
         roots = [*self._undefined, *self._bindings.assigned]
         self._undefined.update(map(self._bindings.target, roots))
-        self._folders = [word[2:] for _, word in options if word.startswith("-L")]
-        self._folders += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))
-        for _, word in options:
-            if word.startswith(("-u", "--undefined=")):
-                self._undefined.add(word.removeprefix("--undefined=").removeprefix("-u"))
-        self._walk(options, {str(path) for path in line.linker_inputs})
+        self._walk(list(_options(line.linker_arguments)), set(line.linker_inputs))
 
-    def bindings(self, merged: Collection[Object], defined_first: Iterable[Symbols]) -> Bindings:
-        """For the IR of the sources and the `merged` objects. Among weak ones, the first wins."""
-        objects = [each for each in self.objects if each.elf and not each.elf.is_shared]
+    def bindings(self, merged: Collection[Object] = ()) -> Bindings:
+        """For the IR of the units and the `merged` objects. Among weak ones, the first wins."""
+        objects = [each for each in self.objects if each.elf]
         others = [each for each in objects if each not in merged]
         overriding = {name for x in others for name in x.symbols.defined - x.symbols.weak}
         if merged and any(each.symbols.weak for each in others[: objects.index([*merged][-1])]):
-            seen = {name for symbols in defined_first for name in symbols.defined}
+            seen = {name for unit in self._units for name in _symbols(unit).defined}
             for each in objects:
                 overriding |= set() if each in merged else each.symbols.weak - seen
                 seen |= each.symbols.defined
         return replace(self._bindings, overriding=frozenset(overriding))
+
+    def unmet(self, more: Iterable[Object]) -> set[str]:
+        """What these and the objects need, and none of the inputs defines."""
+        needed = (name for x in (*more, *self.objects) if x.elf for name in x.symbols.needed)
+        return set(map(self._bindings.target, needed)) - self._defined
 
     def _add(self, symbols: Symbols) -> None:
         self._defined |= symbols.defined
         self._undefined -= symbols.defined
         self._undefined |= set(map(self._bindings.target, symbols.needed)) - self._defined
 
+    def _take(self, found: Object) -> None:
+        self.objects.append(found)
+        self._add(found.symbols)
+
     def _search(self, members: Sequence[Object]) -> None:
-        for symbols in self._sources if members else ():
+        for symbols in self._unread if members else ():
             self._add(symbols)
         count = -1
         while count != len(self.objects):
@@ -116,15 +120,6 @@ class Selection:
                 if not self._undefined.isdisjoint(member.symbols.defined):
                     self._take(member)
 
-    def _take(self, found: Object) -> None:
-        self.objects.append(found)
-        self._add(found.symbols)
-
-    def _library(self, name: str, static: bool) -> Path | None:
-        names = [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"][static:]
-        paths = (Path(f, each) for f in (*self._folders, *_SYSTEM_FOLDERS) for each in names)
-        return next(filter(Path.is_file, paths), None)
-
     def _open(self, path: Path, position: int, whole: bool) -> list[Object]:
         """Takes what is wanted of a file, and gives the members that may be wanted later."""
         try:
@@ -132,19 +127,20 @@ class Selection:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}; check the path") from None
         if not data.startswith(archives.MAGIC):
-            self._take(Object.read(str(path), data, position, True))
+            self._take(Object(str(path), data, position))
             return []
-        members = [
-            Object.read(f"{path}({name})", contents, position, whole)
-            for name, contents in archives.members(path, data)
-        ]
+        named = archives.members(path, data)
+        members = [Object(f"{path}({name})", code, position, whole) for name, code in named]
         for member in members if whole else ():
             self._take(member)
         self._search(members)
         return members
 
-    def _walk(self, options: Sequence[tuple[int, str]], files: set[str]) -> None:
-        words = {word for _, word in options}
+    def _walk(self, options: Sequence[tuple[int, str]], files: Collection[Path]) -> None:
+        words = [word for _, word in options]
+        self._undefined.update(re.findall(r"(?m)^(?:-u|--undefined=)(.*)", "\n".join(words)))
+        folders = [word[2:] for word in words if word.startswith("-L")]
+        folders += filter(None, [*os.environ.get("LIBRARY_PATH", "").split(os.pathsep), *_SYSTEM])
         static, whole = "-static" in words, False
         seen: list[Object] = []
         group = 0
@@ -159,9 +155,15 @@ class Selection:
                 case "-end-group" | "-)":
                     self._search(seen[group:])
                 case _ if word.startswith("-l"):
-                    if path := self._library(word[2:], static):
+                    if path := _library(word[2:], folders, static):
                         seen += self._open(path, position, whole)
-                case _ if str(Path(word)) in files or (word[-2:] == ".a" and os.path.isfile(word)):
+                case _ if Path(word) in files or (word[-2:] == ".a" and os.path.isfile(word)):
                     seen += self._open(Path(word), position, whole)
         if toolchain().is_zig or "-fuse-ld=lld" in words:  # lld also looks back
             self._search(seen)
+
+
+def link_bound(inputs: Sequence[tuple[str, bytes]], line: CommandLine) -> Native:
+    """The IR of the line's sources, as it stands beside the inputs that only the linker reads."""
+    bindings = Selection(line, [Unit(*each) for each in inputs]).bindings()
+    return link_ir((name, bindings.applied(ir)) for name, ir in inputs)

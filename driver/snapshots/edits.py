@@ -1,51 +1,28 @@
-"""A user's edits of a snapshot's facts, and how they carry over to facts extracted anew."""
+"""Loses nothing of a user's: edits carry over to facts extracted anew, and files are kept."""
 
-import json
-from collections.abc import Iterable
+import itertools
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import write_file
-from gradalog.driver.snapshots.row_files import (
-    Lines,
-    as_line,
-    as_lines,
-    counts,
-    read_counted,
-    stored_lines,
-)
-from gradalog.engine import Database, Program, Row
+from gradalog.base.files import drafting, move_together
+from gradalog.driver.pipeline import print_warning
+from gradalog.driver.snapshots.folder import MANIFEST, SUFFIXES, Folder, as_line
+from gradalog.engine import Database, DatalogError, Program, Row
 from gradalog.extract.facts import formulas as formula_facts
 
-EXTRACTED = "facts/extracted.json"
-"""The facts before any edit."""
-
+_OWN = sorted([MANIFEST, "module.ll", "facts", "facts.json", "derived", "derived.json", "rules"])
 _CHOSEN_BY_TABLES = {*formula_facts.RELATIONS, "lane_input", "lane_output"}
 """The library tables decide which values of the first column have rows."""
 _LATER_WORDS = {
     "flag": {"oeq", "une", "one", "ueq", "unaligned"},
     "global_trait": {"thread_local"},
 }
-"""A snapshot that lacks `EXTRACTED` may have been written without rows that end in these."""
-
-
-def write_extracted(folder: Path, facts: Database, origin: str) -> None:
-    """`origin` is a digest of what they were extracted from."""
-    rows = {name: sorted(lines) for name, lines in sorted(as_lines(facts).items())}
-    text = json.dumps({"origin": origin, "rows": rows}, indent=0)
-    write_file(folder / EXTRACTED, text + "\n")
-
-
-def read_extracted(folder: Path) -> tuple[Lines | None, str]:
-    """The rows and their origin, if the snapshot has them."""
-    path = folder / EXTRACTED
-    if not path.exists():
-        return None, ""
-    try:
-        stored = json.loads(path.read_text("utf-8-sig"))
-        return {name: set(lines) for name, lines in stored["rows"].items()}, str(stored["origin"])
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({error}); remove it") from None
+"""A snapshot of 0.1.0 may have been written without rows that end in these."""
 
 
 def _subject(line: str) -> str:
@@ -101,25 +78,88 @@ def _merged(path: Path, before: set[str], edited: Iterable[Row], fresh: list[Row
     return sorted(kept | {row for line, row in mine.items() if line not in before})
 
 
-def with_stored_edits(folder: Path, fresh: Database, program: Program) -> Database:
+def with_stored_edits(folder: Folder, fresh: Database, program: Program) -> Database:
     """`fresh`, less the rows that the user has removed, and with those that were added."""
-    extracted, written = read_extracted(folder)[0], counts(folder, "facts")
-    facts = dict(fresh)
-    for name, stored in stored_lines(sorted((folder / "facts").glob("*.facts"))).items():
-        path = folder / "facts" / f"{name}.facts"
-        if extracted is not None and stored == extracted.get(name, set()):
+    extracted, written, facts = folder.extracted, folder.counts("facts"), dict(fresh)
+    for name, stored in folder.lines("facts").items():
+        path = folder.path / "facts" / f"{name}.facts"
+        before = extracted.rows.get(name, set()) if extracted else None
+        if stored == before:
             continue
         if name not in fresh:  # The file stays, whoever made it.
-            if extracted is not None and name in extracted:
+            if extracted and name in extracted.rows:
                 raise _conflict(path, f"you edited it, and `{name}` is no longer a fact")
             continue
-        edited = read_counted(folder, "facts", program, [name])[name]
-        if extracted is not None:
-            before = extracted.get(name, set())
-        else:
+        edited = folder.read("facts", program, [name])[name]
+        if before is None:
             edited = _relabelled(edited, fresh[name], program) if name == "external" else edited
-            stored = set(map(as_line, edited))
-            count = None if written is None else written.get(name, 0)
+            stored, count = set(map(as_line, edited)), written.get(name, 0) if written else None
             before = _inferred(path, stored, set(map(as_line, fresh[name])), count)
         facts[name] = _merged(path, before, edited, fresh[name])
     return facts
+
+
+@contextmanager
+def blaming_edits(folder: Folder) -> Iterator[None]:
+    """Rows that contradict the module can make any later stage fail."""
+    try:
+        yield
+    except (InputError, DatalogError, OSError):
+        raise
+    except Exception as error:
+        edited = {name for kind in SUFFIXES for name in folder.row_files(kind)} - folder.untouched()
+        if not (edited and folder.is_recorded):
+            raise
+        raise InputError(
+            f"{folder.path / min(edited)}: your edits do not fit module.ll or the other rows "
+            f"({type(error).__name__}: {error}); undo them, or write the snapshot again"
+        ) from None
+
+
+def _save_users_files(folder: Folder, new: Path, copies: Path, is_update: bool) -> list[str]:
+    """Those that have no successor are copied into `new`, and those that would be lost into
+    `copies`. Gives the latter. An update has the edits of all but the derived rows already."""
+    tops = [folder.path / name for name in ("module.ll", *SUFFIXES, "rules")]
+    paths = [*filter(Path.is_file, tops), *(path for top in tops for path in top.rglob("*"))]
+    names = {path.relative_to(folder.path).as_posix() for path in paths}
+    ours, lost = folder.as_derived("derived"), []
+    with suppress(InputError):
+        ours |= folder.section("rule_digests")
+    for name in sorted(names - folder.untouched()):
+        old, kind = folder.path / name, name.partition("/")[0]
+        is_rows = old.suffix == SUFFIXES.get(kind) and old.parent.name == kind
+        if (old.is_dir() and not old.is_symlink()) or (is_rows and not old.stat().st_size):
+            continue
+        is_doubtful = is_rows and not folder.is_recorded
+        if (new / name).is_file():
+            is_carried = is_update and kind != "derived" and not is_doubtful
+            if is_carried or (old.is_file() and old.read_bytes() == (new / name).read_bytes()):
+                continue
+        is_lost = (new / name).exists() or name in ours or is_doubtful
+        lost += [name] * is_lost
+        copy = (copies if is_lost else new) / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(old, copy, follow_symlinks=is_lost and old.is_file())
+    return lost
+
+
+@contextmanager
+def replacing(path: Path, is_update: bool) -> Iterator[Path]:
+    """An empty folder, whose files take the place of the snapshot's own if all goes well."""
+    final = Path(os.path.realpath(path))
+    final.parent.mkdir(parents=True, exist_ok=True)
+    with drafting(path, final if final.exists() else final.parent, "new") as new:
+        new.mkdir()
+        yield new
+        if not final.exists():
+            return os.replace(new, final)
+        earlier, copies = Folder(final), new.with_name("replaced")
+        lost = _save_users_files(earlier, new, copies, is_update)
+        kept = next(p for n in itertools.count(1) if not (p := path / f"replaced-{n}").exists())
+        moves = [(copies, kept), *((final / name, new.with_name(name)) for name in _OWN)]
+        moves += [(new / name, final / name) for name in _OWN]
+        move_together([move for move in moves if os.path.lexists(move[0])])
+    for name in lost if earlier.is_recorded else ():
+        print_warning(f"{path / name} is replaced; your edited version is {kept / name}")
+    if lost and not earlier.is_recorded:
+        print(f"gradalog: the snapshot's earlier files are kept in {kept}", file=sys.stderr)

@@ -4,35 +4,20 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
 from gradalog.driver.pipeline import Analysis, print_warning
 from gradalog.driver.rule_names import Names, with_symbols
-from gradalog.driver.snapshots.edits import read_extracted, with_stored_edits, write_extracted
-from gradalog.driver.snapshots.manifest import (
-    FORMAT,
-    MANIFEST,
-    built_in_digest,
-    changed_files,
-    digests,
-    is_snapshot,
-    origin_digest,
-    read_manifest,
-    section,
-    stored_request,
-)
-from gradalog.driver.snapshots.replacing import (
-    edited_derived,
-    facts_changed,
-    replacing,
-    write_derived_digests,
-)
-from gradalog.driver.snapshots.row_files import as_lines, read_counted, write_counted
+from gradalog.driver.snapshots.edits import replacing, with_stored_edits
+from gradalog.driver.snapshots.folder import MANIFEST, Folder, as_lines, damaged, restored
 from gradalog.engine.language.sources import self_contained
 from gradalog.extract.prepare import Prepared
+from gradalog.extract.requests.request import MODES, MOST_LANES, Request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.code import IRError
@@ -40,32 +25,14 @@ from gradalog.ir.llvm import checked_text
 from gradalog.ir.module import Module
 
 
-def is_current(folder: Path) -> bool:
-    """Its rows were made by this gradalog, from its module and rule files as they are now."""
-    return (
-        read_manifest(folder).get("built_in_rules") == built_in_digest()
-        and not changed_files(section(folder, "rule_digests"), folder)
-        and read_extracted(folder)[1] in ("", origin_digest(folder))
-    )
-
-
-def changed_sources(folder: Path, compiled_in: Path) -> list[str]:
-    return changed_files(section(folder, "source_digests"), compiled_in)
-
-
-def _fill(folder: Path, analysis: Analysis, rules: Rules, earlier: dict[str, object]) -> None:
+def _fill(files: Folder, analysis: Analysis, rules: Rules, earlier: dict[str, Any]) -> None:
     """The folder has its module already. `earlier` has what lasts of the manifest."""
-    prepared, seen = analysis.prepared, set[Path]()
-    stored = [
-        f"rules/{n}-{re.sub(r'^[0-9]+-', '', path.name)}" for n, path in enumerate(rules.files, 1)
-    ]
-    for name, path in zip(stored, rules.files, strict=True):
-        (folder / "rules").mkdir(exist_ok=True)
-        write_file(folder / name, self_contained(path, seen))
-    copies = earlier.get("first_digests")
+    prepared, seen, stored = analysis.prepared, set[Path](), []
+    for number, path in enumerate(rules.files, 1):
+        stored.append(f"rules/{number}-{re.sub(r'^[0-9]+-', '', path.name)}")
+        (files.path / "rules").mkdir(exist_ok=True)
+        write_file(files.path / stored[-1], self_contained(path, seen))
     manifest = earlier | {
-        "gradalog_format": FORMAT,
-        "built_in_rules": built_in_digest(),
         "request": asdict(analysis.request),
         "place": analysis.place,
         "rule_files": stored,
@@ -74,23 +41,18 @@ def _fill(folder: Path, analysis: Analysis, rules: Rules, earlier: dict[str, obj
         "clones": prepared.origins,
         "shared": sorted(prepared.shared),
         "seen_through": sorted(prepared.seen_through),
-        "rule_digests": digests(stored, folder),
-        "first_digests": digests(["module.ll", *stored], folder)
-        | (copies if isinstance(copies, dict) else {}),
+        "rule_digests": files.digests(stored),
+        "first_digests": files.digests(["module.ll", *stored]) | earlier.get("first_digests", {}),
     }
-    write_file(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-    write_counted(folder, "facts", analysis.facts)
-    write_extracted(folder, analysis.unedited or analysis.facts, origin_digest(folder))
-    if analysis.derived is not None:
-        write_counted(folder, "derived", analysis.derived)
-        write_derived_digests(folder)
+    files.write(manifest, analysis)
 
 
 def refuse_replacing(folder: Path) -> None:
-    if os.path.lexists(folder) and not (
-        folder.is_dir() and (is_snapshot(folder) or not any(folder.iterdir()))
-    ):
-        raise InputError(f"{folder} exists and is not a snapshot; choose another folder")
+    with suppress(OSError, TypeError, ValueError):
+        is_free = not os.path.lexists(folder) or not any(folder.iterdir())
+        if is_free or "gradalog_format" in json.loads((folder / MANIFEST).read_text("utf-8-sig")):
+            return
+    raise InputError(f"{folder} exists and is not a snapshot; choose another folder")
 
 
 def write_snapshot(
@@ -98,35 +60,34 @@ def write_snapshot(
 ) -> None:
     """A new one, in the place of any that is there."""
     refuse_replacing(folder)
+    earlier = {"source_digests": Folder(Path()).digests(map(str, sources))}
     with replacing(folder, is_update=False) as new:
         write_file(new / "module.ll", analysis.prepared.text)
-        _fill(new, analysis, rules, {"source_digests": digests(map(str, sources), Path())})
+        _fill(Folder(new), analysis, rules, earlier)
 
 
-def update_snapshot(folder: Path, analysis: Analysis, rules: Rules) -> None:
+def update_snapshot(folder: Folder, analysis: Analysis, rules: Rules) -> None:
     """With an analysis that was read from it."""
-    manifest = read_manifest(folder)
-    manifest.setdefault("first_digests", section(folder, "rule_digests"))
-    with replacing(folder, is_update=True) as new:
-        write_file(new / "module.ll", (folder / "module.ll").read_bytes())
-        _fill(new, analysis, rules, manifest)
+    first = folder.section("first_digests") or folder.section("rule_digests")
+    with replacing(folder.path, is_update=True) as new:
+        write_file(new / "module.ll", (folder.path / "module.ll").read_bytes())
+        _fill(Folder(new), analysis, rules, folder.manifest | {"first_digests": first})
 
 
 def read_snapshot(
-    folder: Path,
-    more_rules: Sequence[Path],
-    engine: str,
-    tuning: Tuning | None = None,
-    to_update: bool = False,
+    folder: Path, more_rules: Sequence[Path], engine: str, tuning: Tuning | None = None
 ) -> tuple[Analysis, Rules]:
     """`tuning` is added to the snapshot's own. Where the stored facts may not be those that would
     be extracted now, they are extracted again, and get the user's edits."""
-    manifest = read_manifest(folder)
+    files = Folder(folder)
+    manifest = files.manifest
     try:
         text = checked_text((folder / "module.ll").read_text("utf-8-sig", "replace"))
         shared, seen_through = frozenset(manifest["shared"]), frozenset(manifest["seen_through"])
         prepared = Prepared(text, manifest["root"], dict(manifest["clones"]), shared, seen_through)
-        request, place = stored_request(manifest["request"]), str(manifest["place"])
+        request, place = restored(Request, manifest["request"]), str(manifest["place"])
+        if request.mode not in (*MODES, "batch") or not 1 <= request.width <= MOST_LANES:
+            raise ValueError(f"the mode {request.mode!r} at the width {request.width}")
         stored = [folder / name for name in manifest["rule_files"]]
         if not all(map((module := Module(text)).has_body, [prepared.root, *prepared.origins])):
             raise IRError("it lacks a function that the manifest names")
@@ -136,13 +97,11 @@ def read_snapshot(
         cause = str(error).partition("\n")[0].replace("<string>:", "line ")
         raise InputError(f"{folder / 'module.ll'}: {cause}; write the snapshot again") from None
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{folder / MANIFEST} is damaged ({error}); write the snapshot again"
-        ) from None
-    known = {self_contained(path, set()) for path in stored if path.is_file()}
-    added = [path for path in more_rules if not path.is_file() or _text_or_none(path) not in known]
+        raise damaged(folder / MANIFEST, error) from None
+    known = set(map(_rule_text, stored)) - {None}
+    added = [path for path in more_rules if _rule_text(path) not in known]
     rules = Rules([*stored, *added], engine)
-    if added or changed_files(section(folder, "rule_digests"), folder):
+    if added or files.changed(files.section("rule_digests")):
         rules = with_symbols(rules, Names(module, seen_through))
     if late := sorted(rules.in_mode(request.mode).shielded & seen_through):
         raise InputError(
@@ -150,32 +109,30 @@ def read_snapshot(
             "too late; run `gradalog facts` again with --rules"
         )
     own, request = request, replace(request, tuning=request.tuning | (tuning or Tuning()))
-    is_whole = not added and request == own and (folder / "facts").is_dir() and is_current(folder)
-    if is_whole:
-        facts = read_counted(folder, "facts", rules.program, rules.program.inputs)
-        if not to_update or as_lines(facts) == read_extracted(folder)[0]:
+    if not added and request == own and files.is_current() and files.extracted:
+        facts = files.read("facts", rules.program, rules.program.inputs)
+        if as_lines(facts) == files.extracted.rows:
             return Analysis(prepared, request, place, facts), rules
     fresh = Analysis.extract(prepared, request, place, rules)
-    facts = with_stored_edits(folder, fresh.facts, rules.program)
+    facts = with_stored_edits(files, fresh.facts, rules.program)
     return replace(fresh, facts=facts, unedited=fresh.facts), rules
 
 
-def _text_or_none(path: Path) -> str | None:
-    try:
-        return self_contained(path, set())
-    except (OSError, ValueError):
-        return None
+def _rule_text(path: Path) -> str | None:
+    with suppress(OSError, ValueError):
+        return self_contained(path, set()) if path.is_file() else None
+    return None
 
 
 def read_derived(folder: Path, analysis: Analysis, rules: Rules, as_stored: bool = True) -> None:
     """Rows that are out of date are derived again, but never in the place of the user's own."""
     if as_stored and not (folder / "derived").is_dir():
         raise InputError(f"{folder} has no derived relations; run `gradalog derive` on it first")
-    edited = edited_derived(folder)
-    if as_stored and is_current(folder) and (edited or not facts_changed(folder)):
+    edited = (files := Folder(folder)).edited_derived()
+    is_in_step = edited or not files.changed(files.as_derived("facts"))
+    if as_stored and files.is_current() and is_in_step:
         analysis.rules = rules
-        names = rules.outputs(analysis.facts)
-        analysis.derived = read_counted(folder, "derived", rules.program, names)
+        analysis.derived = files.read("derived", rules.program, rules.outputs(analysis.facts))
     elif edited and as_stored:
         raise InputError(
             f"{folder / edited[0]}: you edited it, and it was derived by other rules; "

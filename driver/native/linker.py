@@ -1,0 +1,122 @@
+"""Runs the linker, with the libraries of C++, Rust and Fortran that the code calls for."""
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from gradalog.base.cache import cache_directory, store
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import scratch_folder, write_file
+from gradalog.base.timings import stage
+from gradalog.driver.native.selection import bindings_in
+from gradalog.engine import load_program
+from gradalog.extract.frontends.compilers import clang_flags, compile_to_object, run_compiler
+from gradalog.extract.frontends.elf import Elf
+from gradalog.extract.frontends.toolchain import (
+    check_room,
+    diagnostics,
+    flang,
+    run_tool,
+    rustc,
+    started,
+    toolchain,
+)
+from gradalog.extract.rule_set import RULES_FOLDER
+
+_PATIENCE = 5
+"""Seconds after which a silent wait for ziglang is explained."""
+_LONGEST_COMMAND = 30_000
+"""Characters, past which the linker gets a response file."""
+
+
+def needed_symbols(code: bytes) -> frozenset[str]:
+    return Elf(code).symbols().needed
+
+
+def runtimes_for(symbols: Collection[str]) -> set[str]:
+    table = load_program([RULES_FOLDER / "library/linking.dl"]).facts["runtime_symbol"]
+    return {str(name) for name, start in table if any(map(re.compile(str(start)).match, symbols))}
+
+
+def _rust_library(scratch: Path) -> Path:
+    """Rust's standard library and allocator: a static library made from an empty crate."""
+    version = run_tool([*rustc(), "-vV"]).stdout
+    kept = cache_directory() / "rust" / f"libstd-{hashlib.sha256(version).hexdigest()[:16]}.a"
+    if kept.exists():
+        return kept
+    source, built = write_file(scratch / "gradalog_runtime.rs", ""), scratch / kept.name
+    options = ["--crate-type=staticlib", "-Cpanic=abort", "-Copt-level=2"]
+    run_compiler([*rustc(), *options, str(source), "-o", str(built)], source)
+    return kept if store(kept, built.read_bytes()) else built
+
+
+def _fortran_libraries(scratch: Path) -> list[str]:
+    """Those that flang itself would give to the linker."""
+    said = run_tool([*flang(), "-###", str(write_file(scratch / "probe.o", ""))]).stderr
+    words = shlex.split(said.decode(errors="replace").strip().rpartition("\n")[2])
+    folders = [Path(word[2:]) for word in words if word.startswith("-L")]
+    names = [f"lib{word[2:]}.a" for word in words if word.startswith(("-lflang_rt", "-lFortran"))]
+    found = [next((f / name for f in folders if (f / name).exists()), None) for name in names]
+    if not found or None in found:
+        raise InputError(f"the runtime library of {flang()[0]} was not found; install it")
+    return [str(path) for path in found]
+
+
+def _runtime_flags(runtimes: Collection[str], flags: Sequence[str], scratch: Path) -> list[str]:
+    """What to put last on the linker's command line. It may name files in `scratch`."""
+    if {"-r", "-nostdlib", "-nodefaultlibs"} & set(flags):
+        return []
+    added, is_zig = [], toolchain().is_zig
+    if "rust" in runtimes:
+        added += [str(_rust_library(scratch)), "-lpthread", "-ldl", "-Wl,--gc-sections"]
+        added += ["-lunwind"] if is_zig else []
+    if "fortran" in runtimes:
+        added += _fortran_libraries(scratch)
+    if "long complex" in runtimes and is_zig:  # Its own runtime gets these wrong.
+        source = Path(__file__).with_name("long_complex.c")
+        code = compile_to_object(source, "c", ["-O2", "-fPIC"], scratch)
+        added.append(str(write_file(scratch / "long_complex.o", code)))
+    # IR from elsewhere comes without the flag that chose its library.
+    if "libc++" in runtimes and not is_zig and not any(f.startswith("-stdlib=") for f in flags):
+        added.append("-stdlib=libc++")
+    # A derivative may call libm where its function does not.
+    return [*added, "-lm"]
+
+
+@stage("linker")
+def run_linker(
+    arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False
+) -> None:
+    """Adds the runtime libraries that define the symbols `needed`."""
+    runtimes = runtimes_for(needed)
+    with scratch_folder() as folder:
+        flags = [*clang_flags(arguments), *_runtime_flags(runtimes, arguments, folder)]
+        if sum(map(len, flags)) > _LONGEST_COMMAND:
+            quoted = (re.sub(r"""[\s\\'"]""", r"\\\g<0>", flag) for flag in flags)
+            write_file(folder / "arguments", os.fsencode("\n".join(quoted)))
+            flags = [f"@{folder}/arguments"]
+        command = toolchain().arguments([*flags, "-o", str(output)], cxx or "c++" in runtimes)
+        with started(command) as process:
+            try:
+                shown, said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)
+            except subprocess.TimeoutExpired:
+                note = "gradalog: ziglang is building its runtime, which it does once"
+                print(note, file=sys.stderr)
+                shown, said = process.communicate()
+    check_room(process.returncode, diagnostics(said), output)
+    if process.returncode != 0:
+        raise InputError(f"linking failed; mend what the linker reports:\n{diagnostics(said)}")
+    sys.stdout.write(diagnostics(shown))
+    sys.stderr.write(diagnostics(said))
+
+
+def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
+    bindings = bindings_in([[flag] for flag in flags])
+    with scratch_folder() as folder:
+        path = write_file(folder / "derivative.o", bindings.needing_real(code))
+        run_linker(["-shared", str(path), *flags], output, needed_symbols(code))
