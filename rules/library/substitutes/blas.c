@@ -123,10 +123,6 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
     }                                                                                              \
     return 0;                                                                                      \
   }                                                                                                \
-  static INLINE int P##gesv(extent n, extent count, T *a, extent lda, int *pivots, T *b,           \
-                            extent ldb) {                                                          \
-    return P##getrf(n, n, a, lda, pivots) ?: P##getrs(n, count, a, lda, pivots, b, ldb);           \
-  }                                                                                                \
   static INLINE int P##getri(extent n, T *a, extent lda, const int *pivots) {                      \
     T *inverse = malloc(n * n * sizeof *inverse);                                                  \
     for (extent j = 0; j < n; j++)                                                                 \
@@ -148,8 +144,6 @@ static INLINE int transposes(char letter) { return letter != 'n' && letter != 'N
       }                                                                                            \
     return 0;                                                                                      \
   }
-
-#define SWAP(T, left, right) do { T held = left; left = right; right = held; } while (0)
 
 // CBLAS passes numbers by value. Fortran passes their addresses, and there `BY` is a star.
 #define VECTORS(T, P, PREFIX, SUFFIX, BY)                                                          \
@@ -234,7 +228,7 @@ NUMBA(xxgemm,
        extent lda, void *b, extent ldb, void *beta, void *c, extent ldc),
       (kind, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc), GEMM)
 
-#define GESV(P) P##gesv(n, count, a, lda, pivots, b, ldb)
+#define GESV(P) P##getrf(n, n, a, lda, pivots) ?: P##getrs(n, count, a, lda, pivots, b, ldb)
 NUMBA(xgesv,
       (char kind, extent n, extent count, void *a, extent lda, int *pivots, void *b, extent ldb),
       (kind, n, count, a, lda, pivots, b, ldb), GESV)

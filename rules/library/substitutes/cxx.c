@@ -26,9 +26,8 @@ INLINE void gradalog_list_transfer(link *before, link *first, link *end) {
 INLINE void gradalog_list_reverse(link *header) {
   link *node = header;
   do {
-    link *next = node->next;
-    node->next = node->previous, node->previous = next;
-    node = next;
+    SWAP(link *, node->next, node->previous);
+    node = node->previous;
   } while (node != header);
 }
 
@@ -172,15 +171,13 @@ INLINE void gradalog_release_weak(counts *block) {
     for (long below; (below = 2 * at + 1) < count; at = below) {                  \
       below += below + 1 < count && v[below] < v[below + 1];                      \
       if (!(v[at] < v[below])) return;                                            \
-      type held = v[at];                                                          \
-      v[at] = v[below], v[below] = held;                                          \
+      SWAP(type, v[at], v[below]);                                                \
     }                                                                             \
   }                                                                               \
   void gradalog_sort_##name(type *v, type *end, void *comparison) {               \
     for (long at = (end - v) / 2; at-- > 0;) sift_##name(v, at, end - v);         \
     for (long count = end - v; count-- > 1;) {                                    \
-      type held = v[0];                                                           \
-      v[0] = v[count], v[count] = held;                                           \
+      SWAP(type, v[0], v[count]);                                                 \
       sift_##name(v, 0, count);                                                   \
     }                                                                             \
   }

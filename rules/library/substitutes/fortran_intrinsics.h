@@ -80,8 +80,9 @@ INLINE void gradalog_reshape(Descriptor *result, const Descriptor *source, const
     copy_bytes(element(&permuted, rank, i), element(pad, pad->h.rank, (i - held) % padding), size);
 }
 
-HELPER void transfer(Descriptor *result, const Descriptor *source, const Descriptor *mold, int rank,
-                     Index extent) {
+INLINE void gradalog_transfer_size(Descriptor *result, const Descriptor *source, const Descriptor *mold,
+                                   PLACE, Index extent) {
+  int rank = rank_of(result);
   Index count = count_of(source, rank_of(source)), held = count * source->h.size;
   SUPPORTED(source->h.code != STRUCT && mold->h.code != STRUCT, "TRANSFER of derived types");
   EACH(rank, set_bounds(&result->dim[k], 1, extent));
@@ -92,12 +93,7 @@ HELPER void transfer(Descriptor *result, const Descriptor *source, const Descrip
 
 INLINE void gradalog_transfer(Descriptor *result, const Descriptor *source, const Descriptor *mold, PLACE) {
   Index held = count_of(source, rank_of(source)) * source->h.size, size = mold->h.size;
-  transfer(result, source, mold, mold->h.rank > 0, size ? (held + size - 1) / size : 0);
-}
-
-INLINE void gradalog_transfer_size(Descriptor *result, const Descriptor *source, const Descriptor *mold,
-                                   PLACE, Index extent) {
-  transfer(result, source, mold, 1, extent);
+  gradalog_transfer_size(result, source, mold, file, line, size ? (held + size - 1) / size : 0);
 }
 
 // Reductions, and shifts along a dimension that is known only at run time
