@@ -11,6 +11,13 @@ from gradalog.extract import rule_set
 LOOPS = Path(__file__).parent / "programs" / "loops"
 
 
+def edit_chains(monkeypatch, old, new):
+    chains = Path(shutil.copytree(rule_set.RULES_FOLDER, "rules")).resolve() / "memory/chains.dl"
+    assert old in chains.read_text()
+    write(chains, chains.read_text().replace(old, new))
+    monkeypatch.setattr(rule_set, "RULES_FOLDER", chains.parent.parent)
+
+
 def test_a_stencil_s_updates_wait_only_because_its_loads_are_a_subchain(gradalog, monkeypatch):
     def strips_and_checks_values():
         source = LOOPS / "strips_of_a_long_stencil.c"
@@ -23,13 +30,27 @@ def test_a_stencil_s_updates_wait_only_because_its_loads_are_a_subchain(gradalog
     write("stencil.c", f"void f(int n, double *x, double *out) {{ {body} }}")
     assert strips_and_checks_values()
 
-    chains = Path(shutil.copytree(rule_set.RULES_FOLDER, "rules")).resolve() / "memory/chains.dl"
     rule = """subchain(Object, Field, State, Member) :-
     forks(Object, Field, State), refers(Object, Field, State, Member)."""
-    assert rule in chains.read_text()
-    write(chains, chains.read_text().replace(rule, ""))
-    monkeypatch.setattr(rule_set, "RULES_FOLDER", chains.parent.parent)
+    edit_chains(monkeypatch, rule, "")
     assert not strips_and_checks_values()
+
+
+def test_loads_are_read_again_only_because_their_subchain_joins_at_the_end(gradalog, monkeypatch):
+    def tapes_and_checks_values():
+        request = ["f.c", "--function", "f", "--disable", "iterations,checkpoints"]
+        point = ["--at", "x=0.3,0.7,1.1,1.9", "n=4"]
+        gradalog("grad", "--no-cache", *request, *point, "--check").succeeded()
+        return "overwritten" in gradalog("query", *request, "taped(Value, Reason)").out
+
+    loop = "for (int i = 1; i < n; i++) sum += x[i] * x[n - i];"
+    write("f.c", f"double f(int n, double *x) {{ double sum = *x *= 2; {loop} return sum; }}")
+    assert not tapes_and_checks_values()
+
+    # The loads in the loop now seem to meet at the store that stands before it.
+    at_the_store = 'chain_link(Object, Field, Scope, "modification").'
+    edit_chains(monkeypatch, "position(Member, Scope, _).", at_the_store)
+    assert tapes_and_checks_values()
 
 
 @pytest.mark.parametrize(
