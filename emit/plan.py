@@ -264,6 +264,8 @@ class BatchPlan(Relations):
     lanes_meet: Set[Name]
     defers: Set[tuple[Name, Name]]
     resumes: dict[Name, Name]
+    clears_block: Table[Name, Name]
+    crosses_blocks: Set[Name]
     dead_end: dict[Name, Name]
     gives_up: Set[Name]
     may_give_up: Set[Name]
@@ -279,8 +281,7 @@ class BatchPlan(Relations):
 
     # The check that lanes are independent
     checked_apart: Set[tuple[Name, Name]]
-    checked_access: Table[Name, tuple[Word, Name, Name, Size]]
-    block_size: dict[Name, Name]
+    checked_access: Table[Name, tuple[Word, Name, Name, Size, Name]]
     range_form: dict[Name, Word]
     range_input: Table[Name, tuple[Index, Name]]
     range_limits: dict[Name, tuple[int, int]]

@@ -1,248 +1,245 @@
-"""The batched form of one function: its blocks, their masks and the edges between them."""
+"""The batched form of a function: how it is called, its blocks, their masks and their edges.
 
-from collections.abc import Callable
+A form takes a mask if it needs one, then each parameter: as it is if uniform, or as its columns.
+It returns whether it gave up, then its result in the same way.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from itertools import groupby
+from itertools import chain, groupby
 
-from gradalog.emit.batch.functions import Batch, Signature
-from gradalog.emit.batch.lanes import Held, Mask, Operand, Varying
-from gradalog.emit.batch.operations import Operations, copied, inputs
-from gradalog.ir.code import Block, Function, Instruction
+from gradalog.emit.batch.lanes import Held, Lanes, Varying
+from gradalog.emit.batch.operations import Operation, by_lane, copied
+from gradalog.emit.plan import BatchPlan
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.flow import Flow
+from gradalog.ir.module import Module
 from gradalog.ir.names import Names
-from gradalog.ir.types import VOID
+from gradalog.ir.printer import function_text
+from gradalog.ir.targets import code_attributes
+from gradalog.ir.types import I1, I8, VOID, Type, Vector
 from gradalog.ir.unwinding import as_calls
-from gradalog.ir.values import Local, Value
-
-_METHODS: dict[str, Callable[[Operations, str, Instruction, list[Operand]], Operand]] = {
-    "memory": Operations.memory,
-    "vector": Operations.vector,
-    "guarded": Operations.guarded,
-    "intrinsic": Operations.intrinsic,
-    "variant": Operations.variant,
-    "lanes": Operations.by_lane,
-}
+from gradalog.ir.values import Local, Value, affixed, integer, poison, spell
 
 
-def _used_elsewhere(blocks: list[Block]) -> set[Value]:
-    """The values that a block other than their own uses. A phi uses one on the incoming edge."""
-    home = {each.name: block.name for block in blocks for each in block.instructions}
-    used: set[Value] = set()
-    for block in blocks:
-        for each in block.instructions:
-            values = inputs(each)
-            places = each.labels if each.opcode == "phi" else [block.name] * len(values)
-            for value, place in zip(values, places, strict=True):
-                if isinstance(value, Local) and home.get(value.name) != place:
-                    used.add(value)
-    return used
+def _travelling(type_: Type) -> Type:
+    """Bits travel as bytes: with AVX-512, LLVM may abort on a call that passes bits."""
+    return Vector(type_.count, I8) if isinstance(type_, Vector) and type_.element == I1 else type_
+
+
+def _sent(lanes: Lanes, value: Value, varying: bool) -> list[Value]:
+    registers = lanes.columns(value) if varying else [value]
+    return [lanes.builder.convert(each, _travelling(each.type)) for each in registers]
+
+
+class Batch:
+    """What all the functions of one batch share."""
+
+    def __init__(self, module: Module, plan: BatchPlan) -> None:
+        self.module, self.plan, self.root = module, plan, module.function(spell(plan.root))
+        self._forms: dict[str, Function] = {}
+        self._by_text: dict[str, Function] = {}
+
+    def define(self, name: str, types: Sequence[Type] = ()) -> tuple[Lanes, list[Value]]:
+        """A new function for the root's target. Promises about its memory would not hold."""
+        kept = code_attributes(self.module, self.root)
+        kept += ["nounwind"] * ("nounwind" in self.module.attributes(self.root.suffix))
+        builder, given = Builder.define(self.module, name, VOID, types, " ".join(kept))
+        return Lanes(builder, self.plan.width), given
+
+    def _form(self, clone: Function) -> Function:
+        """Clones of one function with one signature come out alike, and share a form."""
+        if clone.name not in self._forms:
+            form = _Form(self, as_calls(clone)).write()
+            text = function_text(replace(form, name=""))
+            self._forms[clone.name] = self._by_text.setdefault(text, form)
+            if self._forms[clone.name] is not form:
+                del self.module.functions[form.name]
+        return self._forms[clone.name]
+
+    def call(self, lanes: Lanes, clone: Function, given: Iterable[Value]) -> tuple[Value, Value]:
+        """Calls the clone's batched form. Gives whether that gave up, and its result."""
+        builder, form, names, plan = lanes.builder, self._form(clone), Names(clone), self.plan
+        arguments = _sent(lanes, lanes.on, False) if names.function in plan.masked_function else []
+        for parameter, value in zip(clone.parameters, given, strict=True):
+            arguments += _sent(lanes, value, names.value(parameter.value) in plan.varying)
+        gave_up, *registers = builder.unpack(builder.call(form.name, form.result, *arguments))
+        if registers and names.result not in plan.varying:
+            return gave_up, builder.convert(registers[0], clone.result)
+        columns = map(builder.convert, registers, lanes.column_types(clone.result))
+        return gave_up, Varying(clone.result, tuple(columns))
 
 
 class _Form:
-    """A block may be passed over, so whatever crosses from one block to another is `Held`."""
+    """Blocks go by their names in the relations. One may be passed over, so whatever crosses from
+    one to another is `Held`."""
 
     def __init__(self, batch: Batch, origin: Function) -> None:
-        self.batch, self.plan = batch, batch.plan
-        self.names, self.flow, self.own = Names(origin), Flow(origin), Signature(batch, origin)
-        self.blocks = {b.name: b for b in origin.blocks if b.name in self.flow.successors}
-        self.lanes, self.whole, given = self.own.define()
+        self.batch, self.plan, self.names = batch, batch.plan, Names(origin)
+        self.lanes, _ = batch.define(batch.module.fresh_name(affixed(origin.name, ".lanes")))
         self.builder = builder = self.lanes.builder
-        self.at_hand: dict[Value, Operand] = {
-            p.value: x for p, x in zip(origin.parameters, given, strict=True)
-        }
-        self.starts = {label: builder.new_block(label) for label in self.flow.order}
-        self._labels = {self.names.block(label): label for label in self.flow.order}
-        self.masks = {
-            label: builder.variable(self.lanes.mask_type, "mask")
-            for label in self.flow.order
-            if self.names.block(label) in self.plan.masked_block
-        }
+        if "noinline" in batch.module.attributes(origin.suffix):
+            builder.function.suffix += " noinline"
+        if self.names.function in self.plan.masked_function:
+            self.lanes = self.lanes.under(self._parameter(self.lanes.all.type))
+        self.at_hand: dict[Value, Value] = {p.value: self._receive(p) for p in origin.parameters}
+
+        labelled = {block.name: block for block in origin.blocks}
+        self.blocks = {self.names.block(label): labelled[label] for label in Flow(origin).order}
+        self.starts = {name: builder.new_block(block.name) for name, block in self.blocks.items()}
+        self.dead = builder.new_block("dead")
+        masked = filter(self.plan.masked_block.__contains__, self.blocks)
+        self.masks = {name: builder.variable(self.lanes.all.type, "mask") for name in masked}
         self.held: dict[Value, Held] = {}
         self.incoming: dict[Value, Held] = {}
-        crossing = _used_elsewhere(list(self.blocks.values()))
-        for label in self.flow.order[1:]:
-            for each in self.blocks[label].instructions:
-                if each.value in crossing:
-                    self.held[each.value] = self._holder(each)
+        for block in list(self.blocks.values())[1:]:
+            for name, each in self.names.instructions(block):
+                varying = name in self.plan.varying
+                if name in self.plan.crosses_blocks:
+                    self.held[each.value] = Held(self.lanes, each.type, varying)
                 if each.opcode == "phi":
-                    self.incoming[each.value] = self._holder(each)
+                    self.incoming[each.value] = Held(self.lanes, each.type, varying)
 
-    def _holder(self, instruction: Instruction) -> Held:
-        varying = self.names.value(instruction.value) in self.plan.varying
-        return Held(self.lanes, instruction.type, varying)
+    def _parameter(self, type_: Type) -> Value:
+        parameter = Parameter(_travelling(type_), self.builder.fresh("given"))
+        self.builder.function.parameters.append(parameter)
+        return self.builder.convert(parameter.value, type_)
 
-    def _start_of(self, onward: dict[str, str], label: str) -> str:
-        """The code of the block to which this one leads."""
-        return self.starts[self._labels[onward[self.names.block(label)]]].name
+    def _receive(self, own: Parameter) -> Value:
+        if self.names.value(own.value) not in self.plan.varying:
+            return self._parameter(own.type)
+        return Varying(own.type, tuple(map(self._parameter, self.lanes.column_types(own.type))))
 
-    def _defers(self, source: str, target: str) -> bool:
-        return (self.names.block(source), self.names.block(target)) in self.plan.defers
-
-    def get(self, value: Value) -> Operand:
+    def _get(self, value: Value) -> Value:
         if value in self.at_hand or not isinstance(value, Local):
             return self.at_hand.get(value, value)
         return self.held[value].get()
 
-    def _define(self, instruction: Instruction, result: Operand) -> None:
-        if instruction.type != VOID:
-            self.at_hand[instruction.value] = result
-            if instruction.value in self.held:
-                self.held[instruction.value].set(result)
+    def _define(self, instruction: Instruction, result: Value) -> None:
+        self.at_hand[instruction.value] = result
+        if instruction.value in self.held:
+            self.held[instruction.value].set(result)
 
-    def write(self) -> None:
-        self._clear(self.flow.order)
-        self.builder.jump(self.starts[self.flow.entry].name)
-        for label in self.flow.order:
-            block, self.builder.block = self.blocks[label], self.starts[label]
-            mask = self._enter(block)
-            self._run(block, mask)
-            self._leave(block, mask)
-            for each in block.instructions if label != self.flow.entry else ():
+    def write(self) -> Function:
+        builder, entry = self.builder, next(iter(self.blocks))
+        self._clear(self.blocks)
+        builder.jump(self.starts[entry].name)
+        for name, builder.block in self.starts.items():
+            lanes = self._enter(name)
+            self._run(name, lanes)
+            self._leave(name, lanes)
+            for each in self.blocks[name].instructions if name != entry else ():
                 self.at_hand.pop(each.value, None)
-        self.batch.keep(self.own.origin.name, self.builder.function)
+        builder.block = self.dead
+        builder.ret(builder.insert(poison(builder.function.result), integer(1, I1), 0))
+        return builder.function
 
-    def _clear(self, labels: list[str]) -> None:
+    def _clear(self, names: Iterable[str]) -> None:
         """No lane waits at these blocks, and no value of theirs is alive."""
-        for label in labels:
-            if label in self.masks:
-                self.builder.store(self.lanes.none, self.masks[label])
-            for each in self.blocks[label].instructions:
+        for name in names:
+            if name in self.masks:
+                self.builder.store(self.lanes.none, self.masks[name])
+            for each in self.blocks[name].instructions:
                 for holders in (self.held, self.incoming):
                     if each.value in holders:
                         holders[each.value].forget()
 
-    def _enter(self, block: Block) -> Mask:
-        builder, label, mask = self.builder, block.name, self.whole
-        if label in self.masks:
-            mask = builder.load(self.lanes.mask_type, self.masks[label])
-            if self.names.block(label) in self.plan.gate:
-                body = builder.new_block("on")
-                onward = self._start_of(self.plan.masked_block, label)
-                builder.branch(self.lanes.any(mask), body.name, onward)
-                builder.block = body
-        chosen = [(phi, self.incoming[phi.value].get()) for phi in block.phis]
-        if (loop := self.flow.loop_of[label]) and loop.header == label:
-            inside = [each for each in self.flow.order if each in loop.blocks]
-            if any(self.names.block(each) in self.plan.gate for each in inside[1:]):
-                self._clear(inside)
-        for phi, operand in chosen:
-            self._define(phi, operand)
-        return mask
+    def _enter(self, name: str) -> Lanes:
+        builder, lanes = self.builder, self.lanes
+        if name in self.masks:
+            lanes = lanes.under(builder.load(lanes.all.type, self.masks[name]))
+            if name in self.plan.gate:
+                is_empty = builder.binary("xor", lanes.any(lanes.on), 1)
+                lanes.leave_if(is_empty, self.starts[self.plan.masked_block[name]].name)
+        chosen = [(phi, self.incoming[phi.value].get()) for phi in self.blocks[name].phis]
+        self._clear(self.plan.clears_block[name])
+        for phi, value in chosen:
+            self._define(phi, value)
+        return lanes
 
-    def _run(self, block: Block, mask: Mask) -> None:
-        operations = Operations(self.lanes, self.plan, mask)
+    def _run(self, name: str, lanes: Lanes) -> None:
+        block = self.blocks[name]
         named = list(self.names.instructions(block))[len(block.phis) : -1]
         named.sort(key=lambda pair: pair[1].opcode != "alloca")  # none may split the stretch
-        for method, pairs in groupby(named, lambda p: self.plan.lane_method.get(p[0])):
+        for method, pairs in groupby(named, lambda pair: self.plan.lane_method.get(pair[0])):
             if method == "stretch":
                 stretch = [each for _, each in pairs]
-                own = {each.value for each in stretch}
-                outside = {v: self.get(v) for each in stretch for v in inputs(each) if v not in own}
-                for each, result in zip(stretch, operations.stretch(stretch, outside), strict=True):
+                for each, result in zip(stretch, by_lane(lanes, stretch, self._get), strict=True):
                     self._define(each, result)
-                continue
-            for name, each in pairs:
-                given = [self.get(value) for value in inputs(each)]
-                if method == "batched":
-                    self._define(each, self._call(name, each, mask, given[:-1]))
-                elif method:
-                    self._define(each, _METHODS[method](operations, name, each, given))
-                else:
-                    uniform = [value for value in given if isinstance(value, Value)]
-                    assert len(uniform) == len(given)
-                    self._define(each, self.builder.add(copied(each, uniform)))
+            else:
+                for own, each in pairs:
+                    self._define(each, self._result(lanes, method, own, each))
 
-    def _call(self, name: str, call: Instruction, mask: Mask, given: list[Operand]) -> Operand:
-        callee = self.batch.module.function(call.callee_name or "")
-        write_form(self.batch, callee)
-        gave_up, result = Signature(self.batch, callee).call(self.lanes, mask, given)
+    def _result(self, lanes: Lanes, method: str | None, name: str, each: Instruction) -> Value:
+        if method is None:
+            return self.builder.add(copied(each, self._get))
+        if method != "batched":
+            return Operation(lanes, self.plan, name, each, self._get).run(method)
+        callee = self.batch.module.function(each.callee_name or "")
+        gave_up, result = self.batch.call(lanes, callee, map(self._get, each.operands))
         if name in self.plan.gives_up:
-            self._give_up_if(gave_up)
+            lanes.leave_if(gave_up, self.dead.name)
         return result
 
-    def _give_up_if(self, condition: Value) -> None:
-        builder = self.builder
-        dead, alive = builder.new_block("dead"), builder.new_block("alive")
-        builder.branch(condition, dead.name, alive.name)
-        builder.block = dead
-        self.own.give_up(builder)
-        builder.block = alive
-
-    def _arrive(self, source: str, target: str, mask: Mask) -> None:
+    def _arrive(self, source: str, target: str, mask: Value) -> None:
         """Hands the lanes of the mask, and their values for its phis, to the target."""
-        builder, meet = self.builder, self.names.block(target) in self.plan.lanes_meet
+        builder, meet = self.builder, target in self.plan.lanes_meet
         for phi in self.blocks[target].phis:
-            value = self.get(phi.operands[phi.labels.index(source)])
+            value = self._get(phi.operands[phi.labels.index(self.blocks[source].name)])
             self.incoming[phi.value].set(value, mask if meet else None)
-        if target in self.masks:
-            lanes = mask or self.lanes.all
+        if slot := self.masks.get(target):
             if meet:
-                waiting = builder.load(self.lanes.mask_type, self.masks[target])
-                lanes = builder.binary("or", waiting, lanes)
-            builder.store(lanes, self.masks[target])
+                mask = builder.binary("or", builder.load(mask.type, slot), mask)
+            builder.store(mask, slot)
 
-    def _follow(self, source: str, target: str, mask: Mask) -> None:
+    def _follow(self, source: str, target: str, mask: Value) -> None:
         """An edge that all running lanes take."""
         self._arrive(source, target, mask)
-        waits = self._defers(source, target)
-        self.builder.jump(
-            self._start_of(self.plan.resumes, source) if waits else self.starts[target].name
-        )
+        onward = self.plan.resumes[source] if (source, target) in self.plan.defers else target
+        self.builder.jump(self.starts[onward].name)
 
-    def _leave(self, block: Block, mask: Mask) -> None:
-        builder, last = self.builder, block.terminator
-        first = self.get(last.operands[0]) if last.operands else None
+    def _leave(self, name: str, lanes: Lanes) -> None:
+        builder, last = self.builder, self.blocks[name].terminator.mapped(self._get)
         if last.opcode == "ret":
-            return self.own.give(self.lanes, first)
-        gives_up = self.names.block(block.name) in self.plan.dead_end
-        if isinstance(first, Varying):
-            return self._part(block, mask, first.columns[0], gives_up)
-        edges = {label: builder.new_block("edge") for label in block.successors}
-        jump = replace(last, operands=(first, *last.operands[1:]) if first else (), metadata=())
-        builder.add(jump.retargeted({label: edge.name for label, edge in edges.items()}))
-        for target, builder.block in edges.items():
-            if target in self.blocks:
-                self._follow(block.name, target, mask)
-            elif gives_up:
-                self.own.give_up(builder)
+            sent = (_sent(lanes, x, self.names.result in self.plan.varying) for x in last.operands)
+            result = builder.pack([integer(0, I1), *chain(*sent)])
+            builder.function.result = result.type
+            return builder.ret(result)
+        if last.operands and isinstance(last.operands[0], Varying):
+            return self._part(name, lanes, self._ways(lanes, last))
+        edges = {label: builder.new_block("edge") for label in self.blocks[name].successors}
+        builder.add(replace(last, labels=tuple(edges[x].name for x in last.labels), metadata=()))
+        for label, builder.block in edges.items():
+            if (target := self.names.block(label)) in self.blocks:
+                self._follow(name, target, lanes.on)
+            elif name in self.plan.dead_end:
+                builder.jump(self.dead.name)
             else:
                 builder.emit("unreachable", VOID)
 
-    def _conditions(self, last: Instruction, selector: Value) -> dict[str, Value]:
-        """For each target, the lanes that go there if they are on."""
-        builder, lanes = self.builder, self.lanes
-        either = partial(builder.binary, "or")
+    def _ways(self, lanes: Lanes, last: Instruction) -> dict[str, Value]:
+        """For each target of the branch or the switch, the lanes that go there."""
+        selector, *cases = map(lanes.column, last.operands)
         if last.opcode == "br":
             tests = [selector, lanes.negated(selector)]
         else:
-            cases = [builder.compare("eq", selector, lanes.splat(c)) for c in last.operands[1:]]
-            tests = [lanes.negated(reduce(either, cases, lanes.none)), *cases]
-        conditions: dict[str, Value] = {}
+            tests = [self.builder.compare("eq", selector, case) for case in cases]
+            tests.insert(0, lanes.negated(lanes.union(tests)))
+        ways: dict[str, list[Value]] = {}
         for label, test in zip(last.labels, tests, strict=True):
-            conditions[label] = either(conditions[label], test) if label in conditions else test
-        return conditions
+            ways.setdefault(self.names.block(label), []).append(test)
+        return {target: lanes.where_on(lanes.union(each)) for target, each in ways.items()}
 
-    def _part(self, block: Block, mask: Mask, selector: Value, gives_up: bool) -> None:
-        builder, lanes, source = self.builder, self.lanes, block.name
-        conditions = self._conditions(block.terminator, selector)
-        taking = {target: lanes.within(mask, each) for target, each in conditions.items()}
-        for target in taking if gives_up else ():
-            if target not in self.blocks:
-                self._give_up_if(lanes.any(taking[target]))
-        targets = self.flow.successors[source]
-        if self.names.block(source) not in self.plan.divergent:
-            return self._follow(source, targets[0], mask)
-        for target in targets:
-            self._arrive(source, target, taking[target])
-        onward = self._start_of(self.plan.resumes, source)
-        if header := next((t for t in targets if not self._defers(source, t)), None):
-            builder.branch(lanes.any(taking[header]), self.starts[header].name, onward)
-        else:
-            builder.jump(onward)
-
-
-def write_form(batch: Batch, clone: Function) -> None:
-    """Writes the clone's batched form, and those that it calls, unless that is done."""
-    if clone.name not in batch.forms:
-        _Form(batch, as_calls(clone)).write()
+    def _part(self, source: str, lanes: Lanes, ways: dict[str, Value]) -> None:
+        live = [target for target in ways if target in self.blocks]
+        if source in self.plan.dead_end:
+            dying = lanes.union(mask for target, mask in ways.items() if target not in live)
+            lanes.leave_if(lanes.any(dying), self.dead.name)
+        if source not in self.plan.divergent:
+            return self._follow(source, live[0], lanes.on)
+        for target in live:
+            self._arrive(source, target, ways[target])
+        for header in (target for target in live if (source, target) not in self.plan.defers):
+            lanes.leave_if(lanes.any(ways[header]), self.starts[header].name)
+        self.builder.jump(self.starts[self.plan.resumes[source]].name)

@@ -1,11 +1,10 @@
 """The function that a batch is called by. docs/guide/batching.md has it in C."""
 
-from dataclasses import replace
-
-from gradalog.emit.batch.control import write_form
-from gradalog.emit.batch.functions import Batch, Signature
-from gradalog.emit.batch.lanes import Operand, Varying, is_packed
+from gradalog.emit.batch.control import Batch
+from gradalog.emit.batch.lanes import Lanes, Varying, is_packed
+from gradalog.emit.batch.memory import spread
 from gradalog.emit.batch.no_alias import may_overlap
+from gradalog.emit.batch.operations import by_lane
 from gradalog.emit.entries import Entry, Slot
 from gradalog.emit.plan import BatchPlan
 from gradalog.engine import Database
@@ -13,7 +12,10 @@ from gradalog.ir.code import Instruction, IRError
 from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
 from gradalog.ir.types import PTR, VOID, Type, Vector
-from gradalog.ir.values import Global, Value, integer, poison
+from gradalog.ir.values import Global, Value
+
+Arguments = list[tuple[Value, Type | None]]
+"""Each as it is given, with the type of its elements if it is an array of one for each lane."""
 
 
 def _entry(batch: Batch, name: str) -> Entry:
@@ -29,93 +31,68 @@ def _entry(batch: Batch, name: str) -> Entry:
     return Entry(name, "whole", tuple(slots), VOID)
 
 
-class _EntryWriter:
-    def __init__(self, batch: Batch, entry: Entry) -> None:
-        self.batch, self.root = batch, batch.root
-        self.lanes, given = batch.define(entry.name, VOID, [slot.type for slot in entry.slots])
-        self.builder = self.lanes.builder
-        self.builder.function.prefix = ()
-        self.arguments = list(zip(entry.slots, given, strict=True))[: len(self.root.parameters)]
-        self.results = given[-1] if self.root.result != VOID else None
+def _read(lanes: Lanes, array: Value, type_: Type) -> Value:
+    if is_packed(type_):
+        return Varying(type_, (lanes.builder.load(Vector(lanes.width, type_), array, 1),))
+    load = Instruction("load", type_, (array,), suffix=", align 1")
+    return by_lane(lanes, [load], lambda _: spread(lanes, array, lanes.layout.size(type_)))[0]
 
-    def _element(self, array: Value, type_: Type, lane: int) -> Value:
-        return self.builder.load(type_, self.builder.offset(array, lane, type_), 1)
 
-    def _lanes_of(self, array: Value, type_: Type) -> Varying:
-        builder, lanes = self.builder, self.lanes
-        if is_packed(type_):
-            return Varying(type_, (builder.load(Vector(lanes.width, type_), array, 1),))
-        columns: list[Value] = list(map(poison, lanes.column_types(type_)))
-        for lane in range(lanes.width):
-            parts = lanes.parts(self._element(array, type_, lane))
-            columns = [builder.insert(c, p, lane) for c, p in zip(columns, parts, strict=True)]
-        return Varying(type_, tuple(columns))
+def _write(lanes: Lanes, array: Value, value: Value) -> None:
+    if is_packed(value.type):
+        return lanes.builder.store(lanes.column(value), array, 1)
+    places = spread(lanes, array, lanes.layout.size(value.type))
+    lanes.visit([value, places], lambda _, own: lanes.builder.store(own[0], own[1], 1))
 
-    def _store(self, array: Value, result: Operand) -> None:
-        builder, lanes = self.builder, self.lanes
-        if is_packed(result.type):
-            return builder.store(lanes.column(result), array, 1)
-        for lane in range(lanes.width):
-            value = lanes.lane(result, integer(lane))
-            builder.store(value, builder.offset(array, lane, result.type), 1)
 
-    def _side_by_side(self, otherwise: str) -> None:
-        batch, builder = self.batch, self.builder
+def _side_by_side(batch: Batch, lanes: Lanes, arguments: Arguments, results: list[Value]) -> None:
+    """What is written next runs where this does not."""
+    otherwise = lanes.builder.new_block("in_turn")
+    given = [_read(lanes, value, type_) if type_ else value for value, type_ in arguments]
+    if batch.plan.checked_apart:
+        lanes.leave_if(may_overlap(batch, lanes, given), otherwise.name)
+    gave_up, result = batch.call(lanes, batch.root, given)
+    if Names(batch.root).function in batch.plan.may_give_up:
+        lanes.leave_if(gave_up, otherwise.name)
+    for array in results:
+        _write(lanes, array, result)
+    lanes.builder.ret()
+    lanes.builder.block = otherwise
 
-        def unless(condition: Value) -> None:
-            onward = builder.new_block("together")
-            builder.branch(condition, otherwise, onward.name)
-            builder.block = onward
 
-        arguments: list[Operand] = [
-            self._lanes_of(value, slot.pointee) if slot.pointee else value
-            for slot, value in self.arguments
-        ]
-        if batch.plan.checked_apart:
-            unless(may_overlap(batch, self.lanes, arguments))
-        write_form(batch, self.root)
-        gave_up, result = Signature(batch, self.root).call(self.lanes, None, arguments)
-        if Names(self.root).function in batch.plan.may_give_up:
-            unless(gave_up)
-        if self.results:
-            self._store(self.results, result)
-        builder.ret()
-
-    def _in_turn(self, attributes: str) -> None:
-        """Plain calls without a loop or a vector, which a derivative can follow lane by lane."""
-        builder, root = self.builder, self.root
+def _in_turn(batch: Batch, lanes: Lanes, arguments: Arguments, results: list[Value]) -> None:
+    """Plain calls without a loop or a vector, which a derivative can follow lane by lane."""
+    builder, root = lanes.builder, batch.root
+    for lane in range(lanes.width):
+        operands = tuple(
+            builder.load(type_, builder.offset(value, lane, type_), 1) if type_ else value
+            for value, type_ in arguments
+        )
         call = Instruction(
             "call",
             root.result,
+            operands,
             flags=without_linkage(root.prefix),
             callee=Global(PTR, root.name),
             attributes=tuple(parameter.attributes for parameter in root.parameters),
-            suffix=attributes,
+            suffix="" if batch.plan.obstacle else "noinline",
         )
-        for lane in range(self.lanes.width):
-            operands = tuple(
-                self._element(value, slot.pointee, lane) if slot.pointee else value
-                for slot, value in self.arguments
-            )
-            result = builder.add(replace(call, operands=operands))
-            if self.results:
-                builder.store(result, builder.offset(self.results, lane, root.result), 1)
-        builder.ret()
-
-    def write(self) -> None:
-        if self.batch.plan.obstacle:
-            return self._in_turn("")
-        otherwise = self.builder.new_block("in_turn")
-        self._side_by_side(otherwise.name)
-        self.builder.block = otherwise
-        self._in_turn("noinline")
+        result = builder.add(call)
+        for array in results:
+            builder.store(result, builder.offset(array, lane, root.result), 1)
+    builder.ret()
 
 
 def add_batch(module: Module, relations: Database, name: str) -> list[Entry]:
     """`relations` has the facts and the derived rows."""
     batch = Batch(module, BatchPlan(relations))
-    entry = _entry(batch, name)
+    entry, count = _entry(batch, name), len(batch.root.parameters)
     if name in module:
         raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")
-    _EntryWriter(batch, entry).write()
+    lanes, given = batch.define(name, [slot.type for slot in entry.slots])
+    lanes.builder.function.prefix = ()
+    arguments = [(given[index], entry.slots[index].pointee) for index in range(count)]
+    if not batch.plan.obstacle:
+        _side_by_side(batch, lanes, arguments, given[count:])
+    _in_turn(batch, lanes, arguments, given[count:])
     return [entry]

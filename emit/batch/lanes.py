@@ -1,104 +1,98 @@
 """Values that differ by lane, masks, and code that runs once for each lane."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 
 from gradalog.ir.builder import Builder
-from gradalog.ir.layout import Layout
-from gradalog.ir.types import I1, I32, Array, Integer, Sizeless, Struct, Type, Vector
-from gradalog.ir.values import Expression, Literal, Value, integer, poison, zero
-
-Path = tuple[int, ...]
-Mask = Value | None
-"""The lanes that are on, of which there is at least one. None stands for all."""
+from gradalog.ir.types import I1, I32, I64, Array, Integer, Sizeless, Struct, Type, Vector
+from gradalog.ir.values import Aggregate, Expression, Literal, Value, integer, poison, zero
 
 _UNROLLED = 8
 """Up to this width, code for each lane is written out where no mask could skip a lane."""
-_PACKED = {"i8", "i16", "i32", "i64", "float", "double", "ptr"}
 
 
 def is_packed(type_: Type) -> bool:
     """Whether a vector of this type lies in memory as an array of it does."""
-    return str(type_) in _PACKED
+    return str(type_) in ("i8", "i16", "i32", "i64", "float", "double", "ptr")
 
 
-def scalars(type_: Type, layout: Layout) -> list[tuple[Path, Type]]:
-    """The scalars inside a type. Unlike `Layout.leaves`, this goes into vectors of bits."""
-    members: Sequence[Type]
-    match layout.resolve(type_):
-        case Vector(count, element) | Array(count, element):
-            members = [element] * count
-        case Struct(fields):
-            members = fields
-        case Sizeless():
-            return []
-        case _:
-            return [((), type_)]
-    return [
-        ((index, *path), scalar)
-        for index, member in enumerate(members)
-        for path, scalar in scalars(member, layout)
-    ]
-
-
-def column_types(type_: Type, width: int, layout: Layout) -> list[Type]:
-    return [Vector(width, scalar) for _, scalar in scalars(type_, layout)]
+def numbers(elements: Sequence[int], type_: Type = I64) -> Value:
+    vector = Vector(len(elements), type_)
+    return Aggregate(vector, tuple(integer(each, type_) for each in elements), "<>")
 
 
 @dataclass(frozen=True)
-class Varying:
-    """A value of `type` in each lane: one vector across the lanes for each scalar in the type."""
+class Varying(Value):
+    """A value of `type` in each lane: one vector across the lanes for each scalar in the type.
+    Any other `Value` is the same in all lanes."""
 
-    type: Type
     columns: tuple[Value, ...]
 
 
-Operand = Value | Varying
-
-
 class Lanes:
-    def __init__(self, builder: Builder, width: int) -> None:
+    """Writes code for the lanes that are `on`, of which there is at least one."""
+
+    def __init__(self, builder: Builder, width: int, on: Value | None = None) -> None:
         self.builder, self.width, self.layout = builder, width, builder.layout
-        self.mask_type = Vector(width, I1)
-        self.all: Value = self.constant(Literal(I1, "true"))
-        self.none: Value = zero(self.mask_type)
+        self.all, self.none = self.splat(integer(1, I1)), zero(Vector(width, I1))
+        self.on = on or self.all
+
+    def under(self, mask: Value) -> Lanes:
+        return Lanes(self.builder, self.width, mask)
+
+    def scalars(self, type_: Type) -> list[tuple[tuple[int, ...], Type]]:
+        """Each with the path to it. Unlike `Layout.leaves`, this goes into vectors of bits."""
+        match self.layout.resolve(type_):
+            case Vector(count, element) | Array(count, element):
+                members = (element,) * count
+            case Struct(fields):
+                members = fields
+            case other:
+                return [] if isinstance(other, Sizeless) else [((), type_)]
+        return [
+            ((index, *path), scalar)
+            for index, member in enumerate(members)
+            for path, scalar in self.scalars(member)
+        ]
 
     def column_types(self, type_: Type) -> list[Type]:
-        return column_types(type_, self.width, self.layout)
-
-    def parts(self, value: Value) -> list[Value]:
-        """The scalars inside one lane's value."""
-        return [self.builder.extract(value, *path) for path, _ in scalars(value.type, self.layout)]
-
-    def constant(self, scalar: Literal) -> Value:
-        return Expression(Vector(self.width, scalar.type), "splat", (), (scalar,))
+        return [Vector(self.width, scalar) for _, scalar in self.scalars(type_)]
 
     def shuffle(self, first: Value, second: Value, indices: Sequence[int]) -> Value:
         assert isinstance(first.type, Vector)
-        numbers = ", ".join(f"i32 {index}" for index in indices)
-        chosen = Literal(Vector(len(indices), I32), f"<{numbers}>")
         type_ = Vector(len(indices), first.type.element)
-        return self.builder.emit("shufflevector", type_, first, second, chosen)
+        return self.builder.emit("shufflevector", type_, first, second, numbers(indices, I32))
 
     def splat(self, scalar: Value) -> Value:
         empty = poison(Vector(self.width, scalar.type))
+        if isinstance(scalar, Literal):
+            return Expression(empty.type, "splat", (), (scalar,))
         return self.shuffle(self.builder.insert(empty, scalar, 0), empty, [0] * self.width)
 
-    def columns(self, operand: Operand) -> tuple[Value, ...]:
-        if isinstance(operand, Varying):
-            return operand.columns
-        return tuple(map(self.splat, self.parts(operand)))
+    def columns(self, value: Value) -> tuple[Value, ...]:
+        if isinstance(value, Varying):
+            return value.columns
+        paths = (path for path, _ in self.scalars(value.type))
+        return tuple(self.splat(self.builder.extract(value, *path)) for path in paths)
 
-    def column(self, operand: Operand) -> Value:
-        (only,) = self.columns(operand)
+    def column(self, value: Value) -> Value:
+        (only,) = self.columns(value)
         return only
 
-    def within(self, mask: Mask, condition: Value) -> Value:
-        """The lanes of the mask in which the condition holds. It may be poison in the others."""
-        return condition if mask is None else self.builder.select(mask, condition, self.none)
+    def where_on(self, column: Value, otherwise: Value | None = None) -> Value:
+        """The lanes that are off, where the column may be poison, get `otherwise` or zero."""
+        if self.on == self.all:
+            return column
+        return self.builder.select(self.on, column, otherwise or zero(column.type))
 
-    def negated(self, condition: Value) -> Value:
-        return self.builder.binary("xor", condition, self.all)
+    def negated(self, mask: Value) -> Value:
+        return self.builder.binary("xor", mask, self.all)
+
+    def union(self, masks: Iterable[Value]) -> Value:
+        return reduce(partial(self.builder.binary, "or"), masks, self.none)
 
     def _bits(self, mask: Value) -> Value:
         return self.builder.emit("bitcast", Integer(self.width), mask)
@@ -108,109 +102,73 @@ class Lanes:
 
     def only(self, index: Value) -> Value:
         """The mask of one lane."""
-        numbers = ", ".join(f"{index.type} {number}" for number in range(self.width))
-        each = Literal(Vector(self.width, index.type), f"<{numbers}>")
-        return self.builder.compare("eq", each, self.splat(index))
+        return self.builder.compare("eq", numbers(range(self.width), index.type), self.splat(index))
 
-    # With AVX-512, LLVM may abort on a variable index into a vector of bits.
+    def leave_if(self, condition: Value, target: str) -> None:
+        """The whole batch goes to this block, or else on to what is written next."""
+        onward = self.builder.new_block("on")
+        self.builder.branch(condition, target, onward.name)
+        self.builder.block = onward
 
-    def _element(self, column: Value, scalar: Type, index: Value) -> Value:
-        if scalar == I1 and not isinstance(index, Literal):
-            return self.any(self.within(self.only(index), column))
-        return self.builder.emit("extractelement", scalar, column, index)
-
-    def _with_element(self, column: Value, element: Value, index: Value) -> Value:
-        if element.type == I1 and not isinstance(index, Literal):
-            return self.builder.select(self.only(index), self.splat(element), column)
-        return self.builder.emit("insertelement", column.type, column, element, index)
-
-    def lane(self, operand: Operand, index: Value) -> Value:
-        if not isinstance(operand, Varying):
-            return operand
-        builder = self.builder
-        whole: Value = poison(operand.type)
-        parts = scalars(operand.type, self.layout)
-        for (path, scalar), column in zip(parts, operand.columns, strict=True):
-            whole = builder.insert(whole, self._element(column, scalar, index), *path)
+    def _lane(self, value: Value, index: Value) -> Value:
+        if not isinstance(value, Varying):
+            return value
+        whole: Value = poison(value.type)
+        for (path, scalar), column in zip(self.scalars(value.type), value.columns, strict=True):
+            if scalar == I1:  # With AVX-512, LLVM may abort on a variable index into bits.
+                element = self.any(self.builder.select(self.only(index), column, self.none))
+            else:
+                element = self.builder.emit("extractelement", scalar, column, index)
+            whole = self.builder.insert(whole, element, *path)
         return whole
 
-    def visit(self, mask: Mask, body: Callable[[Value], None], unroll: bool = False) -> None:
-        """Writes `body` so that it runs for the index of each lane that is on, in order."""
+    def visit(self, given: Sequence[Value], body: Callable[[Value, list[Value]], None]) -> None:
+        """Writes `body` so that it runs for each lane that is on, in order. It gets the lane's
+        index, and what the given values are there."""
         builder = self.builder
-        if mask is None and (unroll or self.width <= _UNROLLED):
-            for number in range(self.width):
-                body(integer(number, I32))
-        elif mask is not None and unroll:
-            for number in range(self.width):
-                with builder.when(builder.extract(mask, number)):
-                    body(integer(number, I32))
-        else:
-            whole = Integer(32 if self.width <= 32 else 64)
-            left = builder.variable(whole, "left")
-            builder.store(builder.convert(self._bits(mask or self.all), whole, signed=False), left)
-            start, done = builder.new_block("lane"), builder.new_block("done")
-            builder.jump(start.name)
-            builder.block = start
-            bits = builder.load(whole, left)
-            body(builder.call(f"llvm.cttz.{whole}", whole, bits, integer(1, I1)))
-            rest = builder.binary("and", bits, builder.binary("sub", bits, 1))
-            builder.store(rest, left)
-            builder.branch(builder.compare("ne", rest, 0), start.name, done.name)
-            builder.block = done
-
-    def each(
-        self,
-        mask: Mask,
-        operands: Sequence[Operand],
-        types: Sequence[Type],
-        body: Callable[[list[Value]], Sequence[Value]],
-    ) -> list[Varying]:
-        """Runs `body` on the operands of each lane that is on, and collects its results."""
-        results = [Held(self, type_, varying=True) for type_ in types]
-        for result in results:
-            result.forget()
-
-        def one_lane(index: Value) -> None:
-            values = body([self.lane(operand, index) for operand in operands])
-            for result, value in zip(results, values, strict=True):
-                pairs = zip(result.load(), self.parts(value), strict=True)
-                result.store([self._with_element(column, part, index) for column, part in pairs])
-
         # LLVM picks an element by a variable index through memory, where odd types lie otherwise.
-        involved = [*types, *(each.type for each in operands if isinstance(each, Varying))]
-        inside = [scalar for type_ in involved for _, scalar in scalars(type_, self.layout)]
-        self.visit(mask, one_lane, unroll=not all(s == I1 or is_packed(s) for s in inside))
-        return [Varying(result.type, result.load()) for result in results]
+        inside = [s for x in given if isinstance(x, Varying) for _, s in self.scalars(x.type)]
+        is_odd = not all(scalar == I1 or is_packed(scalar) for scalar in inside)
+        if is_odd or (self.on == self.all and self.width <= _UNROLLED):
+            for number in range(self.width):
+                with builder.when(builder.extract(self.on, number)):
+                    index: Value = integer(number, I32)
+                    body(index, [self._lane(value, index) for value in given])
+            return
+        whole = I32 if self.width <= 32 else I64
+        left = builder.variable(whole, "left")
+        builder.store(builder.convert(self._bits(self.on), whole, signed=False), left)
+        start = builder.new_block("lane")
+        builder.jump(start.name)
+        builder.block = start
+        bits = builder.load(whole, left)
+        index = builder.call(f"llvm.cttz.{whole}", whole, bits, integer(1, I1))
+        body(index, [self._lane(value, index) for value in given])
+        rest = builder.binary("and", bits, builder.binary("sub", bits, 1))
+        builder.store(rest, left)
+        self.leave_if(builder.compare("ne", rest, 0), start.name)
 
 
 class Held:
     """A value in stack slots, which the optimiser turns into registers and phis."""
 
     def __init__(self, lanes: Lanes, type_: Type, varying: bool) -> None:
-        self.lanes, self.type, self.varying = lanes, type_, varying
+        self.lanes, self.builder, self.type, self.varying = lanes, lanes.builder, type_, varying
         types = lanes.column_types(type_) if varying else [type_]
         self._slots = [(each, lanes.builder.variable(each)) for each in types]
 
-    def load(self) -> tuple[Value, ...]:
-        return tuple(self.lanes.builder.load(type_, slot) for type_, slot in self._slots)
-
-    def store(self, registers: Sequence[Value]) -> None:
-        for register, (_, slot) in zip(registers, self._slots, strict=True):
-            self.lanes.builder.store(register, slot)
-
     def forget(self) -> None:
-        self.store([poison(type_) for type_, _ in self._slots])
+        for type_, slot in self._slots:
+            self.builder.store(poison(type_), slot)
 
-    def get(self) -> Operand:
-        return Varying(self.type, self.load()) if self.varying else self.load()[0]
+    def get(self) -> Value:
+        registers = tuple(self.builder.load(type_, slot) for type_, slot in self._slots)
+        return Varying(self.type, registers) if self.varying else registers[0]
 
-    def set(self, operand: Operand, mask: Mask = None) -> None:
-        """The lanes that are off keep what they had."""
-        if not self.varying:
-            assert isinstance(operand, Value)
-            return self.store([operand])
-        columns = self.lanes.columns(operand)
-        if mask is not None:
-            pairs = zip(columns, self.load(), strict=True)
-            columns = tuple(self.lanes.builder.select(mask, new, old) for new, old in pairs)
-        self.store(columns)
+    def set(self, value: Value, mask: Value | None = None) -> None:
+        """The lanes outside the mask keep what they had."""
+        registers = self.lanes.columns(value) if self.varying else [value]
+        for register, (type_, slot) in zip(registers, self._slots, strict=True):
+            if mask and self.varying:
+                register = self.builder.select(mask, register, self.builder.load(type_, slot))
+            self.builder.store(register, slot)

@@ -1,141 +1,131 @@
 """Locals, addresses, loads and stores for all lanes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import gcd
 
-from gradalog.emit.batch.lanes import Lanes, Mask, Operand, Varying, is_packed
+from gradalog.emit.batch.lanes import Lanes, Varying, is_packed, numbers
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
 from gradalog.ir.types import I8, I64, PTR, VOID, Array, Integer, Type, Vector, mangled
-from gradalog.ir.values import Aggregate, Global, Value, integer, integer_of, poison, zero
+from gradalog.ir.values import Global, Value, integer, integer_of, poison
 
 _VECTOR_ALIGNMENT = 32
 
 
 @dataclass(frozen=True)
 class Address:
-    pointer: Operand
+    pointer: Value
     alignment: int
     element: int | None
     """The size of an element, if the pointer leads into interleaved memory."""
 
 
-class Memory:
-    def __init__(self, lanes: Lanes, mask: Mask) -> None:
-        self.lanes, self.mask = lanes, mask
-        self.builder, self.layout, self.width = lanes.builder, lanes.layout, lanes.width
+def step(lanes: Lanes, address: Instruction, given: Sequence[Value]) -> Value:
+    """The GEP on these operands."""
+    operands = tuple(lanes.column(x) if isinstance(x, Varying) else x for x in given)
+    address = replace(address, name="", operands=operands)
+    if not any(isinstance(each, Varying) for each in given):
+        return lanes.builder.add(address)
+    column = lanes.builder.add(replace(address, type=Vector(lanes.width, address.type)))
+    return Varying(address.type, (column,))
 
-    def _spread(self, pointer: Value, distance: int) -> Value:
-        """Each lane's pointer is `distance` bytes further on than that of the lane before."""
-        steps = tuple(integer(lane * distance) for lane in range(self.width))
-        operands = pointer, Aggregate(Vector(self.width, I64), steps, "<>")
-        type_ = Vector(self.width, PTR)
-        return self.builder.add(Instruction("getelementptr", type_, operands, element=I8))
 
-    def local(self, alloca: Instruction, interleaved: bool) -> Operand:
-        assert alloca.element is not None
-        size = round_up(max(self.layout.size(alloca.element), 1), alloca.alignment)
-        alignment = max(alloca.alignment, _VECTOR_ALIGNMENT)
-        base = self.builder.variable(Array(self.width * size, I8), "lanes", alignment)
-        return base if interleaved else Varying(PTR, (self._spread(base, size),))
+def _moved(lanes: Lanes, pointer: Value, index: Value, stride: int) -> Value:
+    address = Instruction("getelementptr", pointer.type, element=Array(stride, I8))
+    return step(lanes, address, [pointer, index])
 
-    def step(self, address: Instruction, given: list[Operand]) -> Operand:
-        """The GEP on these operands."""
-        operands = tuple(x.columns[0] if isinstance(x, Varying) else x for x in given)
-        if not any(isinstance(each, Varying) for each in given):
-            return self.builder.add(replace(address, name="", operands=operands))
-        type_ = Vector(self.width, address.type)
-        column = self.builder.add(replace(address, name="", operands=operands, type=type_))
-        return Varying(address.type, (column,))
 
-    def _moved(self, pointer: Operand, index: Operand, stride: int) -> Operand:
-        address = Instruction("getelementptr", pointer.type, element=Array(stride, I8))
-        return self.step(address, [pointer, index])
+def spread(lanes: Lanes, pointer: Value, distance: int) -> Value:
+    """Each lane's pointer is `distance` bytes further on than that of the lane before."""
+    return _moved(lanes, pointer, Varying(I64, (numbers(range(lanes.width)),)), distance)
 
-    def interleaved_step(self, address: Instruction, given: list[Operand]) -> Operand:
-        assert address.element is not None
-        written = address.operands[1:]
-        offset, strides = self.layout.displacement(address.element, written)
-        indices = [x for x, own in zip(given[1:], written, strict=True) if integer_of(own) is None]
-        pointer = given[0]
-        for index, stride in zip([*indices, integer(offset)], [*strides, 1], strict=True):
-            pointer = self._moved(pointer, index, stride * self.width)
-        return pointer
 
-    def _places(self, address: Address, type_: Type) -> Iterator[tuple[Value, int]]:
-        """Each scalar has the address of its column or a column of addresses, and an alignment."""
-        for leaf in self.layout.leaves(type_):
-            distance = leaf.offset * (self.width if address.element else 1)
-            pointer = self._moved(address.pointer, integer(distance), 1)
-            alignment = min(address.alignment, leaf.offset & -leaf.offset or address.alignment)
-            if address.element is None:
-                yield self.lanes.column(pointer), alignment
-            elif isinstance(pointer, Value) and is_packed(leaf.type):
-                yield pointer, address.element
-            else:
-                yield self._spread(self.lanes.column(pointer), address.element), address.element
+def local(lanes: Lanes, alloca: Instruction, interleaved: bool) -> Value:
+    assert alloca.element is not None
+    size = round_up(max(lanes.layout.size(alloca.element), 1), alloca.alignment)
+    alignment = max(alloca.alignment, _VECTOR_ALIGNMENT)
+    base = lanes.builder.variable(Array(lanes.width * size, I8), "lanes", alignment)
+    return base if interleaved else spread(lanes, base, size)
 
-    def _masked(self, kind: str, data: Type, at: int, alignment: int, *operands: Value) -> Value:
-        """Operand number `at` has the addresses."""
-        name = f"llvm.masked.{kind}.{mangled(data)}.{mangled(operands[at].type)}"
-        result = data if kind == "gather" else VOID
-        self.builder.declare(name, result, [operand.type for operand in operands])
-        words = tuple((f"align {alignment}",) * (i == at) for i in range(len(operands)))
-        call = Instruction("call", result, operands, callee=Global(PTR, name), attributes=words)
-        return self.builder.add(call)
 
-    def load(self, type_: Type, address: Address) -> Varying:
-        mask = self.mask or self.lanes.all
-        pairs = zip(self.lanes.column_types(type_), self._places(address, type_), strict=True)
-        columns = (
-            self._masked("gather", wide, 0, alignment, place, mask, poison(wide))
-            if isinstance(place.type, Vector)
-            else self.builder.load(wide, place, alignment)
-            for wide, (place, alignment) in pairs
-        )
-        return Varying(type_, tuple(columns))
+def interleaved_step(lanes: Lanes, address: Instruction, given: Sequence[Value]) -> Value:
+    assert address.element is not None
+    pointer, *indices = given
+    offset, strides = lanes.layout.displacement(address.element, indices)
+    variable = [index for index in indices if integer_of(index) is None]
+    for index, stride in zip([*variable, integer(offset)], [*strides, 1], strict=True):
+        pointer = _moved(lanes, pointer, index, stride * lanes.width)
+    return pointer
 
-    def store(self, value: Operand, address: Address) -> None:
-        builder = self.builder
-        pairs = zip(self.lanes.columns(value), self._places(address, value.type), strict=True)
-        for column, (place, alignment) in pairs:
-            if isinstance(place.type, Vector):
-                mask = self.mask or self.lanes.all
-                self._masked("scatter", column.type, 1, alignment, column, place, mask)
-            elif self.mask:
-                old = builder.load(column.type, place, alignment)
-                builder.store(builder.select(self.mask, column, old), place, alignment)
-            else:
-                builder.store(column, place, alignment)
 
-    def block(self, target: Address, source: Address | Operand, length: Operand) -> None:
-        """Copies from an address or fills with a byte, an interleaved element at a time."""
-        builder, lanes = self.builder, self.lanes
-        size = target.element or (source.element if isinstance(source, Address) else None)
-        assert size is not None
-        element = Integer(8 * size)
+def _places(lanes: Lanes, address: Address, type_: Type) -> Iterator[tuple[Value, int]]:
+    """Each scalar has the address of its column or a column of addresses, and an alignment."""
+    for leaf in lanes.layout.leaves(type_):
+        stride = lanes.width if address.element else 1
+        pointer = _moved(lanes, address.pointer, integer(leaf.offset), stride)
+        if address.element is None:
+            yield lanes.column(pointer), gcd(address.alignment, leaf.offset)
+        elif isinstance(pointer, Varying) or not is_packed(leaf.type):
+            yield lanes.column(spread(lanes, pointer, address.element)), address.element
+        else:
+            yield pointer, address.element
 
-        def at(address: Address, index: Value) -> Address:
-            stride = size * (self.width if address.element else 1)
-            return replace(address, pointer=self._moved(address.pointer, index, stride))
 
-        longest = self._longest(length) if isinstance(length, Varying) else length
-        with builder.repeat(builder.binary("udiv", longest, size)) as index:
-            memory = self
-            if isinstance(length, Varying):
-                done = lanes.splat(builder.binary("mul", index, size))
-                more = builder.compare("ult", done, length.columns[0])
-                memory = Memory(lanes, lanes.within(self.mask, more))
-            if isinstance(source, Address):
-                value = memory.load(element, at(source, index))
-            else:
-                byte = builder.emit("zext", Vector(self.width, element), lanes.column(source))
-                ones = lanes.constant(integer(int.from_bytes(b"\1" * size), element))
-                value = Varying(element, (builder.binary("mul", byte, ones),))
-            memory.store(value, at(target, index))
+def _masked(lanes: Lanes, column: Value, places: Value, alignment: int, kind: str) -> Value:
+    """A "scatter" of the column, or a "gather" that leaves it in the lanes that are off."""
+    name = f"llvm.masked.{kind}.{mangled(column.type)}.{mangled(places.type)}"
+    result = column.type if kind == "gather" else VOID
+    operands = (places, lanes.on, column) if kind == "gather" else (column, places, lanes.on)
+    lanes.builder.declare(name, result, [each.type for each in operands])
+    words = tuple((f"align {alignment}",) * (each is places) for each in operands)
+    call = Instruction("call", result, operands, callee=Global(PTR, name), attributes=words)
+    return lanes.builder.add(call)
 
-    def _longest(self, length: Varying) -> Value:
-        (column,) = length.columns
-        counted = self.builder.select(self.mask or self.lanes.all, column, zero(column.type))
-        name = f"llvm.vector.reduce.umax.{mangled(column.type)}"
-        return self.builder.call(name, length.type, counted)
+
+def load(lanes: Lanes, type_: Type, address: Address) -> Value:
+    pairs = zip(lanes.column_types(type_), _places(lanes, address, type_), strict=True)
+    columns = (
+        _masked(lanes, poison(wide), place, alignment, "gather")
+        if isinstance(place.type, Vector)
+        else lanes.builder.load(wide, place, alignment)
+        for wide, (place, alignment) in pairs
+    )
+    return Varying(type_, tuple(columns))
+
+
+def store(lanes: Lanes, value: Value, address: Address) -> None:
+    pairs = zip(lanes.columns(value), _places(lanes, address, value.type), strict=True)
+    for column, (place, alignment) in pairs:
+        if isinstance(place.type, Vector):
+            _masked(lanes, column, place, alignment, "scatter")
+        else:
+            old = lanes.builder.load(column.type, place, alignment)
+            lanes.builder.store(lanes.where_on(column, old), place, alignment)
+
+
+def block(lanes: Lanes, target: Address, source: Address, length: Value) -> None:
+    """Copies an interleaved element at a time. For a fill, the source's pointer is the byte."""
+    builder, size = lanes.builder, target.element or source.element
+    assert size is not None
+    element, longest = Integer(8 * size), length
+
+    def at(address: Address, index: Value) -> Address:
+        stride = size * (lanes.width if address.element else 1)
+        return replace(address, pointer=_moved(lanes, address.pointer, index, stride))
+
+    if isinstance(length, Varying):
+        lengths = lanes.where_on(lanes.column(length))
+        name = f"llvm.vector.reduce.umax.{mangled(lengths.type)}"
+        longest = builder.call(name, length.type, lengths)
+    with builder.repeat(builder.binary("udiv", longest, size)) as index:
+        if isinstance(length, Varying):
+            done = lanes.splat(builder.binary("mul", index, size))
+            lanes = lanes.under(builder.compare("ult", done, lengths))
+        if source.pointer.type == I8:
+            byte = builder.emit("zext", Vector(lanes.width, element), lanes.column(source.pointer))
+            ones = lanes.splat(integer(int.from_bytes(b"\1" * size), element))
+            value: Value = Varying(element, (builder.binary("mul", byte, ones),))
+        else:
+            value = load(lanes, element, at(source, index))
+        store(lanes, value, at(target, index))

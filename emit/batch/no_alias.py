@@ -1,35 +1,40 @@
 """The check, before the lanes start, that none writes what another touches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
+from itertools import product
+from typing import NamedTuple
 
-from gradalog.emit.batch.functions import Batch
-from gradalog.emit.batch.lanes import Lanes, Operand, Varying
+from gradalog.emit.batch.control import Batch
+from gradalog.emit.batch.lanes import Lanes, Varying
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names
-from gradalog.ir.types import I64, Integer, Vector
+from gradalog.ir.types import I64, Integer, Vector, mangled
 from gradalog.ir.values import Value, integer, integer_of, spell
-
-Range = tuple[Value, Value]
-"""The least and the greatest number in each lane, as vectors of i64."""
 
 _NULL_PAGE = 4096
 """A pointer that is only tested may be null in several lanes. Nothing is stored below this."""
 
 
+class _Range(NamedTuple):
+    """The least and the greatest number in each lane, as vectors of i64."""
+
+    low: Value
+    high: Value
+
+
 class _Ranges:
     """Interval arithmetic, in the forms of rules/batch/intervals.dl."""
 
-    def __init__(self, batch: Batch, lanes: Lanes, arguments: Sequence[Operand]) -> None:
+    def __init__(self, batch: Batch, lanes: Lanes, arguments: Sequence[Value]) -> None:
         self.plan, self.lanes, self.builder = batch.plan, lanes, lanes.builder
         self.column_type = Vector(lanes.width, I64)
         self.doubts: list[Value] = []
         """Each has the lanes for which some range does not hold."""
-        self._known: dict[str, Range] = {}
-        self._values: dict[str, Operand] = {}
+        self._known: dict[str, _Range] = {}
+        self._values: dict[str, Value] = {}
         self._instructions: dict[str, Instruction] = {}
-        for symbol in self.plan.defined:
-            function = batch.module.function(spell(symbol))
+        for function in (batch.module.function(spell(symbol)) for symbol in self.plan.defined):
             names = Names(function)
             for each in function.instructions():
                 self._instructions[names.value(each.value)] = each
@@ -37,169 +42,145 @@ class _Ranges:
         for parameter, argument in zip(batch.root.parameters, arguments, strict=True):
             self._values[Names(batch.root).value(parameter.value)] = argument
 
-    def number(self, number: int) -> Value:
-        return self.lanes.constant(integer(number))
+    def column(self, value: Value | int) -> Value:
+        return self.lanes.splat(integer(value)) if isinstance(value, int) else value
 
-    def plus(self, column: Value, number: int) -> Value:
-        return self.builder.binary("add", column, self.number(number))
+    def _apply(self, opcode: str, left: Value, right: Value | int) -> Value:
+        return self.builder.binary(opcode, left, self.column(right))
 
-    def times(self, column: Value, number: int) -> Value:
-        return self.builder.binary("mul", column, self.number(number))
+    def _on_ends(self, opcode: str, left: Sequence[Value], right: Sequence[Value | int]) -> _Range:
+        return _Range(*map(partial(self._apply, opcode), left, right))
 
-    def less(self, left: Value, right: Value) -> Value:
-        return self.builder.compare("slt", left, right)
+    def _scaled(self, ends: _Range, factor: int) -> _Range:
+        return self._on_ends("mul", ends if factor > 0 else ends[::-1], (factor, factor))
 
-    def _least(self, left: Value, right: Value) -> Value:
-        return self.builder.select(self.less(left, right), left, right)
+    def _extreme(self, which: str, columns: Iterable[Value]) -> Value:
+        name = f"llvm.{which}.{mangled(self.column_type)}"
+        return reduce(partial(self.builder.call, name, self.column_type), columns)
 
-    def _greatest(self, left: Value, right: Value) -> Value:
-        return self.builder.select(self.less(left, right), right, left)
-
-    def hull(self, ranges: Sequence[Range]) -> Range:
+    def _hull(self, ranges: Sequence[_Range]) -> _Range:
         lows, highs = zip(*ranges, strict=True)
-        return reduce(self._least, lows), reduce(self._greatest, highs)
+        return _Range(self._extreme("smin", lows), self._extreme("smax", highs))
 
-    def require_unsigned(self, low: Value) -> None:
-        self.doubts.append(self.less(low, self.number(0)))
+    def _require_order(self, lower: Value | int, higher: Value | int) -> None:
+        self.doubts.append(self.builder.compare("sgt", self.column(lower), self.column(higher)))
 
-    def _require_fit(self, name: str, low: Value, high: Value) -> None:
+    def _require_fit(self, name: str, ends: _Range) -> None:
         """So no operation of the function wraps around, and none of the check's does."""
         if isinstance(type_ := self._values[name].type, Integer):
             limit = 1 << min(type_.bits, 32) - 1
-            self.doubts.append(self.less(low, self.number(-limit)))
-            self.doubts.append(self.less(self.number(limit - 1), high))
+            self._require_order(-limit, ends.low)
+            self._require_order(ends.high, limit - 1)
 
-    def of(self, name: str) -> Range:
+    def _of(self, name: str) -> _Range:
         if name not in self._known:
             self._known[name] = self._work_out(name)
-            self._require_fit(name, *self._known[name])
+            self._require_fit(name, self._known[name])
         return self._known[name]
 
-    def _work_out(self, name: str) -> Range:
-        binary = self.builder.binary
-        given = [self.of(each) for _, each in self.plan.range_input[name]]
-        match self.plan.range_form.get(name), given:
-            case "given", _:
-                column = self._given(self._values[name])
-                return column, column
-            case "limited", _:
-                least, greatest = self.plan.range_limits[name]
-                return self.number(least), self.number(greatest)
-            case "among", _:
-                return self.hull(given)
-            case "unsigned", [(low, high)]:
-                self.require_unsigned(low)
-                return low, high
-            case "halved" | "quotient" as form, [(low, high), (constant, _)]:
-                self.require_unsigned(low)
-                opcode = "lshr" if form == "halved" else "udiv"
-                return binary(opcode, low, constant), binary(opcode, high, constant)
-            case "sum", [(low, high), (least, most)]:
-                return binary("add", low, least), binary("add", high, most)
-            case "difference", [(low, high), (least, most)]:
-                return binary("sub", low, most), binary("sub", high, least)
-            case "complement", [(low, high)]:
-                return binary("sub", self.number(-1), high), binary("sub", self.number(-1), low)
-            case "shifted", [(low, high), (bits, _)]:
-                return binary("shl", low, bits), binary("shl", high, bits)
-            case "product", [left, right]:
-                corners = [binary("mul", one, other) for one in left for other in right]
-                return self.hull([(corner, corner) for corner in corners])
-            case "displaced", [base, *indices]:
-                return self._displaced(self._instructions[name], base, indices)
-            case "counted", [start, bound]:
-                return self._counted(name, start, bound)
-            case "paced", [start, counter]:
-                return self._paced(name, start, counter)
-        raise ValueError(f"the range of {name} has no form")
+    def _work_out(self, name: str) -> _Range:
+        form = self.plan.range_form[name]
+        given = [self._of(each) for _, each in self.plan.range_input[name]]
+        if form in ("zext", "lshr", "udiv"):
+            self._require_order(0, given[0].low)
+        match form:
+            case "given":
+                return _Range(*[self._given(self._values[name])] * 2)
+            case "limited":
+                return _Range(*map(self.column, self.plan.range_limits[name]))
+            case "among" | "zext":
+                return self._hull(given)
+            case "sub":
+                return self._on_ends(form, given[0], given[1][::-1])
+            case "xor":
+                return self._on_ends(form, given[0][::-1], given[1])
+            case "mul":
+                corners = [self._apply(form, *pair) for pair in product(*given)]
+                return self._hull([_Range(corner, corner) for corner in corners])
+            case "getelementptr":
+                return self._displaced(self._instructions[name], *given)
+            case "counted":
+                return self._counted(name, *given)
+            case "paced":
+                return self._paced(name, *given)
+        return self._on_ends(form, *given)
 
-    def _given(self, operand: Operand) -> Value:
-        column = self.lanes.column(operand)
-        if operand.type == I64:
-            return column
-        opcode = "sext" if isinstance(operand.type, Integer) else "ptrtoint"
-        return self.builder.emit(opcode, self.column_type, column)
+    def _given(self, value: Value) -> Value:
+        if isinstance(value.type, Integer):
+            return self.builder.convert(self.lanes.column(value), self.column_type)
+        return self.builder.emit("ptrtoint", self.column_type, self.lanes.column(value))
 
-    def _displaced(self, address: Instruction, base: Range, ranges: list[Range]) -> Range:
+    def _displaced(self, address: Instruction, base: _Range, *ranges: _Range) -> _Range:
         assert address.element is not None
         indices = address.operands[1:]
         offset, strides = self.builder.layout.displacement(address.element, indices)
         variable = [r for r, i in zip(ranges, indices, strict=True) if integer_of(i) is None]
-        low, high = (self.plus(end, offset) for end in base)
-        for (least, most), stride in zip(variable, strides, strict=True):
-            low = self.builder.binary("add", low, self.times(least, stride))
-            high = self.builder.binary("add", high, self.times(most, stride))
-        return low, high
+        terms = [*map(self._scaled, variable, strides), (offset, offset)]
+        return reduce(partial(self._on_ends, "add"), terms, base)
 
-    def _counted(self, name: str, start: Range, bound: Range) -> Range:
+    def _counted(self, name: str, start: _Range, bound: _Range) -> _Range:
+        """A counter that goes down is the mirror image of one that goes up."""
         step, ahead, beyond, proviso = self.plan.range_counter[name]
-        if step > 0:
-            low, high = start[0], self._greatest(start[1], self.plus(bound[1], beyond))
-            overshoots = self.less(bound[0], self.plus(start[1], ahead * step))
-        else:
-            low, high = self._least(start[0], self.plus(bound[0], beyond)), start[1]
-            overshoots = self.less(self.plus(start[0], ahead * step), bound[1])
-        if abs(step) > 1:  # From one known start, it stops a whole number of steps away.
-            builder = self.builder
-            rest = builder.binary("urem", builder.binary("sub", high, low), self.number(abs(step)))
-            rest = builder.select(builder.compare("eq", *start), rest, self.number(0))
-            if step > 0:
-                high = builder.binary("sub", high, rest)
-            else:
-                low = builder.binary("add", low, rest)
-        tested = self.plus(low, min(ahead * step, 0)), self.plus(high, max(ahead * step, 0))
-        self._require_fit(name, *tested)
+        builder, direction, stride = self.builder, 1 if step > 0 else -1, abs(step)
+        first, end = self._scaled(start, direction), self._scaled(bound, direction)
+        last = self._extreme("smax", [first.high, self._apply("add", end.high, beyond * direction)])
+        # From one known start, it stops a whole number of steps away.
+        rest = self._apply("urem", self._apply("sub", last, first.low), stride)
+        rest = builder.select(builder.compare("eq", *first), rest, self.column(0))
+        last = self._apply("sub", last, rest)
+        tested = self._scaled(
+            _Range(first.low, self._apply("add", last, ahead * stride)), direction
+        )
+        self._require_fit(name, tested)
         if proviso == "short":
-            self.doubts.append(overshoots)
+            self._require_order(self._apply("add", first.high, ahead * stride), end.low)
         elif proviso == "unsigned":
-            self.require_unsigned(self._least(tested[0], bound[0]))
-        return low, high
+            self._require_order(0, self._extreme("smin", [tested.low, bound.low]))
+        return self._scaled(_Range(first.low, last), direction)
 
-    def _paced(self, name: str, start: Range, counter: Range) -> Range:
+    def _paced(self, name: str, start: _Range, counter: _Range) -> _Range:
         step, other = self.plan.range_pace[name]
-        binary, pace = self.builder.binary, abs(self.plan.range_counter[other][0])
-        steps = binary("udiv", binary("sub", counter[1], counter[0]), self.number(pace))
-        self.doubts.append(self.less(self.number(1 << 31), steps))
-        moved = self.times(steps, step)
-        if step > 0:
-            return start[0], binary("add", start[1], moved)
-        return binary("add", start[0], moved), start[1]
+        pace = abs(self.plan.range_counter[other][0])
+        steps = self._apply("udiv", self._apply("sub", counter.high, counter.low), pace)
+        self._require_order(steps, 1 << 31)
+        return self._on_ends("add", start, self._scaled(_Range(self.column(0), steps), step))
 
-    def extent(self, area: str, *effects: str) -> Range:
+    def extent(self, area: str, *effects: str) -> _Range:
         """The first byte that accesses to the area may touch, and the one after the last."""
         extents = []
-        for effect, instruction, address, size in self.plan.checked_access[area]:
-            if effects and effect not in effects:
-                continue
-            low, high = self.of(address)
-            if length := self.plan.block_size.get(instruction):
-                self.require_unsigned(self.of(length)[0])
-                high = self.builder.binary("add", high, self.of(length)[1])
-            extents.append((low, self.plus(high, size)))
-        return self.hull(extents)
+        for effect, _, address, size, length in self.plan.checked_access[area]:
+            if effect in effects:
+                extents.append(self._on_ends("add", self._of(address), (0, size)))
+                if length != "-":
+                    self._require_order(0, self._of(length).low)
+                    extents[-1] = self._on_ends("add", extents[-1], (0, self._of(length).high))
+        return self._hull(extents)
 
 
-def may_overlap(batch: Batch, lanes: Lanes, arguments: Sequence[Operand]) -> Value:
+def may_overlap(batch: Batch, lanes: Lanes, arguments: Sequence[Value]) -> Value:
     """Whether the lanes must run one after another."""
-    builder, ranges = lanes.builder, _Ranges(batch, lanes, arguments)
-    both, either = partial(builder.binary, "and"), partial(builder.binary, "or")
-    pairs = batch.plan.checked_apart
+    builder, ranges, pairs = (
+        lanes.builder,
+        _Ranges(batch, lanes, arguments),
+        batch.plan.checked_apart,
+    )
     written = {area: ranges.extent(area, "modifies") for area in dict(pairs)}
-    touched = {area: ranges.extent(area) for area in dict.fromkeys(other for _, other in pairs)}
-    found = builder.variable(lanes.mask_type, "overlap")
-    builder.store(reduce(either, ranges.doubts, lanes.none), found)
+    others = dict.fromkeys(other for _, other in pairs)
+    touched = {area: ranges.extent(area, "reads", "modifies") for area in others}
+    found = builder.variable(lanes.all.type, "overlap")
+    builder.store(lanes.union(ranges.doubts), found)
 
-    def compare(lane: Value) -> None:
-        clashes = []
-        for area, other in pairs:
-            low, high = (lanes.splat(lanes.lane(Varying(I64, (c,)), lane)) for c in written[area])
+    def compare(lane: Value, ends: list[Value]) -> None:
+        for (_, other), low, high in zip(pairs, ends[::2], ends[1::2], strict=True):
             start, end = touched[other]
-            meets = both(ranges.less(low, end), ranges.less(start, high))
-            clashes.append(both(meets, ranges.less(ranges.number(_NULL_PAGE), high)))
-        others = lanes.negated(lanes.only(lane))
-        so_far = builder.load(lanes.mask_type, found)
-        builder.store(either(so_far, both(others, reduce(either, clashes))), found)
+            tests = [
+                lanes.negated(lanes.only(lane)),
+                builder.compare("slt", lanes.splat(low), end),
+                builder.compare("sgt", lanes.splat(high), start),
+                lanes.splat(builder.compare("sgt", high, _NULL_PAGE)),
+            ]
+            clashes = reduce(partial(builder.binary, "and"), tests)
+            builder.store(lanes.union([builder.load(clashes.type, found), clashes]), found)
 
-    lanes.visit(None, compare)
-    doubtful = builder.load(lanes.mask_type, found)
-    return lanes.any(builder.emit("freeze", lanes.mask_type, doubtful))
+    lanes.visit([Varying(I64, (end,)) for area, _ in pairs for end in written[area]], compare)
+    return lanes.any(builder.emit("freeze", lanes.all.type, builder.load(lanes.all.type, found)))
