@@ -15,9 +15,12 @@ from gradalog.ir.values import Value, integer, integer_of, spell
 _NULL_PAGE = 4096
 """A pointer that is only tested may be null in several lanes. Nothing is stored below this."""
 
+Column = Value | int
+"""A vector of i64, or one number for all lanes."""
+
 
 class _Range(NamedTuple):
-    """The least and the greatest number in each lane, as vectors of i64."""
+    """The least and the greatest number in each lane."""
 
     low: Value
     high: Value
@@ -42,16 +45,16 @@ class _Ranges:
         for parameter, argument in zip(batch.root.parameters, arguments, strict=True):
             self._values[Names(batch.root).value(parameter.value)] = argument
 
-    def column(self, value: Value | int) -> Value:
+    def _column(self, value: Column) -> Value:
         return self.lanes.splat(integer(value)) if isinstance(value, int) else value
 
-    def _apply(self, opcode: str, left: Value, right: Value | int) -> Value:
-        return self.builder.binary(opcode, left, self.column(right))
+    def _apply(self, opcode: str, left: Column, right: Column) -> Value:
+        return self.builder.binary(opcode, self._column(left), self._column(right))
 
-    def _on_ends(self, opcode: str, left: Sequence[Value], right: Sequence[Value | int]) -> _Range:
+    def _on_ends(self, opcode: str, left: Sequence[Column], right: Sequence[Column]) -> _Range:
         return _Range(*map(partial(self._apply, opcode), left, right))
 
-    def _scaled(self, ends: _Range, factor: int) -> _Range:
+    def _scaled(self, ends: Sequence[Column], factor: int) -> _Range:
         return self._on_ends("mul", ends if factor > 0 else ends[::-1], (factor, factor))
 
     def _extreme(self, which: str, columns: Iterable[Value]) -> Value:
@@ -62,8 +65,8 @@ class _Ranges:
         lows, highs = zip(*ranges, strict=True)
         return _Range(self._extreme("smin", lows), self._extreme("smax", highs))
 
-    def _require_order(self, lower: Value | int, higher: Value | int) -> None:
-        self.doubts.append(self.builder.compare("sgt", self.column(lower), self.column(higher)))
+    def _require_order(self, lower: Column, higher: Column) -> None:
+        self.doubts.append(self.builder.compare("sgt", self._column(lower), self._column(higher)))
 
     def _require_fit(self, name: str, ends: _Range) -> None:
         """So no operation of the function wraps around, and none of the check's does."""
@@ -87,7 +90,7 @@ class _Ranges:
             case "given":
                 return _Range(*[self._given(self._values[name])] * 2)
             case "limited":
-                return _Range(*map(self.column, self.plan.range_limits[name]))
+                return _Range(*map(self._column, self.plan.range_limits[name]))
             case "among" | "zext":
                 return self._hull(given)
             case "sub":
@@ -126,24 +129,22 @@ class _Ranges:
         last = self._extreme("smax", [first.high, self._apply("add", end.high, beyond * direction)])
         # From one known start, it stops a whole number of steps away.
         rest = self._apply("urem", self._apply("sub", last, first.low), stride)
-        rest = builder.select(builder.compare("eq", *first), rest, self.column(0))
+        rest = builder.select(builder.compare("eq", *first), rest, self._column(0))
         last = self._apply("sub", last, rest)
-        tested = self._scaled(
-            _Range(first.low, self._apply("add", last, ahead * stride)), direction
-        )
+        tested = self._scaled((first.low, self._apply("add", last, ahead * stride)), direction)
         self._require_fit(name, tested)
         if proviso == "short":
             self._require_order(self._apply("add", first.high, ahead * stride), end.low)
         elif proviso == "unsigned":
             self._require_order(0, self._extreme("smin", [tested.low, bound.low]))
-        return self._scaled(_Range(first.low, last), direction)
+        return self._scaled((first.low, last), direction)
 
     def _paced(self, name: str, start: _Range, counter: _Range) -> _Range:
         step, other = self.plan.range_pace[name]
         pace = abs(self.plan.range_counter[other][0])
         steps = self._apply("udiv", self._apply("sub", counter.high, counter.low), pace)
         self._require_order(steps, 1 << 31)
-        return self._on_ends("add", start, self._scaled(_Range(self.column(0), steps), step))
+        return self._on_ends("add", start, self._scaled((0, steps), step))
 
     def extent(self, area: str, *effects: str) -> _Range:
         """The first byte that accesses to the area may touch, and the one after the last."""
@@ -159,11 +160,8 @@ class _Ranges:
 
 def may_overlap(batch: Batch, lanes: Lanes, arguments: Sequence[Value]) -> Value:
     """Whether the lanes must run one after another."""
-    builder, ranges, pairs = (
-        lanes.builder,
-        _Ranges(batch, lanes, arguments),
-        batch.plan.checked_apart,
-    )
+    builder, pairs = lanes.builder, batch.plan.checked_apart
+    ranges = _Ranges(batch, lanes, arguments)
     written = {area: ranges.extent(area, "modifies") for area in dict(pairs)}
     others = dict.fromkeys(other for _, other in pairs)
     touched = {area: ranges.extent(area, "reads", "modifies") for area in others}
