@@ -37,7 +37,7 @@ class Lanes:
 
     def __init__(self, builder: Builder, width: int, on: Value | None = None) -> None:
         self.builder, self.width, self.layout = builder, width, builder.layout
-        self.all, self.none = self.splat(integer(1, I1)), zero(Vector(width, I1))
+        self.all, self.none = self.splat(integer(1, I1)), self.splat(integer(0, I1))
         self.on = on or self.all
 
     def under(self, mask: Value) -> Lanes:
