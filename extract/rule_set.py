@@ -14,15 +14,7 @@ from pathlib import Path
 import gradalog.rules
 from gradalog.base.cache import cached, cached_file
 from gradalog.base.errors import InputError
-from gradalog.engine import (
-    Database,
-    LimitReached,
-    Program,
-    Row,
-    evaluate,
-    load_program,
-    unescape_symbol,
-)
+from gradalog.engine import Database, LimitReached, Program, evaluate, load_program, unescape_symbol
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 from gradalog.ir.types import unmangled
 
@@ -33,11 +25,15 @@ REGISTER_FORM = "gradalog.registers."
 Answers = dict[str, list[tuple[str, ...]]]
 """Rows of plain text, for preparation to read."""
 
+_FAULTS = {
+    "unknown_likeness": "`{}` is said to be like `{}`, which is no real function of libm",
+    "unknown_kind": "`{}` is said to point to `{}`; write double, float, integer or pointer",
+}
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
-    "unknown_kind", "unknown_likeness", "recompute", "checkpoint_loop", "written_as",
-    "known_function", "passes_nan_quietly", "reduces_with",
+    "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
+    "reduces_with", *_FAULTS,
 )  # fmt: skip
 
 
@@ -61,7 +57,7 @@ def load_rules(files: Sequence[Path] = ()) -> Program:
 
 
 @cache
-def language_table(relation: str) -> Sequence[Row]:
+def language_table(relation: str) -> Sequence[tuple[object, ...]]:
     """From library/languages.dl, which stands alone and is read before there is a rule set."""
     return load_program([RULES_FOLDER / "library" / "languages.dl"]).facts[relation]
 
@@ -92,15 +88,9 @@ class Rules:
         for stem, formula in tables["formula_of"]:
             self.formulas[stem].append(formula)
         self._check_formulas(tables["partial"], {n: int(k) for n, k in tables["formula_arity"]})
-        for function, name in tables["unknown_likeness"]:
-            raise InputError(
-                f"`{function}` is said to be like `{name}`, which is no real function of libm"
-            )
-        for function, kind in tables["unknown_kind"]:
-            raise InputError(
-                f"`{function}` is said to point to `{kind}`; "
-                "write double, float, integer or pointer"
-            )
+        for relation, fault in _FAULTS.items():
+            for row in tables[relation]:
+                raise InputError(fault.format(*row))
         self._custom = [(function, mode) for function, mode, _, _ in tables["custom_rule"]]
         self.companions = [(function, helper) for function, helper in tables["companion"]]
 

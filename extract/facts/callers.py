@@ -6,6 +6,7 @@ from dataclasses import replace
 from gradalog.extract.facts.rows import Rows
 from gradalog.extract.requests.markers import Site, entry_point
 from gradalog.extract.rule_set import Answers, Rules
+from gradalog.ir.flow import breadth_first
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import PTR, Pointer
@@ -19,6 +20,7 @@ class _Callers:
         self.program, self.rules, self.rows = program, rules, Rows()
         self.traced: set[str] = set()
         """The functions in which a pointer is followed to see who gets it."""
+        self.passed: list[Value] = []
 
     def _global(self, name: str) -> str:
         variable, address = self.program.variable(name), global_name(name)
@@ -50,6 +52,7 @@ class _Callers:
         parameters = self.program.header(spell(site.request.function)).parameters
         for (role, index), operand in site.operands.items():
             if role.startswith(("value", "scalar", "lane")) and operand.value != NULL:
+                self.passed.append(operand.value)
                 otherwise = ["unknown"] if isinstance(parameters[index].type, Pointer) else []
                 for pointer in self._pointers(names, operand.value) or otherwise:
                     rows.add("site_operand", key, f"{key}.{index}", role, pointer)
@@ -62,13 +65,14 @@ class _Callers:
             self.traced.add(site.caller)
 
     def add_function(self, function: str) -> None:
-        """Unless it is traced, only the instructions that give pointers."""
+        """Unless it is traced, only the instructions from which the passed pointers are made."""
         rows, body = self.rows, self.program.function(function)
-        names = Names(body)
+        made = {each.value.text: each.operands for each in body.instructions() if each.type == PTR}
+        names, needed = Names(body), set(breadth_first(self.passed, lambda v: made.get(v.text, ())))
         for index, parameter in enumerate(body.parameters):
             rows.add("parameter", names.function, index, names.value(parameter.value))
         for name, each in (pair for block in body.blocks for pair in names.instructions(block)):
-            if each.type != PTR and function not in self.traced:
+            if function not in self.traced and each.value not in needed:
                 continue
             rows.add("opcode", name, each.opcode)
             for index, operand in enumerate(each.operands):

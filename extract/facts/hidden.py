@@ -17,14 +17,17 @@ MOST_INSTRUCTIONS = 20_000
 _ZEROS = {"0", "0.000000e+00", "null", "zeroinitializer"}
 
 
-class _HiddenCode:
+class HiddenFacts:
     def __init__(self, rows: Rows, module: Module, rules: Rules) -> None:
         self.rows, self.module, self.rules = rows, module, rules
         self._seen: set[str] = set()
 
-    def add(self, roots: list[str]) -> None:
-        module, room = self.module, MOST_INSTRUCTIONS
-        for name in module.reachable(roots):
+    def extract(self, called: Collection[str]) -> None:
+        """`called` has the functions that the analysed code names."""
+        module, rules, room = self.module, self.rules, MOST_INSTRUCTIONS
+        hidden = [name for name in sorted(called) if symbol(name) in rules.shielded]
+        helpers = [spell(helper) for name, helper in rules.companions if spell(name) in hidden]
+        for name in module.reachable(n for n in (*helpers, *hidden) if n in module):
             if name in module.variables:
                 self._variable(name)
                 continue
@@ -34,7 +37,7 @@ class _HiddenCode:
                 self._function(module.function(name))
             else:
                 is_pure = "memory(none)" in module.attributes(header.suffix)
-                stem, promise = self.rules.stem(symbol(name)), "no_memory" if is_pure else "-"
+                stem, promise = rules.stem(symbol(name)), "no_memory" if is_pure else "-"
                 self.rows.add("hidden_external", symbol(name), stem, promise)
 
     def _variable(self, name: str) -> None:
@@ -86,10 +89,3 @@ class _HiddenCode:
             for target in filter(self.module.variables.get, references(value.text)):
                 self.rows.add("hidden_address", name, global_name(target))
         return name
-
-
-def add_hidden_facts(rows: Rows, module: Module, called: Collection[str], rules: Rules) -> None:
-    """`called` has the functions that the analysed code names."""
-    hidden = [name for name in sorted(called) if symbol(name) in rules.shielded]
-    helpers = [spell(helper) for name, helper in rules.companions if spell(name) in hidden]
-    _HiddenCode(rows, module, rules).add([n for n in (*helpers, *hidden) if n in module])

@@ -10,7 +10,7 @@ from gradalog.extract.declared import DeclaredLayout, copy_layout, ir_layout, ta
 from gradalog.extract.facts import contents
 from gradalog.extract.facts.control_flow import FlowFacts, places
 from gradalog.extract.facts.formulas import add_formula_facts
-from gradalog.extract.facts.hidden import add_hidden_facts
+from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
@@ -39,9 +39,9 @@ _PROMISES = {
 
 
 class _Extraction:
-    def __init__(self, module: Module, analysed: Collection[str], rules: Rules) -> None:
+    def __init__(self, rows: Rows, module: Module, analysed: Collection[str], rules: Rules) -> None:
         self.module, self.layout, self.rules = module, module.layout, rules
-        self.analysed, self.rows = set(analysed), Rows()
+        self.analysed, self.rows = set(analysed), rows
         self.mentioned: set[str] = set()
         self._types: set[Type] = set()
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
@@ -277,12 +277,12 @@ def extract_facts(
     taken: Collection[str] = (),
 ) -> Database:
     """`taken` names functions whose address is used in parts of the program that are left out."""
-    extraction = _Extraction(module, analysed, rules)
+    extraction = _Extraction(rows := Rows(), module, analysed, rules)
     for name in analysed:
         extraction.function(module.function(name), request.mode == "batch")
     extraction.globals(taken)
     extraction.request(module.function(root), request)
     if request.mode != "batch":
-        add_hidden_facts(extraction.rows, module, extraction.mentioned, rules.in_mode(request.mode))
-    add_formula_facts(extraction.rows, rules)
-    return extraction.rows.database(rules.program.inputs)
+        HiddenFacts(rows, module, rules.in_mode(request.mode)).extract(extraction.mentioned)
+    add_formula_facts(rows, rules)
+    return rows.database(rules.program.inputs)

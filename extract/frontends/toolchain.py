@@ -14,16 +14,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from gradalog.base import scratch
 from gradalog.base.cache import cached
 from gradalog.base.errors import InputError
-from gradalog.base.scratch import (
-    NO_ROOM,
-    disown_child,
-    end_child,
-    own_child,
-    scratch_folder,
-    uninterrupted,
-)
 from gradalog.ir.llvm import VERSION
 
 OLDEST_CLANG = 16
@@ -51,9 +44,9 @@ class Toolchain:
 def started(command: Sequence[str], captured: bool = True) -> Iterator[subprocess.Popen[bytes]]:
     """If the caller is interrupted, the process goes with it, and so do its children and files."""
     output = subprocess.PIPE if captured else None
-    with scratch_folder() as folder:
+    with scratch.scratch_folder() as folder:
         try:
-            with uninterrupted():
+            with scratch.uninterrupted():
                 process = subprocess.Popen(
                     command,
                     stdin=subprocess.DEVNULL if captured else None,
@@ -62,7 +55,7 @@ def started(command: Sequence[str], captured: bool = True) -> Iterator[subproces
                     env=os.environ | {"TMPDIR": str(folder)} if captured else None,
                     process_group=0 if captured else None,  # The other may need the terminal.
                 )
-                own_child(child := -process.pid if captured else process.pid)
+                scratch.own_child(child := -process.pid if captured else process.pid)
         except OSError as error:
             raise InputError(
                 f"cannot run {command[0]}: {error.strerror}; "
@@ -72,10 +65,10 @@ def started(command: Sequence[str], captured: bool = True) -> Iterator[subproces
             try:
                 yield process
             except BaseException:
-                end_child(child)
+                scratch.end_child(child)
                 raise
             finally:
-                disown_child(child)
+                scratch.disown_child(child)
 
 
 def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
@@ -86,7 +79,7 @@ def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
 
 def check_room(status: int, said: str, output: Path | str) -> None:
     """Raises the OSError of a tool that failed for lack of room to write its output."""
-    signs = {number: os.strerror(number) for number in NO_ROOM}
+    signs = {number: os.strerror(number) for number in scratch.NO_ROOM}
     if status == -signal.SIGXFSZ or re.search("SIGXFSZ|File size limit exceeded", said):
         said = signs[errno.EFBIG]
     for number, sign in signs.items():
