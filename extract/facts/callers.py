@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from gradalog.base.graphs import breadth_first
 from gradalog.extract.facts.rows import Rows
 from gradalog.extract.requests.markers import Site, entry_point
 from gradalog.extract.rule_set import Answers, Rules
-from gradalog.ir.flow import breadth_first
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.types import PTR, Pointer
