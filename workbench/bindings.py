@@ -1,7 +1,5 @@
 """`gradalog rules compile`: makes Soufflé's Python bindings, for `--engine souffle` to use."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 

@@ -1,7 +1,5 @@
 """`gradalog diff`: the rows gained and lost between two snapshots."""
 
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 from collections.abc import Sequence
@@ -14,15 +12,15 @@ from gradalog.driver.snapshots.folder import Folder, Lines, as_lines, stored_lin
 from gradalog.driver.snapshots.snapshot import read_derived, read_snapshot
 from gradalog.engine.language.errors import suggest
 
-Changes = dict[str, dict[str, list[str]]]
+Changes = dict[str, dict[str, list[list[str]]]]
 
 
 def changes(before: Lines, after: Lines) -> Changes:
-    found = {}
+    found: Changes = {}
     for name in sorted({*before, *after}):
-        old, new = before.get(name, set()), after.get(name, set())
-        if old != new:
-            found[name] = {"lost": sorted(old - new), "gained": sorted(new - old)}
+        if (old := before.get(name, set())) != (new := after.get(name, set())):
+            ways = {"lost": sorted(old - new), "gained": sorted(new - old)}
+            found[name] = {how: [row.split("\t") for row in rows] for how, rows in ways.items()}
     return found
 
 
@@ -31,7 +29,7 @@ def worded(found: Changes) -> str:
     for name, change in found.items():
         lines.append(f"{name}: {len(change['gained'])} gained, {len(change['lost'])} lost")
         for sign, rows in (("-", change["lost"]), ("+", change["gained"])):
-            lines += (f"  {sign} " + printable(row.replace("\t", "  ")) for row in rows)
+            lines += (printable(f"  {sign} " + "  ".join(row)) for row in rows)
     return "\n".join(lines)
 
 
@@ -65,11 +63,7 @@ def diff(options: Namespace, line: CommandLine) -> int:
             raise InputError(f"there is no relation `{name}`; {remedy}")
     found = changes(before, after)
     if options.json:
-        cells = {
-            name: {how: [row.split("\t") for row in rows] for how, rows in change.items()}
-            for name, change in found.items()
-        }
-        print(json.dumps(cells, indent=2))
+        print(json.dumps(found, indent=2))
     elif found:
         print(worded(found))
     return int(bool(found))

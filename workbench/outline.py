@@ -31,7 +31,6 @@ class Outline:
         """`height` is the number of steps to show. With None, no step of a proof is left out."""
         self._explainer, self._places = explainer, explainer.places
         self._root, self._whole = _Node(root), height is None
-        self.is_folded = False
         opened, order = set[object](), itertools.count()
         pending, room = [(0, next(order), self._root)], (height or 0) - 1
         while pending:
@@ -108,20 +107,24 @@ class Outline:
         return ", ".join(notes)
 
     def __str__(self) -> str:
-        rows, named = [], []
-        for prefix, node in self._walk(self._root, "", ""):
+        rows, named, nodes = [], [], list(self._walk(self._root, "", ""))
+        for prefix, node in nodes:
             values = self._explainer.values(node.step)
             named += values
             where = self._places.where(values[0]) if values else ""
             rows.append((where, prefix + printable(node.step.text), self._notes(node)))
-            self.is_folded |= len(node.children) < len(node.step.reasons) and not self._whole
         gutter = max(len(where) for where, _, _ in rows)
         width = max((len(text) for _, text, _ in rows if len(text) <= _WIDEST), default=0)
         tree = "\n".join(
             f"{where.ljust(gutter)}{'  ' * bool(gutter)}{text.ljust(width)}  {notes}".rstrip()
             for where, text, notes in rows
         )
-        return f"{tree}\n\n{self._legend(named)}".rstrip()
+        parts = [tree, self._legend(named)]
+        if not self._explainer.prover.is_exact:
+            parts += ["There are too many proofs to compare them all, so a smaller one may exist."]
+        if not self._whole and any(len(n.children) < len(n.step.reasons) for _, n in nodes):
+            parts += ["Some steps are folded; ask about any row above, or add --all."]
+        return "\n\n".join(filter(None, parts))
 
     def _legend(self, names: list[str]) -> str:
         places, by_line = self._places, dict[tuple[str, int], list[str]]()

@@ -1,7 +1,5 @@
 """`gradalog rules profile`: names the costly rules."""
 
-from __future__ import annotations
-
 import json
 import time
 from argparse import Namespace

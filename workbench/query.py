@@ -1,7 +1,5 @@
 """`gradalog query`: the rows that answer a question."""
 
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`gradalog rules reference`: every relation, from the comments on the declarations."""
 
-from __future__ import annotations
-
 import re
 from argparse import Namespace
 from collections.abc import Sequence

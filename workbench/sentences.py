@@ -1,7 +1,5 @@
 """Puts a proof into plain sentences, in the source's terms, by the tags of its relations."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain

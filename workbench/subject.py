@@ -1,7 +1,5 @@
 """What a question is about: the facts of one request, its rules, and the names of its values."""
 
-from __future__ import annotations
-
 import itertools
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence

@@ -11,15 +11,12 @@ fill gaps as the columns do. `@because` adds the sentences of such a row. From `
 tags are about a row that does not hold.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from gradalog.engine import Declaration, Program
-from gradalog.engine.language.errors import suggest
+from gradalog.engine.language.errors import suggest, undeclared
 from gradalog.engine.language.shadowing import PREFIX
 
 GAP = re.compile(r"\{([^{}.]*)(?:\.([^{}]*))?\}")
@@ -40,8 +37,7 @@ class Sought(NamedTuple):
     """As they are written: constants, variables and `_`."""
 
 
-@dataclass(frozen=True)
-class Tag:
+class Tag(NamedTuple):
     kind: str
     is_absent: bool
     rows: list[Sought]
@@ -95,8 +91,7 @@ def _faults(program: Program, declaration: Declaration, tag: Tag) -> Iterator[st
     for _, relation, terms in tag.rows:
         names += filter(is_variable, terms)
         if relation not in program.declarations:
-            remedy = suggest(relation, program.declarations, "declare it with `.decl`")
-            yield f"relation `{relation}` is not declared; {remedy}"
+            yield undeclared(relation, program.declarations)
         elif len(terms) != (width := len(program.declarations[relation].columns)):
             yield f"`{relation}` has {width} column(s), not {len(terms)}"
     for gap in GAP.finditer(tag.text):

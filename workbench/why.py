@@ -1,7 +1,5 @@
 """`gradalog why` and `why-not`, from a row or from a line of source."""
 
-from __future__ import annotations
-
 import json
 import textwrap
 from argparse import Namespace
@@ -111,9 +109,5 @@ def why(options: Namespace, line: CommandLine) -> int:
         print(f"{options.question}\n{listing}\n")
     if is_opposite:
         print("There is such a row:" if absent else "There is no such row:")
-    print(outline := Outline(step, explainer, None if options.all else options.lines))
-    if not explainer.prover.is_exact:
-        print("\nThere are too many proofs to compare them all, so a smaller one may exist.")
-    if outline.is_folded:
-        print("\nSome steps are folded; ask about any row above, or add --all.")
+    print(Outline(step, explainer, None if options.all else options.lines))
     return int(is_opposite)

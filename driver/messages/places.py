@@ -1,7 +1,5 @@
 """What the symbols in relations stand for in the user's source, and back."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import ChainMap

@@ -1,7 +1,5 @@
 """`gradalog types`: prints what the rules know about types."""
 
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 
@@ -27,15 +25,12 @@ def types(options: Namespace, line: CommandLine) -> int:
     values = [results.value(name) for name in options.value]
     signatures = [results.signature(name) for name in options.signature]
     calls = [results.call(name) for name in options.call]
-    if not (values or signatures or calls):
-        print(json.dumps(results.to_json(), indent=2) if options.json else results.dump())
-    elif options.json:
-        answers = {
-            "values": [each.to_json() for each in values],
-            "signatures": [each.to_json() for each in signatures],
-            "calls": [each.to_json() for each in calls],
-        }
-        print(json.dumps(answers, indent=2))
+    is_all = not (values or signatures or calls)
+    if options.json:
+        asked = results if is_all else {"values": values, "signatures": signatures, "calls": calls}
+        print(json.dumps(asked, indent=2, default=lambda answer: answer.to_json()))
+    elif is_all:
+        print(results.dump())
     else:
         print(*map(_in_full, values), *signatures, *calls, sep="\n")
     return 0

@@ -80,16 +80,13 @@ class ValueTypes:
         return f"{self.name}  {self.tree}" + (f"  in {{{numbers}}}" if numbers else "")
 
     def to_json(self) -> dict[str, Any]:
+        plain = ("first_pointee", "adding_type", "any_float", "all_float", "any_pointer")
         return {
             "name": self.name,
             "ir_type": self.ir_type,
             "tree": self.tree.to_json(),
             "byte_type": self.byte_type(),
-            "first_pointee": self.first_pointee,
-            "adding_type": self.adding_type,
-            "any_float": self.any_float,
-            "all_float": self.all_float,
-            "any_pointer": self.any_pointer,
+            **{question: getattr(self, question) for question in plain},
             "known_values": sorted(self.known_values) if self.known_values else None,
         }
 
@@ -234,16 +231,11 @@ class TypeResults:
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "functions": [
-                self.signature(clone).to_json()
-                | {
-                    "values": [each.to_json() for each in self.values(clone)],
-                    "calls": [each.to_json() for each in self.calls(clone)],
-                }
-                for clone in self.functions
-            ]
-        }
+        functions = [self.signature(clone).to_json() for clone in self.functions]
+        for clone, answers in zip(self.functions, functions, strict=True):
+            answers["values"] = [each.to_json() for each in self.values(clone)]
+            answers["calls"] = [each.to_json() for each in self.calls(clone)]
+        return {"functions": functions}
 
     def _clones(self, function: str | None) -> list[str]:
         places = self._places
