@@ -143,7 +143,7 @@ class Program:
 
     def _callers(self, below: str | None) -> list[str]:
         callers = requesting_functions(self.module)
-        reached = set(self.module.reachable([below])) if below else set(callers)
+        reached = set(self.module.reachable([below]) if below else callers)
         return [name for name in callers if name in reached]
 
     def _define_markers(self) -> None:
@@ -153,14 +153,17 @@ class Program:
                 definition = f"@{name} = internal global {variable.type} zeroinitializer"
                 self.module.set_text(name, definition)
 
-    @stage("optimisation")
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
-        """Optimises all but the functions that are marked `optnone`."""
-        module = self.module
-        remove_conventions(module)
-        drop_places(module)
-        if not keep_debug_info:
-            strip_debug_info(module)
-        native = with_runtime(module)
-        native.source = self.source
-        return native.optimise(level, cpu)
+        return finished(self.module, self.source, level, cpu, keep_debug_info)
+
+
+@stage("optimisation")
+def finished(module: Module, source: Module | None, level: int, cpu: str, debug: bool) -> Native:
+    """Optimises all but the functions that are marked `optnone`. `source` is for messages."""
+    remove_conventions(module)
+    drop_places(module)
+    if not debug:
+        strip_debug_info(module)
+    native = with_runtime(module)
+    native.source = source
+    return native.optimise(level, cpu)

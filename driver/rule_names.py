@@ -79,14 +79,6 @@ class Names:
         return [from_debug_info(own, metadata, node) for node, own in found.items() if node]
 
 
-def _place(rules: Rules, written: str) -> str:
-    for path in rules.files:
-        for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
-            if f'"{written}"' in line:
-                return f"{path}:{number}"
-    return str(rules.files[0])
-
-
 class _Respelling:
     def __init__(self, rules: Rules, names: Names) -> None:
         self.rules, self.names = rules, names
@@ -106,7 +98,7 @@ class _Respelling:
             choices = sorted({f"`{at}{name}`" for name in found})
             choices = choices if len(choices) > 1 else [f"`{each}`" for each in symbols]
             raise InputError(
-                f"{_place(self.rules, written)}: `{written}` is ambiguous; "
+                f"{self.rules.place_of(written)}: `{written}` is ambiguous; "
                 f"write {' or '.join(choices[:8])}"
             )
         if written in self._shielded and (
@@ -114,15 +106,14 @@ class _Respelling:
             or (not found and matches(written, names.inlined))
         ):
             raise InputError(
-                f"{_place(self.rules, written)}: the compiler has already inlined `{written}`, so "
+                f"{self.rules.place_of(written)}: the compiler has already inlined `{written}`, so "
                 "no rule can apply to it; mark it as never to be inlined"
             )
         return symbols
 
-    def rows(self, relation: str, row: Row) -> Iterator[Row]:
+    def rows(self, relation: str, cells: Row) -> Iterator[Row]:
         """The row with symbols for its names, as often as they have meanings."""
         columns = self.rules.program.declaration(relation).columns
-        cells = [unescape_symbol(cell) if isinstance(cell, str) else cell for cell in row]
         if relation in _POLICIES:
             yield from ((name, *cells[1:]) for name in self.names.as_in_lines(str(cells[0])))
             return
@@ -143,9 +134,9 @@ def with_symbols(rules: Rules, names: Names) -> Rules:
     public = [each.name for each in declarations if Path(each.location.file) == _PUBLIC]
     respelling, added, replaced = _Respelling(rules, names), [], dict[str, str]()
     for relation, rows in rules.derive({}, public).items():
-        known = {tuple(unescape_symbol(c) if isinstance(c, str) else c for c in r) for r in rows}
-        for row in rows:
-            for new in filter(lambda new: new not in known, respelling.rows(relation, row)):
+        known = {tuple(unescape_symbol(c) if isinstance(c, str) else c for c in r): r for r in rows}
+        for cells, row in known.items():
+            for new in filter(lambda new: new not in known, respelling.rows(relation, cells)):
                 added.append(row_text(relation, *new))
                 if escape_symbol(str(new[0])) == row[0]:  # The row as written would apply too.
                     pairs = zip(map(str, row), map(escape_symbol, map(str, new)), strict=True)

@@ -13,15 +13,14 @@ from gradalog.driver.builds import cached_build, encoded
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.linker import link_library
 from gradalog.driver.native.selection import link_bound
-from gradalog.driver.pipeline import Analysis, with_runtime
-from gradalog.driver.program import Program
+from gradalog.driver.pipeline import Analysis
+from gradalog.driver.program import Program, finished
 from gradalog.driver.snapshots import snapshot
 from gradalog.driver.snapshots.edits import blaming_edits
 from gradalog.driver.snapshots.folder import Folder
 from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.frontends.inputs import open_program, read_ir
-from gradalog.extract.requests.registrations import remove_conventions
 from gradalog.extract.requests.request import (
     Request,
     checked_width,
@@ -32,7 +31,6 @@ from gradalog.extract.requests.request import (
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.module import Module
-from gradalog.ir.stripping import drop_places
 from gradalog.ir.values import spell
 
 _ENTRY_SUFFIXES = {"reverse": "_grad", "forward": "_tangent", "split": "", "batch": "_batch"}
@@ -101,15 +99,10 @@ def _code_and_header(
     for each in sorted(shared):
         if each in module and not module.is_static(each):
             module.set_linkage(each, "weak" if each in module.variables else "weak_odr")
-    remove_conventions(module)
-    drop_places(module)
     sources = [argument.source for argument in request.arguments]
     parameters = [CParameter(each.name, each.scalar, each.read_only) for each in sources]
     header = c_header(entries, module.layout, parameters) if options.header else ""
-    with stage("optimisation"):
-        native = with_runtime(module)
-        native.source = source
-        native.optimise(3, cpu)
+    native = finished(module, source, 3, cpu, debug=True)
     return encoded(native, options.output.suffix, 3, cpu), header
 
 

@@ -163,16 +163,16 @@ class Rules:
                 if seen.setdefault((function, index), text) != text:
                     other = seen[function, index]
                     raise FormulaError(
-                        f'"{other}" is given too; keep one of them (see {self._place_of(other)})'
+                        f'"{other}" is given too; keep one of them (see {self.place_of(other)})'
                     )
                 check_formula(text, arities)
             except FormulaError as error:
                 row = f'partial("{function}", {index}, "{text}")'
-                faults.append(f"{self._place_of(text)}: in {row}: {error}")
+                faults.append(f"{self.place_of(text)}: in {row}: {error}")
         if faults:
             raise InputError("\n".join(faults))
 
-    def _place_of(self, text: str) -> str:
+    def place_of(self, text: str) -> str:
         for path in self.files:
             lines = path.read_text(errors="replace").splitlines()
             for number, line in enumerate(lines, 1):

@@ -27,8 +27,7 @@ def _is_for_clang_alone(line: CommandLine) -> bool:
 
 
 def _run_clang(arguments: Sequence[str], line: CommandLine) -> int:
-    command = toolchain().arguments(arguments, line.is_cxx)
-    with started(command, captured=False) as process:
+    with started(toolchain().arguments(arguments, line.is_cxx), captured=False) as process:
         return process.wait()
 
 
