@@ -11,7 +11,7 @@ from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
 from gradalog.ir.parser import by_value
-from gradalog.ir.types import I1, I64, PTR, VOID, Type
+from gradalog.ir.types import I1, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, Value, affixed, integer, integer_of, spell
 
 LEND, _OVERRUN = "gradalog.lend", "gradalog_overrun"
@@ -44,7 +44,6 @@ class Bounds(NamedTuple):
 
 
 UNBOUNDED = Bounds(NULL, integer(-1), integer(0))
-BOUND_TYPES = tuple(each.type for each in UNBOUNDED)
 
 
 class Lending:
@@ -67,15 +66,15 @@ class Lending:
         numbers = (self.calls[name].operands[2] for name in calls)
         return {self.loans[integer_of(number) or 0].name for number in numbers}
 
-    def bounded(self, function: str) -> list[int]:
-        header = self.functions[function]
-        return [
-            index
-            for index, each in enumerate(header.parameters)
-            if each.type == PTR
-            and by_value(each.attributes) is None
-            and Names(header).value(each.value) in self.plan.may_be_lent
-        ]
+    def bounded(self, function: Function) -> dict[int, str]:
+        """The index and the name of each parameter that comes with bounds."""
+        names = Names(function)
+        return {
+            index: name
+            for index, each in enumerate(function.parameters)
+            if (name := names.value(each.value)) in self.plan.may_be_lent
+            if each.type == PTR and by_value(each.attributes) is None
+        }
 
     def _define_failure(self) -> str:
         """`(failed, what the function does, the loan's bytes, its number)`"""
@@ -100,33 +99,35 @@ class Lending:
         builder.ret()
         return name
 
-    def define_dispatch(self, call: Instruction, callees: Sequence[str], more: int) -> str:
-        """A function that takes the pointer, the call's arguments, `more` bounds for the loans,
-        and bounds for each argument."""
-        name, count = self.module.fresh_name("gradalog.dispatch"), len(call.operands)
-        kinds: list[Type] = [PTR, *(x.type for x in call.operands), *BOUND_TYPES * (more + count)]
-        builder, (pointer, *values) = Builder.define(
-            self.module, name, call.type, kinds, "alwaysinline"
-        )
-        plain = replace(
-            call, opcode="call", name="", labels=(), metadata=(), operands=tuple(values[:count])
-        )
-        rest = [Bounds(*values[at : at + 3]) for at in range(count, len(values), 3)]
-        for callee in callees:
+    def dispatched(self, call: Instruction, direct: dict[str, Instruction]) -> Instruction:
+        """Goes through a function that makes the `direct` call of the pointer's target, if any."""
+        assert call.callee is not None
+        used = (value for each in direct.values() for value in each.operands)
+        name = self.module.fresh_name("gradalog.dispatch")
+        operands = tuple(dict.fromkeys([call.callee, *used]))
+        types = [each.type for each in operands]
+        builder, given = Builder.define(self.module, name, call.type, types, "alwaysinline")
+        own = dict(zip(operands, given, strict=True))
+
+        def finish(chosen: Instruction) -> None:
+            inner = chosen.mapped(lambda value: own.get(value, value))
+            builder.ret(builder.add(replace(inner, opcode="call", name="", labels=(), metadata=())))
+
+        for callee, chosen in direct.items():
             found, other = builder.new_block("found"), builder.new_block("other")
-            is_it = builder.compare("eq", pointer, Global(PTR, spell(callee)))
+            is_it = builder.compare("eq", given[0], Global(PTR, callee))
             builder.branch(is_it, found.name, other.name)
             builder.block = found
-            given = [*rest[:more], *(rest[more + index] for index in self.bounded(callee))]
-            builder.ret(builder.add(self.redirected(plain, callee, given)))
+            finish(chosen)
             builder.block = other
-        builder.ret(builder.add(replace(plain, callee=pointer)))
-        return name
+        finish(call)
+        outer = Instruction(call.opcode, call.type, operands, call.name, labels=call.labels)
+        return replace(outer, callee=Global(PTR, name))
 
-    def redirected(self, call: Instruction, callee: str, given: Sequence[Bounds]) -> Instruction:
+    def redirected(self, call: Instruction, to: Function, given: Sequence[Bounds]) -> Instruction:
         return replace(
             call,
-            callee=Global(PTR, affixed(spell(callee), ".checked")),
+            callee=Global(PTR, affixed(to.name, ".checked")),
             operands=(*call.operands, *chain(*given)),
             attributes=call.attributes and (*call.attributes, *[()] * (3 * len(given))),
             element=None,
