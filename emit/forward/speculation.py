@@ -10,16 +10,11 @@ from gradalog.emit.products import is_not_finite
 from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, Float, Struct, Type, mangled
+from gradalog.ir.types import I1, I64, PTR, Float, Struct, mangled
 from gradalog.ir.values import NULL, Value, integer
 
 GUARDED, UNGUARDED = "tangent", "unguarded"
 """The roles of a function's two derivatives."""
-
-
-def journal_types(context: Context) -> list[Type]:
-    """What the root's unguarded derivative takes last: a tape, and where its last note is kept."""
-    return [PTR, PTR] if context.plan.journalled else []
 
 
 class Verdict:
@@ -42,16 +37,6 @@ class Verdict:
         self.add(found)
 
 
-def _array_test(context: Context, type_: Type) -> str:
-    builder, (start, size) = context.helper("spoilt", I1, [PTR, I64])
-    verdict = Verdict(builder)
-    count = builder.binary("udiv", size, builder.layout.size(type_))
-    with builder.repeat(count, context.short_loop()) as index:
-        verdict.test(builder.load(type_, builder.offset(start, index, type_), 1))
-    builder.ret(verdict.value())
-    return builder.function.name
-
-
 def note_write(pointers: Pointers, journal: Sequence[Value], write: Instruction) -> None:
     """Goes before a store, a copy or a fill of the caller's memory."""
     builder = pointers.builder
@@ -63,14 +48,21 @@ def note_write(pointers: Pointers, journal: Sequence[Value], write: Instruction)
 
 
 def inspect_copy(pointers: Pointers, verdict: Verdict, copy: Instruction, kind: str) -> None:
-    """Tests the tangents that a copy is about to move."""
+    """Tests the tangents that a copy is about to move, by a loop in a function of its own."""
+    helper, (start, extent) = pointers.context.helper("spoilt", I1, [PTR, I64])
+    found, type_ = Verdict(helper), Float(kind)
+    count = helper.binary("udiv", extent, helper.layout.size(type_))
+    with helper.repeat(count, pointers.context.short_loop()) as index:
+        found.test(helper.load(type_, helper.offset(start, index, type_), 1))
+    helper.ret(found.value())
+
     builder, (_, source, length, *_) = pointers.builder, copy.operands
-    test, sides = _array_test(pointers.context, Float(kind)), pointers.sides(source)
+    sides = pointers.sides(source)
     size = builder.convert(length, I64, signed=False)
     size = builder.binary("mul", size, pointers.width.count // len(sides))
     for side in sides:
         tested = builder.select(side.present, size, integer(0))
-        verdict.add(builder.call(test, I1, side.shadow, tested))
+        verdict.add(builder.call(helper.function.name, I1, side.shadow, tested))
 
 
 def call_speculatively(context: Context, builder: Builder, arguments: list[Value]) -> list[Value]:
@@ -78,7 +70,7 @@ def call_speculatively(context: Context, builder: Builder, arguments: list[Value
     own = Interface(context, context.root)
     results = Struct((*own.primal_results, *own.result_active_types))
     journal: list[Value] = []
-    if journal_types(context):
+    if context.plan.journalled:
         journal = [runtime.open_tape(builder), builder.variable(PTR, "last")]
         builder.store(NULL, journal[1])
     first, second = (context.name_of(context.root.name, role) for role in (UNGUARDED, GUARDED))

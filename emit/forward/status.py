@@ -1,12 +1,12 @@
 """What arithmetic leaves behind: errno and the floating-point flags, which a function may read."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from gradalog.emit.counting import ValueOf, itself
 from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Instruction
-from gradalog.ir.types import I32, PTR, VOID, Type
+from gradalog.ir.types import I32, PTR, VOID
 from gradalog.ir.values import Value, integer, spell
 
 _INVALID_RAISED, _INVALID_MASKED = 1 << 0, 1 << 7
@@ -43,14 +43,6 @@ class Exceptions:
             self._builder.call("llvm.x86.sse.ldmxcsr", VOID, self._before)
 
 
-def _load(builder: Builder, type_: Type, address: Value) -> Value:
-    return builder.add(Instruction("load", type_, (address,), flags=("volatile",)))
-
-
-def _store(builder: Builder, value: Value, address: Value) -> None:
-    builder.add(Instruction("store", VOID, (value, address), flags=("volatile",)))
-
-
 def unnoticed(
     builder: Builder,
     plan: Plan,
@@ -64,18 +56,19 @@ def unnoticed(
     accessor, keeps_flags = plan.keeps_errno.get(name), name in plan.keeps_flags
     if not accessor and not keeps_flags:
         return compute(itself)
+    volatile = partial(builder.emit, flags=["volatile"])
     slots = {value: builder.variable(value.type, "pinned") for value in inputs}
     for value, slot in slots.items():
-        _store(builder, value, slot)
+        volatile("store", VOID, value, slot)
     exceptions = Exceptions(builder) if keeps_flags else None
     if accessor:
         errno = builder.call(spell(accessor), PTR)
-        before = _load(builder, I32, errno)
-    pinned = {value: _load(builder, value.type, slot) for value, slot in slots.items()}
+        before = volatile("load", I32, errno)
+    pinned = {value: volatile("load", value.type, slot) for value, slot in slots.items()}
     result = compute(pinned.__getitem__)
-    _store(builder, result, builder.variable(result.type, "pinned"))
+    volatile("store", VOID, result, builder.variable(result.type, "pinned"))
     if accessor:
-        _store(builder, before, errno)
+        volatile("store", VOID, before, errno)
     if exceptions:
         exceptions.restore()
     return result

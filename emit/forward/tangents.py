@@ -28,7 +28,8 @@ class _Tangents:
         results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
         extra = [*own.shadow_types.values(), *own.active_types]
         extra += [PTR] * self.plan.uses_tape
-        journal = speculation.journal_types(context) if is_tested else []
+        # The journal is a tape, and the place where its last note is kept.
+        journal = [PTR, PTR] if is_tested and self.plan.journalled else []
         self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
         given, self.journal = given[: len(extra)], given[len(extra) :]
         self.verdict = Verdict(self.builder) if is_tested else None
