@@ -174,6 +174,8 @@ class _Form:
     def _result(self, lanes: Lanes, method: str | None, name: str, each: Instruction) -> Value:
         if method is None:
             return self.builder.add(copied(each, self._get))
+        if method == "lanes":
+            return by_lane(lanes, [each], self._get)[0]
         if method != "batched":
             return Operation(lanes, self.plan, name, each, self._get).run(method)
         callee = self.batch.module.function(each.callee_name or "")

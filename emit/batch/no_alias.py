@@ -151,10 +151,9 @@ class _Ranges:
         extents = []
         for effect, _, address, size, length in self.plan.checked_access[area]:
             if effect in effects:
-                extents.append(self._on_ends("add", self._of(address), (0, size)))
-                if length != "-":
-                    self._require_order(0, self._of(length).low)
-                    extents[-1] = self._on_ends("add", extents[-1], (0, self._of(length).high))
+                least, most = (size, size) if length == "-" else self._of(length)
+                self._require_order(0, least)
+                extents.append(self._on_ends("add", self._of(address), (0, most)))
         return self._hull(extents)
 
 

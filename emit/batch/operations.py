@@ -51,27 +51,20 @@ class Operation:
         self.given = list(map(get, instruction.operands))
 
     def run(self, method: str) -> Value:
-        lanes, opcode = self.lanes, self.instruction.opcode
-        match method, opcode:
+        match method, self.instruction.opcode:
             case "memory", _:
                 return self._memory()
             case "intrinsic", _:
                 columns = self._intrinsic()
             case "variant", _:
                 columns = [self._variant()]
-            case "vector", "extractvalue" | "insertvalue" | "extractelement" | "insertelement":
+            case _, "extractvalue" | "insertvalue" | "extractelement" | "insertelement":
                 columns = self._member()
-            case "vector", "shufflevector":
+            case _, "shufflevector":
                 columns = self._shuffled()
-            case _ if method == "lanes" or self._reshapes():
-                return by_lane(lanes, [self.instruction], self.get)[0]
             case _:
                 columns = self._elementwise(is_guarded=method == "guarded")
         return Varying(self.type, tuple(columns))
-
-    def _reshapes(self) -> bool:
-        before, after = (len(self.lanes.scalars(t)) for t in (self.given[0].type, self.type))
-        return self.instruction.opcode == "bitcast" and before != after
 
     def _rows(self) -> list[tuple[Type, list[Value]]]:
         """Each column of the result, with the operands' columns. A single one serves all."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -79,10 +80,9 @@ class Lending:
     def _define_failure(self) -> str:
         """`(failed, what the function does, the loan's bytes, its number)`"""
         report, name = map(self.module.fresh_name, ("gradalog.overrun", "gradalog.overrun_if"))
-        builder, (text, size, number) = Builder.define(
-            self.module, report, VOID, [PTR, I64, I64], "noinline noreturn nounwind cold"
-        )
-        builder.declare(_OVERRUN, VOID, [PTR, PTR, I64], "noreturn nounwind cold")
+        define, rare = partial(Builder.define, self.module), "noreturn nounwind cold"
+        builder, (text, size, number) = define(report, VOID, [PTR, I64, I64], f"noinline {rare}")
+        builder.declare(_OVERRUN, VOID, [PTR, PTR, I64], rare)
         for index, loan in enumerate(self.loans):
             with builder.when(builder.compare("eq", number, index)):
                 about = builder.string(
@@ -91,11 +91,9 @@ class Lending:
                 )
                 builder.call(_OVERRUN, VOID, text, about, builder.binary("udiv", size, loan.unit))
         builder.emit("unreachable", VOID)
-        builder, (failed, *details) = Builder.define(
-            self.module, name, VOID, [I1, PTR, I64, I64], "alwaysinline nounwind"
-        )
+        builder, (failed, *more) = define(name, VOID, [I1, PTR, I64, I64], "alwaysinline nounwind")
         with builder.when(failed):
-            builder.call(report, VOID, *details)
+            builder.call(report, VOID, *more)
         builder.ret()
         return name
 

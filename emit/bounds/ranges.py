@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from gradalog.emit.nests import Span
 from gradalog.ir.builder import Builder
@@ -9,10 +10,8 @@ from gradalog.ir.types import I8, I32, I64, PTR
 from gradalog.ir.values import Value, integer
 
 
-def _term(builder: Builder, node: ast.expr, arguments: Mapping[str, Value]) -> Value:
-    def term(each: ast.expr) -> Value:
-        return _term(builder, each, arguments)
-
+def _term(builder: Builder, arguments: Mapping[str, Value], node: ast.expr) -> Value:
+    term = partial(_term, builder, arguments)
     match node:
         case ast.Constant(int() | str() as written):
             return integer(ord(written) if isinstance(written, str) else written)
@@ -35,16 +34,14 @@ def block_bytes(
 ) -> Value:
     """By a row of `call_extent`."""
     arguments = {f"a{index}": value for index, value in enumerate(operands)}
-    lines, stride, length = (
-        _term(builder, ast.parse(text, mode="eval").body, arguments) for text in formulas
-    )
+    trees = (ast.parse(text, mode="eval").body for text in formulas)
+    lines, stride, length = (_term(builder, arguments, tree) for tree in trees)
     span = Span(builder)
     span.add(builder.binary("mul", builder.binary("sub", lines, 1), stride))
     elements = builder.binary("add", builder.binary("sub", span.high, span.low), length)
-    is_empty = builder.binary(
-        "or", builder.compare("slt", lines, 1), builder.compare("eq", length, 0)
-    )
-    return builder.select(is_empty, integer(0), builder.binary("mul", elements, unit))
+    size = builder.select(builder.compare("eq", length, 0), length, elements)
+    size = builder.select(builder.compare("slt", lines, 1), integer(0), size)
+    return builder.binary("mul", size, unit)
 
 
 def described(builder: Builder, descriptor: Value, rank: int) -> tuple[Value, Value, Value]:

@@ -4,17 +4,48 @@ from collections.abc import Sequence
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.forward.status import Exceptions
 from gradalog.emit.nests import written_by
 from gradalog.emit.products import is_not_finite
 from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, Float, Struct, mangled
+from gradalog.ir.types import I1, I32, I64, PTR, VOID, Float, Struct, mangled
 from gradalog.ir.values import NULL, Value, integer
 
 GUARDED, UNGUARDED = "tangent", "unguarded"
 """The roles of a function's two derivatives."""
+_INVALID_RAISED, _INVALID_MASKED = 1 << 0, 1 << 7
+"""Bits of x86's MXCSR."""
+
+
+class Exceptions:
+    """The floating-point status at the place where this is made. Only x86's status is known."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self._known = builder, builder.module.triple.startswith("x86")
+        self._before = self._read()
+
+    def _read(self) -> Value:
+        slot = self._builder.variable(I32, "status")
+        if self._known:
+            self._builder.call("llvm.x86.sse.stmxcsr", VOID, slot)
+        else:
+            self._builder.store(integer(_INVALID_MASKED, I32), slot)
+        return slot
+
+    def _bit(self, slot: Value, bit: int) -> Value:
+        return self._builder.binary("and", self._builder.load(I32, slot), bit)
+
+    def invalid_is_quiet(self) -> Value:
+        return self._builder.compare("ne", self._bit(self._before, _INVALID_MASKED), 0)
+
+    def invalid_was_raised(self) -> Value:
+        before, now = (self._bit(slot, _INVALID_RAISED) for slot in (self._before, self._read()))
+        return self._builder.compare("ne", before, now)
+
+    def restore(self) -> None:
+        if self._known:
+            self._builder.call("llvm.x86.sse.ldmxcsr", VOID, self._before)
 
 
 class Verdict:

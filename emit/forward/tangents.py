@@ -1,22 +1,25 @@
 """Forward mode: each instruction is followed by its tangent."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from gradalog.emit.context import Context, Interface, Piece
-from gradalog.emit.counting import Counting, ValueOf
+from gradalog.emit.counting import Counting, ValueOf, itself
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.forward import speculation
-from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Verdict
-from gradalog.emit.forward.status import unnoticed
+from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Verdict
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.primal import Primal
 from gradalog.emit.products import Term, add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import I1, PTR, Type
+from gradalog.ir.types import I1, I32, PTR, VOID, Type
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import Value, zero
+from gradalog.ir.values import Value, spell, zero
+
+Computation = Callable[[ValueOf], Value]
+"""Writes some arithmetic, and gets each input from the function that it is given."""
 
 
 class _Tangents:
@@ -138,7 +141,31 @@ class _Tangents:
             return add(builder, total and given(total), product)
 
         inputs = [tangent, total or tangent, term.instruction.value, *term.instruction.operands]
-        self.tangents[key] = unnoticed(builder, self.plan, name, inputs, compute)
+        self.tangents[key] = self._unnoticed(name, inputs, compute)
+
+    def _unnoticed(self, name: str, inputs: list[Value], compute: Computation) -> Value:
+        """Sets errno and the flags back afterwards, where the rules ask for that. The inputs and
+        the result then go through volatile slots, or LLVM would move the arithmetic out."""
+        builder, plan = self.builder, self.plan
+        accessor, keeps_flags = plan.keeps_errno.get(name), name in plan.keeps_flags
+        if not accessor and not keeps_flags:
+            return compute(itself)
+        volatile = partial(builder.emit, flags=["volatile"])
+        slots = {value: builder.variable(value.type, "pinned") for value in inputs}
+        for value, slot in slots.items():
+            volatile("store", VOID, value, slot)
+        exceptions = Exceptions(builder) if keeps_flags else None
+        if accessor:
+            errno = builder.call(spell(accessor), PTR)
+            before = volatile("load", I32, errno)
+        pinned = {value: volatile("load", value.type, slot) for value, slot in slots.items()}
+        result = compute(pinned.__getitem__)
+        volatile("store", VOID, result, builder.variable(result.type, "pinned"))
+        if accessor:
+            volatile("store", VOID, before, errno)
+        if exceptions:
+            exceptions.restore()
+        return result
 
 
 def write_tangent(context: Context, origin: Function) -> None:
