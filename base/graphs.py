@@ -1,6 +1,6 @@
 """Searches of directed graphs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 Graph = Mapping[str, list[str]]
@@ -21,18 +21,16 @@ def breadth_first(roots: Iterable[Node], following: Callable[[Node], Iterable[No
 def postorder(roots: Iterable[str], graph: Graph, seen: set[str] | None = None) -> list[str]:
     seen = set() if seen is None else seen
     order: list[str] = []
-    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(roots))]
+    stack = [("", iter(roots))]
     while stack:
-        node, pending = stack[-1]
-        following = next((other for other in pending if other not in seen), None)
-        if following is not None:
-            seen.add(following)
-            stack.append((following, reversed(graph[following])))
-            continue
-        stack.pop()
-        if node is not None:
-            order.append(node)
-    return order
+        for node in stack[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                stack.append((node, reversed(graph[node])))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order[:-1]
 
 
 def transposed(graph: Graph) -> dict[str, list[str]]:

@@ -29,9 +29,9 @@ from gradalog.extract.requests.registrations import (
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
+from gradalog.ir.lines import drop_places, strip_debug_info
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
-from gradalog.ir.stripping import drop_places, strip_debug_info
 from gradalog.ir.values import affixed, spell
 
 _WRAPPER_DEPTH = 4

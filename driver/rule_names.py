@@ -17,7 +17,7 @@ from gradalog.extract.frontends.source_names import (
 )
 from gradalog.extract.requests.registrations import row_text
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
-from gradalog.ir.debug_info import subprogram
+from gradalog.ir.annotations import subprogram
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import spell, symbol
 

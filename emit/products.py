@@ -11,8 +11,7 @@ from gradalog.emit.widths import Width
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Number, Variable, parse_formula
-from gradalog.ir.lanes import Lane, lanes
-from gradalog.ir.layout import Layout, Leaf
+from gradalog.ir.layout import Lane, Layout, Leaf, lanes
 from gradalog.ir.types import I1, I32, Integer, Type, Vector, mangled, scalar_of
 from gradalog.ir.values import Value, integer, zero
 

@@ -1,7 +1,6 @@
 """Parse, check and run a subset of Soufflé's Datalog, on clingo's grounder or on Soufflé."""
 
-from gradalog.engine.backends.child import Limits
-from gradalog.engine.backends.souffle import souffle_path
+from gradalog.engine.backends.child import Limits, souffle_path
 from gradalog.engine.evaluation import ENGINES, evaluate
 from gradalog.engine.language.errors import DatalogError, LimitReached, Location
 from gradalog.engine.language.syntax import Column, Database, Declaration, Row

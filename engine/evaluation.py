@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gradalog.engine.backends.child import Limits
-from gradalog.engine.backends.souffle import run_souffle
+from gradalog.engine.language import syntax
+from gradalog.engine.language.checks import equations, looked_up
 from gradalog.engine.language.errors import DatalogError
 from gradalog.engine.language.strata import reachable
-from gradalog.engine.language.syntax import NUMBERS, Column, Database, Declaration, Row
+from gradalog.engine.language.syntax import NUMBERS, Column, Database, Declaration, Row, find
 from gradalog.engine.program import Program
 
 ENGINES = ("clingo", "souffle")
@@ -37,13 +38,12 @@ def evaluate(
         _check_rows(program.declaration(name), rows := list(iterable))
         if name in given:
             given[name] = rows
-    limits = limits or Limits.from_environment()
+    # Imported here, so that each engine is loaded only where it runs.
     if engine == "souffle":
-        return run_souffle(program, given, wanted, limits)
-    # Imported here, so that clingo is loaded only where it runs.
-    from gradalog.engine.backends.grounder import run_clingo
-
-    return run_clingo(program, given, wanted, limits)
+        from gradalog.engine.backends.souffle import run_souffle as run
+    else:
+        from gradalog.engine.backends.grounder import run_clingo as run
+    return run(program, given, wanted, limits or Limits.from_environment())
 
 
 def _check_rows(declaration: Declaration, rows: Sequence[Row]) -> None:
@@ -71,3 +71,14 @@ def _all_fit(column: Column, values: Sequence[Any]) -> bool:
         return integers and NUMBERS.start <= min(values) and max(values) < NUMBERS.stop
     strings = all(issubclass(kind, str) for kind in kinds)
     return strings and not _NEEDS_ESCAPE.search("".join(values))
+
+
+def _computes_its_head(clause: syntax.Clause) -> bool:
+    unbound = syntax.variable_names([clause.head]) - looked_up(clause.body)
+    return bool(find(syntax.Operation, [clause.head, *(equations(clause.body) if unbound else ())]))
+
+
+def counting_rules(program: Program) -> list[syntax.Clause]:
+    """Those that could go on for ever, since they compute new numbers in a recursion."""
+    computing = filter(_computes_its_head, program.clauses)
+    return [c for c in computing if c.head.relation in reachable(program.dependencies, c.reads)]

@@ -43,9 +43,8 @@ def _file_contents(name: str, rows: Iterable[Row]) -> bytes:
 
 def read_relations(folder: Path, program: Program, names: Iterable[str], suffix: str) -> Database:
     """Read each named relation from `folder/<name><suffix>`, sorted."""
-    return {
-        name: read_rows(folder / f"{name}{suffix}", program.declaration(name)) for name in names
-    }
+    declarations = map(program.declaration, names)
+    return {each.name: read_rows(folder / f"{each.name}{suffix}", each) for each in declarations}
 
 
 def read_rows(path: Path, declaration: Declaration, *, exact: bool = False) -> list[Row]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from gradalog.ir.debug_info import own_variables
+from gradalog.ir.annotations import own_variables
 from gradalog.ir.layout import MOST_SCALARS, Layout, within_limits
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module

@@ -146,7 +146,7 @@ class Rules:
         try:
             return evaluate(self.program, facts, engine, outputs)
         except LimitReached as error:
-            from gradalog.engine.runaway import counting_rules
+            from gradalog.engine.evaluation import counting_rules
 
             suspects = dict.fromkeys(
                 f"\n{rule.head.location}: `{rule.head.relation}` counts in a recursion; bound it"

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Collection, Sequence
 
 from gradalog.base.forking import OUT_OF_MEMORY, Ended
-from gradalog.ir.debug_info import subprogram
+from gradalog.ir.annotations import subprogram
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import symbol
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
@@ -73,10 +74,7 @@ class _Build(Transformer[Token, Formula]):
             return Number(-operand.value)
         return Operation("negate", (operand,))
 
-    def binary(self, left: Formula, operator: Token, right: Formula) -> Formula:
-        return Operation(str(operator), (left, right))
-
-    def choose(self, left: Formula, operator: Token, *others: Formula) -> Formula:
+    def operation(self, left: Formula, operator: Token, *others: Formula) -> Formula:
         return Operation(str(operator), (left, *others))
 
     def call(self, name: Token, *operands: Formula) -> Formula:
@@ -91,14 +89,12 @@ def _parser() -> Lark:
 @cache
 def parse_formula(text: str) -> Formula:
     try:
-        formula: object = _parser().parse(text)
+        return cast(Formula, _parser().parse(text))
     except UnexpectedInput as error:
         raise FormulaError(
             f"it stops making sense at column {max(error.column, 1)}; "
             "use numbers, + - * /, calls such as pow(x0, 2), and `a < b ? c : d`"
         ) from None
-    assert isinstance(formula, Formula)
-    return formula
 
 
 def walk(formula: Formula) -> Iterator[Formula]:

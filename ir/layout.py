@@ -1,9 +1,9 @@
-"""Sizes, alignments and byte offsets under a module's data layout."""
+"""Sizes, alignments and byte offsets under a module's data layout, and the scalars of values."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gradalog.ir.code import IRError
+from gradalog.ir.code import Instruction, IRError
 from gradalog.ir.parser import parse_type
 from gradalog.ir.types import Array, Float, Integer, Named, Pointer, Struct, Type, Vector
 from gradalog.ir.values import Expression, Global, Value, elements_of, integer_of
@@ -166,3 +166,28 @@ class Layout:
                 pairs = zip(self.members(constant.type), elements_of(constant) or (), strict=False)
                 for (offset, _), member in pairs:
                     yield from ((offset + at, name, to) for at, name, to in self.addresses(member))
+
+
+@dataclass(frozen=True)
+class Lane:
+    inputs: list[tuple[Value, Leaf]]
+    outputs: list[Leaf]
+
+
+def lanes(instruction: Instruction, layout: Layout) -> list[Lane]:
+    """Operators and intrinsics have a lane per element. Other calls have one, of all scalars."""
+    inputs = [(v, leaf) for v in instruction.operands for leaf in layout.leaves(v.type)]
+    outputs = layout.leaves(instruction.type)
+    shape = instruction.type
+    shape = shape.fields[0] if isinstance(shape, Struct) and shape.fields else shape
+    is_built_in = (instruction.callee_name or "").startswith(("llvm.", "gradalog."))
+    elementwise = instruction.callee is None or is_built_in
+    if not (elementwise and isinstance(shape, Vector)):
+        return [Lane(inputs, outputs)]
+    return [
+        Lane(
+            [(value, leaf) for value, leaf in inputs if leaf.path in ((), (lane,))],
+            [leaf for leaf in outputs if leaf.path[-1] == lane],
+        )
+        for lane in range(shape.count)
+    ]

@@ -15,6 +15,7 @@ from gradalog.base.errors import InputError
 from gradalog.base.forking import RAISED, Ended, forked
 from gradalog.base.timings import in_llvm
 from gradalog.ir.code import IRError
+from gradalog.ir.failures import cause, explanation
 from gradalog.ir.module import Module
 
 VERSION: int = binding.llvm_version_info[0]
@@ -120,8 +121,6 @@ class Native:
         if ended.status == 0:
             sys.stderr.write(f"{ended.complaint}\n".lstrip())
             return ended.result
-        from gradalog.ir.failures import explanation
-
         # Before it was optimised, the function at fault was not yet inlined.
         earlier, change = self._earlier or (self, lambda _: None)
 
@@ -204,8 +203,6 @@ def checked_text(source: str | bytes) -> str:
         return ended.result.decode()
     if ended.status == RAISED or "Broken module" in ended.complaint:
         raise IRError(ended.complaint)
-    from gradalog.ir.failures import cause
-
     raise IRError(f"LLVM cannot read it: {cause(ended)}")
 
 

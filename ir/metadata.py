@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gradalog.ir.values import escape, unescape
 
@@ -33,13 +33,13 @@ class Place:
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
+@dataclass(eq=False, repr=False)
 class Metadata:
-    def __init__(self) -> None:
-        self.nodes: dict[str, str] = {}
-        self.named: dict[str, str] = {}
-        self._added: dict[str, str] = {}
-        self._places: dict[str, Place] = {}
-        self._next = 0
+    nodes: dict[str, str] = field(default_factory=dict)
+    named: dict[str, str] = field(default_factory=dict)
+    _next: int = 0
+    _added: dict[str, str] = field(default_factory=dict)
+    _places: dict[str, Place] = field(default_factory=dict)
 
     def read(self, line: str) -> None:
         name, _, text = line.partition(" = ")
@@ -50,9 +50,7 @@ class Metadata:
             self.named[name] = text
 
     def copy(self) -> Metadata:
-        other = Metadata()
-        other.nodes, other.named, other._next = dict(self.nodes), dict(self.named), self._next
-        return other
+        return Metadata(dict(self.nodes), dict(self.named), self._next)
 
     def add(self, *items: str) -> str:
         """The tuple of these items."""

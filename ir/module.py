@@ -9,11 +9,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from gradalog.base.graphs import breadth_first, postorder
-from gradalog.ir.code import Function
+from gradalog.ir.code import Function, function_text
 from gradalog.ir.layout import Layout
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.parser import parse_function, parse_header, parse_type, parse_value
-from gradalog.ir.printer import function_text
 from gradalog.ir.types import I8, PTR, Array, Type
 from gradalog.ir.values import NAME, Global, Literal, Value, affixed, escape
 

@@ -1,7 +1,6 @@
 """Lets code treat an invoke as a call that remembers where it unwinds to, and turns it back."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 
 from gradalog.ir.builder import Builder
@@ -51,14 +50,13 @@ def rename_predecessor(block: Block, old: str, new: str) -> None:
 
 def prune_phis(function: Function) -> None:
     """Drops the inputs of edges that no longer exist."""
-    edges = Counter((b.name, label) for b in function.blocks for label in b.terminator.labels)
+    edges = {(b.name, label) for b in function.blocks for label in b.terminator.labels}
     for block in function.blocks:
         for index, phi in enumerate(block.phis):
             inputs = zip(phi.operands, phi.labels, strict=True)
-            kept = [(value, label) for value, label in inputs if edges[label, block.name]]
-            if len(kept) < len(phi.labels):
-                operands, labels = tuple(v for v, _ in kept), tuple(label for _, label in kept)
-                block.instructions[index] = replace(phi, operands=operands, labels=labels)
+            kept = [(value, label) for value, label in inputs if (label, block.name) in edges]
+            operands, labels = tuple(v for v, _ in kept), tuple(label for _, label in kept)
+            block.instructions[index] = replace(phi, operands=operands, labels=labels)
 
 
 def lend_personality(module: Module, root: Function, program: Module) -> None:

@@ -7,13 +7,13 @@ from llvmlite import binding
 from running import plain_cc
 
 from gradalog.extract.frontends.inputs import open_program
+from gradalog.ir.code import function_text
 from gradalog.ir.flow import Flow
 from gradalog.ir.formula import FormulaError, Number, Operation, Variable, parse_formula
 from gradalog.ir.layout import Layout
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.parser import parse_type, parse_value
-from gradalog.ir.printer import function_text
 from gradalog.ir.values import spell, symbol
 
 KERNELS = Path(__file__).parent / "programs" / "kernels"

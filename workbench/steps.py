@@ -12,9 +12,8 @@ from gradalog.driver.messages.places import Places, rule_place
 from gradalog.engine import Location
 from gradalog.engine.language.phrases import Phrases
 from gradalog.engine.language.syntax import Comparison
-from gradalog.engine.provenance.absence import Failure, failures, obstacle
 from gradalog.engine.provenance.model import Fact, Model, Pattern
-from gradalog.engine.provenance.proofs import Proof, Prover
+from gradalog.engine.provenance.proofs import Failure, Proof, Prover, failures, obstacle
 from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.workbench.subject import public_relations
 

@@ -20,9 +20,9 @@ from gradalog.extract.requests.request import Argument, Request
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
+from gradalog.ir.lines import drop_callees
 from gradalog.ir.llvm import after_passes
 from gradalog.ir.module import Module
-from gradalog.ir.stripping import drop_callees
 from gradalog.ir.types import I1
 from gradalog.ir.values import integer, symbol
 from gradalog.kernels.kernel import Kernel, Writer, scalar_type

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gradalog.extract.passes.simplify import reached_part, with_substitutes
+from gradalog.ir.lines import strip_debug_info
 from gradalog.ir.module import Module
-from gradalog.ir.stripping import strip_debug_info
 from gradalog.kernels.kernel import Kernel, Writer
 from gradalog.kernels.trees import Leaf, Tree, group, leaves, mapped, returned_and_set
 

@@ -15,10 +15,10 @@ from gradalog.extract.passes.simplify import simplify
 from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Parameter
+from gradalog.ir.lines import drop_callees
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references, renamed
-from gradalog.ir.stripping import drop_callees
 from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import spell, symbol
 from gradalog.kernels.bounds import lending

@@ -12,11 +12,10 @@ from gradalog.emit.batch.lanes import Held, Lanes, Varying
 from gradalog.emit.batch.operations import Operation, by_lane, copied
 from gradalog.emit.plan import BatchPlan
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.code import Function, Instruction, Parameter, function_text
 from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
-from gradalog.ir.printer import function_text
 from gradalog.ir.targets import code_attributes
 from gradalog.ir.types import I1, I8, VOID, Type, Vector
 from gradalog.ir.unwinding import as_calls

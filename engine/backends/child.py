@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import shutil
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,6 +38,12 @@ def _setting(variable: str, default: float) -> float:
         if 0 < float(text) < 1e9:
             return float(text)
     raise DatalogError(f"{variable} is {text!r}; set it to a positive number below a billion")
+
+
+def souffle_path() -> Path | None:
+    """The program that GRADALOG_SOUFFLE names, or else `souffle` on the PATH."""
+    found = shutil.which(os.environ.get("GRADALOG_SOUFFLE") or "souffle")
+    return Path(found) if found else None
 
 
 def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> bytes:

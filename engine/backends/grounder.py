@@ -100,12 +100,12 @@ def _clauses_that_matter(
 ) -> dict[str, list[Translated]]:
     """For the outputs and each relation that they come to read, the clauses that may give rows."""
 
-    def may_have(relation: str, column: int, value: Value) -> bool:
-        return relation in program.translated or value in values_in(relation, column)
-
     @cache
     def values_in(relation: str, column: int) -> set[Value]:
         return {row[column] for row in facts[relation]}
+
+    def may_have(relation: str, column: int, value: Value) -> bool:
+        return relation in program.translated or value in values_in(relation, column)
 
     clauses = (each for name in facts for each in program.translated.get(name, ()))
     fitting = (each for each in clauses if all(may_have(*need) for need in each.needs_values))

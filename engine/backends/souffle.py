@@ -19,7 +19,7 @@ from typing import TypeGuard
 from gradalog.base.cache import cache_directory, evict
 from gradalog.base.files import staged
 from gradalog.base.scratch import scratch_folder, write_file
-from gradalog.engine.backends.child import Limits, run_in_child
+from gradalog.engine.backends.child import Limits, run_in_child, souffle_path
 from gradalog.engine.language import syntax
 from gradalog.engine.language.errors import DatalogError
 from gradalog.engine.language.phrases import Phrases
@@ -33,12 +33,6 @@ _LIBRARY, _MODULE, _STAMP = "_SwigInterface.so", "SwigInterface.py", "stamp"
 # The text is checked already and has no subsumption, and both of these passes are quadratic.
 _SKIPPED = "SemanticChecker,SubsumptionQualifierTransformer"
 _OPTIONS = ("--no-preprocessor", "--wno=all", f"--disable-transformers={_SKIPPED}")
-
-
-def souffle_path() -> Path | None:
-    """The program that GRADALOG_SOUFFLE names, or else `souffle` on the PATH."""
-    found = shutil.which(os.environ.get("GRADALOG_SOUFFLE") or "souffle")
-    return Path(found) if found else None
 
 
 def require_souffle() -> Path:

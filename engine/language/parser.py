@@ -13,9 +13,8 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 from gradalog.base.grammars import build_parser
 from gradalog.engine.language import syntax
 from gradalog.engine.language.errors import DatalogError, Location, Problems
-from gradalog.engine.language.sources import Source, location_at
+from gradalog.engine.language.sources import COMMENT_OR_STRING, Source, location_at
 from gradalog.engine.language.syntax import Atom, Comparison, Constant, Literal, Operation, Term
-from gradalog.engine.language.unsupported import report_unsupported
 from gradalog.engine.symbols import escape_symbol
 
 # A body in disjunctive normal form.
@@ -31,6 +30,38 @@ _UNCLOSED = {
     '"': 'this string does not end on its line; close it with `"`',
     "/": "this comment never ends; close it with `*/`",
 }
+_FEATURES = {
+    "components": ".comp .init .override overridable",
+    "query plans": ".plan",
+    "pragmas": ".pragma",
+    "lattices": ".lattice",
+    "user-defined functors": ".functor stateful @",
+    "size directives": ".printsize .limitsize printsize",
+    "old-style type declarations": ".number_type .symbol_type",
+    "includes other than `#include`": ".include .once",
+    "choice domains": "choice-domain",
+    "records": "[ nil",
+    "algebraic data types": "$",
+    "string functors": "cat ord strlen substr match contains to_string to_number",
+    "floats": "to_float mean",
+    "unsigned numbers": "to_unsigned",
+    "powers": "^",
+    "bitwise and logical operators": "band bor bxor bnot bshl bshr bshru land lor lxor lnot & ~",
+    "generators and counters": "range autoinc recursive_iteration_cnt",
+    "relation qualifiers": (
+        "input output inline no_inline magic no_magic brie btree btree_delete eqrel debug_delta"
+    ),
+}
+_FEATURE_OF = {word: feature for feature, words in _FEATURES.items() for word in words.split()}
+
+_FEATURE_OF_PATTERN = {
+    r"\.(?:input|output)\s+[\w?]+(?:\s*,\s*[\w?]+)*\s*\(": "parameters of `.input` and `.output`",
+    r"\d+\.\d+": "floats",
+    r"\d+u\b": "unsigned numbers",
+    r"\.type\s+\w+\s*=\s*\w+\s*\{": "algebraic data types",
+}
+_PATTERNS = "|".join(f"({pattern})" for pattern in _FEATURE_OF_PATTERN)
+_TOKEN = re.compile(rf"{COMMENT_OR_STRING}|{_PATTERNS}|choice-domain|\.?[\w?]+|[\[$@^&~]")
 
 
 def parse(sources: Iterable[Source]) -> syntax.Statements:
@@ -40,7 +71,7 @@ def parse(sources: Iterable[Source]) -> syntax.Statements:
     # The basic lexer reserves keywords everywhere, as Soufflé does.
     parser = build_parser(grammar, lexer="basic", transformer=builder)
     for source in sources:
-        if report_unsupported(source, problems):
+        if _report_unsupported(source, problems):
             continue
         builder.file, builder.docs = source.file, _doc_comments(source.text)
         try:
@@ -53,6 +84,24 @@ def parse(sources: Iterable[Source]) -> syntax.Statements:
             problems.add(at, _describe_token(error, source, parser))
     problems.raise_if_any()
     return builder.statements
+
+
+def _report_unsupported(source: Source, problems: Problems) -> bool:
+    """Names each use of a part of Soufflé that the subset leaves out. Was there any?"""
+    found = False
+    for match in _TOKEN.finditer(source.text):
+        word, remedy = match[0], "do without them"
+        if match.lastindex:
+            feature = [*_FEATURE_OF_PATTERN.values()][match.lastindex - 1]
+        elif word in _FEATURE_OF:
+            feature = f"`{word}`: {_FEATURE_OF[word]}"
+        else:
+            continue
+        if word.isidentifier():
+            remedy = "if it is meant as a name, choose one that Soufflé does not reserve"
+        problems.add(location_at(source, match.start()), f"{feature} are unsupported; {remedy}")
+        found = True
+    return found
 
 
 def _describe_token(error: UnexpectedToken, source: Source, parser: Lark) -> str:
@@ -108,24 +157,19 @@ class _Builder(Transformer[Token, None]):
         bases, at = tuple(map(str, parts)), self._at(name)
         self.statements.types.append(syntax.TypeDeclaration(str(name), bases, sign == "<:", at))
 
-    def declaration(
-        self, keyword: Token, names: tuple[Token, ...], *columns: syntax.Column
-    ) -> None:
+    def declaration(self, keyword: Token, *parts: Token | syntax.Column) -> None:
         doc = self.docs.get(keyword.start_pos or 0, "")
-        for name in names:
+        columns = tuple(part for part in parts if isinstance(part, syntax.Column))
+        for name in (part for part in parts if isinstance(part, Token)):
             declared = syntax.Declaration(str(name), columns, doc, self._at(name))
             self.statements.declarations.append(declared)
 
     def column(self, name: Token, type_name: Token) -> syntax.Column:
         return syntax.Column(str(name), str(type_name), self._at(name))
 
-    def directive(self, keyword: Token, names: tuple[Token, ...]) -> None:
-        for name in names:
-            directive = syntax.Directive(keyword[1:], str(name), self._at(name))
-            self.statements.directives.append(directive)
-
-    def names(self, *names: Token) -> tuple[Token, ...]:
-        return names
+    def directive(self, keyword: Token, *names: Token) -> None:
+        directives = (syntax.Directive(keyword[1:], str(name), self._at(name)) for name in names)
+        self.statements.directives += directives
 
     def rule(self, *parts: Any) -> None:
         *heads, bodies = parts
@@ -186,9 +230,8 @@ class _Builder(Transformer[Token, None]):
                 self._problems.add(self._at(token), f"unknown escape `{match[0]}`; use {known}")
             return escape_symbol(_STRING_ESCAPES.get(match[1], ""))
 
-        return Constant(
-            re.sub(r"\\(.)|[\x00-\x1f\x7f\ufeff]", decode, token[1:-1]), self._at(token)
-        )
+        symbol = re.sub(r"\\(.)|[\x00-\x1f\x7f\ufeff]", decode, token[1:-1])
+        return Constant(symbol, self._at(token))
 
     def minus(self, sign: Token, operand: Term) -> Term:
         at = self._at(sign)

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from gradalog.engine.language.errors import DatalogError, Location, Problems
 
-# Comments and strings are matched only so that a `#` inside them is passed over.
-_DIRECTIVE = re.compile(
-    r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|#[ \t]*(\w*)[ \t]*(?:"([^"\n]*)")?'
-)
+COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"'
+"""A pattern starts with these, so that what it seeks is passed over inside them."""
+_DIRECTIVE = re.compile(rf'{COMMENT_OR_STRING}|#[ \t]*(\w*)[ \t]*(?:"([^"\n]*)")?')
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
 
 

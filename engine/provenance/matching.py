@@ -221,12 +221,10 @@ class Rule:
         """None if the head cannot give such a row."""
         bindings: Bindings = {}
         for term, value in zip(self._head.arguments, row, strict=True):
-            if value is None:
-                continue
-            if isinstance(term, Variable):
-                bindings[term.name] = value
-            elif isinstance(term, syntax.Constant) and term.value != value:
+            if isinstance(term, syntax.Constant) and value not in (None, term.value):
                 return None
+            if isinstance(term, Variable) and value is not None:
+                bindings[term.name] = value
         if (bound := tuple(bindings)) not in self._plans:
             self._plans[bound] = Plan(self._model, [*self._equations, *self.goals], bound)
         return self._plans[bound].run(bindings)

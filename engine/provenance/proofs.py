@@ -1,4 +1,4 @@
-"""Smallest proofs of rows.
+"""Why a row holds, by its smallest proof, and why one does not.
 
 All the rule instances that lead to a row are collected backwards from it. Knuth's generalisation
 of Dijkstra's algorithm then settles rows in the order of their proofs' sizes, so no proof is
@@ -11,21 +11,23 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gradalog.engine.language.syntax import Atom, Comparison, Constant, Variable, without_casts
+from gradalog.engine.language import syntax
+from gradalog.engine.language.syntax import Atom, Clause, Comparison, Constant, Literal, Variable
 from gradalog.engine.provenance.matching import Bindings, Matcher, Rule, fact_of
 from gradalog.engine.provenance.model import Fact, Model
 
 MOST_INSTANCES = 60_000
 """So many are collected for one row, before the search settles for a proof that is merely small."""
+_DEEPEST_OBSTACLE = 3
 
 
 def _only_names(comparison: Comparison) -> bool:
     """With its values put in, `Reason = "costly"` says nothing."""
-    sides = map(without_casts, (comparison.left, comparison.right))
+    sides = map(syntax.without_casts, (comparison.left, comparison.right))
     return comparison.operator == "=" and all(isinstance(s, Variable | Constant) for s in sides)
 
 
@@ -140,3 +142,54 @@ class Prover:
                 premises = tuple(proofs[each] for each in rows)
                 proofs[fact] = Proof(fact, size, rule, bindings, premises) if rule else premises[0]
                 offer(sorted(waiting.pop(fact, ())))
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """The first condition of a rule that fails, with one set of values that came so far."""
+
+    clause: Clause
+    condition: Literal
+    bindings: Bindings
+    passed: int
+    """How many conditions held before it."""
+    missing: Fact | None
+    """The row that the rule needs."""
+    forbidden: Fact | None
+    """The row that holds although the rule needs it not to."""
+
+
+def failures(matcher: Matcher, fact: Fact) -> list[Failure]:
+    """One for each rule whose head fits. Alternatives that fail alike count once."""
+    found: dict[object, Failure] = {}
+    for rule, outcome in matcher.attempts(fact):
+        if condition := outcome.failed:
+            bindings = outcome.bindings[0]
+            row = fact_of(condition, bindings) if isinstance(condition, Atom) else None
+            rows = (None, row) if isinstance(condition, Atom) and condition.negated else (row, None)
+            failure = Failure(rule.clause, condition, bindings, outcome.passed, *rows)
+            found.setdefault((rule.clause.head.location, row or condition), failure)
+    return list(found.values())
+
+
+def obstacle(matcher: Matcher, fact: Fact, statable: Container[str] = ()) -> list[Failure]:
+    """A short path through missing rows to a row that holds and is forbidden, if there is one.
+
+    This is what a `!` in a proof usually stands for: not recomputed, because overwritten. Failing
+    that, a rule that lacks just a row of the `statable` relations, which someone could add.
+    """
+    paths: list[tuple[Fact, list[Failure]]] = [(fact, [])]
+    seen, remedy = {fact}, list[Failure]()
+    for absent, path in paths:
+        for failure in failures(matcher, absent):
+            if failure.forbidden:
+                return [*path, failure]
+            missing = failure.missing
+            if missing is None or missing in seen:
+                continue
+            if missing.relation in statable and failure.passed and not path:
+                remedy = remedy or [failure]
+            elif len(path) + 1 < _DEEPEST_OBSTACLE and missing.shares_subject(fact):
+                seen.add(missing)
+                paths.append((missing, [*path, failure]))
+    return remedy

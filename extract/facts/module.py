@@ -15,7 +15,7 @@ from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
-from gradalog.ir.lanes import lanes
+from gradalog.ir.layout import lanes
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.targets import features_of, target_of

@@ -16,9 +16,9 @@ from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.units import carried_unit
 from gradalog.ir.code import IRError
 from gradalog.ir.computed_gotos import lower_computed_gotos
+from gradalog.ir.lines import without_optnone
 from gradalog.ir.llvm import VERSION, Native, checked_text, newer_producer
 from gradalog.ir.module import Module
-from gradalog.ir.stripping import without_optnone
 
 T = TypeVar("T")
 

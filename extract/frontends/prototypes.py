@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from gradalog.extract.declared import POINTERS, DebugNode
 from gradalog.extract.rule_set import language_table
+from gradalog.ir.annotations import own_variables, subprogram
 from gradalog.ir.code import CASTS
-from gradalog.ir.debug_info import own_variables, subprogram
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value
 from gradalog.ir.types import VOID, Integer, Pointer, Type

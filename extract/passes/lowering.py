@@ -10,10 +10,10 @@ from gradalog.extract.passes.jumps import cut_handlers, separate_returns
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
+from gradalog.ir.lines import strip_debug_info
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result
-from gradalog.ir.stripping import strip_debug_info
 from gradalog.ir.types import (
     DOUBLE,
     PTR,

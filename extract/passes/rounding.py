@@ -9,8 +9,8 @@ from functools import partial
 
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.lines import drop_contraction
 from gradalog.ir.module import Module
-from gradalog.ir.stripping import drop_contraction
 from gradalog.ir.targets import features_of
 from gradalog.ir.types import PTR, mangled, scalar_of
 from gradalog.ir.values import Global, affixed

@@ -10,11 +10,10 @@ from gradalog.extract.passes.context import Context
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.lines import redirect_calls
+from gradalog.ir.lines import drop_surroundings, redirect_calls
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
-from gradalog.ir.stripping import drop_surroundings
 from gradalog.ir.types import PTR, mangled
 from gradalog.ir.values import Global, affixed, spell, symbol
 

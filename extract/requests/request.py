@@ -7,8 +7,8 @@ from gradalog.base.errors import InputError
 from gradalog.base.graphs import breadth_first
 from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
 from gradalog.extract.tuning import Tuning, suggestion
+from gradalog.ir.annotations import source_named
 from gradalog.ir.code import Parameter
-from gradalog.ir.debug_info import source_named
 from gradalog.ir.layout import Layout
 from gradalog.ir.module import Module
 from gradalog.ir.parser import hidden_result

@@ -3,14 +3,13 @@
 import pytest
 
 from gradalog.engine import DatalogError, evaluate
+from gradalog.engine.evaluation import counting_rules
 from gradalog.engine.language.phrases import Phrases
-from gradalog.engine.provenance.absence import failures, obstacle
 from gradalog.engine.provenance.matching import Matcher, solutions
 from gradalog.engine.provenance.model import Fact, Model
 from gradalog.engine.provenance.profile import profile_rules
-from gradalog.engine.provenance.proofs import Prover
+from gradalog.engine.provenance.proofs import Prover, failures, obstacle
 from gradalog.engine.questions import read_question
-from gradalog.engine.runaway import counting_rules
 
 GRAPH = """\
 .decl edge(From: symbol, To: symbol) .decl closed(Node: symbol) .decl start(Node: symbol)

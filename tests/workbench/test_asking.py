@@ -133,7 +133,7 @@ def test_an_ordinary_build_loads_none_of_this():
     )
     loaded = run(sys.executable, "-c", script).succeeded().out
     assert "gradalog.emit" in loaded
-    assert not re.search(r"workbench|provenance|souffle_bindings", loaded)
+    assert not re.search(r"workbench|provenance|backends\.souffle", loaded)
 
 
 def test_the_tutorials_proof_ends_at_the_row_that_mends_the_tape(gradalog, monkeypatch):
