@@ -183,9 +183,9 @@ class Bindings(_Script):
             os.utime(self.folder)
         sys.path.insert(0, str(self.folder))
         instance = importlib.import_module(Path(_MODULE).stem).newInstance("rules")
-        instance.loadAll(folder)
+        instance.loadAll(str(folder))
         instance.run()
-        instance.printAll(folder)
+        instance.printAll(str(folder))
         return b""
 
 
