@@ -89,7 +89,9 @@ def _fork(work: Callable[[], bytes], results: int, errors: int) -> int:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGFPE, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        die_with(parent)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+        if os.getppid() != parent:  # It ended before that took hold.
+            os._exit(1)
         result = work()
         with open(1, "wb", closefd=False) as stream:
             stream.write(result)
@@ -100,9 +102,3 @@ def _fork(work: Callable[[], bytes], results: int, errors: int) -> int:
         os.write(2, str(error).encode(errors="replace"))
     finally:
         os._exit(status)
-
-
-def die_with(parent: int) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
-    if os.getppid() != parent:
-        os._exit(1)
