@@ -23,7 +23,13 @@ needs_avx2 = pytest.mark.skipif(
 
 @pytest.mark.parametrize(
     ("name", "level"),
-    [("convention.c", 0), ("guards.c", 2), ("composition.c", 2), ("exceptions.cpp", 2)],
+    [
+        ("convention.c", 0),
+        ("guards.c", 2),
+        ("odd_values.c", 2),
+        ("composition.c", 2),
+        ("exceptions.cpp", 2),
+    ],
 )
 def test_program(gradalog, name, level):
     gradalog("cc", f"-O{level}", PROGRAMS / name, "-o", "program").succeeded()
