@@ -1,24 +1,74 @@
 """Writes the checks that the rules ask for, and hands each address's bounds along with it."""
 
-from collections.abc import Iterator, Sequence
+import ast
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
 
 from gradalog.emit.bounds.loans import LEND, UNBOUNDED, Bounds, Lending
-from gradalog.emit.bounds.ranges import block_bytes, described
 from gradalog.emit.counting import Counting
-from gradalog.emit.nests import Nest, distance
+from gradalog.emit.nests import Nest, Span, distance
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.names import Names
 from gradalog.ir.parser import by_value
-from gradalog.ir.types import I64, PTR, VOID
+from gradalog.ir.types import I8, I32, I64, PTR, VOID
 from gradalog.ir.values import Global, Local, Value, integer
 
 
 def _place(at: Instruction) -> Attachments:
     return tuple(each for each in at.metadata if each[0] in ("dbg", PLACE))
+
+
+def _term(builder: Builder, arguments: Mapping[str, Value], node: ast.expr) -> Value:
+    term = partial(_term, builder, arguments)
+    match node:
+        case ast.Constant(int() | str() as written):
+            return integer(ord(written) if isinstance(written, str) else written)
+        case ast.Name(name):
+            value = arguments[name]
+            return builder.convert(builder.load(I32, value) if value.type == PTR else value, I64)
+        case ast.Call(ast.Name("letter"), [ast.Name(name)]):
+            return builder.convert(builder.binary("or", builder.load(I8, arguments[name]), 32), I64)
+        case ast.BinOp(left, ast.Mult(), right):
+            return builder.binary("mul", term(left), term(right))
+        case ast.Compare(left, [ast.Eq()], [right]):
+            return builder.compare("eq", term(left), term(right))
+        case ast.IfExp(test, chosen, other):
+            return builder.select(term(test), term(chosen), term(other))
+    raise ValueError(f"`{ast.unparse(node)}` has no meaning in a row of `call_extent`")
+
+
+def _block_bytes(
+    builder: Builder, operands: Sequence[Value], unit: int, formulas: Sequence[str]
+) -> Value:
+    """By a row of `call_extent`."""
+    arguments = {f"a{index}": value for index, value in enumerate(operands)}
+    trees = (ast.parse(text, mode="eval").body for text in formulas)
+    lines, stride, length = (_term(builder, arguments, tree) for tree in trees)
+    span = Span(builder)
+    span.add(builder.binary("mul", builder.binary("sub", lines, 1), stride))
+    elements = builder.binary("add", builder.binary("sub", span.high, span.low), length)
+    size = builder.select(builder.compare("eq", length, 0), length, elements)
+    size = builder.select(builder.compare("slt", lines, 1), integer(0), size)
+    return builder.binary("mul", size, unit)
+
+
+def _described(builder: Builder, descriptor: Value, rank: int) -> tuple[Value, Value, Value]:
+    """The first element of a descriptor of Fortran's, and the start and the bytes of them all."""
+
+    def word(index: int) -> Value:
+        return builder.load(I64, builder.offset(descriptor, index, I64))
+
+    first, span = builder.load(PTR, descriptor), Span(builder)
+    is_empty = builder.compare("eq", builder.reinterpret(first, I64), 0)
+    for axis in range(rank):
+        length, stride = word(4 + 3 * axis), word(5 + 3 * axis)
+        span.add(builder.binary("mul", builder.binary("sub", length, 1), stride))
+        is_empty = builder.select(is_empty, is_empty, builder.compare("slt", length, 1))
+    start, size = span.around(first, word(1))
+    return first, builder.select(is_empty, first, start), builder.select(is_empty, integer(0), size)
 
 
 class CheckedCopy:
@@ -112,7 +162,7 @@ class CheckedCopy:
             moved = at.type if at.opcode == "load" else at.operands[1 - index].type
             yield use, at.operands[index], integer(builder.layout.stored_size(moved))
         for index, use, unit, *formulas in plan.checked_block[name]:
-            yield use, at.operands[index], block_bytes(builder, at.operands, unit, formulas)
+            yield use, at.operands[index], _block_bytes(builder, at.operands, unit, formulas)
         for address, words in zip(at.operands, at.attributes, strict=False):
             if (copied := by_value(words)) and self.names.value(address) in plan.may_be_lent:
                 yield "read", address, integer(builder.layout.size(copied))
@@ -132,7 +182,7 @@ class CheckedCopy:
         for use, address, size in () if name in plan.hoisted_check else self._uses(name, at):
             self._require(at, f"{use}s", address, size, self.bounds(address))
         for index, rank, loan in plan.checked_descriptor[name]:
-            first, start, size = described(builder, at.operands[index], rank)
+            first, start, size = _described(builder, at.operands[index], rank)
             self._require(at, "reaches", start, size, self._search(first, [loan]))
         for index in plan.checked_handover[name]:
             bounds = self.bounds(address := at.operands[index])

@@ -78,12 +78,10 @@ class _Tangents:
             custom = CustomCall(self.primal, name, instruction)
             for offset, tangent in custom.tangent(self.tangent).items():
                 self.tangents[name, offset] = tangent
-        elif instruction.opcode == "store":
-            self.primal.run(name, instruction)
-            self._store(name, instruction)
         else:
             self.primal.run(name, instruction)
-            self._compute(name, instruction)
+            follow = self._store if instruction.opcode == "store" else self._compute
+            follow(name, instruction)
 
     def _handed_out(self, instruction: Instruction, pieces: list[Piece]) -> list[Value]:
         """The tangents of what is returned or stored for the caller."""
