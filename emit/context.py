@@ -1,27 +1,24 @@
 """What all the functions of one derivative share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import chain
 
-from gradalog.base.errors import Refusal
 from gradalog.emit import runtime
-from gradalog.emit.alias_scopes import AliasScopes
-from gradalog.emit.plan import Plan
-from gradalog.emit.runtime.deep_stack import define_deep_call
+from gradalog.emit.arithmetic import Width
+from gradalog.emit.plan import Plan, Usage
 from gradalog.emit.statics import Statics
-from gradalog.emit.stretches import Stretches
-from gradalog.emit.widths import Width
-from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.metadata import PLACE
+from gradalog.ir.metadata import PLACE, Metadata
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.targets import call_across, code_attributes
-from gradalog.ir.types import PTR, VOID, Float, Integer, Struct, Type
+from gradalog.ir.types import I1, PTR, VOID, Float, Integer, Struct, Type
 from gradalog.ir.unwinding import PERSONALITY
-from gradalog.ir.values import Global, Value, affixed, spell, symbol, zero
+from gradalog.ir.values import Global, Local, Value, affixed, integer, spell, symbol, zero
 
 _STOPS = {
     "no_shadow": "a pointer to values with derivatives is kept in memory that was set up outside "
@@ -58,6 +55,39 @@ Piece = tuple[int, Type]
 """A float inside a register: its byte offset and its type."""
 
 
+class AliasScopes:
+    """Tell LLVM that the program's memory, its shadows and the tape are apart. They hold within one
+    call of a derivative, so one that uses them is not inlined."""
+
+    def __init__(self, metadata: Metadata, plan: Plan) -> None:
+        self._metadata, self._plan = metadata, plan
+        self.in_use = plan.uses_alias_scopes
+        self._shadow, self._tape = self.new_domain(2)
+        classes = plan.shadow_class
+        self._classes = dict(zip(classes, self.new_domain(len(classes)), strict=True))
+
+    def new_domain(self, count: int) -> list[str]:
+        domain = self._metadata.add_distinct()
+        return [self._metadata.add_distinct(domain) for _ in range(count)]
+
+    def _attachments(self, inside: Sequence[str], apart: Sequence[str]) -> Attachments:
+        lists = (("alias.scope", inside), ("noalias", apart)) if self.in_use else ()
+        return tuple((kind, self._metadata.add(*scopes)) for kind, scopes in lists if scopes)
+
+    def primal(self) -> Attachments:
+        return self._attachments([], [self._shadow, self._tape])
+
+    def shadow(self, address: str) -> Attachments:
+        classes = self._plan.in_shadow_class[address]
+        own = [self._classes[name] for name in classes]
+        others = [scope for scope in self._classes.values() if own and scope not in own]
+        return self._attachments([self._shadow, *own], [self._tape, *others])
+
+    def tape(self, column: str | None = None, columns: Sequence[str] = ()) -> Attachments:
+        own = [column] if column else []
+        return self._attachments([self._tape, *own], [each for each in columns if each != column])
+
+
 class Context:
     def __init__(self, module: Module, plan: Plan) -> None:
         self.module, self.plan = module, plan
@@ -66,13 +96,10 @@ class Context:
         self.width = Width(plan.width or 1, plan)
         self.scopes = AliasScopes(module.metadata, plan)
         self.attributes = code_attributes(module, self.root)
-        self.may_unwind = "nounwind" not in module.attributes(self.root.suffix)
-        known = PERSONALITY.findall(self.root.suffix)
-        self.personality: str | None = known[0] if known else None
-        self._knows_stack = "linux" in module.triple
         self._names: dict[tuple[str, str], str] = {}
         self.statics = Statics(module, plan, self.width.count)
-        self.overlaps = Stretches(plan, self.statics)
+        self.noted_ranges: dict[tuple[object, Usage], tuple[int, int, int, str]] = {}
+        """For overlap.c: the number, the stride, the size and the place of each."""
 
     def instruction(self, name: str) -> Instruction:
         """Of any analysed function."""
@@ -86,9 +113,8 @@ class Context:
         """Where a store writes something without a derivative over what may have had one."""
         pieces: list[Piece] = []
         for offset, size in self.plan.clearing_store[name]:
-            leaf = self.module.layout.leaf_at(store.operands[0].type, offset)
-            type_ = leaf.type if isinstance(leaf.type, Float) else Integer(8 * size)
-            pieces.append((offset, type_))
+            type_ = self.module.layout.leaf_at(store.operands[0].type, offset).type
+            pieces.append((offset, type_ if isinstance(type_, Float) else Integer(8 * size)))
         return pieces
 
     def back_edge(self, branch: Instruction, header: str) -> Instruction:
@@ -112,24 +138,16 @@ class Context:
         return str(next(filter(None, places), symbol(self.root.name)))
 
     def stop_if(
-        self, builder: Builder, at: Instruction | None, condition: Value, why: str, name: str = ""
+        self, builder: Builder, at: Instruction | None, why: str, *signs: Value, name: str = ""
     ) -> None:
+        """The program stops if all the `signs` hold."""
+        condition = reduce(partial(builder.binary, "and"), signs) if signs else integer(1, I1)
         runtime.stop_if(builder, condition, f"{self.place(at)}: {_STOPS[why].format(name)}")
-
-    def misfit(self, call: Instruction, helper: Function, role: str, what: str) -> Refusal:
-        """For a function of the user's that cannot be called in the place of this call."""
-        place = self.module.metadata.place(call.attached(PLACE))
-        rule, function = (readable(symbol(name)) for name in (helper.name, call.callee_name or ""))
-        text = (
-            f"{place or 'a request'}: `{rule}` does not fit as the {role} rule of `{function}`; "
-            f"it must {what}"
-        )
-        return Refusal(text, place.file, place.line) if place else Refusal(text)
 
     def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
         for lane in self.width.split(builder, derivative):
             differs = builder.compare("une", lane, zero(lane.type))
-            self.stop_if(builder, at, differs, "scrambled_bits")
+            self.stop_if(builder, at, "scrambled_bits", differs)
 
     def name_of(self, origin: str, role: str) -> str:
         """The name of one of a function's derivatives, such as its "reverse" half."""
@@ -151,16 +169,33 @@ class Context:
         name, types = self.name_of(origin.name, role), [argument.type for argument in arguments]
         attributes = code_attributes(self.module, origin)
         builder.declare(name, result, types)
-        if symbol(origin.name) in self.plan.may_outgrow_stack and self._knows_stack:
+        if symbol(origin.name) in self.plan.may_outgrow_stack and "linux" in self.module.triple:
             callee, name = name, self.name_of(origin.name, f"{role}.deep")
             if name not in self.module:
-                define_deep_call(self.module, name, callee, result, types, " ".join(attributes))
+                suffix = " ".join(attributes)
+                runtime.define_deep_call(self.module, name, callee, result, types, suffix)
         call = Instruction("call", result, (*arguments,), callee=Global(PTR, name), labels=labels)
         return call_across(builder, call, attributes)
 
     def helper(self, stem: str, result: Type, types: Sequence[Type]) -> tuple[Builder, list[Value]]:
         name = self.module.fresh_name(f"gradalog.{stem}")
         return Builder.define(self.module, name, result, types, " ".join(self.attributes))
+
+    @contextmanager
+    def outlined(self, builder: Builder, stem: str) -> Iterator[None]:
+        """What is written inside becomes a helper, so that its branches do not split the block."""
+        current, blocks = builder.block, builder.function.blocks
+        helper, first = self.helper(stem, VOID, [])[0].function, len(blocks)
+        builder.block = builder.new_block("start")
+        yield
+        builder.ret()
+        helper.blocks, blocks[first:] = blocks[first:], []
+        own = {each.value for each in helper.instructions()}
+        used = dict.fromkeys(chain(*(each.operands for each in helper.instructions())))
+        given = [value for value in used if isinstance(value, Local) and value not in own]
+        helper.parameters = [Parameter(value.type, value.name) for value in given]
+        builder.block = current
+        builder.call(helper.name, VOID, *given)
 
     def suffix_for(self, origin: Function, *more: str) -> str:
         """Of a function that runs the code of `origin`."""

@@ -1,21 +1,23 @@
 """The functions that a derivative is called by. docs/reference/commands.md has them in C."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import starmap
 
 from gradalog.emit import runtime
+from gradalog.emit.arithmetic import add
+from gradalog.emit.checks import open_checks
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculatively
-from gradalog.emit.hidden_flows import forget_hits, open_files
-from gradalog.emit.products import add
-from gradalog.emit.shadows.overlap import stop_in_named_global
+from gradalog.emit.shadows.overlap import Overlaps
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import Names
-from gradalog.ir.types import I32, PTR, VOID, Struct, Type
-from gradalog.ir.unwinding import restore_invokes
+from gradalog.ir.types import I8, I32, PTR, VOID, Struct, Type
+from gradalog.ir.unwinding import PERSONALITY, restore_invokes
 from gradalog.ir.values import NULL, Value, affixed, integer, symbol, zero
+
+_RUNNING_ROLES = (GUARDED, UNGUARDED, "gradient", "record")
+"""The derivatives that run the function's own code."""
 
 
 @dataclass(frozen=True)
@@ -100,70 +102,66 @@ class EntryWriter:
         hints = ["inlinehint"] * bool(context.plan.notes_start)
         suffix = " ".join([*context.attributes, *hints])
         builder, values = Builder.define(context.module, entry.name, entry.result, types, suffix)
-        self.builder = builder
-        self.given = {(s.role, s.index): v for s, v in zip(entry.slots, values, strict=True)}
-        self._slots, self.width = {(s.role, s.index): s for s in entry.slots}, context.width
-        self.arguments = [self.given["value", i] for i in range(len(context.root.parameters))]
-        self._endings: list[Callable[[], None]] = []
-        """What releases each tape that is open."""
+        self.builder, self.width = builder, context.width
+        self._given = list(zip(entry.slots, values, strict=True))
+        self.arguments = [value for slot, value in self._given if slot.role == "value"]
+        self.overlaps = Overlaps(context, builder)
+        self._tapes: list[Value] = []
+        """Those that are open."""
+        # A further derivative may need a tape for longer.
+        self._on_stack = entry.half == "whole" and not context.plan.nested
         extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
         builder.function.prefix = extension if entry.half == "whole" else ()
 
-    @property
-    def _on_stack(self) -> bool:
-        """A further derivative may need the tape for longer."""
-        return self.entry.half == "whole" and not self.context.plan.nested
-
-    def _places(self, role: str, index: int = -1) -> list[Value]:
-        """Where each lane of a slot is, for one that is passed by address."""
-        slot = self._slots[role, index]
-        assert slot.pointee is not None
-        start = self.given[role, index]
-        return [self.builder.offset(start, lane, slot.pointee) for lane in range(slot.lanes)]
+    def _places(self, role: str, index: int = -1) -> list[tuple[Type | None, Value]]:
+        """Each lane of a slot, if the entry has it: its type and address, or None and itself."""
+        return [
+            (slot.pointee, self.builder.offset(value, lane, slot.pointee or I8))
+            for slot, value in self._given
+            if (slot.role, slot.index) == (role, index)
+            for lane in range(slot.lanes)
+        ]
 
     def _lanes(self, role: str, index: int = -1) -> list[Value]:
-        if (type_ := self._slots[role, index].pointee) is None:
-            return [self.given[role, index]]
-        return [self.builder.load(type_, place, 1) for place in self._places(role, index)]
+        places = self._places(role, index)
+        return [self.builder.load(type_, place, 1) if type_ else place for type_, place in places]
 
     def _derivative(self, role: str, index: int, offset: int, type_: Type) -> Value:
-        if (role, index) not in self.given:
-            return zero(self.width.of(type_))
         pieces = [self.builder.piece(each, offset, type_) for each in self._lanes(role, index)]
-        return self.width.join(self.builder, pieces)
+        return self.width.join(self.builder, pieces) if pieces else zero(self.width.of(type_))
 
-    def _shadows(self, parts: list[tuple[int, int]]) -> list[Value]:
-        shadows = []
-        for index, part in parts:
-            own = [self.arguments[index]] * self.width.count
-            lanes = self._lanes("shadow", index) if ("shadow", index) in self.given else own
-            pointers = [self.builder.piece(each, part, PTR) for each in lanes]
-            type_ = self.own.shadow_types[index, part]
-            shadows.append(self.width.join(self.builder, pointers, type_))
-        return shadows
+    def _shadow(self, index: int, part: int) -> Value:
+        lanes = self._lanes("shadow", index) or [self.arguments[index]] * self.width.count
+        pointers = [self.builder.piece(each, part, PTR) for each in lanes]
+        return self.width.join(self.builder, pointers, self.own.shadow_types[index, part])
 
     def _seeds(self) -> list[Value]:
         return [self._derivative("seed", -1, *piece) for piece in self.own.result_actives]
 
-    def _call(self, role: str, results: list[Type], arguments: list[Value]) -> list[Value]:
+    def _call(self, role: str, *arguments: Value) -> list[Value]:
         name = self.context.name_of(self.context.root.name, role)
-        return self.builder.unpack(self.builder.call(name, Struct(tuple(results)), *arguments))
+        result = self.context.module.header(name).result
+        return self.builder.unpack(self.builder.call(name, result, *arguments))
 
-    def _start_tape(self, on_stack: bool) -> Value:
-        tape = (runtime.open_tape if on_stack else runtime.create_tape)(self.builder)
-        end = runtime.close_tape if on_stack else runtime.release_tape
-        self._endings.append(partial(end, self.builder, tape))
+    def _start_tape(self) -> Value:
+        builder, on_stack = self.builder, self._on_stack
+        tape = runtime.open_tape(builder) if on_stack else builder.call("gradalog.tape.create", PTR)
+        self._tapes.append(tape)
         return tape
 
-    def _own_tape(self) -> Value:
-        return self._start_tape(self._on_stack) if self.context.plan.uses_tape else NULL
+    def _end_tapes(self) -> None:
+        end = "gradalog.tape.close" if self._on_stack else "gradalog.tape.release"
+        for tape in reversed(self._tapes):
+            self.builder.call(end, VOID, tape)
 
-    def _end_tapes_on_unwinding(self, *roles: str) -> None:
-        """An exception that leaves one of these derivatives of the root releases the tapes."""
-        builder, context = self.builder, self.context
-        if not (self._endings and context.may_unwind and context.personality):
+    def _end_tapes_on_unwinding(self) -> None:
+        """An exception that leaves a derivative of the root releases the tapes."""
+        builder, context, root = self.builder, self.context, self.context.root
+        may_unwind = "nounwind" not in builder.module.attributes(root.suffix)
+        personality = PERSONALITY.search(root.suffix)
+        if not (self._tapes and may_unwind and personality):
             return
-        callees = {context.name_of(context.root.name, role) for role in roles}
+        callees = {context.name_of(root.name, role) for role in _RUNNING_ROLES}
         current, pad = builder.block, builder.new_block("unwinding")
         for block in builder.function.blocks:
             block.instructions = [
@@ -172,122 +170,107 @@ class EntryWriter:
             ]
         builder.block = pad
         exception = builder.add(Instruction("landingpad", Struct((PTR, I32)), suffix=" cleanup"))
-        for end in reversed(self._endings):
-            end()
+        self._end_tapes()
         builder.emit("resume", VOID, exception)
-        builder.function.suffix += f" {context.personality}"
+        builder.function.suffix += f" {personality[0]}"
         builder.block = current
 
     def _open_tables(self) -> None:
         """They have a tape of their own, since a loop that is redone rewinds the other."""
-        builder, context, half = self.builder, self.context, self.entry.half
-        is_sparse = context.plan.uses_sparse_shadows and half != "forward"
-        takes_notes = context.overlaps.in_use and half != "reverse"
-        notes_files = context.plan.checks_file and half != "reverse"
-        needs_tape = is_sparse or takes_notes or notes_files
-        tape = self._start_tape(self._on_stack) if needs_tape else NULL
-        forget_hits(context, builder)
-        if notes_files:
-            open_files(context, builder, tape)
+        builder, context, plan = self.builder, self.context, self.context.plan
+        is_sparse = plan.uses_sparse_shadows and self.entry.half != "forward"
+        is_checked = self.entry.half != "reverse"
+        needs_tape = is_sparse or (is_checked and (plan.notes or plan.checks_file))
+        tape = self._start_tape() if needs_tape else NULL
         if is_sparse:
             builder.call("gradalog.sparse.open", VOID, context.statics.sparse_table(builder), tape)
         pointers = dict(zip(self.own.parameters, self.arguments, strict=True))
-        for name in filter(pointers.get, context.plan.may_meet_global):
-            stop_in_named_global(context, builder, pointers[name], None)
-        if takes_notes:
-            shadowed = {
-                name: (pointer, self._lanes("shadow", index)[0])
-                for index, (name, pointer) in enumerate(pointers.items())
-                if ("shadow", index) in self.given
-            }
-            context.overlaps.open(builder, tape, shadowed, context.place())
+        for name in filter(pointers.get, plan.may_meet_global):
+            self.overlaps.stop_in_named_global(pointers[name], None)
+        open_checks(context, builder, tape)
+        if is_checked and plan.notes:
+            starts = [self.own.parameters.index(name) for name in plan.notes_start]
+            shadows = {self.arguments[i]: self._lanes("shadow", i)[0] for i in starts}
+            self.overlaps.open(tape, shadows)
 
-    def _take_result(self, values: list[Value], tangents: list[Value]) -> Value | None:
-        """Takes the result and its shadows off `values`, and stores what the caller asks for."""
+    def _take_result(self, values: list[Value]) -> Value | None:
+        """Takes the result, its shadows and its tangents off `values`, and stores what the caller
+        asks for."""
         builder, type_ = self.builder, self.context.root.result
-        result = values.pop(0) if type_ != VOID else None
-        pieces = {part: values.pop(0) for part in self.own.result_shadows}
-        pieces |= {at: t for (at, _), t in zip(self.own.result_actives, tangents, strict=False)}
-        if result and (place := self.given.get(("result", -1))):
+        if type_ == VOID:
+            return None
+        result, offsets = values.pop(0), list(self.own.result_shadows)
+        if self.context.mode == "forward":
+            offsets += [offset for offset, _ in self.own.result_actives]
+        pieces = {offset: values.pop(0) for offset in offsets}
+        for _, place in self._places("result"):
             builder.store(result, place)
-        if result and ("result_shadow", -1) in self.given:
-            lanes = {offset: self.width.split(builder, each) for offset, each in pieces.items()}
-            for lane, place in enumerate(self._places("result_shadow")):
-                own = {offset: each[lane] for offset, each in lanes.items()}
-                unshadowed = type_ == PTR and not pieces
-                builder.store(result if unshadowed else builder.assemble(type_, own), place)
+        for lane, (_, place) in enumerate(self._places("result_shadow")):
+            own = {at: self.width.split(builder, each)[lane] for at, each in pieces.items()}
+            unshadowed = type_ == PTR and not pieces
+            builder.store(result if unshadowed else builder.assemble(type_, own), place)
         return result
 
     def _add_adjoints(self, adjoints: list[Value]) -> None:
         builder = self.builder
         for (index, offset, type_), adjoint in zip(self.own.actives, adjoints, strict=True):
-            if ("adjoint", index) in self.given:
-                lanes = self.width.split(builder, adjoint)
-                for start, lane in zip(self._places("adjoint", index), lanes, strict=True):
-                    place = builder.offset(start, offset)
-                    builder.store(add(builder, builder.load(type_, place, 1), lane), place, 1)
+            lanes = self.width.split(builder, adjoint)
+            for (_, start), lane in zip(self._places("adjoint", index), lanes, strict=False):
+                place = builder.offset(start, offset)
+                builder.store(add(builder, builder.load(type_, place, 1), lane), place, 1)
 
     def write(self) -> None:
-        builder, context, half = self.builder, self.context, self.entry.half
-        context.statics.reset(builder)
+        self.context.statics.reset(self.builder)
         self._open_tables()
-        result = None
-        if half == "reverse":
-            self._reverse()
-        else:
-            whole = self._tangent if context.mode == "forward" else self._gradient
-            result = self._record() if half == "forward" else whole()
-            if context.overlaps.in_use:
-                context.overlaps.check(builder)
-        for end in reversed(self._endings):
-            end()
-        builder.ret(result)
-        restore_invokes(builder)
+        result = (self._reverse if self.entry.half == "reverse" else self._run)()
+        self._end_tapes()
+        self.builder.ret(result)
+        restore_invokes(self.builder)
 
-    def _tangent(self) -> Value | None:
-        own, tape = self.own, self._own_tape()
-        given = [self._derivative("shadow", *each) for each in own.actives]
-        arguments = [*self.arguments, *self._shadows(own.shadows), *given, *[tape] * (tape != NULL)]
-        if self.context.plan.speculates:
-            values = call_speculatively(self.context, self.builder, arguments)
+    def _run(self) -> Value | None:
+        """The whole derivative, or its forward half."""
+        own, plan, is_half = self.own, self.context.plan, self.entry.half == "forward"
+        tape = self._start_tape() if plan.uses_tape or is_half else NULL
+        if plan.mode == "forward":
+            values = self._tangent([tape] * plan.uses_tape)
         else:
-            values = self._call(GUARDED, [*own.primal_results, *own.result_active_types], arguments)
-        self._end_tapes_on_unwinding(GUARDED, UNGUARDED)
-        return self._take_result(values, values[len(own.primal_results) :])
-
-    def _gradient(self) -> Value | None:
-        own, tape = self.own, self._own_tape()
-        arguments = [*self.arguments, *self._shadows(own.shadows), tape, *self._seeds()]
-        values = self._call("gradient", [*own.primal_results, *own.active_types], arguments)
-        self._end_tapes_on_unwinding("gradient")
-        result = self._take_result(values, [])
-        self._add_adjoints(values)
+            arguments = [*self.arguments, *starmap(self._shadow, own.shadows), tape]
+            role, seeds = ("record", []) if is_half else ("gradient", self._seeds())
+            values = self._call(role, *arguments, *seeds)
+        self._end_tapes_on_unwinding()
+        result = self._take_result(values)
+        if is_half:
+            result = self._handle(self._tapes.pop(), *values)  # the reverse half ends that tape
+        elif plan.mode != "forward":
+            self._add_adjoints(values)
+        if plan.notes:
+            self.overlaps.check()
         return result
 
-    def _record(self) -> Value:
-        builder, own = self.builder, self.own
-        tape = self._start_tape(on_stack=False)
-        arguments = [*self.arguments, *self._shadows(own.shadows), tape]
-        values = self._call("record", [*own.primal_results, *[PTR] * own.framed], arguments)
-        self._end_tapes_on_unwinding("record")
-        self._endings.pop()  # the reverse half does that
-        self._take_result(values, [])
-        thread = self.context.statics.thread(builder)
+    def _tangent(self, tape: list[Value]) -> list[Value]:
+        tangents = [self._derivative("shadow", *each) for each in self.own.actives]
+        arguments = [*self.arguments, *starmap(self._shadow, self.own.shadows), *tangents, *tape]
+        if self.context.plan.speculates:
+            return call_speculatively(self.context, self.builder, arguments)
+        return self._call(GUARDED, *arguments)
+
+    def _handle(self, tape: Value, frame: Value = NULL) -> Value:
+        builder, thread = self.builder, self.context.statics.thread(self.builder)
         handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
-        builder.store(builder.pack([tape, *(values or [NULL]), thread]), handle)
+        builder.store(builder.pack([tape, frame, thread]), handle)
         return handle
 
     def _reverse(self) -> None:
         builder, own = self.builder, self.own
-        tape, frame, thread = builder.unpack(builder.load(self._HANDLE, self.given["tape", -1]))
+        tape, frame, thread = builder.unpack(builder.load(self._HANDLE, self._lanes("tape")[0]))
         if (current := self.context.statics.thread(builder)) != NULL:
             moved = builder.compare("ne", thread, current)
-            self.context.stop_if(builder, None, moved, "other_thread")
+            self.context.stop_if(builder, None, "other_thread", moved)
         arguments = [
             *[frame] * own.framed,
             *(self.arguments[index] for index in own.passed_back),
-            *self._shadows(own.shadows_passed_back),
+            *starmap(self._shadow, own.shadows_passed_back),
             *self._seeds(),
         ]
-        self._add_adjoints(self._call("reverse", own.active_types, arguments))
-        runtime.release_tape(builder, tape)
+        self._add_adjoints(self._call("reverse", *arguments))
+        self._tapes.append(tape)

@@ -8,13 +8,13 @@ from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula
-from gradalog.ir.types import I32, PTR, Float, Type, mangled
+from gradalog.ir.types import I32, PTR, Float, mangled
 from gradalog.ir.values import Global, Value
 
 PURE = "memory(none) nounwind willreturn"
 
-Complex = tuple[Value, Value]
-Lookup = Callable[[Variable], Value]
+Scalars = list[Value]
+"""One for a real number, and two for a complex one."""
 
 _OPCODES = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 _PREDICATES = {"==": "oeq", "!=": "une", "<": "olt", "<=": "ole", ">": "ogt", ">=": "oge"}
@@ -22,116 +22,96 @@ _PRECISIONS = {"half": "float", "bfloat": "float", "float": "float", "double": "
 
 
 @dataclass(frozen=True)
-class _Scope:
-    lookup: Lookup
+class FormulaWriter:
+    builder: Builder
+    plan: Plan
+    type: Float
+    lookup: Callable[[Variable], Value]
     chosen: Value | None = None
     """Inside the arms of choices: whether all of those arms are the chosen ones."""
 
-
-class FormulaWriter:
-    def __init__(self, builder: Builder, plan: Plan, type_: Type) -> None:
-        assert isinstance(type_, Float)
-        self.builder, self.plan, self.type = builder, plan, type_
-
-    def part(self, formula: Formula, part: str, lookup: Lookup) -> Value:
+    def part(self, formula: Formula, part: str) -> Value:
         """The "real", "imaginary" or "negated_imaginary" part of a formula's value."""
-        value = self._write(formula, _Scope(lookup))
+        value = self._write(formula)
         if part == "real":
-            return value[0] if isinstance(value, tuple) else value
+            return value[0]
         imaginary = self._complex(value)[1]
-        return imaginary if part == "imaginary" else self._negate(imaginary)
+        return imaginary if part == "imaginary" else self.builder.emit("fneg", self.type, imaginary)
 
     def _number(self, number: float) -> Value:
         return self.builder.real(number, self.type)
 
-    def _complex(self, value: Value | Complex) -> Complex:
-        return value if isinstance(value, tuple) else (value, self._number(0))
+    def _complex(self, value: Scalars) -> Scalars:
+        return value if len(value) == 2 else [*value, self._number(0)]
 
-    def _negate(self, value: Value) -> Value:
-        return self.builder.emit("fneg", self.type, value)
+    def _alike(self, first: Scalars, second: Scalars) -> tuple[Scalars, Scalars]:
+        if len(first) == len(second):
+            return first, second
+        return self._complex(first), self._complex(second)
 
     def _apply(self, operator: str, left: Value, right: Value) -> Value:
         return self.builder.binary(_OPCODES[operator], left, right, "contract")
 
-    def _scalars(self, operands: Sequence[Formula], scope: _Scope) -> list[Value]:
-        values = (self._write(operand, scope) for operand in operands)
-        return [each for v in values for each in (v if isinstance(v, tuple) else (v,))]
-
-    def _quietened(self, value: Value, scope: _Scope) -> Value:
+    def _quietened(self, value: Value) -> Value:
         """Both arms of a choice are computed. In the one that is not chosen, products, quotients
         and calls get a quiet NaN, which raises no exception and sets no errno. It is added, since
         LLVM would move a select past the operation."""
-        if scope.chosen is None:
+        if self.chosen is None:
             return value
-        blank = self.builder.select(scope.chosen, self._number(0), self._number(math.nan))
+        blank = self.builder.select(self.chosen, self._number(0), self._number(math.nan))
         return self._call_function("copysign", [self._apply("+", value, blank), value])
 
-    def _write(self, formula: Formula, scope: _Scope) -> Value | Complex:
+    def _scalars(self, operands: Sequence[Formula]) -> Scalars:
+        return [each for operand in operands for each in self._write(operand)]
+
+    def _write(self, formula: Formula) -> Scalars:
         match formula:
             case Number(number):
-                return self._number(number)
+                return [self._number(number)]
             case Variable():
-                return self.builder.convert(scope.lookup(formula), self.type)
+                return [self.builder.convert(self.lookup(formula), self.type)]
             case Call(name, operands):
                 # To convert a NaN to an integer is an invalid operation.
-                converts = name in self.plan.integer_argument
-                inner = replace(scope, chosen=None) if converts else scope
-                return self._call(name, self._scalars(operands, inner), scope)
+                inner = replace(self, chosen=None) if name in self.plan.integer_argument else self
+                return self._call(name, inner._scalars(operands))
             case Operation("negate", operands):
-                parts = [self._negate(each) for each in self._scalars(operands, scope)]
-                return parts[0] if len(parts) == 1 else (parts[0], parts[1])
+                return [self.builder.emit("fneg", self.type, x) for x in self._scalars(operands)]
             case Operation(operator, operands) if operator in _PREDICATES:
-                return self._choose(_PREDICATES[operator], operands, scope)
-        first, second = (self._write(operand, scope) for operand in formula.operands)
-        if isinstance(first, tuple) or isinstance(second, tuple):
-            left, right = self._complex(first), self._complex(second)
-            return self._apply_complex(formula.operator, left, right, scope)
-        if formula.operator in "+-":
-            return self._apply(formula.operator, first, second)
-        if isinstance(formula.operands[1], Number):
-            return self._apply(formula.operator, self._quietened(first, scope), second)
-        return self._apply(formula.operator, first, self._quietened(second, scope))
-
-    def _choose(
-        self, predicate: str, operands: Sequence[Formula], scope: _Scope
-    ) -> Value | Complex:
-        builder = self.builder
-        holds = builder.compare(predicate, *self._scalars(operands[:2], scope))
-        sides = [holds, builder.binary("xor", holds, 1)]
-        if scope.chosen is not None:
-            sides = [builder.binary("and", scope.chosen, side) for side in sides]
-        first, second = (
-            self._write(arm, replace(scope, chosen=side))
-            for arm, side in zip(operands[2:], sides, strict=True)
-        )
-        if isinstance(first, tuple) or isinstance(second, tuple):
-            (a, b), (c, d) = self._complex(first), self._complex(second)
-            return builder.select(holds, a, c), builder.select(holds, b, d)
-        return builder.select(holds, first, second)
-
-    def _apply_complex(
-        self, operator: str, left: Complex, right: Complex, scope: _Scope
-    ) -> Value | Complex:
-        if operator == "/":
-            return self._call("complex_quotient", [*left, *right], scope)
-        (a, b), (c, d), apply = left, right, self._apply
+                return self._choose(_PREDICATES[operator], operands)
+        operator, (left, right) = formula.operator, self._alike(*map(self._write, formula.operands))
         if operator in "+-":
-            return apply(operator, a, c), apply(operator, b, d)
-        c, d = (self._quietened(each, scope) for each in right)
-        return (
-            apply("-", apply("*", a, c), apply("*", b, d)),
-            apply("+", apply("*", a, d), apply("*", b, c)),
-        )
+            return [self._apply(operator, *pair) for pair in zip(left, right, strict=True)]
+        if len(left) == 2 and operator == "/":
+            return self._call("complex_quotient", [*left, *right])
+        if len(left) == 2:
+            return self._complex_product(*left, *map(self._quietened, right))
+        if isinstance(formula.operands[1], Number):
+            return [self._apply(operator, self._quietened(*left), *right)]
+        return [self._apply(operator, left[0], self._quietened(*right))]
 
-    def _call(self, name: str, arguments: list[Value], scope: _Scope) -> Value | Complex:
+    def _choose(self, predicate: str, operands: Sequence[Formula]) -> Scalars:
+        builder = self.builder
+        holds = builder.compare(predicate, *self._scalars(operands[:2]))
+        sides = [holds, builder.binary("xor", holds, 1)]
+        if self.chosen is not None:
+            sides = [builder.binary("and", self.chosen, side) for side in sides]
+        arms = zip(operands[2:], sides, strict=True)
+        first, second = self._alike(*(replace(self, chosen=side)._write(arm) for arm, side in arms))
+        return [builder.select(holds, *pair) for pair in zip(first, second, strict=True)]
+
+    def _complex_product(self, a: Value, b: Value, c: Value, d: Value) -> Scalars:
+        real = self._apply("-", self._apply("*", a, c), self._apply("*", b, d))
+        return [real, self._apply("+", self._apply("*", a, d), self._apply("*", b, c))]
+
+    def _call(self, name: str, arguments: Scalars) -> Scalars:
         if name == "complex":
-            return arguments[0], arguments[1]
+            return arguments[:2]
         if macro := self.plan.formula_macro.get(name):
-            inner = replace(scope, lookup=lambda variable: arguments[variable.index])
-            return self._write(parse_formula(macro), inner)
+            inner = replace(self, lookup=lambda variable: arguments[variable.index])
+            return inner._write(parse_formula(macro))
         whole = self.plan.integer_argument[name]
-        quiet = [x if i in whole else self._quietened(x, scope) for i, x in enumerate(arguments)]
-        return self._call_function(name, quiet)
+        quiet = [x if i in whole else self._quietened(x) for i, x in enumerate(arguments)]
+        return [self._call_function(name, quiet)]
 
     def _call_function(self, name: str, arguments: list[Value]) -> Value:
         builder, type_ = self.builder, self.type

@@ -29,20 +29,11 @@ class LoopEdges(NamedTuple):
     latch: Name
 
 
-class Counter(NamedTuple):
-    phi: Name
-    ahead: int
-    predicate: Word
-    bound: Name
-    step: int
-
-
 class LoopPlan(Relations):
     located: dict[Name, Location]
     loop: dict[Name, LoopEdges]
-    counted: dict[Name, Counter]
+    counted: dict[Name, tuple[Name, int, Word, Name, int]]
     induction: dict[Name, tuple[Name, Name, Name]]
-    nest_member: Set[tuple[Name, Name]]
     hoisted_check: Table[Name, Name]
     hoisted_condition: Table[Name, tuple[Name, int]]
     hoisted_over: Table[Name, Name]
@@ -176,6 +167,11 @@ class Plan(LoopPlan):
 
     # Custom rules
     custom_call: Table[Name, tuple[Word, Name]]
+    misfit: Set[tuple[Name, Word, Name, Word, str]]
+    must_take: Table[tuple[Name, Word], tuple[Index, str]]
+    paired: Set[tuple[Name, Index]]
+    result_start: dict[Name, Index]
+    rule_tape: Table[Name, tuple[Index, str]]
     checks_shadow: Table[tuple[Name, Index], Word]
     checks_range: Table[Name, Index]
     must_differ: Set[tuple[Name, Name, int, Name, int]]

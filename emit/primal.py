@@ -4,24 +4,21 @@ forward sweep of reverse mode both build on this."""
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
+from gradalog.emit.arithmetic import lane_condition
+from gradalog.emit.checks import checked
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.counting import Counting, ValueOf
-from gradalog.emit.hidden_flows import check_file, check_hit, note_hit, pinned_pointers
-from gradalog.emit.products import lane_condition
-from gradalog.emit.shadows.block_calls import record_block, tangent_of_block
+from gradalog.emit.loops import Counting, ValueOf
+from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.heap import Heap
+from gradalog.emit.shadows.memory import Side, alignment_at, store_beside_seed
 from gradalog.emit.shadows.overlap import Notes
-from gradalog.emit.shadows.pointers import Pointers, alignment_at
+from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I1, I64, PTR, VOID, Struct, Type
-from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
-
-Carried = dict[tuple[str, int | None], Value]
-"""Values by their names, under the part None, and their shadows."""
+from gradalog.ir.types import I64, PTR, VOID, Struct, Type
+from gradalog.ir.values import NULL, Local, Value, spell, zero
 
 
 class Primal(Pointers):
@@ -98,13 +95,6 @@ class Primal(Pointers):
             return NULL
         return self.builder.piece(value, part, PTR)
 
-    def carried(self, values: Carried) -> Carried:
-        """With each value that stands under a part replaced by that part's shadow."""
-        return {
-            (name, at): v if at is None else self.shadow_as(self.width.shadow_type(name, at), v, at)
-            for (name, at), v in values.items()
-        }
-
     def _shifted_shadow(self, name: str, shifted: Value, source: Value) -> Value:
         builder = self.builder
         start, end = (builder.reinterpret(each, I64) for each in (source, shifted))
@@ -115,9 +105,8 @@ class Primal(Pointers):
 
         return self.width.moved(builder, name, self.address(source), move)
 
-    def _derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
+    def derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
         builder, plan, operands = self.builder, self.plan, instruction.operands
-        operand = partial(self.counting.operand, instruction)
         type_ = self.width.shadow_type(name, part)
         if instruction.opcode == "phi":
             return self.twin_phi(instruction, type_, lambda v: self.shadow_as(type_, v, part))
@@ -125,22 +114,15 @@ class Primal(Pointers):
             condition = lane_condition(builder, operands[0], instruction.type, part)
             arms = [self.shadow_as(type_, arm, part) for arm in operands[1:]]
             return builder.select(condition, *arms)
-        if instruction.opcode == "load":
-            return self.load_shadow(name, instruction, part)
         if home := plan.shadow_home.get(name):
             return self.heap.allocate_shadow(name, instruction, home)
-        if name in plan.shadow_repeats:
-            return self.repeat_on_shadow(name, instruction)
-        if source := plan.shadow_shifts.get(name):
-            return self._shifted_shadow(name, instruction.value, operand(source))
-        if (name, part) in plan.shadow_passes:
-            source, source_part = plan.shadow_passes[name, part]
-            return self.shadow_as(type_, operand(source), source_part)
-        return None
+        if (source := plan.shadow_shifts.get(name)) and name not in plan.shadow_repeats:
+            return self._shifted_shadow(name, instruction.value, self.counting.named(source))
+        return super().derive_shadow(name, instruction, part)
 
     def _derive_shadows(self, name: str, instruction: Instruction) -> None:
         for part in self.plan.has_shadow[name] if instruction.name else ():
-            if shadow := self._derive_shadow(name, instruction, part):
+            if shadow := self.derive_shadow(name, instruction, part):
                 self.shadows[name, part] = shadow
 
     # Instructions
@@ -150,48 +132,35 @@ class Primal(Pointers):
         builder, (value, address) = self.builder, store.operands
         parts = []
         for at in self.plan.pointer_store[name]:
-            if (name, at) in self.plan.sorted_store:
-                self.store_sorted(name, store, at)
-            else:
-                parts.append((at, self.width.split(builder, self.shadow(value, at))))
+            lanes = self.width.split(builder, self.shadow(value, at))
+            if (name, at) not in self.plan.sorted_store:
+                parts.append((at, lanes))
+                continue
+            for (holder, present), pointer in zip(self.sides(address), lanes, strict=True):
+                place = Side(builder.offset(holder, at), present)
+                if (at, 0) in self.plan.expects_high_address[name]:
+                    self.expect_high_address(store, pointer, place)
+                store_beside_seed(self.context, builder, store, pointer, place)
         for at in self.plan.mirrored_store[name]:
             number = builder.extract(value, *builder.layout.leaf_at(value.type, at).path)
             parts.append((at, [number] * self.width.count))
         for at, lanes in parts:
             holders = self.width.split(builder, self.address(address))
             for holder, scalar in zip(holders, lanes, strict=True):
-                builder.store(scalar, builder.offset(holder, at), alignment_at(store, at))
-
-    def _stop(self, name: str, instruction: Instruction, why: str) -> None:
-        builder = self.builder
-        if check := {"same_file": check_file, "remembered_result": check_hit}.get(why):
-            return check(self.context, builder, name, instruction)
-        if why != "no_shadow":
-            return self.context.stop_if(builder, instruction, integer(1, I1), why)
-        address = instruction.operands[instruction.opcode == "store"]
-        for lane in self.width.split(builder, self.address(address)):
-            self.context.stop_if(builder, instruction, builder.compare("eq", lane, address), why)
+                builder.store(scalar, builder.offset(holder, at), alignment_at(store.alignment, at))
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
-        builder, plan = self.builder, self.plan
-        self.notes.before(name, instruction)
-        for why in plan.stops[name]:
-            self._stop(name, instruction, why)
-        for offset, size in plan.checks_store[name]:
-            address = builder.reinterpret(builder.offset(instruction.operands[1], offset), I64)
-            astray = builder.compare("ne", builder.binary("and", address, size - 1), 0)
-            self.context.stop_if(builder, instruction, astray, "unaligned_float")
-        if instruction.opcode == "store":
-            self._store_pointers(name, instruction)
-        elif name in plan.shadow_block:
-            (record_block if self.heap.reversing else tangent_of_block)(self, name, instruction)
-        with pinned_pointers(self, name, instruction):
+        self.notes.before(name)
+        with checked(self, name, instruction):
+            if instruction.opcode == "store":
+                self._store_pointers(name, instruction)
+            elif name in self.plan.shadow_block:
+                shadow_block(self, name, instruction, forwards=True)
             if not self.heap.run(name, instruction):
                 self._add(instruction)
         self._derive_shadows(name, instruction)
         self.notes.after(name, instruction)
-        note_hit(self.context, self.builder, name, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""
@@ -205,8 +174,7 @@ class Primal(Pointers):
         self.builder.add(instruction)
 
     def differentiated_callee(self, name: str) -> Interface | None:
-        callee = self.plan.direct_call.get(name)
-        if callee is None or callee not in self.plan.differentiated:
+        if (callee := self.plan.direct_call.get(name, "")) not in self.plan.differentiated:
             return None
         return Interface(self.context, self.context.module.function(spell(callee)))
 

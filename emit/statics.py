@@ -4,7 +4,7 @@ from itertools import product
 
 from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Block, Instruction
+from gradalog.ir.code import Block
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import global_at, global_name
 from gradalog.ir.types import I64, PTR, Array, Type
@@ -23,30 +23,27 @@ def _address(builder: Builder, name: str) -> Value:
 class Statics:
     def __init__(self, module: Module, plan: Plan, lanes: int) -> None:
         self._module, self._plan, self._lanes = module, plan, lanes
-        self.shadowed = [x for x in module.variables if global_name(x) in plan.shadow_global]
-        self._shadows = {
-            name: [self._add_shadow(name) for _ in range(lanes)] for name in self.shadowed
+        shadowed = (name for name in module.variables if global_name(name) in plan.shadow_global)
+        self._shadowed = {
+            each.name: (each.type, each.alignment or module.layout.alignment(each.type))
+            for each in map(module.variable, shadowed)
         }
-        self._tables: dict[str, str] = {}
+        self._names: dict[str, str] = {}
 
-    def _add(self, stem: str, type_: Type, alignment: int) -> str:
-        name = self._module.fresh_name(spell(_PREFIX + stem))
+    def _variable(self, builder: Builder, stem: str, type_: Type, alignment: int) -> Value:
+        """It has the type that its last use asks for."""
+        name = self._names.setdefault(stem, self._module.fresh_name(spell(_PREFIX + stem)))
         self._module.variables[name] = (
             f"@{name} = internal thread_local global {type_} zeroinitializer, align {alignment}"
         )
-        return name
-
-    def _add_shadow(self, name: str) -> str:
-        variable = self._module.variable(name)
-        alignment = variable.alignment or self._module.layout.alignment(variable.type)
-        return self._add(f"{symbol(name)}.shadow", variable.type, alignment)
+        return _address(builder, name)
 
     def shadow(self, builder: Builder, name: str, lane: int) -> Value:
-        return _address(builder, self._shadows[name][lane])
+        return self._variable(builder, f"{symbol(name)}.shadow.{lane}", *self._shadowed[name])
 
     def reset(self, builder: Builder) -> None:
         """A global's shadow carries nothing from one call to the next."""
-        for name, lane in product(self.shadowed, range(self._lanes)):
+        for name, lane in product(self._shadowed, range(self._lanes)):
             shadow = self.shadow(builder, name, lane)
             builder.fill_zero(shadow, integer(self._size(name)))
             for at, target in self._plan.shadow_initial_pointer[global_name(name)]:
@@ -70,12 +67,10 @@ class Statics:
     def thread(self, builder: Builder) -> Value:
         """An address that tells whose shadows are in use, if the tape may point into them."""
         is_bound = self._plan.bound_to_thread
-        return self.shadow(builder, self.shadowed[0], 0) if is_bound else NULL
+        return self.shadow(builder, min(self._shadowed), 0) if is_bound else NULL
 
     def table(self, builder: Builder, stem: str, words: int) -> Value:
-        if stem not in self._tables:
-            self._tables[stem] = self._add(stem, Array(words, I64), 8)
-        return _address(builder, self._tables[stem])
+        return self._variable(builder, stem, Array(words, I64), 8)
 
     def sparse_table(self, builder: Builder) -> Value:
         """Where the pointer to the current table of sparse shadows is."""
@@ -83,26 +78,17 @@ class Statics:
 
 
 def _move_to_heap(module: Module, function: str, moved: dict[str, tuple[int, int]]) -> None:
+    """The function finds each of these blocks once, as it starts."""
     builder = Builder(module, module.function(function))
-    blocks: dict[Value, Value] = {}
-    entry, start = builder.block, list[Instruction]()
-
-    def visit(call: Instruction) -> Value | bool:
-        slot = call.operands[0] if call.callee_name == _ADDRESS else NULL
-        if not isinstance(slot, Global) or slot.name not in moved:
-            return False
-        if slot not in blocks:
-            current, builder.block = builder.block, Block(entry.name, start)
-            size, alignment = map(integer, moved[slot.name])
-            place = _address(builder, slot.name)
-            blocks[slot] = builder.call("gradalog.thread.block", PTR, place, size, alignment)
-            builder.block = current
-        return blocks[slot]
-
-    builder.rewrite(visit)
+    entry, blocks = builder.block, dict[Value, Value]()
+    builder.block = start = Block(entry.name)
+    for name, extent in moved.items():
+        arguments = _address(builder, name), *map(integer, extent)
+        blocks[Global(PTR, name)] = builder.call("gradalog.thread.block", PTR, *arguments)
+    builder.rewrite(lambda i: i.callee_name == _ADDRESS and blocks.get(i.operands[0], False))
     variables = [i for i in entry.instructions if i.opcode == "alloca" and not i.operands]
     others = [i for i in entry.instructions if i not in variables]
-    entry.instructions = [*variables, *start, *others]
+    entry.instructions = [*variables, *start.instructions, *others]
 
 
 def move_large_statics(module: Module) -> None:
@@ -115,5 +101,5 @@ def move_large_statics(module: Module) -> None:
             moved[name] = sizes[name], max(module.variable(name).alignment or 0, 16)
             module.variables[name] = f"@{name} = internal thread_local global {NULL}"
     for function in filter(module.has_body, list(module.functions)) if moved else ():
-        if not moved.keys().isdisjoint(references(module.text(function))):
-            _move_to_heap(module, function, moved)
+        if used := sorted(moved.keys() & references(module.text(function))):
+            _move_to_heap(module, function, {name: moved[name] for name in used})

@@ -66,6 +66,53 @@ def test_a_custom_rule_that_does_not_fit_is_refused(build):
     assert not Path("case").exists()
 
 
+def test_each_misfit_says_what_the_function_must_do(build):
+    text = """typedef struct { double a, b; } two;
+        typedef struct { double a, b, c; } three;
+        #define RULE(f) void *__enzyme_register_gradient_##f[3] = {f, f##_go, f##_back}
+        double a(double x), a_go(double x), a_back(double x, double seed, int tape);
+        double b(double x), b_back(double x, double seed); float b_go(double x);
+        double c(double x), c_go(double x); two c_back(double x, double seed);
+        two d(double x), d_go(double x); double d_back(double x);
+        double e(double x), e_go(double x);
+        double e_back(double x, double seed, three tape) { return tape.a; }
+        double f(double *x); void f_back(double *x, double *dx, double seed) {}
+        double f_go(three x, double *dx) { return x.a; }
+        RULE(a); RULE(b); RULE(c); RULE(d); RULE(e); RULE(f);
+        double first(double x) { return d(x).a; }
+        double held(double x) { return f(&x); }
+        int main(void) {
+          __enzyme_autodiff(a, 1.0), __enzyme_autodiff(b, 1.0), __enzyme_autodiff(c, 1.0);
+          __enzyme_autodiff(first, 1.0), __enzyme_autodiff(e, 1.0), __enzyme_autodiff(held, 1.0);
+        }"""
+    build(text).refused(
+        "`a_go` does not fit .* must return first the tape",
+        "`b_go` does not fit .* must return the function's own result, double",
+        "`c_back` does not fit .* must return the adjoints of the float parameters",
+        "`d_back` does not fit .* must belong to a function that passes no derivative inside",
+        "`e_back` does not fit .* must take its tape as a pointer or as scalars",
+        "`f_go` does not fit .* must take a pointer wherever the function does",
+    )
+
+
+def test_a_shadow_allocator_that_does_not_fit_is_refused(build):
+    text = """double *take(long size), *make(int size);
+        void give(double *block), erase(double *block);
+        double *(*kept)(int) = make;
+        static double cube(double x, int n) {
+          double *block = take(8 * n), sum = 0;
+          for (int i = 0; i < n; i++) block[i] = i ? block[i - 1] * x : x;
+          for (int i = 0; i < n; i++) sum += block[i];
+          return give(block), sum;
+        }
+        int main(int n, char **words) { return erase(0), __enzyme_autodiff(cube, 2.0, n); }"""
+    rules = 'allocator("take", 0, "give"). shadow_allocator("take", "make", "erase").'
+    build(text, "--rules", write("pool.dl", rules)).refused(
+        "`make` does not fit as the shadow rule of `take`",
+        r"it must take \(i64\) and return a pointer",
+    )
+
+
 @pytest.mark.parametrize("name", ["MPI_Bcast", "GOMP_parallel"])
 def test_a_parallel_call_is_refused_with_its_call_chain(build, name):
     text = f"""void {name}(void *);

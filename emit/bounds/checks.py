@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import cache, partial, reduce
 
 from gradalog.emit.bounds.loans import LEND, UNBOUNDED, Bounds, Lending
-from gradalog.emit.counting import Counting
-from gradalog.emit.nests import Nest, Span, distance
+from gradalog.emit.loops import Counting, Nest, Span, distance
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
@@ -173,7 +172,7 @@ class CheckedCopy:
         for name in self.plan.checks_before[header]:
             access = self.counting.instructions[name]
             for use, address, size in self._uses(name, access):
-                start, size = nest.stretch(name, address, size, most)
+                start, size = nest.covered(name, address, size, most)
                 size = builder.select(nest.runs(name), size, integer(0))
                 self._require(access, f"{use}s", start, size, self.bounds(nest.source(address)))
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from gradalog.emit import runtime
+from gradalog.emit.arithmetic import is_not_finite
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.nests import written_by
-from gradalog.emit.products import is_not_finite
+from gradalog.emit.loops import written_by
 from gradalog.emit.shadows.pointers import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -72,10 +72,10 @@ def note_write(pointers: Pointers, journal: Sequence[Value], write: Instruction)
     """Goes before a store, a copy or a fill of the caller's memory."""
     builder = pointers.builder
     address, size = written_by(builder, write)
-    runtime.note(builder, journal, address, size)
+    builder.call("gradalog.journal.note", VOID, *journal, address, size)
     for side in pointers.sides(address):
         if side.shadow != NULL:
-            runtime.note(builder, journal, side.shadow, size)
+            builder.call("gradalog.journal.note", VOID, *journal, side.shadow, size)
 
 
 def inspect_copy(pointers: Pointers, verdict: Verdict, copy: Instruction, kind: str) -> None:
@@ -117,8 +117,8 @@ def call_speculatively(context: Context, builder: Builder, arguments: list[Value
     with builder.when(builder.load(I1, again)):
         exceptions.restore()
         if journal:
-            runtime.take_back(builder, journal)
+            builder.call("gradalog.journal.take_back", VOID, journal[1])
         builder.store(builder.call(second, results, *arguments), outcome)
     if journal:
-        runtime.close_tape(builder, journal[0])
+        builder.call("gradalog.tape.close", VOID, journal[0])
     return builder.unpack(builder.load(results, outcome))

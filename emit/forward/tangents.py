@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from gradalog.emit.arithmetic import Term, add, lane_condition, signed_like, terms
 from gradalog.emit.context import Context, Interface, Piece
-from gradalog.emit.counting import Counting, ValueOf, itself
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.forward import speculation
 from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Verdict
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
+from gradalog.emit.loops import Counting, ValueOf, itself
 from gradalog.emit.primal import Primal
-from gradalog.emit.products import Term, add, lane_condition, signed_like, terms
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import I1, I32, PTR, VOID, Type
@@ -108,7 +108,7 @@ class _Tangents:
 
     def _compute(self, name: str, instruction: Instruction) -> None:
         builder, plan, operands = self.builder, self.plan, instruction.operands
-        operand, tangents = partial(self.counting.operand, instruction), self.tangents
+        operand, tangents = self.counting.named, self.tangents
         for source, offset in plan.expects_no_derivative[name]:
             if tangent := tangents.get((source, offset)):
                 self.context.expect_zero(builder, instruction, tangent)

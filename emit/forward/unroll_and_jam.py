@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from gradalog.emit.arithmetic import Width
 from gradalog.emit.context import Context
-from gradalog.emit.counting import Counting
-from gradalog.emit.widths import Width
+from gradalog.emit.loops import Counting
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.flow import Loop
@@ -102,7 +102,7 @@ class _JammedLoop:
         builder = self.builder
         allowed = builder.compare("ne", groups, 0)
         for *bases, least in self.plan.groups_if_apart[self.name]:
-            one, other = (builder.reinterpret(self.counting.local(base), I64) for base in bases)
+            one, other = (builder.reinterpret(self.counting.named(base), I64) for base in bases)
             shifted = builder.binary("add", builder.binary("sub", one, other), least - 1)
             allowed = builder.binary("and", allowed, builder.compare("ugt", shifted, 2 * least - 2))
         return allowed

@@ -2,41 +2,64 @@
 
 from dataclasses import replace
 
+from gradalog.emit.arithmetic import add, lane_condition, signed_like, terms
+from gradalog.emit.checks import check_types
 from gradalog.emit.context import Interface
-from gradalog.emit.custom import CustomCall
-from gradalog.emit.products import lane_condition, signed_like, terms
-from gradalog.emit.reverse.adjoints import Adjoints
-from gradalog.emit.reverse.kept_bytes import expect_unchanged, put_back
-from gradalog.emit.reverse.primal_lookup import PrimalLookup
-from gradalog.emit.shadows.block_calls import reverse_block
-from gradalog.emit.shadows.words import expect_no_pointer, unless_pointer
+from gradalog.emit.reverse.custom import ReverseRule, put_back
+from gradalog.emit.reverse.frames import PrimalLookup
+from gradalog.emit.shadows.blocks import shadow_block
+from gradalog.emit.shadows.memory import unless_pointer
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I64, PTR, Struct
+from gradalog.ir.types import PTR, Struct, Type
 from gradalog.ir.values import Value, spell, zero
 
 
-def _origin(lookup: PrimalLookup, address: Value, start: str) -> Value:
-    """The value called `start`, from which steps and loops lead to `address`."""
-    while (name := lookup.names.value(address)) != start:
-        first = lookup.plan.induction[name][0] if name in lookup.plan.induction else None
-        operands = lookup.counting.instructions[name].operands
-        address = next(each for each in operands if first in (None, lookup.names.value(each)))
-    return address
+class Adjoints:
+    """Within a block they are sums in registers; between blocks they wait in variables."""
 
+    def __init__(self, lookup: PrimalLookup) -> None:
+        self.plan, self.builder, self.names = lookup.plan, lookup.builder, lookup.names
+        self._start, origin = self.builder.block, lookup.counting.origin
+        self._pending: dict[tuple[str, int], Value] = {}
+        self._variables: dict[tuple[str, int], Value] = {}
+        home = {each.name: block.name for block in origin.blocks for each in block.instructions}
+        self._travels = {
+            self.names.value(operand)
+            for block in origin.blocks
+            for each in block.instructions
+            for operand in each.operands
+            if each.opcode in ("phi", "ret") or home.get(operand.text[1:]) != block.name
+        }
 
-def _check_overrun(lookup: PrimalLookup, name: str, access: Instruction) -> None:
-    """Stops where an array has run over a scalar of another type."""
-    for start, distance, period, span in lookup.plan.must_not_reach[name]:
-        builder, address = lookup.builder, access.operands[-1]
-        place, origin = (
-            builder.reinterpret(lookup.sides(each)[0].shadow, I64)
-            for each in (address, _origin(lookup, address, start))
-        )
-        beyond = builder.binary("sub", place, builder.binary("add", origin, distance))
-        if period:
-            beyond = builder.binary("add", builder.binary("srem", beyond, period), period)
-            beyond = builder.binary("urem", beyond, period)
-        lookup.context.stop_if(builder, access, builder.compare("ult", beyond, span), "retyped")
+    def _variable(self, key: tuple[str, int], type_: Type) -> Value:
+        if key not in self._variables:
+            self._variables[key] = self.builder.variable(type_, "adjoint")
+            with self.builder.before_end_of(self._start):
+                self.builder.store(zero(type_), self._variables[key])
+        return self._variables[key]
+
+    def add(self, value: Value, offset: int, adjoint: Value) -> None:
+        key = self.names.value(value), offset
+        if any(at == offset for at, _ in self.plan.active[key[0]]):
+            self._pending[key] = add(self.builder, self._pending.get(key), adjoint)
+
+    def take(self, name: str, offset: int, type_: Type) -> Value | None:
+        """Gives the adjoint, or None for a known zero. It leaves zero for an earlier iteration."""
+        adjoint = self._pending.pop((name, offset), None)
+        if name not in self._travels:
+            return adjoint
+        variable = self._variable((name, offset), type_)
+        waiting = self.builder.load(type_, variable)
+        self.builder.store(zero(type_), variable)
+        return add(self.builder, adjoint, waiting)
+
+    def flush(self) -> None:
+        """To be called before control leaves the block."""
+        for key, adjoint in self._pending.items():
+            variable = self._variable(key, adjoint.type)
+            total = add(self.builder, self.builder.load(adjoint.type, variable), adjoint)
+            self.builder.store(total, variable)
+        self._pending.clear()
 
 
 class AdjointRules:
@@ -52,22 +75,15 @@ class AdjointRules:
         return {at: adjoint for at, adjoint in taken.items() if adjoint is not None}
 
     def instruction(self, name: str, instruction: Instruction) -> None:
-        _check_overrun(self.lookup, name, instruction)
-        callee = self.plan.direct_call.get(name)
-        for offset in self.plan.meets_no_pointer[name]:
-            for side in self.lookup.sides(instruction.operands[-1]):
-                expect_no_pointer(self.context, self.builder, instruction, side, offset)
-        if callee is not None and callee in self.plan.reversed:
+        check_types(self.lookup, name, instruction)
+        if (callee := self.plan.direct_call.get(name, "")) in self.plan.reversed:
             self._call(name, instruction, spell(callee))
         elif name in self.plan.custom_call:
-            adjoint, tape = self.take(name).get(0), self.frames.fetch("frame", name)
-            kept = put_back(self.frames, name)
-            expect_unchanged(self.context, self.frames, name, instruction)
-            custom = CustomCall(self.lookup, name, instruction)
-            for value, each in custom.reverse(adjoint, tape, kept):
-                self.adjoints.add(value, 0, each)
+            rule = ReverseRule(self.lookup, self.frames, name, "reverse")
+            for value, adjoint in rule.reverse(self.take(name).get(0)):
+                self.adjoints.add(value, 0, adjoint)
         elif name in self.plan.shadow_block:
-            reverse_block(self.lookup, name, instruction)
+            shadow_block(self.lookup, name, instruction, forwards=False)
         elif instruction.opcode == "store":
             self._store(name, instruction)
         elif instruction.opcode == "load":
@@ -128,12 +144,12 @@ class AdjointRules:
                 self.adjoints.add(operands[1], offset, builder.select(condition, adjoint, nothing))
                 self.adjoints.add(operands[2], offset, builder.select(condition, nothing, adjoint))
             for source, at in plan.passes[name, offset]:
-                self.adjoints.add(lookup.counting.operand(instruction, source), at, adjoint)
+                self.adjoints.add(lookup.counting.named(source), at, adjoint)
             for source in plan.passes_signed[name, offset]:
-                operand = lookup.counting.operand(instruction, source)
+                operand = lookup.counting.named(source)
                 sides = lookup.value(operand), lookup.value(instruction.value)
                 self.adjoints.add(operand, offset, signed_like(builder, adjoint, offset, *sides))
-        siblings = [lookup.counting.instructions[n].value for n in plan.sibling[name]]
+        siblings = map(lookup.counting.named, plan.sibling[name])
         for term in terms(name, instruction, plan, builder.layout, *siblings):
             if term.output.offset in taken:
                 product = term.times(builder, self.width, taken[term.output.offset], lookup.value)

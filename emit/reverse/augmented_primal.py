@@ -1,13 +1,10 @@
 """The forward sweep of reverse mode: the function itself, which fills its frames on the way."""
 
-from gradalog.emit import runtime
-from gradalog.emit.custom import CustomCall
-from gradalog.emit.hidden_flows import check_hit
-from gradalog.emit.noting import Ranges
+from gradalog.emit.checks import check_before, check_ways_apart
 from gradalog.emit.primal import Primal
-from gradalog.emit.reverse.first_run import FirstRun
+from gradalog.emit.reverse.checkpoints import FirstRun
+from gradalog.emit.reverse.custom import ReverseRule, keep_before_write
 from gradalog.emit.reverse.frames import Frames
-from gradalog.emit.reverse.kept_bytes import expect_apart, keep_after_call, keep_before_write
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.types import PTR, Type
 from gradalog.ir.values import NULL, Value, integer
@@ -28,7 +25,7 @@ class AugmentedPrimal:
             frames.set("block", name, NULL)
             frames.set("size", name, integer(0))
         if function == self.plan.root:
-            expect_apart(self.primal)
+            check_ways_apart(self.primal)
         first_runs: dict[str, FirstRun] = {}
         for loop in self.flow.loops:
             if self.names.block(loop.header) in self.plan.redone:
@@ -38,7 +35,7 @@ class AugmentedPrimal:
             if block.name in first_runs:
                 first_runs[block.name].write(block)
                 continue
-            self._body(block, list(self.names.instructions(block))[:-1])
+            self._body(block)
             if block.terminator.opcode == "ret":
                 end = builder.block, [*self.primal.results(block.terminator), *frame]
                 continue
@@ -49,24 +46,19 @@ class AugmentedPrimal:
 
     def write_iteration(self) -> None:
         """Of the loop that is being redone, whose phis are given."""
-        assert self.primal.loop is not None
         for block in self.primal.blocks():
-            named = list(self.names.instructions(block))[:-1]
-            instructions = [pair for pair in named if pair[0] in self.plan.redo_runs]
-            if block.name == self.primal.loop.header:
-                for name, instruction in instructions:
-                    if instruction.opcode != "phi":
-                        self._run(name, instruction)
-                    self._save(name, instruction)
-            else:
-                self._body(block, instructions)
+            self._body(block)
             self._end(block)
 
-    def _body(self, block: Block, instructions: list[tuple[str, Instruction]]) -> None:
-        for name, instruction in instructions:
-            if instruction.opcode == "phi":
-                self.primal.run(name, instruction)
-        self._enter(block.name)
+    def _body(self, block: Block) -> None:
+        redone, (*instructions, _) = self.primal.loop, self.names.instructions(block)
+        if redone:
+            instructions = [pair for pair in instructions if pair[0] in self.plan.redo_runs]
+        if not redone or block.name != redone.header:
+            for name, instruction in instructions:
+                if instruction.opcode == "phi":
+                    self.primal.run(name, instruction)
+            self._enter(block.name)
         for name, instruction in instructions:
             if instruction.opcode != "phi":
                 self._run(name, instruction)
@@ -79,7 +71,7 @@ class AugmentedPrimal:
                 self._prepare_loop(header)
         loop = self.flow.loop_of[block.name]
         *_, (name, last) = self.names.instructions(block)
-        check_hit(self.context, self.builder, name, last)
+        check_before(self.primal, name, last)
         if loop and loop.header in last.labels:
             last = self.context.back_edge(last, self.names.block(loop.header))
         self.builder.add(last)
@@ -91,11 +83,7 @@ class AugmentedPrimal:
                 self.frames.save("frame", name, frame)
             return
         if name in self.plan.custom_call:
-            ranges = Ranges(self.context, self.builder, name, "augment")
-            tape = CustomCall(self.primal, name, instruction).record(ranges)
-            self.frames.save("frame", name, tape)
-            keep_after_call(self.frames, self.tape, name, instruction, ranges)
-            return
+            return ReverseRule(self.primal, self.frames, name, "augment").augment(self.tape)
         if name in self.plan.keeps_old_bytes:
             keep_before_write(self.primal, self.frames, name, instruction)
         self.primal.run(name, instruction)
@@ -139,7 +127,8 @@ class AugmentedPrimal:
             for name in layout.columns_of[header]:
                 size = builder.binary("mul", count, builder.layout.size(layout.shared[name][1]))
                 known = frames.fetch("column", name)
-                frames.set("column", name, runtime.allocate_once(builder, self.tape, size, known))
+                column = builder.call("gradalog.tape.take_once", PTR, self.tape, size, known)
+                frames.set("column", name, column)
                 frames.save("column", name, frames.get("column", name))
 
     def _enter(self, label: str) -> None:

@@ -1,68 +1,99 @@
-"""Saves and restores the state of a loop that is redone. checkpoints.c does the work."""
+"""The first run of a loop that is redone later: the function's own code, and its checkpoints.
+checkpoints.c saves and restores them."""
 
 from gradalog.emit import runtime
-from gradalog.emit.primal import Carried
-from gradalog.emit.shadows.pointers import Pointers
-from gradalog.ir.builder import Builder
-from gradalog.ir.types import I1, I64, PTR, VOID, Struct
-from gradalog.ir.values import Value, integer
+from gradalog.emit.primal import Primal
+from gradalog.emit.reverse.frames import Frames
+from gradalog.emit.reverse.instrumentation import WriteTracker
+from gradalog.emit.shadows.pointers import Carried, Pointers
+from gradalog.ir.code import Block, Instruction
+from gradalog.ir.flow import Loop
+from gradalog.ir.types import I64, PTR, VOID, Struct
+from gradalog.ir.values import Value, integer, zero
 
 
-def keep(builder: Builder, handle: Value, address: Value, length: Value, when: str) -> None:
-    """Adds bytes to the state: for "each" checkpoint, or "once"."""
-    length, written = builder.convert(length, I64, signed=False), integer(int(when == "each"), I1)
-    builder.call("gradalog.checkpoints.keep", VOID, handle, address, length, written)
-
-
-class Checkpoints:
-    """The registers of the state pass through a record on the tape, which is one of its pieces."""
+class Registers:
+    """Those of a loop's state. They pass through a record on the tape, which is part of it."""
 
     def __init__(self, pointers: Pointers, header: str) -> None:
-        self.builder, self.plan, self.header = pointers.builder, pointers.plan, header
-        width, counting = pointers.width, pointers.counting
-        self.keys: list[tuple[str, int | None]] = [
-            (phi, part)
-            for phi in self.plan.saves_value[header]
-            for part in (None, *self.plan.has_shadow[phi])
-        ]
+        self.builder, plan, phis = pointers.builder, pointers.plan, pointers.counting.instructions
+        self.phis = {
+            (name, part): phis[name]
+            for name in plan.saves_value[header]
+            for part in (None, *plan.has_shadow[name])
+        }
         types = (
-            width.shadow_type(n, p) if p is not None else counting.instructions[n].type
-            for n, p in self.keys
+            phi.type if part is None else pointers.width.shadow_type(name, part)
+            for (name, part), phi in self.phis.items()
         )
-        self._record = Struct(tuple(types))
-        self.share: int | None = self.plan.checkpointed.get(header)
+        self.type = Struct(tuple(types))
 
-    def create(self, tape: Value, count: Value) -> tuple[Value, Value]:
-        """Gives the handle and the record. `count` is 0 where the trip count is not known."""
-        builder, size = self.builder, integer(self.builder.layout.size(self._record))
-        budget = max(int(self.plan.tape_budget) // self.share, 1) if self.share else 0
-        handle = builder.call("gradalog.checkpoints.create", PTR, tape, integer(budget), count)
-        record = runtime.allocate(builder, tape, size)
-        keep(builder, handle, record, size, "each")
-        return handle, record
+    def visit(self, primal: Primal, handle: Value, record: Value, at: Value, way: str = "") -> None:
+        """At the start of iteration `at`. The phis are taken as they are, or as they will be when
+        control comes from the block `way`."""
+        fields = []
+        for ((_, part), phi), type_ in zip(self.phis.items(), self.type.fields, strict=True):
+            value = phi.operands[phi.labels.index(way)] if way else phi.value
+            fields.append(value if part is None else primal.shadow_as(type_, value, part))
+        self.builder.store(self.builder.pack(fields), record, 8)
+        self.builder.call("gradalog.checkpoints.visit", VOID, handle, at)
 
-    def visit(self, handle: Value, record: Value, iteration: Value, carried: Carried) -> None:
-        self.builder.store(self.builder.pack([carried[key] for key in self.keys]), record, 8)
-        self.builder.call("gradalog.checkpoints.visit", VOID, handle, iteration)
+    def read(self, record: Value) -> Carried:
+        values = self.builder.unpack(self.builder.load(self.type, record, 8))
+        return dict(zip(self.phis, values, strict=True))
 
-    def seek(self, handle: Value, iteration: Value) -> Value:
-        """Restores the latest checkpoint up to `iteration`, and gives its number."""
-        return self.builder.call("gradalog.checkpoints.seek", I64, handle, iteration)
 
-    def carried(self, record: Value) -> Carried:
-        values = self.builder.unpack(self.builder.load(self._record, record, 8))
-        return dict(zip(self.keys, values, strict=True))
+class FirstRun:
+    def __init__(self, primal: Primal, frames: Frames, loop: Loop) -> None:
+        self.primal, self.frames, self.counting, self.loop = primal, frames, primal.counting, loop
+        self.builder, self.plan, self.names = primal.builder, primal.plan, primal.names
+        self.header = self.names.block(loop.header)
+        self.registers = Registers(primal, self.header)
+        self._tracker: WriteTracker | None = None
 
-    def _put_back(self, handle: Value, leaving: bool) -> None:
-        flags = leaving, self.header in self.plan.may_hold_constants
-        arguments = (integer(int(flag), I1) for flag in flags)
-        self.builder.call("gradalog.checkpoints.put_back", VOID, handle, *arguments)
+    def prepare(self) -> None:
+        """To be called in the preheader."""
+        builder, frames, plan, header = self.builder, self.frames, self.plan, self.header
+        frames.save("tape", header, tape := self.primal.heap.tape)
+        frames.set("iteration", header, integer(-1))
+        if header in plan.keeps_modes:
+            frames.save("modes", header, builder.call("llvm.get.fpmode.i64", I64))
+        if header not in plan.keeps_state:
+            return
+        count = self.counting.trips(builder, header) if header in plan.counted else integer(0)
+        share, size = plan.checkpointed.get(header), builder.layout.size(self.registers.type)
+        budget = integer(max(int(plan.tape_budget) // share, 1) if share else 0)
+        handle = builder.call("gradalog.checkpoints.create", PTR, tape, budget, count)
+        self._record = runtime.allocate(builder, tape, integer(size))
+        self._tracker = WriteTracker(self.primal.context, self.counting, builder, handle)
+        self._tracker.keep(self._record, integer(size), "each")
+        frames.save("checkpoints", header, handle)
+        frames.save("registers", header, self._record)
+        for name, when in plan.saves_object[header]:
+            self._tracker.keep(*frames.extent(name), when)
 
-    def arrive(self, handle: Value) -> None:
-        if self.header in self.plan.restores_last_state:
-            self.builder.call("gradalog.checkpoints.hold", VOID, handle)
-        self._put_back(handle, leaving=False)
+    def write(self, block: Block) -> None:
+        if self.header in self.plan.skips_first_run:
+            return self._skip(block)
+        for position, (name, instruction) in enumerate(self.names.instructions(block)):
+            if block.name == self.loop.header and position == len(block.phis):
+                iteration = self.frames.next_iteration(self.header)
+                if self._tracker and self.header in self.plan.checkpointed:
+                    self.registers.visit(self.primal, self._tracker.log, self._record, iteration)
+            if self._tracker:
+                instruction = self._tracker.before(block, name, instruction)
+            self.primal.run_plainly(name, instruction)
 
-    def depart(self, handle: Value) -> None:
-        if self.header in self.plan.restores_last_state:
-            self._put_back(handle, leaving=True)
+    def _skip(self, block: Block) -> None:
+        """Goes from the header by the latch to the exit, and gives zeros."""
+        builder, latch = self.builder, self.primal.flow.latch(self.loop)
+        if block.name == self.loop.header:
+            for name in self.plan.loop_gives[self.header]:
+                given = self.counting.instructions[name]
+                builder.add(Instruction("freeze", given.type, (zero(given.type),), given.name))
+        if block.name == latch:
+            builder.jump(next(each for each in block.successors if each != self.loop.header))
+        elif block.name == self.loop.header:
+            builder.jump(latch)
+        else:
+            builder.add(Instruction("unreachable"))

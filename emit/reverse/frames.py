@@ -5,26 +5,21 @@ and loops inside it. A counted loop reserves its frames at once; any other links
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import dataclass, field, replace
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
-from gradalog.emit.counting import Counting
-from gradalog.emit.custom import tape_type
+from gradalog.emit.loops import Counting
+from gradalog.emit.shadows.pointers import Carried, Pointers
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.layout import round_up
 from gradalog.ir.names import global_at
-from gradalog.ir.types import I8, I32, I64, PTR, Array, Type
-from gradalog.ir.values import Value, integer
+from gradalog.ir.parser import parse_type
+from gradalog.ir.types import I8, I32, I64, PTR, Array, Struct, Type
+from gradalog.ir.values import Local, Value, integer
 
 Key = tuple[str, str, int]
-"""What is kept, whose, and which part: a "value", a "shadow", an "edge", a "frame", a shared
-"column", a loop's "trips", "previous" frame, "tape", "modes" or "checkpoints", or the "place",
-"length" and "copy" of some bytes."""
-
-DIGEST_SLOTS = ("start", "extent", "digest")
-"""What is kept of bytes that are only checked, by the index of the operand that leads to them."""
+"""What is kept, whose, and which part."""
 
 _SCOPED_COLUMNS = 24
 
@@ -41,7 +36,8 @@ class FrameLayout:
     """The frames of one function, by the names of the function and of its loops' headers."""
 
     def __init__(self, context: Context, counting: Counting) -> None:
-        self.context, self.names, self.flow = context, counting.names, counting.flow
+        self.context, self.plan = context, context.plan
+        self.names, self.flow = counting.names, counting.flow
         self.shared: dict[str, tuple[str, Type]] = {}
         """The values that have a shared column, each with its own loop and its type."""
         self.columns_of: dict[str, list[str]] = defaultdict(list)
@@ -49,52 +45,58 @@ class FrameLayout:
         self.shared_across: dict[str, list[str]] = defaultdict(list)
         self.frames: dict[str, Frame] = defaultdict(Frame)
         self.home: dict[Key, str] = {}
-        plan, names = context.plan, self.names
         for label in self.flow.order:
-            block, frame = names.block(label), self.frame_of(label)
-            if block in plan.taped_edge:
+            block, frame = self.names.block(label), self.frame_of(label)
+            if block in self.plan.taped_edge:
                 is_small = len(self.flow.predecessors[label]) < 128
                 self._add(frame, ("edge", block, 0), I8 if is_small else I32)
-            for name, instruction in names.instructions(counting.blocks[block]):
-                if outer := plan.shared_slot.get(name):
-                    self.shared[name] = frame, instruction.type
-                    self.columns_of[frame].append(name)
-                    self.shared_across[outer].append(name)
-                elif name in plan.taped or name in plan.at_hand:
-                    self._add(frame, ("value", name, 0), instruction.type)
-                for part in plan.taped_shadow[name] + plan.shadow_at_hand[name]:
-                    self._add(frame, ("shadow", name, part), context.width.shadow_type(name, part))
-                if (callee := plan.direct_call.get(name)) and callee in plan.framed:
-                    self._add(frame, ("frame", name, 0), PTR)
-                if name in plan.custom_call:
-                    self._add(frame, ("frame", name, 0), tape_type(context, name, instruction))
-                for number in range(self._kept_spans(name)):
-                    for role, type_ in (("place", PTR), ("length", I64), ("copy", PTR)):
-                        self._add(frame, (role, name, number), type_)
-                for index, role in product(plan.checks_range[name], DIGEST_SLOTS):
-                    self._add(frame, (role, name, index), I64)
+            for name, instruction in self.names.instructions(counting.blocks[block]):
+                self._add_instruction(frame, name, instruction.type)
         for loop in self.flow.loops:
-            header, outer = names.block(loop.header), self.frame_of(self.flow.preheader(loop))
-            if header in plan.taped_trips:
-                self._add(outer, ("trips", header, 0), I64)
-            for name in self.shared_across[header]:
-                self._add(outer, ("column", name, 0), PTR)
-            if header in plan.redone:
-                self._add(outer, ("tape", header, 0), PTR)
-            if header in plan.keeps_modes:
-                self._add(outer, ("modes", header, 0), I64)
-            for part in (0, 1) if header in plan.keeps_state else ():
-                self._add(outer, ("checkpoints", header, part), PTR)
-            if header in plan.framed:
-                self._add(outer, ("frame", header, 0), PTR)
-                if header not in plan.counted:
-                    self._add(header, ("previous", header, 0), PTR)
+            self._add_loop(self.frame_of(self.flow.preheader(loop)), self.names.block(loop.header))
         for name, each in self.frames.items():
-            self._arrange(each, name in plan.tape_in_columns)
+            self._arrange(each, name in self.plan.tape_in_columns)
 
-    def _kept_spans(self, name: str) -> int:
+    def _add_instruction(self, frame: str, name: str, type_: Type) -> None:
+        plan = self.plan
+        if outer := plan.shared_slot.get(name):
+            self.shared[name] = frame, type_
+            self.columns_of[frame].append(name)
+            self.shared_across[outer].append(name)
+        elif name in plan.taped or name in plan.at_hand:
+            self._add(frame, ("value", name, 0), type_)
+        for part in plan.taped_shadow[name] + plan.shadow_at_hand[name]:
+            self._add(frame, ("shadow", name, part), self.context.width.shadow_type(name, part))
+        if plan.direct_call.get(name) in plan.framed:
+            self._add(frame, ("frame", name, 0), PTR)
+        if name in plan.custom_call:
+            members = (parse_type(member) for _, member in plan.rule_tape[name])
+            self._add(frame, ("frame", name, 0), Struct(tuple(members)))
+        for number in range(self.kept_spans(name)):
+            self._add(frame, ("kept", name, number), Struct((PTR, I64, PTR)))
+        for index in plan.checks_range[name]:
+            self._add(frame, ("digest", name, index), Struct((I64, I64, I64)))
+
+    def _add_loop(self, outer: str, header: str) -> None:
+        plan = self.plan
+        for name in self.shared_across[header]:
+            self._add(outer, ("column", name, 0), PTR)
+        for role, type_, loops in (
+            ("trips", I64, plan.taped_trips),
+            ("tape", PTR, plan.redone),
+            ("modes", I64, plan.keeps_modes),
+            ("checkpoints", PTR, plan.keeps_state),
+            ("registers", PTR, plan.keeps_state),
+            ("frame", PTR, plan.framed),
+        ):
+            if header in loops:
+                self._add(outer, (role, header, 0), type_)
+        if header in plan.framed and header not in plan.counted:
+            self._add(header, ("previous", header, 0), PTR)
+
+    def kept_spans(self, name: str) -> int:
         """How many runs of bytes the instruction keeps for a custom rule."""
-        plan, lanes = self.context.plan, self.context.width.count
+        plan, lanes = self.plan, self.context.width.count
         read = [*plan.keeps_range[name], *plan.keeps_span[name], *plan.keeps_object[name]]
         return len(read) + (name in plan.keeps_old_bytes) + lanes * len(plan.keeps_old_shadow[name])
 
@@ -201,3 +203,53 @@ class Frames:
         frame = runtime.allocate(self.builder, tape, size)
         self.set("frame", name, frame)
         return frame
+
+
+class PrimalLookup(Pointers):
+    """Gets a value of the forward sweep for the reverse sweep, from where the rules say it is."""
+
+    def __init__(self, context: Context, frames: Frames, counting: Counting) -> None:
+        super().__init__(context, counting, frames.builder)
+        self.frames = frames
+        self.given: Carried = {}
+        """The parameters."""
+        self._known: Carried = {}
+
+    def forget(self) -> None:
+        """What was got so far may not be defined in the block that is written next."""
+        self._known = dict(self.given)
+
+    def value(self, value: Value) -> Value:
+        return self._get(self.names.value(value), None) if isinstance(value, Local) else value
+
+    def shadow(self, value: Value, part: int = 0) -> Value:
+        name = self.names.value(value)
+        if part not in self.plan.has_shadow[name]:
+            return self.builder.piece(self.value(value), part, PTR)
+        if not isinstance(value, Local):
+            return self.constant_shadow(value, part)
+        return self._get(name, part)
+
+    def _get(self, name: str, part: int | None) -> Value:
+        if (name, part) not in self._known:
+            found = self._find(name, part)
+            assert found, f"no source for {name}"
+            self._known[name, part] = found
+        return self._known[name, part]
+
+    def _find(self, name: str, part: int | None) -> Value | None:
+        key = ("value", name, 0) if part is None else ("shadow", name, part)
+        if self.frames.has(*key):
+            return self.frames.fetch(*key)
+        instruction = self.counting.instructions[name]
+        if part is None and name in self.plan.reread:
+            address, scopes = self.value(instruction.operands[0]), self.context.scopes.primal()
+            return self.builder.load(instruction.type, address, instruction.alignment, scopes)
+        if part is None and name not in self.plan.recomputed:
+            return None
+        if instruction.opcode == "phi":
+            iteration = self.frames.get("iteration", self.plan.located[name].block)
+            return self.induction(name, iteration, part)
+        if part is None:
+            return self.builder.add(replace(instruction.mapped(self.value), name="", metadata=()))
+        return self.derive_shadow(name, instruction, part)

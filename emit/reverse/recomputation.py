@@ -5,14 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from gradalog.emit import runtime
-from gradalog.emit.primal import Carried, Primal
+from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
-from gradalog.emit.reverse.checkpoints import Checkpoints
-from gradalog.emit.reverse.primal_lookup import PrimalLookup
+from gradalog.emit.reverse.checkpoints import Registers
+from gradalog.emit.reverse.frames import PrimalLookup
+from gradalog.emit.shadows.pointers import Carried
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I64, VOID
-from gradalog.ir.values import Local, Value
+from gradalog.ir.types import I1, I64, VOID
+from gradalog.ir.values import Local, Value, integer
 
 Leave = Callable[[str], None]
 """Ends the current block, which an iteration comes to when it leaves the block of this label."""
@@ -24,85 +25,80 @@ class Recomputation:
         self.builder, self.plan, self.names = lookup.builder, lookup.plan, lookup.names
         self.counting, self.flow = lookup.counting, lookup.frames.layout.flow
         self.header = self.names.block(loop.header)
-        self.checkpoints = Checkpoints(lookup, self.header)
+        self.registers = Registers(lookup, self.header)
         self.start = self.builder.new_block("redo")
-        self._mark = runtime.new_mark(self.builder)
+        self._mark = runtime.Mark(self.builder)
 
-    def _kept(self, role: str, part: int = 0) -> Value:
-        return self.frames.fetch(role, self.header, part)
+    def _kept(self, role: str) -> Value:
+        return self.frames.fetch(role, self.header)
+
+    def _put_back(self, leaving: bool) -> None:
+        careful = self.header in self.plan.may_hold_constants
+        flags = integer(int(leaving), I1), integer(int(careful), I1)
+        self.builder.call("gradalog.checkpoints.put_back", VOID, self._kept("checkpoints"), *flags)
 
     def arrive(self) -> None:
         """Before the last iteration is redone."""
-        if self.frames.has("modes", self.header):
+        if self.header in self.plan.keeps_modes:
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
+        if self.header in self.plan.restores_last_state:
+            self.builder.call("gradalog.checkpoints.hold", VOID, self._kept("checkpoints"))
         if self.header in self.plan.keeps_state:
-            self.checkpoints.arrive(self._kept("checkpoints"))
+            self._put_back(leaving=False)
 
     def end_iteration(self) -> None:
         if self.header in self.plan.rewinds:
-            runtime.rewind(self.builder, self._kept("tape"), self._mark)
+            self._mark.rewind(self._kept("tape"))
 
     def depart(self) -> None:
         """After the first iteration has been reversed."""
-        if self.header in self.plan.keeps_state:
-            self.checkpoints.depart(self._kept("checkpoints"))
-        if self.frames.has("modes", self.header):
+        if self.header in self.plan.restores_last_state:
+            self._put_back(leaving=True)
+        if self.header in self.plan.keeps_modes:
             self.builder.call("llvm.set.fpmode.i64", VOID, self.frames.get("modes", self.header))
 
     def write(self, leave: Leave) -> None:
         """Fills the block `start`, and those that follow it."""
-        builder, carried = self.builder, Carried()
-        builder.block = self.start
-        self.lookup.forget()
-        inputs = self._inputs()
-        iteration = self.frames.get("iteration", self.header)
-        if self.checkpoints.share is not None:
-            reached = self.checkpoints.seek(self._kept("checkpoints"), iteration)
-            if self.checkpoints.share:
+        builder, lookup, plan, header = self.builder, self.lookup, self.plan, self.header
+        builder.block, inputs = self.start, Carried()
+        lookup.forget()
+        for name in plan.redo_input[header]:
+            inputs[name, None] = lookup.value(value := self.counting.named(name))
+            inputs |= {(name, part): lookup.shadow(value, part) for part in plan.has_shadow[name]}
+        iteration = self.frames.get("iteration", header)
+        if header in plan.checkpointed:
+            handle = self._kept("checkpoints")
+            reached = builder.call("gradalog.checkpoints.seek", I64, handle, iteration)
+            if plan.checkpointed[header]:
                 self._advance(inputs, reached, iteration)
-            carried = self.checkpoints.carried(self._kept("checkpoints", 1))
-        if self.header in self.plan.rewinds:
-            runtime.set_mark(builder, self._kept("tape"), self._mark)
-        with self._copy(inputs | carried | self._inductions(iteration), leave) as primal:
+            inputs |= self.registers.read(self._kept("registers"))
+        if header in plan.rewinds:
+            self._mark.set(self._kept("tape"))
+        with self._copy(inputs | self._inductions(iteration), leave) as primal:
             AugmentedPrimal(primal, self.frames).write_iteration()
 
-    def _inputs(self) -> Carried:
-        inputs: Carried = {}
-        for name in self.plan.redo_input[self.header]:
-            value = self.counting.local(name)
-            inputs[name, None] = self.lookup.value(value)
-            for part in self.plan.has_shadow[name]:
-                inputs[name, part] = self.lookup.shadow(value, part)
-        return inputs
-
     def _inductions(self, iteration: Value) -> Carried:
-        builder, lookup, values = self.builder, self.lookup, Carried()
-        for name in self.plan.redo_counter[self.header]:
-            induction = self.counting.induction(name)
-            step = lookup.value(induction.step)
-            start = lookup.value(induction.start)
-            values[name, None] = induction.at(builder, start, step, iteration)
-            if 0 in self.plan.has_shadow[name]:
-                values[name, 0] = lookup.induction_shadow(name, iteration)
-        return values
+        return {
+            (name, part): self.lookup.induction(name, iteration, part)
+            for name in self.plan.redo_counter[self.header]
+            for part in (None, *self.plan.has_shadow[name])
+        }
 
     def _advance(self, inputs: Carried, reached: Value, wanted: Value) -> None:
         """Runs whole iterations from a checkpoint on, and makes further checkpoints on the way."""
         builder, latch = self.builder, self.flow.latch(self.loop)
-        handle, record = self._kept("checkpoints"), self._kept("checkpoints", 1)
+        handle, record = self._kept("checkpoints"), self._kept("registers")
         with builder.repeat(builder.binary("sub", wanted, reached)) as index:
             iteration, after = builder.binary("add", reached, index), builder.new_block("advanced")
-            given = inputs | self.checkpoints.carried(record) | self._inductions(iteration)
+            given = inputs | self.registers.read(record) | self._inductions(iteration)
 
             def leave(source: str) -> None:
                 if source != latch:
                     builder.add(Instruction("unreachable"))
                     return
-                phis = {key: self.counting.instructions[key[0]] for key in self.checkpoints.keys}
-                following = {k: phi.operands[phi.labels.index(latch)] for k, phi in phis.items()}
-                next_one = builder.binary("add", iteration, 1)
-                self.checkpoints.visit(handle, record, next_one, primal.carried(following))
+                following = builder.binary("add", iteration, 1)
+                self.registers.visit(primal, handle, record, following, latch)
                 builder.jump(after.name)
 
             with self._copy(given, leave) as primal:
@@ -130,7 +126,7 @@ class Recomputation:
             for each in self.counting.blocks[self.names.block(label)].instructions
             if each.name
         }
-        names |= {self.counting.local(n): value for (n, at), value in given.items() if at is None}
+        names |= {self.counting.named(n): value for (n, at), value in given.items() if at is None}
         for block in function.blocks[first:]:
             block.name = labels.get(block.name, block.name)
             block.instructions = [_renamed(each, names, labels) for each in block.instructions]

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import cache
 
-from gradalog.emit.reverse.primal_lookup import PrimalLookup
+from gradalog.emit.loops import access_size
+from gradalog.emit.reverse.frames import PrimalLookup
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, I64, Array, Type
 from gradalog.ir.values import Value, integer
@@ -35,9 +36,8 @@ class Strips:
             for iteration in (integer(0), last):
                 self._go_to(iteration)
                 ends.append(builder.reinterpret(self.lookup.address(access.operands[-1]), I64))
-            moved = access.operands[0].type if access.opcode == "store" else access.type
             low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
-            return low, builder.binary("add", high, builder.layout.size(moved))
+            return low, builder.binary("add", high, access_size(builder, access))
 
         apart: Value = integer(1, I1)
         for load, store in self.plan.waits_if_apart[self.header]:

@@ -3,13 +3,11 @@
 from functools import partial
 
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.counting import Counting
+from gradalog.emit.loops import Counting
 from gradalog.emit.primal import Primal
-from gradalog.emit.reverse.adjoint_rules import AdjointRules
-from gradalog.emit.reverse.adjoints import Adjoints
+from gradalog.emit.reverse.adjoint_rules import AdjointRules, Adjoints
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
-from gradalog.emit.reverse.frames import FrameLayout, Frames
-from gradalog.emit.reverse.primal_lookup import PrimalLookup
+from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.recomputation import Recomputation
 from gradalog.emit.reverse.strip_mining import Strips
 from gradalog.ir.code import Block, Function, Instruction
@@ -27,7 +25,7 @@ class _Sweep:
         self.own, self.lookup, self.frames, self.plan = own, lookup, lookup.frames, lookup.plan
         self.builder, self.counting, self.names = lookup.builder, lookup.counting, lookup.names
         self.flow = self.counting.flow
-        self.adjoints = Adjoints(lookup.context, own.function, self.builder)
+        self.adjoints = Adjoints(lookup)
         self.rules = AdjointRules(lookup, self.adjoints)
         self.labels = {self.names.block(label): label for label in self.flow.order}
         self.blocks = {

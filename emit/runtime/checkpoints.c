@@ -40,29 +40,21 @@ typedef struct {
 
 char has_warned NAMED("has.warned");
 
-NOINLINE Loop *create(Tape *tape, size_t budget, int64_t count) RUNTIME("checkpoints.create");
-NOINLINE void keep(Loop *loop, void *address, size_t length, bool written)
-    RUNTIME("checkpoints.keep");
-NOINLINE void plan(Loop *loop, int64_t iteration) RUNTIME("checkpoints.plan");
-NOINLINE void visit(Loop *loop, int64_t iteration) RUNTIME("checkpoints.visit");
-NOINLINE int64_t seek(Loop *loop, int64_t wanted) RUNTIME("checkpoints.seek");
-NOINLINE void hold(Loop *loop) RUNTIME("checkpoints.hold");
-NOINLINE void put_back(Loop *loop, bool leaving, bool careful) RUNTIME("checkpoints.put_back");
-
 INLINE static bool is_written(const Piece *piece) { return piece->offset >= 0; }
 
 INLINE static void *copied(Tape *tape, const void *address, size_t length) {
   return memcpy(take(tape, length), address, length);
 }
 
-Loop *create(Tape *tape, size_t budget, int64_t count) {
+DEFINE("checkpoints.create", NOINLINE Loop *create(Tape *tape, size_t budget, int64_t count)) {
   Loop *loop = take(tape, sizeof *loop);
   *loop = (Loop){.tape = tape, .budget = budget, .end = count};
   return loop;
 }
 
 // Makes these bytes part of the state, before the loop writes or, if not `written`, reads them.
-void keep(Loop *loop, void *address, size_t length, bool written) {
+DEFINE("checkpoints.keep",
+       NOINLINE void keep(Loop *loop, void *address, size_t length, bool written)) {
   if (!length) return;
   Piece **link = &loop->trie;
   uint64_t hash = ((uintptr_t)address ^ length << 40) * 0x9e3779b97f4a7c15;
@@ -89,7 +81,7 @@ INLINE static int64_t binomial_distance(double steps, double c) {
 }
 
 // Chooses the next checkpoint after the one at `iteration`. One in the past stands for none.
-void plan(Loop *loop, int64_t iteration) {
+DEFINE("checkpoints.plan", NOINLINE void plan(Loop *loop, int64_t iteration)) {
   int64_t distance = 1, steps = loop->end - iteration;
   if (loop->budget) {
     size_t unused = SATURATED_DIFFERENCE(loop->budget, loop->used) / MAX(loop->size, 1);
@@ -99,7 +91,7 @@ void plan(Loop *loop, int64_t iteration) {
 }
 
 // The state is that at the start of `iteration`. Makes a checkpoint, if one is planned and fits.
-void visit(Loop *loop, int64_t iteration) {
+DEFINE("checkpoints.visit", NOINLINE void visit(Loop *loop, int64_t iteration)) {
   if (iteration != loop->planned) return;
   size_t size = loop->size;
   if (loop->budget && size > loop->budget / 2) {
@@ -125,7 +117,7 @@ void visit(Loop *loop, int64_t iteration) {
 }
 
 // Goes back to the latest checkpoint at or before `wanted`, and gives its iteration.
-int64_t seek(Loop *loop, int64_t wanted) {
+DEFINE("checkpoints.seek", NOINLINE int64_t seek(Loop *loop, int64_t wanted)) {
   Checkpoint *checkpoint;
   while ((checkpoint = loop->latest)->iteration > wanted) {
     loop->latest = checkpoint->before;
@@ -145,14 +137,14 @@ int64_t seek(Loop *loop, int64_t wanted) {
 }
 
 // The reverse sweep has reached the loop: notes how it finds the state, for `put_back`.
-void hold(Loop *loop) {
+DEFINE("checkpoints.hold", NOINLINE void hold(Loop *loop)) {
   for (Piece *piece = loop->newest; piece; piece = piece->older)
     piece->held = copied(loop->tape, piece->address, piece->length);
 }
 
 // Puts back what the loop only reads, as it was then; or, when `leaving`, all as `hold` found it.
 // If `careful`, what it only reads may be read-only, and is not written unless it has changed.
-void put_back(Loop *loop, bool leaving, bool careful) {
+DEFINE("checkpoints.put_back", NOINLINE void put_back(Loop *loop, bool leaving, bool careful)) {
   for (Piece *piece = loop->newest; piece; piece = piece->older) {
     void *source = leaving ? piece->held : piece->first;
     if (is_written(piece) ? leaving : !careful || memcmp(piece->address, source, piece->length))

@@ -21,17 +21,15 @@ pthread_once_t once NAMED("deep.once") = PTHREAD_ONCE_INIT;
 void *stack_pointer(void) __asm__("llvm.stacksave.p0");
 void set_stack_pointer(void *pointer) __asm__("llvm.stackrestore.p0");
 
-INLINE bool is_near(void) RUNTIME("deep.is_near");
-void make_key(void) RUNTIME("deep.make_key");
-void measure(void) RUNTIME("deep.measure");
-NOINLINE char *find(void) RUNTIME("deep.find");
 void run(void (*action)(void *), void *record) NAMED("deep.run");  // Exceptions pass through it.
 
-bool is_near(void) { return (uintptr_t)stack_pointer() - (uintptr_t)half_start < half_size; }
+DEFINE("deep.is_near", INLINE bool is_near(void)) {
+  return (uintptr_t)stack_pointer() - (uintptr_t)half_start < half_size;
+}
 
-void make_key(void) { pthread_key_create(&key, free); }
+DEFINE("deep.make_key", void make_key(void)) { pthread_key_create(&key, free); }
 
-void measure(void) {
+DEFINE("deep.measure", void measure(void)) {
   pthread_attr_t attributes[2];  // The output may be for a processor where one is larger than here.
   half_size = 0;
   if (pthread_getattr_np(pthread_self(), attributes)) return;
@@ -41,7 +39,7 @@ void measure(void) {
 }
 
 // The top of the second stack, or null if the call is to stay on the first.
-char *find(void) {
+DEFINE("deep.find", NOINLINE char *find(void)) {
   if (half_size == SIZE_MAX) {
     measure();
     return NULL;

@@ -15,11 +15,6 @@ typedef struct File { dev_t device; ino_t inode; struct File *next; } File;
 // `since` is the time of the first write to anything but a standard stream.
 typedef struct { Tape *tape; File *written; long long since; } Files;
 
-void open_files(Files *files, Tape *tape) RUNTIME("files.open");
-int use_descriptor(Files *files, int descriptor, int writes) RUNTIME("files.descriptor");
-int use_stream(Files *files, FILE *stream, int writes) RUNTIME("files.stream");
-int use_unit(Files *files, int unit, int writes) RUNTIME("files.unit");
-
 // Fortran's INQUIRE. A program that has units has these.
 __attribute__((weak)) void *_FortranAioBeginInquireUnit(int unit, const char *file, int line);
 __attribute__((weak)) bool _FortranAioInquireCharacter(void *, size_t what, char *text, size_t size);
@@ -49,9 +44,9 @@ static bool use(Files *files, const struct stat *file, bool is_standard, bool wr
   return false;
 }
 
-void open_files(Files *files, Tape *tape) { *files = (Files){tape}; }
+DEFINE("files.open", void open_files(Files *files, Tape *tape)) { *files = (Files){tape}; }
 
-int use_descriptor(Files *files, int descriptor, int writes) {
+DEFINE("files.descriptor", int use_descriptor(Files *files, int descriptor, int writes)) {
   struct stat file = {0};
   int error = errno;
   bool is_open = descriptor < 0 || fstat(descriptor, &file) == 0;
@@ -59,14 +54,14 @@ int use_descriptor(Files *files, int descriptor, int writes) {
   return is_open && use(files, &file, descriptor >= 0 && descriptor <= 2, writes);
 }
 
-int use_stream(Files *files, FILE *stream, int writes) {
+DEFINE("files.stream", int use_stream(Files *files, FILE *stream, int writes)) {
   int error = errno, descriptor = fileno(stream);
   errno = error;
   return use_descriptor(files, descriptor, writes);
 }
 
 // A unit without a name is a standard stream, or scratch that no other unit reaches.
-int use_unit(Files *files, int unit, int writes) {
+DEFINE("files.unit", int use_unit(Files *files, int unit, int writes)) {
   char name[4097] = "";
   struct stat file;
   int error = errno;

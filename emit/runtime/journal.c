@@ -5,10 +5,7 @@
 
 typedef struct Note { struct Note *before; void *place; size_t size; char bytes[]; } Note;
 
-INLINE void add_note(Tape *tape, Note **last, void *place, size_t size) RUNTIME("journal.note");
-COLD void take_back(Note **last) RUNTIME("journal.take_back");
-
-void add_note(Tape *tape, Note **last, void *place, size_t size) {
+DEFINE("journal.note", INLINE void add_note(Tape *tape, Note **last, void *place, size_t size)) {
   Note *note = allocate(tape, SATURATED_SUM(size, sizeof *note), 8);
   *note = (Note){*last, place, size};
   memcpy(note->bytes, place, size);
@@ -16,6 +13,6 @@ void add_note(Tape *tape, Note **last, void *place, size_t size) {
 }
 
 // From the last note to the first, so that a place that was written twice gets its oldest bytes.
-void take_back(Note **last) {
+DEFINE("journal.take_back", COLD void take_back(Note **last)) {
   for (Note *note = *last; note; note = note->before) memcpy(note->place, note->bytes, note->size);
 }

@@ -5,13 +5,10 @@
 
 enum { CACHE_LINE = 64 };
 
-FRESH void *allocate_lanes(size_t size) RUNTIME("lanes.allocate");
-void free_lanes(void *block) RUNTIME("lanes.free");
-
-void *allocate_lanes(size_t size) {
+DEFINE("lanes.allocate", FRESH void *allocate_lanes(size_t size)) {
   void *block = aligned_alloc(CACHE_LINE, SATURATED_SUM(size, CACHE_LINE) & -CACHE_LINE);
   stop_if(!block, NO_ROOM_FOR_SHADOW);
   return block;
 }
 
-void free_lanes(void *block) { free(block); }
+DEFINE("lanes.free", void free_lanes(void *block)) { free(block); }

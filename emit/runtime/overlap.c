@@ -5,12 +5,12 @@
 
 #include "runtime.h"
 
-// What is known of a stretch when compiling. It clashes with those whose `kind` is in `clashes`.
+// What is known of a range when compiling. It clashes with those whose `kind` is in `clashes`.
 typedef struct { uint64_t kind, clashes, stride, size; const char *place; } Use;
 
 // All zeros are an empty one, so the least address is kept as its complement. Where `step` is not
-// zero, the stretch is made of runs that far apart, of at most `width` bytes.
-typedef struct { uintptr_t not_start, end, base, step, width; } Stretch;
+// zero, the range is made of runs that far apart, of at most `width` bytes.
+typedef struct { uintptr_t not_start, end, base, step, width; } Range;
 
 // With a stride of zero it is one run.
 typedef struct { uintptr_t start, end, stride, width; const Use *use; } Closed;
@@ -20,15 +20,8 @@ typedef struct {
   const Use *uses;
   Closed *closed;
   size_t count, capacity;
-  Stretch open[];
+  Range open[];
 } Notes;
-
-void open_notes(Notes *notes, const Use *uses, size_t count, Tape *tape) RUNTIME("overlap.open");
-void note(Notes *notes, size_t index, uintptr_t start, size_t size) RUNTIME("overlap.note");
-void note_in_block(Notes *notes, size_t index, uintptr_t base) RUNTIME("overlap.note_in_block");
-void note_step(Notes *notes, size_t index, uintptr_t first, uintptr_t step, uintptr_t width)
-    RUNTIME("overlap.note_step");
-void check(Notes *notes, size_t count) RUNTIME("overlap.check");
 
 static uintptr_t gcd(uintptr_t a, uintptr_t b) {
   for (uintptr_t rest; b; a = b, b = rest) rest = a % b;
@@ -38,7 +31,7 @@ static uintptr_t gcd(uintptr_t a, uintptr_t b) {
 static uintptr_t distance(uintptr_t a, uintptr_t b) { return a > b ? a - b : b - a; }
 
 static Closed closed(const Notes *notes, size_t index) {
-  const Stretch *open = &notes->open[index];
+  const Range *open = &notes->open[index];
   const Use *use = &notes->uses[index];
   uintptr_t start = ~open->not_start, stride = open->step ? open->step : use->stride;
   uintptr_t width = open->width > use->size ? open->width : use->size;
@@ -66,7 +59,7 @@ static void sort_and_merge(Notes *notes) {
   notes->count = last + 1 - notes->closed;
 }
 
-NOINLINE static void close_stretch(Notes *notes, size_t index) {
+NOINLINE static void close_range(Notes *notes, size_t index) {
   if (notes->open[index].end && notes->count == notes->capacity) {
     sort_and_merge(notes);
     if (2 * notes->count >= notes->capacity) {
@@ -77,31 +70,35 @@ NOINLINE static void close_stretch(Notes *notes, size_t index) {
     }
   }
   if (notes->open[index].end) notes->closed[notes->count++] = closed(notes, index);
-  notes->open[index] = (Stretch){0};
+  notes->open[index] = (Range){0};
 }
 
-INLINE void open_notes(Notes *notes, const Use *uses, size_t count, Tape *tape) {
-  memset(notes, 0, sizeof *notes + count * sizeof(Stretch));
+DEFINE("overlap.open",
+       INLINE void open_notes(Notes *notes, const Use *uses, size_t count, Tape *tape)) {
+  memset(notes, 0, sizeof *notes + count * sizeof(Range));
   notes->tape = tape, notes->uses = uses;
 }
 
-INLINE void note(Notes *notes, size_t index, uintptr_t start, size_t size) {
-  Stretch *open = &notes->open[index];
+DEFINE("overlap.note", INLINE void note(Notes *notes, size_t index, uintptr_t start, size_t size)) {
+  Range *open = &notes->open[index];
   uintptr_t not_start = size ? ~start : 0, end = size ? start + size : 0;
   open->not_start = not_start > open->not_start ? not_start : open->not_start;
   open->end = end > open->end ? end : open->end;
 }
 
 // Goes before a note of an address that may be in another block than the last one was.
-INLINE void note_in_block(Notes *notes, size_t index, uintptr_t base) {
+DEFINE("overlap.note_in_block",
+       INLINE void note_in_block(Notes *notes, size_t index, uintptr_t base)) {
   if (__builtin_expect(base == notes->open[index].base, 1)) return;
-  close_stretch(notes, index);
+  close_range(notes, index);
   notes->open[index].base = base;
 }
 
 // Goes before a note of a nest of loops that starts at `first`, once for each loop.
-INLINE void note_step(Notes *notes, size_t index, uintptr_t first, uintptr_t step, uintptr_t width) {
-  Stretch *open = &notes->open[index];
+DEFINE("overlap.note_step",
+       INLINE void note_step(Notes *notes, size_t index, uintptr_t first, uintptr_t step,
+                             uintptr_t width)) {
+  Range *open = &notes->open[index];
   if (open->step && open->step <= open->width) return;
   uintptr_t moved = open->end ? distance(first, ~open->not_start) : 0;
   open->step = gcd(gcd(open->step, step), moved);
@@ -127,14 +124,14 @@ COLD static void report(const Use *one, const Use *other) {
 }
 
 NOINLINE static void check_all(Notes *notes, size_t count) {
-  for (size_t index = 0; index < count; index++) close_stretch(notes, index);
+  for (size_t index = 0; index < count; index++) close_range(notes, index);
   sort_and_merge(notes);
   for (Closed *a = notes->closed, *end = a + notes->count; a != end; a++)
     for (Closed *b = a + 1; b != end && b->start < a->end; b++)
       if (meet(a, b)) report(a->use, b->use);
 }
 
-void check(Notes *notes, size_t count) {
+DEFINE("overlap.check", void check(Notes *notes, size_t count)) {
   if (notes->count || count > 16) return check_all(notes, count);
   for (size_t i = 0; i < count; i++)
     for (size_t j = 0; j < i; j++) {

@@ -6,6 +6,7 @@
 // Emitted code and the rules know a function by this name, which no C program can have.
 #define NAMED(name) __asm__("gradalog." name)
 #define RUNTIME(name) NAMED(name) __attribute__((nothrow))
+#define DEFINE(name, ...) __VA_ARGS__ RUNTIME(name); __VA_ARGS__  // goes before a body
 #define INLINE __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((noinline, cold))

@@ -15,9 +15,6 @@ typedef struct {
   Entry recent[RECENT];
 } Table;
 
-void open_table(Table **current, Tape *tape) RUNTIME("sparse.open");
-void *find(Table **current, const char *address, uint64_t lane) RUNTIME("sparse.find");
-
 static void *zeros(Tape *tape, size_t size) { return memset(take(tape, size), 0, size); }
 
 static uint64_t mixed(uint64_t key) { return key * 0x9E3779B97F4A7C15u >> 32; }
@@ -47,12 +44,12 @@ NOINLINE static Entry page_of(Table *table, uint64_t key) {
   return *entry;
 }
 
-void open_table(Table **current, Tape *tape) {
+DEFINE("sparse.open", void open_table(Table **current, Tape *tape)) {
   *current = zeros(tape, sizeof(Table));
   (*current)->tape = tape;
 }
 
-void *find(Table **current, const char *address, uint64_t lane) {
+DEFINE("sparse.find", void *find(Table **current, const char *address, uint64_t lane)) {
   uint64_t key = ~((uintptr_t)address >> PAGE_BITS << LANE_BITS | lane);  // never zero
   Entry *recent = &(*current)->recent[mixed(key) % RECENT];
   if (__builtin_expect(recent->key != key, 0)) *recent = page_of(*current, key);

@@ -29,20 +29,6 @@ _Static_assert(offsetof(Tape, tracked) == 48, "emitted code copies this many byt
 
 Chunk *pool[POOL_LISTS] NAMED("chunks");
 
-INLINE void *foreign(void *pointer) RUNTIME("foreign");
-INLINE void open_tape(Tape *tape, size_t size) RUNTIME("tape.open");
-NOINLINE void close_tape(Tape *tape) RUNTIME("tape.close");
-NOINLINE Tape *create_tape(void) RUNTIME("tape.create");
-NOINLINE void release_tape(Tape *tape) RUNTIME("tape.release");
-INLINE void *take_once(Tape *tape, size_t size, void *block) RUNTIME("tape.take_once");
-COLD char *grow(Tape *tape, size_t needed) RUNTIME("tape.grow");
-NOINLINE void rewind_tape(Tape *tape, const Tape *mark) RUNTIME("tape.rewind");
-NOINLINE void trim(Chunk **list, size_t budget) RUNTIME("tape.trim");
-NOINLINE FRESH void *allocate_tracked(Tape *tape, size_t size, size_t alignment)
-    RUNTIME("tracked.allocate");
-NOINLINE void free_tracked(void *block) RUNTIME("tracked.free");
-NOINLINE size_t size_of_tracked(void *block) RUNTIME("tracked.size");
-
 // It keeps to ISO C, whose names no program may use for something else.
 void say(const char *message) {
   fputs(message, stderr);
@@ -55,62 +41,11 @@ void stop_if(bool condition, const char *message) {
   abort();
 }
 
-void *foreign(void *pointer) { return pointer; }
-
-// `tape` has `size` bytes, which begin with its own fields.
-void open_tape(Tape *tape, size_t size) {
-  *tape = (Tape){.next = (char *)(tape + 1), .end = (char *)tape + size, .last = &tape->first};
-}
-
-// Makes the deferred calls, frees the tracked blocks that are left, and gives the pool the chunks.
-void close_tape(Tape *tape) {
-  rewind_tape(tape, &(Tape){.last = &tape->first});
-  while (tape->tracked) free_tracked(tape->tracked + 1);
-  trim(&tape->spare, BYTES_PER_LIST);
-  Chunk *spare = tape->spare;
-  if (!spare) return;
-  for (size_t i = 0; i < POOL_LISTS; i++) {
-    Chunk *none = NULL;
-    if (__atomic_compare_exchange_n(&pool[i], &none, spare, 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
-      return;
-  }
-  trim(&tape->spare, 0);
-}
-
-// A tape that outlives the call that makes it.
-Tape *create_tape(void) {
-  Tape *tape = malloc(HEAP_BUFFER);
-  stop_if(!tape, NO_ROOM_FOR_TAPE);
-  open_tape(tape, HEAP_BUFFER);
-  return tape;
-}
-
-void release_tape(Tape *tape) {
-  close_tape(tape);
-  free(tape);
-}
-
-// `alignment` is a power of two.
-void *allocate(Tape *tape, size_t size, size_t alignment) {
-  size_t whole = SATURATED_SUM(size, 7) & -8;
-  size_t largest_gap = SATURATED_DIFFERENCE(alignment, 8);
-  size_t needed = SATURATED_SUM(whole, largest_gap);
-  char *block = tape->next;
-  size_t room = tape->end - block;
-  if (__builtin_expect(needed >= room, 0)) block = grow(tape, needed);
-  block += -(uintptr_t)block & largest_gap;
-  tape->next = block + whole;
-  return block;
-}
-
-// The same, for callers that are not worth the code.
-void *take(Tape *tape, size_t size) { return allocate(tape, size, 8); }
-
-void *take_once(Tape *tape, size_t size, void *block) { return !block ? take(tape, size) : block; }
+DEFINE("foreign", INLINE void *foreign(void *pointer)) { return pointer; }
 
 // Moves on to the first spare chunk that is large enough, and frees those before it. A new chunk
 // is twice as large as the last, up to a limit, or as large as it must be.
-char *grow(Tape *tape, size_t needed) {
+DEFINE("tape.grow", COLD char *grow(Tape *tape, size_t needed)) {
   size_t least = SATURATED_SUM(needed, sizeof(Chunk) + 8);
   Chunk *newest = tape->used, *chunk;
   for (size_t i = 0; !newest && !tape->spare && i < POOL_LISTS; i++)
@@ -133,6 +68,26 @@ char *grow(Tape *tape, size_t needed) {
   return (char *)(chunk + 1);
 }
 
+// `alignment` is a power of two.
+void *allocate(Tape *tape, size_t size, size_t alignment) {
+  size_t whole = SATURATED_SUM(size, 7) & -8;
+  size_t largest_gap = SATURATED_DIFFERENCE(alignment, 8);
+  size_t needed = SATURATED_SUM(whole, largest_gap);
+  char *block = tape->next;
+  size_t room = tape->end - block;
+  if (__builtin_expect(needed >= room, 0)) block = grow(tape, needed);
+  block += -(uintptr_t)block & largest_gap;
+  tape->next = block + whole;
+  return block;
+}
+
+// The same, for callers that are not worth the code.
+void *take(Tape *tape, size_t size) { return allocate(tape, size, 8); }
+
+DEFINE("tape.take_once", INLINE void *take_once(Tape *tape, size_t size, void *block)) {
+  return !block ? take(tape, size) : block;
+}
+
 void defer(void *block, Tape *tape, Action *action, void *detail) {
   if (!block) return;
   Deferred *call = allocate(tape, sizeof *call, 8);
@@ -143,7 +98,7 @@ void defer(void *block, Tape *tape, Action *action, void *detail) {
 
 // Takes back all that came after `mark`, a copy of the tape's first fields, and makes the calls that
 // were deferred since, in their order. Never inlined: no access to the tape may move across it.
-void rewind_tape(Tape *tape, const Tape *mark) {
+DEFINE("tape.rewind", NOINLINE void rewind_tape(Tape *tape, const Tape *mark)) {
   for (Deferred *call = *mark->last; call; call = call->next)
     call->action(call->block, call->detail);
   while (tape->used != mark->used) {
@@ -159,7 +114,7 @@ void rewind_tape(Tape *tape, const Tape *mark) {
 }
 
 // Frees the chunks of a list that do not fit within `budget` bytes.
-void trim(Chunk **list, size_t budget) {
+DEFINE("tape.trim", NOINLINE void trim(Chunk **list, size_t budget)) {
   for (Chunk *chunk; (chunk = *list);) {
     if (chunk->size <= budget) {
       budget -= chunk->size;
@@ -172,7 +127,8 @@ void trim(Chunk **list, size_t budget) {
 }
 
 // A block of the heap that can be freed by itself, and is freed with the tape at the latest.
-void *allocate_tracked(Tape *tape, size_t size, size_t alignment) {
+DEFINE("tracked.allocate",
+       NOINLINE FRESH void *allocate_tracked(Tape *tape, size_t size, size_t alignment)) {
   alignment = MAX(alignment, 16);
   size_t more = sizeof(Tracked) + alignment - 1;
   char *start = malloc(SATURATED_SUM(size, more));
@@ -184,7 +140,7 @@ void *allocate_tracked(Tape *tape, size_t size, size_t alignment) {
   return header + 1;
 }
 
-void free_tracked(void *block) {
+DEFINE("tracked.free", NOINLINE void free_tracked(void *block)) {
   if (!block) return;
   Tracked header = ((Tracked *)block)[-1];
   *header.link = header.next;
@@ -192,4 +148,39 @@ void free_tracked(void *block) {
   free(header.start);
 }
 
-size_t size_of_tracked(void *block) { return block ? ((Tracked *)block)[-1].size : 0; }
+DEFINE("tracked.size", NOINLINE size_t size_of_tracked(void *block)) {
+  return block ? ((Tracked *)block)[-1].size : 0;
+}
+
+// `tape` has `size` bytes, which begin with its own fields.
+DEFINE("tape.open", INLINE void open_tape(Tape *tape, size_t size)) {
+  *tape = (Tape){.next = (char *)(tape + 1), .end = (char *)tape + size, .last = &tape->first};
+}
+
+// Makes the deferred calls, frees the tracked blocks that are left, and gives the pool the chunks.
+DEFINE("tape.close", NOINLINE void close_tape(Tape *tape)) {
+  rewind_tape(tape, &(Tape){.last = &tape->first});
+  while (tape->tracked) free_tracked(tape->tracked + 1);
+  trim(&tape->spare, BYTES_PER_LIST);
+  Chunk *spare = tape->spare;
+  if (!spare) return;
+  for (size_t i = 0; i < POOL_LISTS; i++) {
+    Chunk *none = NULL;
+    if (__atomic_compare_exchange_n(&pool[i], &none, spare, 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+      return;
+  }
+  trim(&tape->spare, 0);
+}
+
+// A tape that outlives the call that makes it.
+DEFINE("tape.create", NOINLINE Tape *create_tape(void)) {
+  Tape *tape = malloc(HEAP_BUFFER);
+  stop_if(!tape, NO_ROOM_FOR_TAPE);
+  open_tape(tape, HEAP_BUFFER);
+  return tape;
+}
+
+DEFINE("tape.release", NOINLINE void release_tape(Tape *tape)) {
+  close_tape(tape);
+  free(tape);
+}

@@ -1,13 +1,12 @@
 """What a copy or a fill of a block of bytes does to shadows, as small functions of their own."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
-from gradalog.emit.context import Context
-from gradalog.emit.products import add
-from gradalog.emit.shadows import words
-from gradalog.emit.shadows.memory import Side
+from gradalog.emit.arithmetic import add
+from gradalog.emit.shadows import memory
+from gradalog.emit.shadows.pointers import Pointers
 from gradalog.emit.tables import Table
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import DOUBLE, I1, I8, I32, I64, PTR, VOID, Float, Type
@@ -25,21 +24,19 @@ class Run:
     yields: bool
 
 
-class BlockWriter:
+class _BlockWriter:
     """Writes one function of the target and the source, each with whether it is a shadow, and
     the length."""
 
-    def __init__(self, context: Context, operation: str, call: Instruction) -> None:
-        self.context, self.operation, plan = context, operation, context.plan
-        self.call, self.plan = call, plan
+    def __init__(self, pointers: Pointers, operation: str, call: Instruction) -> None:
+        self.context, self.plan = context, plan = pointers.context, pointers.plan
+        self.operation, self.call, self.is_copy = operation, call, call.operands[1].type == PTR
+        self.retyping = pointers.is_retyping(call.operands[0])
         self.builder, parameters = context.helper("block", VOID, [PTR, I1, PTR, I1, I64])
         self.target, self.has_target, self.source, self.has_source, self.length = parameters
-        self.overlaps = operation in plan.may_overlap
+        self.overlaps, self.wipes = operation in plan.may_overlap, operation in plan.wipes
         rows = plan.run[operation]
-        self.wipes = operation in plan.wipes
-        self.target_has_pointers = operation in plan.covers_pointers
-        self.blind = operation in plan.blind_block
-        kind = (plan.blind_block if self.blind else plan.uniform_block).get(operation)
+        kind = plan.blind_block.get(operation) or plan.uniform_block.get(operation)
         self.partly_typed = operation in plan.partly_typed
         if self.partly_typed:
             kind, rows = None, [(*row, 0) for row in plan.typed_run[operation]]
@@ -59,14 +56,12 @@ class BlockWriter:
         rows = table[self.operation]
         return [Run(offset, period and max(period, 8), WORD, False) for offset, period in rows]
 
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """What is written inside runs if the target has a shadow that is not the source's."""
-        builder = self.builder
-        with builder.when(self.has_target):
-            is_other = builder.compare("ne", self.target, self.source)
-            with builder.when(is_other):
-                yield
+    def write(self, forwards: bool) -> None:
+        """Nothing is done unless the target has a shadow that is not the source's."""
+        builder, in_sweep = self.builder, self._record if forwards else self._reverse
+        ends = self.target, self.source
+        with builder.when(self.has_target), builder.when(builder.compare("ne", *ends)):
+            (self._tangent if self.plan.mode == "forward" else in_sweep)()
         builder.ret()
 
     def _unless(self, condition: Value) -> AbstractContextManager[None]:
@@ -79,38 +74,42 @@ class BlockWriter:
             distance = builder.binary("urem", distance, firm.period)
         return builder.compare("uge", distance, size(run.type) + size(firm.type) - 1)
 
-    @contextmanager
-    def _positions(self, run: Run, descending: Value | None = None) -> Iterator[Value]:
+    def _each(
+        self, runs: list[Run], *blocks: Value, descending: Value | None = None
+    ) -> Iterator[tuple[Type, list[Value]]]:
+        """Gives the type of each run, and the address of its scalar in each of the blocks. What is
+        written meanwhile runs for all its scalars."""
         builder = self.builder
-        end = run.offset + builder.layout.stored_size(run.type)
-        with ExitStack() as stack:
-            stack.enter_context(builder.when(builder.compare("uge", self.length, end)))
-            position: Value = integer(run.offset)
-            if run.period:
-                last = builder.binary("udiv", builder.binary("sub", self.length, end), run.period)
-                index = stack.enter_context(builder.repeat(builder.binary("add", last, 1)))
-                if descending:
-                    index = builder.select(descending, builder.binary("sub", last, index), index)
-                position = builder.binary("add", builder.binary("mul", index, run.period), position)
-            for firm in self.runs if run.yields else ():
-                if not firm.yields and firm.type != run.type:
-                    stack.enter_context(builder.when(self._misses(position, run, firm)))
-            yield position
+        for run in runs:
+            end = run.offset + builder.layout.stored_size(run.type)
+            with builder.when(builder.compare("uge", self.length, end)), ExitStack() as stack:
+                position: Value = integer(run.offset)
+                if run.period:
+                    last = builder.binary("sub", self.length, end)
+                    last = builder.binary("udiv", last, run.period)
+                    index = stack.enter_context(builder.repeat(builder.binary("add", last, 1)))
+                    if descending:
+                        mirrored = builder.binary("sub", last, index)
+                        index = builder.select(descending, mirrored, index)
+                    distance = builder.binary("mul", index, run.period)
+                    position = builder.binary("add", distance, position)
+                for firm in self.runs if run.yields else ():
+                    if not firm.yields and firm.type != run.type:
+                        stack.enter_context(builder.when(self._misses(position, run, firm)))
+                yield run.type, [builder.offset(block, position) for block in blocks]
 
     def _clear(self, runs: list[Run]) -> None:
         """`runs` are the pointers or the floats. A sorted word is cleared if it is one of those."""
         builder = self.builder
         if (runs and self.uniform) or (runs is self.floats and self.partly_typed):
             return builder.fill_zero(self.target, self.length)
-        for run in runs:
-            with self._positions(run) as position:
-                place = builder.offset(self.target, position)
-                left: Value = zero(run.type)
-                if run.type == WORD:
-                    word = builder.load(PTR, place, 1)
-                    sides = (NULL, word) if runs is self.pointers else (word, NULL)
-                    left = builder.select(words.is_pointer(builder, word), *sides)
-                builder.store(left, place, 1)
+        for type_, (place,) in self._each(runs, self.target):
+            left: Value = zero(type_)
+            if type_ == WORD:
+                word = builder.load(PTR, place, 1)
+                sides = (NULL, word) if runs is self.pointers else (word, NULL)
+                left = builder.select(memory.is_pointer(builder, word), *sides)
+            builder.store(left, place, 1)
 
     @contextmanager
     def _scratch(self) -> Iterator[Value]:
@@ -120,15 +119,13 @@ class BlockWriter:
 
     def _copy_pointers_between(self, target: Value, source: Value) -> None:
         builder = self.builder
-        for run in self.pointers:
-            with self._positions(run) as position:
-                pointer = builder.load(PTR, builder.offset(source, position), 1)
-                place = Side(builder.offset(target, position), integer(1, I1))
-                if run.type == WORD:
-                    pointer = words.pointer_in(builder, pointer)
-                    words.store_beside_seed(self.context, builder, self.call, pointer, place)
-                else:
-                    builder.store(pointer, place.shadow, 1)
+        for type_, (here, there) in self._each(self.pointers, source, target):
+            pointer = builder.load(PTR, here, 1)
+            if type_ == WORD:
+                pointer, place = memory.pointer_in(builder, pointer), memory.Side(there)
+                memory.store_beside_seed(self.context, builder, self.call, pointer, place)
+            else:
+                builder.store(pointer, there, 1)
 
     def _copy_pointers(self) -> None:
         if self.uniform and self.pointers:
@@ -145,15 +142,12 @@ class BlockWriter:
         builder = self.builder
         self._move(self._words(self.plan.moves_word), full, into)
         self._expect_none(self._words(self.plan.cannot_add_word), full, 1, -1, "retyped")
-        for run in self.floats:
-            with self._positions(run, descending) as position, ExitStack() as stack:
-                here, there = builder.offset(full, position), builder.offset(into, position)
-                type_ = DOUBLE if run.type == WORD else run.type
-                adjoint = builder.load(type_, here, 1)
-                if run.type == WORD:
-                    stack.enter_context(self._unless(words.is_pointer(builder, adjoint)))
-                builder.store(zero(type_), here, 1)
-                builder.store(add(builder, builder.load(type_, there, 1), adjoint), there, 1)
+        for type_, (here, there) in self._each(self.floats, full, into, descending=descending):
+            adjoint = builder.load(DOUBLE if type_ == WORD else type_, here, 1)
+            is_pointer = memory.is_pointer(builder, adjoint) if type_ == WORD else None
+            with self._unless(is_pointer) if is_pointer else nullcontext():
+                builder.store(zero(adjoint.type), here, 1)
+                builder.store(add(builder, builder.load(adjoint.type, there, 1), adjoint), there, 1)
         if self.partly_typed:
             rest = [Run(0, 4, I32, False)]
             self._move(rest, full, into)
@@ -163,22 +157,18 @@ class BlockWriter:
     def _move(self, runs: list[Run], full: Value, into: Value) -> None:
         """Adjoints of any type, to where there are none."""
         builder = self.builder
-        for run in runs:
-            with self._positions(run) as position:
-                here, there = builder.offset(full, position), builder.offset(into, position)
-                with builder.when(builder.compare("eq", builder.load(run.type, there, 1), 0)):
-                    builder.store(builder.load(run.type, here, 1), there, 1)
-                    builder.store(zero(run.type), here, 1)
+        for type_, (here, there) in self._each(runs, full, into):
+            with builder.when(builder.compare("eq", builder.load(type_, there, 1), 0)):
+                builder.store(builder.load(type_, here, 1), there, 1)
+                builder.store(zero(type_), here, 1)
 
     def _expect_none(self, runs: list[Run], block: Value, least: int, limit: int, why: str) -> None:
         """Stops at a scalar whose bits are in this range."""
         builder = self.builder
-        for run in runs:
-            with self._positions(run) as position:
-                bits = builder.load(run.type, builder.offset(block, position), 1)
-                bits = builder.convert(bits, I64, signed=False)
-                found = words.is_between(builder, bits, least, limit)
-                self.context.stop_if(builder, self.call, found, why)
+        for type_, (place,) in self._each(runs, block):
+            bits = builder.convert(builder.load(type_, place, 1), I64, signed=False)
+            found = memory.is_between(builder, bits, least, limit)
+            self.context.stop_if(builder, self.call, why, found)
 
     def _pass_back(self) -> None:
         if not self.overlaps:
@@ -191,36 +181,35 @@ class BlockWriter:
                 self._drain(self.target, scratch)
                 self._drain(scratch, self.source)
 
-    def tangent(self, is_copy: bool) -> None:
-        """Forward mode."""
+    def _tangent(self) -> None:
         with self.builder.when(self.has_source):
             self.builder.copy_bytes(self.target, self.source, self.length, self.overlaps)
         with self._unless(self.has_source):
             self.builder.fill_zero(self.target, self.length)
-            if is_copy:
+            if self.is_copy:
                 self._copy_pointers()
 
-    def record(self, is_copy: bool, retyping: bool) -> None:
+    def _record(self) -> None:
         """The forward sweep, which moves pointers and leaves the seeds of floats alone."""
         for table, least, limit in (
-            (self.plan.expects_no_pointer, 1 << 16, words.ADDRESS_LIMIT),
-            (self.plan.expects_high_address, 1, words.LOW_ADDRESSES),
+            (self.plan.expects_no_pointer, 1 << 16, memory.ADDRESS_LIMIT),
+            (self.plan.expects_high_address, 1, memory.LOW_ADDRESSES),
         ):
             if doubts := self._words(table):
                 with self.builder.when(self.has_source):
                     self._expect_none(doubts, self.source, least, limit, "retyped")
-        if self.blind:
-            return self.tangent(is_copy)
-        holds_pointers = retyping or self.target_has_pointers
+        if self.operation in self.plan.blind_block:
+            return self._tangent()
+        holds_pointers = self.retyping or self.operation in self.plan.covers_pointers
         if self.wipes and holds_pointers and not (self.uniform and self.pointers):
             self.builder.fill_zero(self.target, self.length)
-        if is_copy:
+        if self.is_copy:
             self._copy_pointers()
         else:
             self._clear(self.pointers)
-        self._clear(self.floats if retyping and not self.wipes else [])
+        self._clear(self.floats if self.retyping and not self.wipes else [])
 
-    def check_alignment(self, size: int) -> None:
+    def _check_alignment(self, size: int) -> None:
         builder = self.builder
         starts = [builder.reinterpret(each, I64) for each in (self.target, self.source)]
         for number in (*starts, self.length):
@@ -229,10 +218,12 @@ class BlockWriter:
             with builder.when(doubted), builder.repeat(self.length) as index:
                 byte = builder.load(I8, builder.offset(self.target, index))
                 carries = builder.compare("ne", byte, 0)
-                self.context.stop_if(builder, self.call, carries, "unaligned_copy")
+                self.context.stop_if(builder, self.call, "unaligned_copy", carries)
 
-    def reverse(self, retyping: bool) -> None:
-        if retyping and not self.wipes:
+    def _reverse(self) -> None:
+        for size in self.plan.checks_alignment[self.operation]:
+            self._check_alignment(size)
+        if self.retyping and not self.wipes:
             self._clear(self.pointers)
         with self.builder.when(self.has_source):
             self._pass_back()
@@ -242,3 +233,42 @@ class BlockWriter:
         else:
             with self._unless(self.has_source):
                 self._clear(self.floats)
+
+
+def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, forwards: bool) -> None:
+    """For a shadow that is interleaved or sparse. The direction suits blocks that overlap."""
+    builder, (into, out_of) = pointers.builder, map(pointers.behind, call.operands[:2])
+    length = builder.convert(pointers.value(call.operands[2]), I64, signed=False)
+    has_source, size = pointers.keeps_derivatives(call.operands[1]), builder.layout.size(type_)
+    starts = into.sides[0].shadow, out_of.sides[0].shadow
+    if into.sparse and out_of.sparse:
+        starts = into.sparse[1], out_of.sparse[1]
+    descending = builder.compare("ugt" if forwards else "ult", *starts)
+    count = builder.binary("udiv", length, size)
+    with pointers.context.outlined(builder, "floats"), builder.repeat(count) as index:
+        mirrored = builder.binary("sub", builder.binary("sub", count, 1), index)
+        offset = builder.binary("mul", builder.select(descending, mirrored, index), size)
+        if has_source and forwards:
+            into.write(offset, out_of.read(offset, type_))
+        else:
+            adjoint = into.read(offset, type_)
+            into.clear(offset, type_)
+            if has_source:
+                out_of.accumulate(offset, adjoint)
+
+
+def shadow_block(pointers: Pointers, name: str, call: Instruction, forwards: bool) -> None:
+    """Beside the copy or the fill itself if `forwards`, and else in the reverse sweep."""
+    builder, plan, (target, source, length, *_) = pointers.builder, pointers.plan, call.operands
+    if kind := plan.interleaved_block.get(name) or plan.sparse_block.get(name):
+        if plan.mode == "forward" or not forwards:
+            _float_by_float(pointers, call, Float(kind), forwards)
+        return
+    writer = _BlockWriter(pointers, name, call)
+    writer.write(forwards)
+    length = builder.convert(pointers.value(length), I64, signed=False)
+    targets, sources = pointers.sides(target), pointers.sides(source)
+    if forwards and writer.is_copy and 0 not in plan.has_shadow[pointers.names.value(source)]:
+        sources = [side._replace(shadow=source) for side in sources]  # for the pointers in it
+    for into, out_of in zip(targets, sources, strict=True):
+        builder.call(writer.builder.function.name, VOID, *into, *out_of, length)

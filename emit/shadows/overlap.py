@@ -1,88 +1,119 @@
-"""Notes which bytes each way to memory reaches, where the rules cannot keep two apart."""
+"""Notes the range of bytes that each way to memory reaches, where the rules cannot keep two apart.
+overlap.c compares the ranges when the call ends."""
 
 from gradalog.emit.context import Context
-from gradalog.emit.nests import Nest, access_size
+from gradalog.emit.loops import Nest, access_size
 from gradalog.emit.plan import Usage
 from gradalog.emit.shadows.pointers import Pointers
 from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import global_at
-from gradalog.ir.types import I64
-from gradalog.ir.values import Value, integer
+from gradalog.ir.types import I1, I64, PTR, VOID, Array, Struct
+from gradalog.ir.values import Aggregate, Global, Value, integer
 
+_USE = Struct((I64, I64, I64, I64, PTR))
+_HEAD_WORDS, _RANGE_WORDS = 5, 5
 _ALL_ITERATIONS = integer(-1)
 
 
-def stop_in_named_global(
-    context: Context, builder: Builder, pointer: Value, at: Instruction | None
-) -> None:
-    start = builder.reinterpret(pointer, I64)
-    for name, size in context.plan.named_floats:
-        first = builder.reinterpret(global_at(name), I64)
-        inside = builder.compare("ult", builder.binary("sub", start, first), size)
-        context.stop_if(builder, at, inside, "named_global", readable(name[1:]))
+class Overlaps:
+    """An entry opens and checks the notes. It is written last, when all ranges are known."""
+
+    def __init__(self, context: Context, builder: Builder) -> None:
+        self.context, self.plan, self.builder = context, context.plan, builder
+        self._ranges = context.noted_ranges
+
+    def _call(self, action: str, *arguments: Value) -> None:
+        words = _HEAD_WORDS + _RANGE_WORDS * len(self._ranges)
+        notes = self.context.statics.table(self.builder, "overlap", words)
+        numbers = [self.builder.reinterpret(each, I64) for each in arguments]
+        self.builder.call(f"gradalog.overlap.{action}", VOID, notes, *numbers)
+
+    def _index(
+        self, owner: object, kind: Usage, at: Instruction | None, stride: int = 0, size: int = 1
+    ) -> Value:
+        new = len(self._ranges), stride, size, self.context.place(at)
+        return integer(self._ranges.setdefault((owner, kind), new)[0])
+
+    def _uses(self) -> Value:
+        kinds = list(dict.fromkeys(kind for _, kind in self._ranges))
+        bits, rows = {kind: 1 << number for number, kind in enumerate(kinds)}, []
+        for (_, kind), (_, stride, size, place) in self._ranges.items():
+            clashes = sum(bits.get(other, 0) for other in self.plan.clashes[kind])
+            numbers = map(integer, (bits[kind], clashes, stride, size))
+            rows.append(Aggregate(_USE, (*numbers, self.builder.string(place)), "{}"))
+        name = self.context.module.fresh_name("gradalog.uses")
+        table = Aggregate(Array(len(rows), _USE), tuple(rows), "[]")
+        self.context.module.variables[name] = f"@{name} = private constant {table}"
+        return Global(PTR, name)
+
+    def open(self, tape: Value, shadows: dict[Value, Value]) -> None:
+        """`shadows` has the arguments whose starts are noted, each with its first shadow."""
+        builder, flags = self.builder, [integer(1, I1)] * 3
+        indices = [self._index(each, ("argument", "shadow", "starts"), None) for each in shadows]
+        self._call("open", self._uses(), integer(len(self._ranges)), tape)
+        for index, pair in zip(indices, shadows.items(), strict=True):
+            # The least size that LLVM is sure of, once this function is inlined into its caller.
+            sizes = [builder.call("llvm.objectsize.i64.p0", I64, each, *flags) for each in pair]
+            size = builder.call("llvm.umin.i64", I64, *sizes)
+            self._call("note", index, pair[0], builder.call("llvm.umax.i64", I64, size, integer(1)))
+
+    def check(self) -> None:
+        self._call("check", integer(len(self._ranges)))
+
+    def stop_in_named_global(self, pointer: Value, at: Instruction | None) -> None:
+        builder, start = self.builder, self.builder.reinterpret(pointer, I64)
+        for name, size in self.plan.named_floats:
+            first = builder.reinterpret(global_at(name), I64)
+            inside = builder.compare("ult", builder.binary("sub", start, first), size)
+            self.context.stop_if(builder, at, "named_global", inside, name=readable(name[1:]))
 
 
-class Notes:
-    """Writes the notes of one function."""
+class Notes(Overlaps):
+    """Of one function."""
 
     def __init__(self, pointers: Pointers) -> None:
-        self.pointers, self.counting, self.builder = pointers, pointers.counting, pointers.builder
-        self.plan, self.overlaps = pointers.plan, pointers.context.overlaps
-        self.context, self.names = pointers.context, pointers.names
+        super().__init__(pointers.context, pointers.builder)
+        self.pointers, self.counting = pointers, pointers.counting
 
-    def _index(self, name: str, address: Value, kind: Usage) -> Value:
-        access = self.counting.instructions[name]
-        owner, offset, stride = self.plan.noted_stretch[name, self.names.value(address)]
-        size = 1 if access.callee else int(access_size(self.builder, access).text)
-        return self.overlaps.index((owner, offset), kind, stride, size, self.context.place(access))
-
-    def _base(self, address: Value) -> Value | None:
-        name = self.plan.block_base.get(self.names.value(address))
-        return self.counting.local(name) if name else None
-
-    def before(self, name: str, instruction: Instruction) -> None:
-        """Of an access that is not noted before its nest of loops."""
+    def _note(self, name: str, nest: Nest | None) -> None:
         builder, plan = self.builder, self.plan
-        if name in plan.hoisted_check:
-            return
         for operand, way, storage, use in plan.notes[name]:
-            address, size = instruction.operands[operand], access_size(builder, instruction)
-            index = self._index(name, address, (way, storage, use))
-            if self.names.value(address) in plan.checked:
+            access = self.counting.instructions[name]
+            start, size = access.operands[operand], access_size(builder, access)
+            address, own = start, self.counting.names.value(start)
+            owner, offset, stride = plan.noted_stretch[name, own]
+            unit = 1 if access.callee else int(size.text)
+            index = self._index((owner, offset), (way, storage, use), access, stride, unit)
+            if base := plan.block_base.get(own):
+                block = nest.source(address) if nest else self.counting.named(base)
+                self._call("note_in_block", index, block)
+            if nest:
+                start, whole = nest.covered(name, address, size, _ALL_ITERATIONS)
+                width, steps = nest.runs_of(name, address, size) if owner == name else (size, [])
+                for step in steps:
+                    self._call("note_step", index, start, step, width)
+                size = builder.select(nest.runs(name), whole, integer(0))
+            elif own in plan.checked:
                 sizes = (size, integer(0)) if storage == "shadow" else (integer(0), size)
                 size = builder.select(self.pointers.sides(address)[0].present, *sizes)
-            if base := self._base(address):
-                self.overlaps.call(builder, "note_in_block", index, base)
-            self.overlaps.call(builder, "note", index, address, size)
+            self._call("note", index, start, size)
 
-    def after(self, name: str, load: Instruction) -> None:
-        """Of a pointer that has just been loaded."""
-        context, builder = self.context, self.builder
-        if name in self.plan.may_meet_global:
-            stop_in_named_global(context, builder, load.value, load)
-        for storage in self.plan.notes_pointer[name]:
-            usage = "unknown", storage, "reads"
-            index = self.overlaps.index((name,), usage, 0, 1, context.place(load))
-            self.overlaps.call(builder, "note", index, load.value, integer(1))
+    def before(self, name: str) -> None:
+        if name not in self.plan.hoisted_check:
+            self._note(name, None)
 
     def before_nest(self, header: str) -> None:
         """To be called in the preheader."""
-        builder, nest = self.builder, Nest(self.builder, self.counting, header)
+        nest = Nest(self.builder, self.counting, header)
         for name in self.plan.checks_before[header]:
-            access = self.counting.instructions[name]
-            for operand, way, storage, use in self.plan.notes[name]:
-                address = access.operands[operand]
-                index = self._index(name, address, (way, storage, use))
-                if self._base(address):
-                    self.overlaps.call(builder, "note_in_block", index, nest.source(address))
-                start, size = nest.stretch(
-                    name, address, access_size(builder, access), _ALL_ITERATIONS
-                )
-                if self.plan.noted_stretch[name, self.names.value(address)][0] == name:
-                    width, steps = nest.runs_of(name, address, access_size(builder, access))
-                    for step in steps:
-                        self.overlaps.call(builder, "note_step", index, start, step, width)
-                size = builder.select(nest.runs(name), size, integer(0))
-                self.overlaps.call(builder, "note", index, start, size)
+            self._note(name, nest)
+
+    def after(self, name: str, load: Instruction) -> None:
+        """Of a pointer that has just been loaded."""
+        if name in self.plan.may_meet_global:
+            self.stop_in_named_global(load.value, load)
+        for storage in self.plan.notes_pointer[name]:
+            index = self._index(name, ("unknown", storage, "reads"), load)
+            self._call("note", index, load.value, integer(1))

@@ -5,13 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 from gradalog.emit.context import Context
-from gradalog.emit.counting import Counting
-from gradalog.emit.shadows.memory import ShadowMemory, Side, SparseAddress
-from gradalog.emit.shadows.words import expect_high_address, pointer_in, store_beside_seed
+from gradalog.emit.loops import Counting
+from gradalog.emit.shadows import memory
+from gradalog.emit.shadows.memory import ShadowMemory, Side, alignment_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, PTR, Type
 from gradalog.ir.values import NULL, Value, integer
+
+Carried = dict[tuple[str, int | None], Value]
+"""Values by their names, under the part None, and their shadows."""
 
 
 class Pointers(ABC):
@@ -27,6 +30,9 @@ class Pointers(ABC):
     def shadow(self, value: Value, part: int = 0) -> Value:
         """The shadow of the pointer at byte `part` of such a value."""
 
+    def stop_if(self, at: Instruction, why: str, *signs: Value) -> None:
+        self.context.stop_if(self.builder, at, why, *signs)
+
     def constant_shadow(self, constant: Value, part: int) -> Value:
         builder, statics = self.builder, self.context.statics
         _, name, offset = next(a for a in builder.layout.addresses(constant) if a[0] == part)
@@ -35,7 +41,10 @@ class Pointers(ABC):
         return self.width.join(builder, lanes, self.width.shadow_type(self.names.value(constant)))
 
     def shadow_as(self, type_: Type, value: Value, part: int = 0) -> Value:
-        return self.width.fit(self.builder, self.shadow(value, part), type_)
+        """A pointer that stands in as its own shadow does so in every lane."""
+        if (shadow := self.shadow(value, part)).type == type_:
+            return shadow
+        return self.width.join(self.builder, self.width.split(self.builder, shadow), type_)
 
     def address(self, value: Value) -> Value:
         """The shadow of a pointer that is about to be followed or moved."""
@@ -53,17 +62,12 @@ class Pointers(ABC):
         """One for each lane, or just one where the lanes are interleaved."""
         builder, name = self.builder, self.names.value(address)
         if 0 not in self.plan.has_shadow[name]:
-            return [Side.absent(NULL)] * self.width.count
+            return [Side(NULL, integer(0, I1))] * self.width.count
         shadow = self.address(address)
         lanes = [shadow] if self.width.is_interleaved(name) else self.width.split(builder, shadow)
         if name not in self.plan.checked:
-            return [Side(each, integer(1, I1)) for each in lanes]
+            return [Side(each) for each in lanes]
         return [Side(each, builder.compare("ne", each, self.value(address))) for each in lanes]
-
-    def sparse(self, address: Value) -> SparseAddress | None:
-        if self.names.value(address) not in self.plan.sparse_address:
-            return None
-        return SparseAddress(self.context.statics.sparse_table(self.builder), self.value(address))
 
     def is_retyping(self, address: Value) -> bool:
         return self.names.value(address) in self.plan.retyping_address
@@ -72,14 +76,31 @@ class Pointers(ABC):
         name = self.names.value(address)
         return 0 in self.plan.has_shadow[name] or name in self.plan.sparse_address
 
+    def behind(self, address: Value) -> ShadowMemory:
+        sides, sparse = self.sides(address), None
+        if self.names.value(address) in self.plan.sparse_address:
+            sparse = self.context.statics.sparse_table(self.builder), self.value(address)
+        return ShadowMemory(self.builder, self.width, sides, sparse=sparse)
+
     def memory(self, access: Instruction) -> ShadowMemory:
         """Behind the address of a load or a store."""
-        address = access.operands[-1]
-        sides, sparse = self.sides(address), self.sparse(address)
-        scopes = () if sparse else self.context.scopes.shadow(self.names.value(address))
-        return ShadowMemory(self.builder, self.width, sides, access.alignment, scopes, sparse)
+        found = self.behind(address := access.operands[-1])
+        scopes = () if found.sparse else self.context.scopes.shadow(self.names.value(address))
+        return replace(found, alignment=access.alignment, scopes=scopes)
 
-    def repeat_on_shadow(self, name: str, instruction: Instruction) -> Value:
+    def derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
+        """The shadow of the pointer at byte `part` of a result, from those of the operands."""
+        if instruction.opcode == "load":
+            return self._load_shadow(name, instruction, part)
+        if name in self.plan.shadow_repeats:
+            return self._repeat_on_shadow(name, instruction)
+        if (name, part) not in self.plan.shadow_passes:
+            return None
+        source, source_part = self.plan.shadow_passes[name, part]
+        type_ = self.width.shadow_type(name, part)
+        return self.shadow_as(type_, self.counting.named(source), source_part)
+
+    def _repeat_on_shadow(self, name: str, instruction: Instruction) -> Value:
         base, *rest = instruction.operands
         if instruction.callee:  # it finds the thread's own variable, as that of a shadow is already
             return self.address(base)
@@ -92,37 +113,27 @@ class Pointers(ABC):
 
         return self.width.moved(self.builder, name, self.address(base), move)
 
-    def induction_shadow(self, name: str, iteration: Value) -> Value:
-        induction = self.counting.induction(name)
-        at = partial(
-            induction.at, self.builder, step=self.value(induction.step), iteration=iteration
-        )
-        return self.width.moved(self.builder, name, self.address(induction.start), at)
+    def induction(self, name: str, iteration: Value, part: int | None = None) -> Value:
+        """An induction variable in this iteration, or for a `part` its shadow."""
+        variable = self.counting.induction(name)
+        start = self.value(variable.start) if part is None else self.address(variable.start)
+        at = partial(variable.at, self.builder, step=self.value(variable.step), iteration=iteration)
+        return at(start) if part is None else self.width.moved(self.builder, name, start, at)
 
-    def load_shadow(self, name: str, load: Instruction, part: int) -> Value:
+    def expect_high_address(self, at: Instruction, pointer: Value, place: Side) -> None:
+        is_low = memory.is_between(self.builder, pointer, 1, memory.LOW_ADDRESSES)
+        self.stop_if(at, "retyped", is_low, place.present)
+
+    def _load_shadow(self, name: str, load: Instruction, part: int) -> Value:
         builder, type_ = self.builder, self.width.shadow_type(name, part)
         holders = self.width.split(builder, self.address(load.operands[0]))
         lanes = [
-            builder.load(PTR, builder.offset(holder, part), alignment_at(load, part))
+            builder.load(PTR, builder.offset(holder, part), alignment_at(load.alignment, part))
             for holder in (holders[:1] if type_ == PTR else holders)
         ]
         if (part, 0) in self.plan.expects_high_address[name]:
             for pointer, side in zip(lanes, self.sides(load.operands[0]), strict=False):
-                expect_high_address(self.context, builder, load, pointer, side)
+                self.expect_high_address(load, pointer, side)
         if (name, part) in self.plan.sorted_load:
-            lanes = [pointer_in(builder, lane) for lane in lanes]
+            lanes = [memory.pointer_in(builder, lane) for lane in lanes]
         return self.width.join(builder, lanes, type_)
-
-    def store_sorted(self, name: str, store: Instruction, part: int) -> None:
-        """The shadow pointer at byte `part` of what is stored, where a seed may stand."""
-        builder, (value, address) = self.builder, store.operands
-        lanes = self.width.split(builder, self.shadow(value, part))
-        for side, pointer in zip(self.sides(address), lanes, strict=True):
-            place = Side(builder.offset(side.shadow, part), side.present)
-            if (part, 0) in self.plan.expects_high_address[name]:
-                expect_high_address(self.context, builder, store, pointer, place)
-            store_beside_seed(self.context, builder, store, pointer, place)
-
-
-def alignment_at(access: Instruction, offset: int) -> int:
-    return min(access.alignment, offset & -offset or 8, 8)

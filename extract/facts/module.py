@@ -12,6 +12,7 @@ from gradalog.extract.facts.control_flow import FlowFacts, places
 from gradalog.extract.facts.formulas import add_formula_facts
 from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
+from gradalog.extract.facts.signatures import add_signature_facts
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
@@ -284,5 +285,6 @@ def extract_facts(
     extraction.request(module.function(root), request)
     if request.mode != "batch":
         HiddenFacts(rows, module, rules.in_mode(request.mode)).extract(extraction.mentioned)
+        add_signature_facts(rows, module, analysed, rules)
     add_formula_facts(rows, rules)
     return rows.database(rules.program.inputs)

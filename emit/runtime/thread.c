@@ -3,7 +3,6 @@
 
 #include "runtime.h"
 
-void *thread_block(void **slot, size_t size, size_t alignment) RUNTIME("thread.block");
 int __cxa_thread_atexit_impl(void (*action)(void *), void *argument, const void *library);
 
 static const char no_room[] = NO_ROOM_FOR_SHADOW;
@@ -19,7 +18,7 @@ COLD static void make(void **slot, size_t size, size_t alignment) {
   __cxa_thread_atexit_impl(release, slot, no_room);
 }
 
-void *thread_block(void **slot, size_t size, size_t alignment) {
+DEFINE("thread.block", void *thread_block(void **slot, size_t size, size_t alignment)) {
   if (!*slot) make(slot, size, alignment);
   return *slot;
 }

@@ -1,21 +1,77 @@
-"""The arithmetic of derivatives: sums, and the products that the relation `term` lists."""
+"""The arithmetic of derivatives: their shapes, sums, and the products that `term` lists."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gradalog.emit import runtime
-from gradalog.emit.counting import ValueOf
-from gradalog.emit.formulas import FormulaWriter
+from gradalog.emit.formulas import PURE, FormulaWriter
+from gradalog.emit.loops import ValueOf
 from gradalog.emit.plan import Plan
-from gradalog.emit.widths import Width
+from gradalog.emit.runtime import FLAGS
+from gradalog.ir import types
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Number, Variable, parse_formula
 from gradalog.ir.layout import Lane, Layout, Leaf, lanes
-from gradalog.ir.types import I1, I32, Integer, Type, Vector, mangled, scalar_of
-from gradalog.ir.values import Value, integer, zero
+from gradalog.ir.types import I1, I32, I64, PTR, Integer, Type, Vector, mangled, scalar_of
+from gradalog.ir.values import Value, elements_of, integer, poison, zero
 
 _NAN_OR_INFINITE = 0b1000000111
+
+
+@dataclass(frozen=True)
+class Width:
+    """In vector mode a float's derivative is a vector, and a pointer's shadow is an array of
+    pointers, or one pointer where the lanes are interleaved. At width 1, each is the scalar."""
+
+    count: int
+    plan: Plan
+
+    def of(self, type_: Type) -> Type:
+        """The type of the derivative of a scalar."""
+        return type_ if self.count == 1 else Vector(self.count, type_)
+
+    def is_interleaved(self, name: str, part: int = 0) -> bool:
+        return self.count > 1 and (name, part) in self.plan.interleaved_pointer
+
+    def shadow_type(self, name: str, part: int = 0) -> Type:
+        is_one = self.count == 1 or self.is_interleaved(name, part)
+        return PTR if is_one else types.Array(self.count, PTR)
+
+    def split(self, builder: Builder, whole: Value) -> list[Value]:
+        """One value for each lane."""
+        if self.count == 1 or whole.type == PTR:
+            return [whole] * self.count
+        if known := elements_of(whole):
+            return list(known)
+        return [builder.extract(whole, lane) for lane in range(self.count)]
+
+    def join(self, builder: Builder, lanes: Sequence[Value], type_: Type | None = None) -> Value:
+        """As a derivative, or as a shadow of this type."""
+        type_ = type_ or self.of(lanes[0].type)
+        if type_ == lanes[0].type:
+            return lanes[0]
+        whole: Value = poison(type_)
+        for lane, value in enumerate(lanes):
+            whole = builder.insert(whole, value, lane)
+        return whole
+
+    def splat(self, builder: Builder, scalar: Value) -> Value:
+        if self.count == 1:
+            return scalar
+        empty = poison(self.of(scalar.type))
+        first = builder.insert(empty, scalar, 0)
+        return builder.emit("shufflevector", first.type, first, empty, zero(self.of(I32)))
+
+    def moved(
+        self, builder: Builder, name: str, shadow: Value, move: Callable[[Value], Value]
+    ) -> Value:
+        """The shadow of the pointer `name`, which `move` makes from one that has this shadow."""
+        if not self.is_interleaved(name):
+            moved = [move(each) for each in self.split(builder, shadow)]
+            return self.join(builder, moved, self.shadow_type(name))
+        start, end = (builder.reinterpret(each, I64) for each in (shadow, move(shadow)))
+        distance = builder.binary("mul", builder.binary("sub", end, start), self.count)
+        return builder.offset(shadow, distance)
 
 
 def is_not_finite(builder: Builder, value: Value) -> Value:
@@ -27,7 +83,14 @@ def is_not_finite(builder: Builder, value: Value) -> Value:
 
 
 def add(builder: Builder, total: Value | None, value: Value) -> Value:
-    return value if total is None else builder.binary("fadd", total, value, *runtime.FLAGS)
+    return value if total is None else builder.binary("fadd", total, value, *FLAGS)
+
+
+def _strong_product(builder: Builder, stem: str, *factors: Value) -> Value:
+    type_ = factors[0].type
+    name = f"gradalog.{stem}.{mangled(type_)}"
+    builder.declare(name, type_, [type_] * len(factors), f"{PURE} speculatable")
+    return builder.call(name, type_, *factors)
 
 
 @dataclass(frozen=True)
@@ -56,13 +119,17 @@ class Term:
         if formula == Number(1):
             return derivative
         if formula == Number(-1):
-            return builder.emit("fneg", derivative.type, derivative, flags=runtime.FLAGS)
-        writer = FormulaWriter(builder, width.plan, type_)
+            return builder.emit("fneg", derivative.type, derivative, flags=FLAGS)
+        assert isinstance(type_, types.Float)
+        writer = FormulaWriter(builder, width.plan, type_, lookup)
         if isinstance(formula, Call) and formula.name == "in_turn":
-            first, second = (writer.part(each, self.part, lookup) for each in formula.operands)
+            first, second = (writer.part(each, self.part) for each in formula.operands)
             return self._in_turn(builder, width, derivative, first, second)
-        partial = writer.part(formula, self.part, lookup)
-        return runtime.multiply(builder, derivative, width.splat(builder, partial), self.guard)
+        partial = width.splat(builder, writer.part(formula, self.part))
+        if self.guard is None:
+            return builder.binary("fmul", derivative, partial, *FLAGS)
+        factors = (partial, derivative) if self.guard == "partial" else (derivative, partial)
+        return _strong_product(builder, "product" if self.guard == "either" else "scale", *factors)
 
     def _in_turn(
         self, builder: Builder, width: Width, derivative: Value, first: Value, second: Value
@@ -79,7 +146,7 @@ class Term:
         lost = builder.binary("and", flat, is_not_finite(builder, derivative))
         kept = builder.select(lost, nothing, derivative)
         if self.guard == "any":
-            return runtime.multiply_in_turn(builder, kept, *factors)
+            return _strong_product(builder, "triple_product", kept, *factors)
         # One test serves both products, and waits for neither.
         idle = builder.compare("oeq", derivative, nothing)
         for factor in factors:
