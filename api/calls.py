@@ -1,22 +1,20 @@
-"""Calls a loaded kernel with NumPy's arrays, and turns its failures into exceptions."""
-
-from __future__ import annotations
+"""Calls a loaded kernel: Python's values go in as a flat list of numbers and arrays, and results
+and exceptions come back."""
 
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections import namedtuple
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from gradalog.arguments import assembler
 from gradalog.kernels.interface import ENTRY, UNKNOWN, Build, Fault
-from gradalog.kernels.trees import Leaf, leaves, returned_and_set
+from gradalog.kernels.trees import DTYPES, Leaf, Node, Static, Tree, group, leaves, returned_and_set
 
-if TYPE_CHECKING:
-    from gradalog.functions import Origin
-
+_NUMBERS = {float: "float64", int: "int64", bool: "bool"}
+_named_tuples: dict[tuple[str, tuple[str, ...]], Any] = {}
 _DATA = object.__basicsize__
 """Where an array's object has the address of its data. NumPy's C macros rely on that too."""
 _EXCEPTIONS = {
@@ -25,11 +23,113 @@ _EXCEPTIONS = {
     Fault.TYPE: TypeError,
     Fault.DIVISION: ZeroDivisionError,
 }
-_FORMATS = {"float64": "d", "float32": "f4x", "bool": "?7x", "int64": "q", "uint64": "Q"} | {
-    f"{sign}int{8 * size}": f"{letter.upper() if sign else letter}{8 - size}x"
-    for letter, size in (("b", 1), ("h", 2), ("i", 4))
-    for sign in ("", "u")
-}
+
+
+def _is_static(value: object) -> bool:
+    return isinstance(value, str) or callable(value)
+
+
+def _as_array(value: object) -> np.ndarray[Any, Any]:
+    """Of objects, if it holds anything but numbers."""
+    if type(value) is np.ndarray:
+        return value
+    try:
+        is_odd = isinstance(value, np.ma.MaskedArray | Mapping)
+        return np.empty(0, object) if is_odd else np.asarray(value)
+    except ValueError:
+        return np.empty(0, object)
+
+
+def flatten(arguments: Sequence[Any], values: list[Any]) -> tuple[Hashable, ...]:
+    """Adds the numbers and arrays to `values`, and gives a key that determines their types."""
+    key: list[Any] = []
+    for each in arguments:
+        kind = type(each)
+        if kind is np.ndarray:
+            key.append((each.dtype, each.ndim))
+            values.append(each)
+        elif kind in _NUMBERS or isinstance(each, np.generic):
+            key.append(kind)
+            values.append(each)
+        elif isinstance(each, tuple):
+            key.append((kind, flatten(each, values)))
+        elif isinstance(each, dict):
+            key.append((tuple(each), dict, flatten(list(each.values()), values)))
+        elif each is None or _is_static(each):
+            key.append(each)
+        else:
+            values.append(array := _as_array(each))
+            key.append((array.dtype, array.ndim, kind))
+    return tuple(key)
+
+
+def type_of(value: Any, name: str) -> Tree:
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise TypeError(f"`{name}` is a dict whose keys are not all strings")
+        return Node("dict", tuple(type_of(v, f"{name}.{k}") for k, v in value.items()), (*value,))
+    if isinstance(value, tuple):
+        return tuple_of(type(value), value, name, type_of)
+    if value is None or _is_static(value):
+        return value if value is None else Static(value)
+    if type(value) in _NUMBERS:
+        return Leaf(name, _NUMBERS[type(value)], weak=True)
+    array = _as_array(value)
+    if array.dtype.name not in DTYPES:
+        what = f"has the dtype {array.dtype}"
+        if isinstance(value, list) and array.dtype == object:
+            raise TypeError(f"`{name}` is a list that is no plain array of numbers; pass a tuple")
+        if array.dtype == object:
+            what = f"is a {type(value).__name__} that is no plain array of numbers"
+        raise TypeError(f"`{name}` {what}; use float64, float32, integers or booleans")
+    is_weak = isinstance(value, list | range) or not array.ndim
+    return Leaf.of_rank(name, array.dtype.name, array.ndim, is_weak)
+
+
+def tuple_of(kind: Any, items: Sequence[Any], name: str, each: Callable[[Any, str], Tree]) -> Node:
+    """`each` gives an item's type. Results get the `kind`, if that is a named tuple."""
+    if not (keys := getattr(kind, "_fields", ())):
+        return group(*(each(item, f"{name}[{index}]") for index, item in enumerate(items)))
+    _named_tuples[(label := f"{kind.__module__}.{kind.__qualname__}"), keys] = kind
+    return Node(label, tuple(map(each, items, (f"{name}.{key}" for key in keys))), keys)
+
+
+def named_tuple(node: Node) -> Any:
+    """The class that was last seen under this name, or one like it."""
+    if (node.kind, node.keys) not in _named_tuples:
+        _named_tuples[node.kind, node.keys] = namedtuple(node.kind.rpartition(".")[2], node.keys)
+    return _named_tuples[node.kind, node.keys]
+
+
+def assembler(tree: Tree) -> Callable[[Iterator[Any]], Any]:
+    """A function that makes a result from an array for each leaf."""
+    if isinstance(tree, Node):
+        children = list(map(assembler, tree.children))
+        if tree.kind == "dict":
+            return lambda arrays: {k: x(arrays) for k, x in zip(tree.keys, children, strict=True)}
+        make = named_tuple(tree)._make if tree.keys else tuple
+        return lambda arrays: make([child(arrays) for child in children])
+    if not isinstance(tree, Leaf):
+        return lambda arrays: None
+    if tree.shape:
+        return next
+    return (lambda arrays: next(arrays)[()]) if tree.is_float else lambda x: next(x).item()
+
+
+def each_array(change: Callable[..., Any], value: Any, *others: Any) -> Any:
+    """The same tuples and dicts, with `change` applied to each number or array."""
+    if isinstance(value, dict):
+        return {key: each_array(change, value[key], *(x[key] for x in others)) for key in value}
+    if isinstance(value, tuple):
+        items = [each_array(change, *each) for each in zip(value, *others, strict=True)]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    return value if value is None or _is_static(value) else change(value, *others)
+
+
+def arrays_of(value: Any) -> list[np.ndarray[Any, Any]]:
+    values: list[Any] = []
+    flatten([value], values)
+    return list(map(np.asarray, values))
 
 
 class _Report(ctypes.Structure):
@@ -40,110 +140,93 @@ class _Report(ctypes.Structure):
     )
 
 
+def _format(leaf: Leaf) -> str:
+    """Of its word, for `struct`, whose `l` is shorter than NumPy's."""
+    letter = np.dtype(leaf.dtype).char.replace("l", "q").replace("L", "Q")
+    return "Q" if leaf.shape else f"{letter}{8 - leaf.itemsize}x"
+
+
+def require_free_layout(leaf: Leaf) -> None:
+    if leaf.layout_user:
+        raise ValueError(
+            f"`{leaf.name}` is not in C's order, and what `{leaf.layout_user}` does depends on "
+            f"that; pass np.ascontiguousarray({leaf.name})"
+        )
+
+
 def _converted(array: np.ndarray[Any, Any], leaf: Leaf) -> np.ndarray[Any, Any]:
+    if not array.flags.c_contiguous:
+        require_free_layout(leaf)
     result = np.array(array, leaf.dtype, order="C")
     if not leaf.is_float and not np.array_equal(result, array):
         raise ValueError(f"`{leaf.name}` has values that do not fit {leaf.dtype}")
     return result
 
 
+def _overlaps(inputs: list[Leaf]) -> Iterator[tuple[int, int, str]]:
+    """Each two that must be apart, and the message if they are not."""
+    for (i, one), (j, other) in combinations(enumerate(inputs), 2):
+        if one.shape and other.shape and (one.is_stored_to or other.is_stored_to):
+            text = f"`{one.name}` and `{other.name}` overlap, and the function may write to"
+            yield i, j, f"{text} `{one.name if one.is_stored_to else other.name}`; pass a copy"
+
+
 class Call:
     """Of one kernel. It may be used by several threads at once."""
 
-    def __init__(self, build: Build, library: ctypes.CDLL, origin: Origin) -> None:
-        self.build, self._library, self._origin = build, library, origin
-        self._free_of_layout: set[str] = set()
+    def __init__(
+        self, build: Build, library: ctypes.CDLL, exception_of: Callable[[list[int]], BaseException]
+    ) -> None:
+        self.build, self._library, self._exception_of = build, library, exception_of
         self.enter = library[ENTRY]
         library.gradalog_report.restype = ctypes.POINTER(_Report)
-        inputs, outputs = build.inputs, leaves(build.result)
+        inputs, outputs, lengths = build.inputs, leaves(build.result), build.lengths
         self._arrays = [(i, np.dtype(x.dtype)) for i, x in enumerate(inputs) if x.shape]
-        self.overlaps = [
-            (i, j)
-            for (i, _), (j, _) in combinations(self._arrays, 2)
-            if any(inputs[at].written or inputs[at].miswritten for at in (i, j))
-        ]
-        self._axes = [(leaf, axis) for leaf in inputs for axis in range(len(leaf.shape))]
-        names = [leaf.shape[axis] for leaf, axis in self._axes]
-        self._twins = [(names.index(x), at) for at, x in enumerate(names) if names.index(x) != at]
-        self.unknown = [name for name in build.lengths if name not in names]
-        self._guess = [0] * len(self.unknown)
-        names += self.unknown
-        self._lengths = [names.index(name) for name in build.lengths]
-        self._outputs = [([*map(names.index, x.shape)], np.dtype(x.dtype)) for x in outputs]
-        formats = ["Q" if leaf.shape else _FORMATS[leaf.dtype] for leaf in inputs]
-        self._pack = struct.Struct(f"={len(build.lengths)}q{''.join(formats)}{len(outputs)}Q").pack
+        self.overlaps = list(_overlaps(inputs))
+        self._guess = [0] * len(build.unknown)
+        self._outputs = [([*map(lengths.index, x.shape)], np.dtype(x.dtype)) for x in outputs]
+        formats = "".join(map(_format, inputs))
+        self._pack = struct.Struct(f"={len(lengths)}q{formats}{len(outputs)}Q").pack
         self._assemble = assembler(build.result)
 
-    def overlap_error(self, first: int, second: int) -> ValueError:
-        one, other = self.build.inputs[first], self.build.inputs[second]
-        return ValueError(
-            f"`{one.name}` and `{other.name}` overlap, and the function may write to "
-            f"`{one.name if one.written or one.miswritten else other.name}`; pass a copy"
-        )
-
-    def require_free_layout(self, leaf: Leaf) -> None:
-        if leaf.name not in self._free_of_layout and (users := self._origin.layout_users(leaf)):
-            raise ValueError(
-                f"`{leaf.name}` is not in C's order, and what `{users[0]}` does depends on that; "
-                f"pass np.ascontiguousarray({leaf.name})"
-            )
-        self._free_of_layout.add(leaf.name)
-
-    def require_apart(self, values: list[Any]) -> None:
-        for i, j in self.overlaps:
+    def _require_apart(self, values: list[Any]) -> None:
+        for i, j, problem in self.overlaps:
             if np.may_share_memory(values[i], values[j]) and np.shares_memory(values[i], values[j]):
-                raise self.overlap_error(i, j)
+                raise ValueError(problem)
 
-    def __call__(self, values: list[Any]) -> Any:
-        if self.overlaps:
-            self.require_apart(values)
-        return self.run(values)
-
-    def run(self, values: list[Any]) -> Any:
+    def __call__(self, values: list[Any], may_alias: bool = False) -> Any:
         """Puts a converted copy in the place of each value that the kernel cannot take."""
+        if self.overlaps and not may_alias:
+            self._require_apart(values)
         words, known = values.copy(), []
         for index, dtype in self._arrays:
             array = values[index]
             flags = array.flags
             if not (flags.c_contiguous and flags.aligned and array.dtype == dtype):
-                if not flags.c_contiguous:
-                    self.require_free_layout(self.build.inputs[index])
+                if may_alias:  # but a copy would not
+                    self._require_apart(values)
                 values[index] = array = _converted(array, self.build.inputs[index])
             known += array.shape
             words[index] = id(array) + _DATA
-        for first, second in self._twins:
-            if known[first] != known[second]:
-                raise self._length_error(first, second, known)
         guess, retried = self._guess, False
         while True:
             lengths = known + guess
             outputs = [np.empty([lengths[at] for at in axes], t) for axes, t in self._outputs]
             try:
-                table = self._pack(
-                    *[lengths[at] for at in self._lengths],
-                    *words,
-                    *[id(array) + _DATA for array in outputs],
-                )
+                table = self._pack(*lengths, *words, *[id(array) + _DATA for array in outputs])
             except (struct.error, OverflowError):
-                raise self._range_error(values) from None
-            if not (fault := self.enter(table, 1)):
+                raise self._range_error(words) from None
+            if not (fault := self.enter(table)):
                 return self._assemble(iter(outputs))
             self._guess = guess = self.recover(fault, retried)
             retried = True
 
-    def _length_error(self, first: int, second: int, known: list[int]) -> ValueError:
-        (one, axis), (other, its_axis) = self._axes[first], self._axes[second]
-        return ValueError(
-            f"`{other.name}` has {known[second]} element(s) along axis {its_axis}, and must have "
-            f"the {known[first]} that `{one.name}` has along axis {axis}"
-        )
-
-    def _range_error(self, values: list[Any]) -> ValueError:
-        for leaf, value in zip(self.build.inputs, values, strict=True):
+    def _range_error(self, words: list[Any]) -> ValueError:
+        for leaf, word in zip(self.build.inputs, words, strict=True):
             try:
-                struct.pack(f"={_FORMATS[leaf.dtype]}", 0 if leaf.shape else value)
+                struct.pack(f"={_format(leaf)}", word)
             except (struct.error, OverflowError):
-                return ValueError(f"`{leaf.name}` is {value}, which does not fit {leaf.dtype}")
+                return ValueError(f"`{leaf.name}` is {word}, which does not fit {leaf.dtype}")
         raise AssertionError("each value fits")
 
     def recover(self, fault: int, retried: bool) -> list[int]:
@@ -152,13 +235,12 @@ class Call:
         notes, text = report.notes[: report.count], report.text.decode(errors="replace")
         try:
             if fault == Fault.PYTHON:
-                raise self._origin.exception_of(notes)
-            if fault == Fault.SHAPES and self.unknown and not retried:
-                return [notes[int(name.removeprefix(UNKNOWN))] for name in self.unknown]
+                raise self._exception_of(notes)
+            if fault == Fault.SHAPES and self.build.unknown and not retried:
+                return [notes[int(name.removeprefix(UNKNOWN))] for name in self.build.unknown]
             for note in notes:
                 text = text.replace("{}", str(note), 1)
-            kind = _EXCEPTIONS.get(Fault(fault), ValueError)
-            raise kind(text.removeprefix("gradalog: ").strip())
+            raise _EXCEPTIONS.get(Fault(fault), ValueError)(text.removeprefix("gradalog: ").strip())
         finally:
             self._library.gradalog_clear()
 
@@ -168,43 +250,28 @@ class InPlaceCall:
 
     def __init__(self, call: Call, may_alias: bool, lists: Sequence[bool]) -> None:
         """`lists` says of each value whether it was given as a list."""
-        self.call, self._may_alias, self._lists = call, may_alias, lists
-        self._written = [
-            (i, x, np.dtype(x.dtype)) for i, x in enumerate(call.build.inputs) if x.written
-        ]
-        self._miswritten = [i for i, x in enumerate(call.build.inputs) if x.miswritten]
-        names = [leaf.name for leaf in call.build.inputs]
-        self._set = [names.index(leaf.name) for leaf in returned_and_set(call.build.result)[1]]
-
-    def _takes_as_is(self, values: list[Any]) -> bool:
-        return all(
-            value.flags.c_contiguous and value.flags.aligned and value.dtype == leaf.dtype
-            for leaf, value in zip(self.call.build.inputs, values, strict=True)
-            if leaf.shape
-        )
+        self._call, self._may_alias, self._lists = call, may_alias, lists
+        inputs = call.build.inputs
+        self._stored = [(i, x, np.dtype(x.dtype)) for i, x in enumerate(inputs) if x.is_stored_to]
+        self._set = list(map(inputs.index, returned_and_set(call.build.result)[1]))
 
     def __call__(self, values: list[Any]) -> Any:
-        for index, leaf, dtype in self._written:
-            array = values[index]
-            if self._lists[index] or (array.dtype != dtype and array.dtype.name != leaf.dtype):
+        used, changed = values.copy(), []
+        for index, leaf, dtype in self._stored:
+            array, is_list = values[index], self._lists[index]
+            fits = not is_list and (array.dtype == dtype or array.dtype.name == leaf.dtype)
+            if fits and array.flags.writeable:
+                changed.append(index)
+            elif leaf.miswritten:  # const promises the caller that any array will do
+                used[index] = array.copy()
+            elif fits:
+                raise ValueError(f"`{leaf.name}` is read-only, and the function may write to it")
+            else:
                 raise TypeError(
                     f"the function may write to `{leaf.name}`, "
                     f"so it must be a NumPy array of {leaf.dtype}"
                 )
-            if not array.flags.writeable:
-                raise ValueError(f"`{leaf.name}` is read-only, and the function may write to it")
-        try:
-            self.call.require_apart(values)
-        except ValueError:
-            if not (self._may_alias and self._takes_as_is(values)):
-                raise
-        used, changed = values.copy(), [index for index, _, _ in self._written]
-        for index in self._miswritten:  # const promises the caller that any array will do
-            if not values[index].flags.writeable:
-                used[index] = values[index].copy()
-            elif values[index].dtype.name == self.call.build.inputs[index].dtype:
-                changed.append(index)
-        result = self.call.run(used)
+        result = self._call(used, self._may_alias)
         for index in changed:
             if used[index] is not values[index]:
                 values[index][...] = used[index]

@@ -1,22 +1,31 @@
-"""A function of a loaded library, and which arguments fit its parameters."""
+"""The code of a loaded library, its functions, and which arguments fit their parameters."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+import ctypes
+import hashlib
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
 
 from gradalog.calls import InPlaceCall
+from gradalog.driver.builds import kept
+from gradalog.driver.program import Program
 from gradalog.extract.frontends.prototypes import Formal, Prototype
-from gradalog.functions import Function, Types
-from gradalog.kernels.foreign import Shapes, paired, plain_call
-from gradalog.kernels.interface import Settings
+from gradalog.extract.rule_set import Rules
+from gradalog.functions import Function, Origin, Types, compiling
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
+from gradalog.kernels.bounds import check_divisions
+from gradalog.kernels.finishing import state_code
+from gradalog.kernels.interface import Build, Linkage, Settings, load_code
 from gradalog.kernels.kernel import Kernel
-from gradalog.kernels.traps import check_divisions
+from gradalog.kernels.passing import Shapes, named, plain_call
 from gradalog.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves, returned_and_set
-
-if TYPE_CHECKING:
-    from gradalog.libraries import Code
+from gradalog.sources import Contents
+from gradalog.variables import Variable, view_of
 
 
 def _described(tree: Tree) -> str:
@@ -30,42 +39,34 @@ def _described(tree: Tree) -> str:
 def _dtype(formal: Formal, leaf: Leaf, wanted: bool) -> str:
     if formal.dtype is None:
         return "float64" if leaf.weak or (wanted and not leaf.is_float) else leaf.dtype
-    if leaf.is_float and leaf.dtype != formal.dtype and not (leaf.weak and formal.dtype in FLOATS):
+    if not leaf.fits(formal.dtype):
         what = f"has the dtype {leaf.dtype}" if leaf.shape else "is a float"
         raise TypeError(f"`{leaf.name}` {what}, and must be of type {formal.dtype}")
     return formal.dtype
 
 
-def _ranks(formal: Formal, declared: Shapes, name: str) -> tuple[int, ...] | None:
+def _ranks(formal: Formal) -> tuple[int, ...] | None:
     """Those that an argument may have. None stands for any but 0."""
-    if name in declared:
-        return (len(declared[name]),)
-    fixed = {
-        "value": (0,),
-        "reference": (0, 1),
-        "vector": (1,),
-        "slice": (len(formal.extents) or 1,),
-    }
-    if formal.passing in ("descriptor", "inline"):
-        return (len(formal.extents),)
-    return fixed.get(formal.passing, (1, len(formal.extents)) if formal.extents[1:] else None)
-
-
-def _record(formal: Formal, tree: Tree, name: str, shapes: Shapes, wanted: bool) -> Tree:
-    names = [member.name for member in formal.members]
-    if not isinstance(tree, Node) or len(tree.children) != len(names) or set(tree.keys) - {*names}:
-        raise TypeError(f"`{name}` is a struct, so pass a dict or a tuple of {', '.join(names)}")
-    fitted = {
-        member.name: _fitted(member, child, f"{name}.{member.name}", shapes, wanted)
-        for member, child in paired(formal, tree)
-    }
-    return replace(tree, children=tuple(fitted[key] for key in tree.keys or names))
+    rank = len(formal.extents)
+    if formal.passing == "pointer":
+        return (1, rank) if rank > 1 else None
+    fixed = {"value": (0,), "reference": (0, 1), "vector": (1,), "slice": (rank or 1,)}
+    return fixed.get(formal.passing, (rank,))
 
 
 def _fitted(formal: Formal, tree: Tree, name: str, shapes: Shapes, wanted: bool) -> Tree:
-    if formal.members:
-        return _record(formal, tree, name, shapes, wanted)
-    ranks = _ranks(formal, shapes, name)
+    """Its leaves are named after the source's members."""
+    if members := {member.name: member for member in formal.members}:
+        is_whole = isinstance(tree, Node) and len(tree.children) == len(members)
+        if not isinstance(tree, Node) or not is_whole or set(tree.keys) - set(members):
+            names = ", ".join(members)
+            raise TypeError(f"`{name}` is a struct, so pass a dict or a tuple of {names}")
+        children = (
+            _fitted(members[key], child, f"{name}.{key}", shapes, wanted)
+            for key, child in zip(tree.keys or members, tree.children, strict=True)
+        )
+        return replace(tree, children=tuple(children))
+    ranks = (len(shapes[name]),) if name in shapes else _ranks(formal)
     if not isinstance(tree, Leaf) or not (len(tree.shape) in ranks if ranks else tree.shape):
         expected = "a NumPy array or a list"
         if ranks:
@@ -75,19 +76,81 @@ def _fitted(formal: Formal, tree: Tree, name: str, shapes: Shapes, wanted: bool)
 
 
 def _has_floats(formal: Formal) -> bool:
-    if formal.members:
-        return any(map(_has_floats, formal.members))
-    return formal.dtype in (*FLOATS, None)
+    return any(x.dtype in (*FLOATS, None) for _, x in named([formal]) if not x.members)
+
+
+class Code(Origin):
+    """A library's IR and options. Pickles carry it whole, so a worker needs no source file."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
+        parts = contents.ir + ascii((contents.rules, contents.engine, contents.tuning)).encode()
+        self.digest = hashlib.sha256(parts).hexdigest()
+        suffix = f".{hashlib.sha256(contents.ir).hexdigest()[:16]}"
+        self.linkage = Linkage(contents.shared, suffix)
+        self._functions: dict[str, Foreign] = {}
+        self._touched: dict[Variable, np.ndarray[Any, Any]] = {}
+
+    def function(self, name: str) -> Function:
+        if name not in self._functions:
+            prototype = next(each for each in self.contents.prototypes if each.symbol == name)
+            if prototype.obstacle:
+                raise TypeError(
+                    f"`{prototype.name}` cannot be called from Python: {prototype.obstacle}; "
+                    "wrap it in a function that can"
+                )
+            shapes = {p: extents for owner, p, extents in self.contents.shapes if owner == name}
+            self._functions.setdefault(name, Foreign(self, prototype, shapes))
+        return self._functions[name]
+
+    def program(self, below: str | None, warn: Callable[[str], None]) -> Program:
+        """With the requests resolved that the function `below` reaches, or all."""
+        rules = reduce(Rules.with_text, self.contents.rules, Rules((), self.contents.engine))
+        module = Module(zlib.decompress(self.contents.ir).decode())
+        program = Program(module, rules, self.contents.tuning)
+        program.warn = warn
+        program.resolve(below)
+        return program
+
+    def _state(self) -> ctypes.CDLL:
+        key = "state", self.linkage.suffix
+        with compiling:
+            code = kept(key, lambda: state_code(self.program(None, lambda _: None), self.linkage))
+            return load_code(code, self.contents.linker_flags, is_state=True)
+
+    def load(self, build: Build) -> ctypes.CDLL:
+        if self.contents.has_state:
+            self._state()
+        return load_code(build.code, self.contents.linker_flags)
+
+    def memory(self, variable: Variable) -> np.ndarray[Any, Any]:
+        """The variable itself, and no copy."""
+        if variable.obstacle:
+            raise AttributeError(
+                f"`{variable.name}` {variable.obstacle}; use it through a function of the library"
+            )
+        if variable not in self._touched or variable.is_per_thread:
+            name = symbol(variable.symbol) + self.linkage.suffix
+            self._touched[variable] = view_of(variable, self._state(), name)
+        return self._touched[variable]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With the variables that Python has had its hands on."""
+        values = {each: self.memory(each).copy() for each in self._touched}
+        return code_of, (self.contents,), values or None
+
+    def __setstate__(self, values: Mapping[Variable, np.ndarray[Any, Any]]) -> None:
+        for variable, value in values.items():
+            self.memory(variable)[...] = value
 
 
 class Foreign(Function):
     _works_in_place = True
 
     def __init__(self, code: Code, prototype: Prototype, shapes: Shapes) -> None:
-        names = [formal.name for formal in prototype.parameters]
-        super().__init__(prototype.name, names, {}, code)
-        self._code, self._prototype, self._shapes = code, prototype, shapes
+        super().__init__(prototype.name, [formal.name for formal in prototype.parameters], code)
         self._floats = dict(enumerate(map(_has_floats, prototype.parameters)))
+        self._code, self._prototype, self._shapes = code, prototype, shapes
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
         return tuple(
@@ -95,23 +158,29 @@ class Foreign(Function):
             for position, formal in enumerate(self._prototype.parameters)
         )
 
-    def _holds_floats(self, position: int) -> bool | None:
-        return self._floats.get(position)
-
     def _key(self, types: Types) -> object:
         return self._code.digest, self._prototype, sorted(self._shapes.items())
 
-    def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
-        program = self._code.program(self._prototype.symbol, said)
+    def _kernel(self, types: Types, settings: Settings) -> Kernel:
+        prototype = self._prototype
+        program = self._code.program(prototype.symbol, settings.warn)
         check_divisions(program.module)
-        return plain_call(program, self._prototype, types, self._shapes, settings.nested)
+        result = Leaf("?result", prototype.result) if prototype.result else None
+        outline = Kernel(program, prototype.name, types, result, linkage=self._code.linkage)
+        return plain_call(outline, prototype, self._shapes, settings.nested)
 
     def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
         call = self._compiled(given)
-        writes = any(leaf.written or leaf.miswritten for leaf in call.build.inputs)
+        writes = any(leaf.is_stored_to for leaf in call.build.inputs)
         if not (writes or returned_and_set(call.build.result)[1]):
             return call
         return InPlaceCall(call, self._prototype.may_alias, [x.weak for x in leaves(*given)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._code.function, (self._prototype.symbol,)
+
+
+@lru_cache(maxsize=64)
+def code_of(contents: Contents) -> Code:
+    """A worker that unpickles a function for each task thus finds it compiled."""
+    return Code(contents)

@@ -14,13 +14,11 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gradalog import kernels
-from gradalog.arguments import flatten, type_of
 from gradalog.base.errors import Refusal
-from gradalog.calls import Call
+from gradalog.calls import Call, flatten, type_of
 from gradalog.driver.builds import kept
-from gradalog.kernels.interface import Build, Linkage, Settings
-from gradalog.kernels.trees import Leaf, Tree, leaves
+from gradalog.kernels.interface import Build, Settings
+from gradalog.kernels.trees import Tree, leaves
 
 if TYPE_CHECKING:
     from gradalog.derived import Choice
@@ -40,9 +38,6 @@ class Origin(ABC):
     """The user's code, at the bottom of all transformations."""
 
     @abstractmethod
-    def linkage(self, kernel: Kernel) -> Linkage: ...
-
-    @abstractmethod
     def load(self, build: Build) -> ctypes.CDLL: ...
 
     def lock(self) -> AbstractContextManager[object]:
@@ -53,12 +48,9 @@ class Origin(ABC):
         """Another object once the kernels made so far no longer do what the code would."""
         return None
 
-    def exception_of(self, notes: Sequence[int]) -> BaseException:
+    @staticmethod
+    def exception_of(notes: Sequence[int]) -> BaseException:
         raise AssertionError("only Numba's code raises Python's exceptions")
-
-    def layout_users(self, leaf: Leaf) -> list[str]:
-        """What could tell the argument from its copy in C's order."""
-        return []
 
     def advice(self, refusal: str) -> str:
         """In the terms of the user's language."""
@@ -81,15 +73,14 @@ class Function(ABC):
     _works_in_place = False
     """The caller's arrays get what it writes."""
 
-    def __init__(
-        self, name: str, names: Sequence[str], defaults: Mapping[str, Any], origin: Origin
-    ) -> None:
-        self.__name__, self._names, self._defaults = name, tuple(names), dict(defaults)
-        self._origin = origin
-        self._edition: object = None
+    def __init__(self, name: str, names: Sequence[str], origin: Origin) -> None:
+        self.__name__, self._names, self._origin = name, tuple(names), origin
+        self._defaults: dict[str, Any] = {}
+        self._floats: dict[int, bool] = {}
+        """Whether the parameter at a position holds floats, unless only the argument can tell."""
         self._plans: dict[Hashable, Callable[[list[Any]], Any]] = {}
-        self._calls: dict[Types, Call] = {}
-        self._derived: dict[Hashable, Function] = {}
+        self._calls: dict[Hashable, Call] = {}
+        self._derived: dict[Hashable, Any] = {}
         self._choices: dict[object, Choice] = {}
 
     @abstractmethod
@@ -97,16 +88,11 @@ class Function(ABC):
         """The types that it is compiled for. The arguments `wanted` are to have derivatives."""
 
     @abstractmethod
-    def _kernel(self, types: Types, settings: Settings, said: list[str]) -> Kernel:
-        """Warnings go to `said`."""
+    def _kernel(self, types: Types, settings: Settings) -> Kernel: ...
 
     @abstractmethod
     def _key(self, types: Types) -> object | None:
         """Its `repr` determines the kernel. None if nothing does, so that it is not kept."""
-
-    def _holds_floats(self, position: int) -> bool | None:
-        """None if only the argument can tell."""
-        return None
 
     def _bind(self, arguments: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
         names, rest = self._names, self._names[len(arguments) :]
@@ -125,47 +111,40 @@ class Function(ABC):
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         if named or len(arguments) != len(self._names):
             arguments = self._bind(arguments, named)
-        if self._origin.edition() is not self._edition:
-            self._renew()
         values: list[Any] = []
-        key = flatten(arguments, values)
+        key = self._origin.edition(), flatten(arguments, values)
         if (plan := self._plans.get(key)) is None:
             plan = self._plans[key] = self._plan(tuple(map(type_of, arguments, self._names)))
         return plan(values)
-
-    def _renew(self) -> None:
-        with self._origin.lock(), compiling:
-            if (edition := self._origin.edition()) is not self._edition:
-                self._plans, self._calls, self._edition = {}, {}, edition
 
     def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
         return self._compiled(given)
 
     def _build(self, types: Types) -> Build:
+        from gradalog.kernels.finishing import finish
+
         said: list[str] = []
         try:
-            kernel = self._kernel(types, Settings(), said)
+            kernel = self._kernel(types, Settings(said.append))
         except Refusal as refusal:
             if advice := self._origin.advice(str(refusal)):
                 raise Refusal(f"{refusal}\n{advice}", refusal.file, refusal.line) from None
             raise
-        return kernels.finishing.finish(kernel, self._origin.linkage(kernel), said)
+        return finish(kernel, said)
 
     def _compiled(self, given: Types) -> Call:
         for name, count in Counter(leaf.name for leaf in leaves(*given)).items():
             if count > 1:  # kernels know their inputs by name
                 raise ValueError(f"two arguments are called `{name}`; rename a key")
-        with self._origin.lock(), compiling:
-            self._renew()
-            types = self._accept(given, frozenset())
-            if types not in self._calls:
+        with (origin := self._origin).lock(), compiling:
+            edition, types = origin.edition(), self._accept(given, frozenset())
+            if (edition, types) not in self._calls:
                 key, make = self._key(types), partial(self._build, types)
                 build = kept((key, types), make) if key else make()
                 for text in build.warnings:
                     warnings.warn(text, GradalogWarning, stacklevel=4)
-                library = self._origin.load(build)
-                self._calls[types] = Call(build, library, self._origin)
-            return self._calls[types]
+                self._calls[edition, types] = Call(build, origin.load(build), origin.exception_of)
+            return self._calls[edition, types]
 
     def _heading(self) -> str:
         return f"{self.__name__}({', '.join(self._names)})"

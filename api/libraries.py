@@ -1,115 +1,22 @@
 """`load`: compiled code whose functions Python can call and transform."""
 
-from __future__ import annotations
-
-import ctypes
-import difflib
-import hashlib
 import os
 import shlex
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, TypeVar
 
-import numpy as np
-
 from gradalog.base.errors import InputError
-from gradalog.driver.builds import kept
-from gradalog.driver.program import Program
 from gradalog.extract.frontends.prototypes import Prototype
-from gradalog.extract.rule_set import Rules
-from gradalog.foreign import Foreign
-from gradalog.functions import Function, Origin, compiling
-from gradalog.ir.module import Module
+from gradalog.extract.tuning import suggestion
+from gradalog.foreign import Code, code_of
+from gradalog.functions import Function, compiling
 from gradalog.ir.values import symbol
-from gradalog.kernels.finishing import state_code
-from gradalog.kernels.interface import Build, Linkage
-from gradalog.kernels.kernel import Kernel
-from gradalog.kernels.loading import load_code
-from gradalog.shapes import Shape, declared_shapes
-from gradalog.sources import Contents, read_contents
-from gradalog.variables import Variable, assign, view_of
+from gradalog.sources import Shape, declared_shapes, read_contents
+from gradalog.variables import Variable, assign
 
 Path = str | os.PathLike[str]
 Named = TypeVar("Named", Prototype, Variable)
-
-
-class Code(Origin):
-    """A library's IR and options. Pickles carry it whole, so a worker needs no source file."""
-
-    def __init__(self, contents: Contents) -> None:
-        self.contents = contents
-        parts = contents.ir + ascii((contents.rules, contents.engine, contents.tuning)).encode()
-        self.digest = hashlib.sha256(parts).hexdigest()
-        suffix = f".{hashlib.sha256(contents.ir).hexdigest()[:16]}"
-        self._linkage = Linkage(contents.shared, suffix)
-        self._functions: dict[str, Foreign] = {}
-        self._touched: dict[Variable, np.ndarray[Any, Any]] = {}
-
-    def function(self, name: str) -> Function:
-        if name not in self._functions:
-            prototype = next(each for each in self.contents.prototypes if each.symbol == name)
-            if prototype.obstacle:
-                raise TypeError(
-                    f"`{prototype.name}` cannot be called from Python: {prototype.obstacle}; "
-                    "wrap it in a function that can"
-                )
-            shapes = {p: extents for owner, p, extents in self.contents.shapes if owner == name}
-            self._functions.setdefault(name, Foreign(self, prototype, shapes))
-        return self._functions[name]
-
-    def program(self, below: str | None, said: list[str]) -> Program:
-        """With the requests resolved that the function `below` reaches, or all."""
-        rules = Rules((), self.contents.engine)
-        for text in self.contents.rules:
-            rules = rules.with_text(text)
-        module = Module(zlib.decompress(self.contents.ir).decode())
-        program = Program(module, rules, self.contents.tuning)
-        program.warn = said.append
-        program.resolve(below)
-        return program
-
-    def linkage(self, kernel: Kernel) -> Linkage:
-        return self._linkage
-
-    def _state(self) -> ctypes.CDLL:
-        key = "state", self._linkage.suffix
-        with compiling:
-            code = kept(key, lambda: state_code(self.program(None, []), self._linkage))
-            return load_code(code, self.contents.linker_flags, is_state=True)
-
-    def load(self, build: Build) -> ctypes.CDLL:
-        if self.contents.has_state:
-            self._state()
-        return load_code(build.code, self.contents.linker_flags)
-
-    def memory(self, variable: Variable) -> np.ndarray[Any, Any]:
-        """The variable itself, and no copy."""
-        if variable.obstacle:
-            raise AttributeError(
-                f"`{variable.name}` {variable.obstacle}; use it through a function of the library"
-            )
-        if variable not in self._touched or variable.is_per_thread:
-            name = symbol(variable.symbol) + self._linkage.suffix
-            self._touched[variable] = view_of(variable, self._state(), name)
-        return self._touched[variable]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """With the variables that Python has had its hands on."""
-        values = {each: self.memory(each).copy() for each in self._touched}
-        return _code, (self.contents,), values or None
-
-    def __setstate__(self, values: Mapping[Variable, np.ndarray[Any, Any]]) -> None:
-        for variable, value in values.items():
-            self.memory(variable)[...] = value
-
-
-@lru_cache(maxsize=64)
-def _code(contents: Contents) -> Code:
-    """A worker that unpickles a function for each task thus finds it compiled."""
-    return Code(contents)
 
 
 def _called(name: str, known: Sequence[Named]) -> list[Named]:
@@ -146,10 +53,8 @@ class Library:
         if found:
             symbols = ", ".join(f'lib["{symbol(each.symbol)}"]' for each in found)
             raise KeyError(f"there are several functions `{name}`; choose one of {symbols}")
-        close = difflib.get_close_matches(name, dir(self), n=1)
         hidden = "it must not be static or inline, and in Rust it needs #[no_mangle]"
-        remedy = f"did you mean `{close[0]}`?" if close else hidden
-        raise KeyError(f"there is no function `{name}`; {remedy}")
+        raise KeyError(f"there is no function `{name}`; {suggestion(name, dir(self), hidden)}")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "_code":
@@ -166,9 +71,8 @@ class Library:
     def __setattr__(self, name: str, value: Any) -> None:
         if not (variable := self._variable(name)):
             known = [each.name for each in self._code.contents.variables]
-            close = difflib.get_close_matches(name, known, n=1)
-            remedy = f"; did you mean `{close[0]}`?" if close else ", so it cannot be set"
-            raise AttributeError(f"`{name}` is no global variable of the library{remedy}")
+            remedy = suggestion(name, known, "only those can be set")
+            raise AttributeError(f"`{name}` is no global variable of the library; {remedy}")
         assign(variable, self._code.memory(variable), value)
 
     def __delattr__(self, name: str) -> None:
@@ -225,7 +129,7 @@ def load(
     with compiling:
         contents = read_contents(inputs, words, _listed(rules), language)
     declared = declared_shapes({} if shapes is None else shapes, contents.prototypes)
-    return Library(_code(replace(contents, shapes=declared)))
+    return Library(code_of(replace(contents, shapes=declared)))
 
 
 def _listed(paths: Path | Sequence[Path]) -> list[Path]:

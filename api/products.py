@@ -1,17 +1,15 @@
 """The products of a derivative and a vector, at a point."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gradalog.arguments import arrays_of, each_array
-from gradalog.choices import Outputs, Wrt, as_function, budget_of, choice_of
-from gradalog.derived import Choice, Cotangent, Gradient, Tangent, derive
+from gradalog.calls import arrays_of, each_array
+from gradalog.derived import Choice, Derivative, derive
 from gradalog.functions import Function
+from gradalog.transforms import Outputs, Wrt, as_function, budget_of, choice_of
 
 _SEQUENCES = (tuple, list)
 
@@ -24,7 +22,7 @@ def bound(function: Function, primals: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _has_floats(function: Function, position: int, value: Any) -> bool:
-    known = function._holds_floats(position)
+    known = function._floats.get(position)
     if known is not None or type(value) is float:
         return known is not False
     if type(value) is np.ndarray:
@@ -32,7 +30,10 @@ def _has_floats(function: Function, position: int, value: Any) -> bool:
     return any(array.dtype.kind == "f" for array in arrays_of(value))
 
 
-def all_floats(function: Function, primals: Sequence[Any]) -> Choice:
+def varied(function: Function, primals: Sequence[Any], wrt: Wrt) -> Choice:
+    """By default, all that hold floats."""
+    if wrt is not None:
+        return choice_of(function, wrt)
     positions = tuple(i for i, each in enumerate(primals) if _has_floats(function, i, each))
     return Choice(positions or choice_of(function, None).positions)
 
@@ -86,7 +87,7 @@ def jvp(
     function = as_function(fun, outputs)
     primals = bound(function, primals)
     choice, tangents = _directions(function, primals, tangents, wrt)
-    result: tuple[Any, Any] = derive(Tangent, function, choice)(*primals, tangents)
+    result: tuple[Any, Any] = derive(Derivative, function, "jvp", choice, None)(*primals, tangents)
     return result
 
 
@@ -113,8 +114,8 @@ def hvp(
     choice, tangents = _directions(function, primals, tangents, wrt)
     if wrt is None and len(choice.positions) == 1:
         choice, tangents = Choice(choice.positions, True), tangents[0]
-    gradient = derive(Gradient, function, choice, None, False, False)
-    return derive(Tangent, gradient, choice)(*primals, tangents)[1]
+    gradient = derive(Derivative, function, "grad", choice, None, False)
+    return derive(Derivative, gradient, "jvp", choice)(*primals, tangents)[1]
 
 
 def _same(first: Any, second: Any) -> bool:
@@ -126,30 +127,23 @@ def _copied(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else np.array(value).tolist()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _Pullback:
-    function: Function
-    backward: Cotangent
-    arguments: tuple[Any, ...]
-    result: Any
-    count: int | None
-    """Of the entries that it gives, if `wrt` did not say which."""
-    has_aux: bool
-
-    def __call__(self, cotangent: Any) -> Any:
-        if self.has_aux:
-            cotangent = cotangent, each_array(np.zeros_like, self.result[1])
-        again, slopes = self.backward(*self.arguments, cotangent)
-        # Two builds of a function may round differently, but one build may not.
-        if not (_same(again, self.result) or _same(self.function(*self.arguments), self.result)):
-            raise RuntimeError(
-                f"`{self.function.__name__}` gives another result each time, so it has no "
-                "pullback; seed its random numbers inside it"
-            )
-        if self.count is None:
-            return slopes
-        by_position = dict(zip(self.backward._choice.positions, slopes, strict=True))
-        return tuple(map(by_position.get, range(self.count)))
+def _pull_back(
+    backward: Derivative, point: Any, result: Any, has_aux: bool, count: int | None, cotangent: Any
+) -> Any:
+    """`count` is that of the entries to give, if `wrt` did not say which."""
+    if has_aux:
+        cotangent = cotangent, each_array(np.zeros_like, result[1])
+    again, slopes = backward(*point, cotangent)
+    # Two builds of a function may round differently, but one build may not.
+    if not (_same(again, result) or _same(backward._inner(*point), result)):
+        raise RuntimeError(
+            f"`{backward._inner.__name__}` gives another result each time, so it has no "
+            "pullback; seed its random numbers inside it"
+        )
+    if count is None:
+        return slopes
+    by_position = dict(zip(backward._choice.positions, slopes, strict=True))
+    return tuple(map(by_position.get, range(count)))
 
 
 def vjp(
@@ -174,9 +168,8 @@ def vjp(
     10.0 5.0 2.0
     """
     function = as_function(fun, outputs)
-    count, given = len(primals), bound(function, primals)
-    choice = all_floats(function, given) if wrt is None else choice_of(function, wrt)
-    values = list(given)
+    values = list(bound(function, primals))
+    choice = varied(function, values, wrt)
     for position in choice.positions:  # so that both runs see floats where integers were given
         if not _has_floats(function, position, values[position]):
             values[position] = each_array(lambda x: np.asarray(x, float), values[position])
@@ -185,12 +178,8 @@ def vjp(
         raise TypeError(
             f"with has_aux, `{function.__name__}` must give a pair: a result and the rest"
         )
-    pullback = _Pullback(
-        function,
-        derive(Cotangent, function, choice, budget_of(tape_budget)),
-        each_array(_copied, tuple(values)),
-        each_array(np.array, result),
-        count if wrt is None else None,
-        has_aux,
-    )
+    backward = derive(Derivative, function, "vjp", choice, budget_of(tape_budget))
+    point, value = each_array(_copied, tuple(values)), each_array(np.array, result)
+    count = len(primals) if wrt is None else None
+    pullback = partial(_pull_back, backward, point, value, has_aux, count)
     return (result[0], pullback, result[1]) if has_aux else (result, pullback)

@@ -1,12 +1,13 @@
-"""Runs the front ends for `load`, unless the cache knows what they would give."""
-
-from __future__ import annotations
+"""Reads what `load` is given: the sources, unless the cache knows what the front ends would make
+of them, and the shapes that are declared for array parameters."""
 
 import hashlib
 import os
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 
 from gradalog.base.cache import cached_file
@@ -22,14 +23,19 @@ from gradalog.extract.frontends.inputs import open_program, read_ir
 from gradalog.extract.frontends.prototypes import Prototype, prototypes, with_written_extents
 from gradalog.extract.passes.simplify import resolve_aliases
 from gradalog.extract.rule_set import Rules
-from gradalog.extract.tuning import Tuning
+from gradalog.extract.tuning import Tuning, suggestion
+from gradalog.ir.values import symbol
 from gradalog.kernels.finishing import shared_definitions
-from gradalog.shapes import Declared
+from gradalog.kernels.passing import is_extent, named
+from gradalog.kernels.trees import FLOATS
 from gradalog.variables import Variable, variables
 
 _SUFFIXES = {"c": ".c", "c++": ".cpp", "rust": ".rs", "fortran": ".f90", "ir": ".ll"}
 _DEFAULT_FLAGS = ("-O2", "-fno-math-errno")
 _TARGET = ('"target-cpu"=', '"target-features"=', '"tune-cpu"=')
+Shape = int | str | Sequence[int | str | None]
+Declared = tuple[str, str, tuple[str | None, ...]]
+"""A function's symbol, the name of one of its arrays, and the length of each axis."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,8 @@ def _compiled(line: CommandLine, known: dict[Path, bytes], text: str, folder: Pa
     ir = zlib.compress(str(module).encode())
     found = tuple(with_written_extents(each, text) for each in prototypes(module))
     shared = tuple(shared_definitions(module))
-    return Contents(
-        ir, found, shared, bool(shared) or "llvm.global_ctors" in module, variables(module)
-    )
+    has_state = bool(shared) or "llvm.global_ctors" in module
+    return Contents(ir, found, shared, has_state, variables(module))
 
 
 def _rule_texts(line: CommandLine) -> tuple[str, ...]:
@@ -148,3 +153,66 @@ def read_contents(
             tuning=line.tuning,
             linker_flags=tuple(_linker_flags(line)),
         )
+
+
+def _arrays(prototype: Prototype) -> list[str]:
+    kinds = ("pointer", "slice", "vector", "descriptor")
+    return [name for name, formal in named(prototype.parameters) if formal.passing in kinds]
+
+
+def _extents(prototype: Prototype, name: str, shape: object) -> tuple[str | None, ...]:
+    formals = dict(named(prototype.parameters))
+    integers = [
+        own
+        for own, formal in formals.items()
+        if formal.passing in ("value", "reference") and formal.dtype not in FLOATS
+    ]
+    extents = []
+    for length in shape if isinstance(shape, tuple | list) else [shape]:
+        text = str(length).strip() if isinstance(length, str | int | Integral) else ""
+        is_new = text.isidentifier() and text not in formals
+        if not (length is None or is_new or is_extent(text, integers)):
+            raise ValueError(
+                f"shapes: {length!r} is no length for `{name}` of `{prototype.name}`; write it "
+                f"with whole numbers, +, -, * and its integers ({', '.join(integers) or 'none'})"
+            )
+        extents.append(text or None)
+    if not extents:
+        raise ValueError(f"shapes: `{name}` of `{prototype.name}` needs at least one axis")
+    return tuple(extents)
+
+
+def _require_known_names(extents: Mapping[tuple[Prototype, str], Sequence[str | None]]) -> None:
+    """A name checks something only if it is a parameter, or if two axes of one function have it."""
+    uses = Counter((owner, text or "") for (owner, _), texts in extents.items() for text in texts)
+    known = {x for (owner, x), n in uses.items() if n > 1 or x in dict(named(owner.parameters))}
+    for prototype, text in ((owner, x) for owner, x in uses if x.isidentifier() and x not in known):
+        remedy = suggestion(text, dict(named(prototype.parameters)), "write None for any length")
+        raise ValueError(
+            f"shapes: `{text}` is no parameter of `{prototype.name}`, and no other axis has that "
+            f"length; {remedy}"
+        )
+
+
+def declared_shapes(
+    shapes: Mapping[str, Shape | Mapping[str, Shape]], prototypes: Sequence[Prototype]
+) -> tuple[Declared, ...]:
+    """An entry for one function overrides one for all."""
+    if not isinstance(shapes, Mapping):
+        raise TypeError(f'shapes must be a dict, such as {{"x": "n"}}, and not {shapes!r}')
+    found: dict[tuple[Prototype, str], object] = {}
+    for key, entry in sorted(shapes.items(), key=lambda item: isinstance(item[1], Mapping)):
+        if isinstance(entry, Mapping):
+            owners = [each for each in prototypes if key in (each.name, symbol(each.symbol))]
+            own, whose = entry, f"`{key}` has no"
+        else:
+            owners, own, whose = list(prototypes), {key: entry}, "no function has an"
+        if not owners:
+            raise ValueError(f"shapes: there is no function `{key}`")
+        for name, shape in own.items():
+            if not (having := [each for each in owners if name in _arrays(each)]):
+                raise ValueError(f"shapes: {whose} array parameter `{name}`")
+            found |= {(each, name): shape for each in having}
+    extents = {key: _extents(*key, shape) for key, shape in found.items()}
+    _require_known_names(extents)
+    return tuple((prototype.symbol, name, each) for (prototype, name), each in extents.items())

@@ -1,21 +1,98 @@
-"""The transformations that give a function: gradients, Jacobians, Hessians and maps."""
+"""The transformations that give a function, and the options that all transformations share."""
 
-from __future__ import annotations
-
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal
 
-from gradalog.choices import (
-    Outputs,
-    Wrt,
-    as_function,
-    budget_of,
-    choice_of,
-    position_of,
-    positions_of,
-)
-from gradalog.derived import Gradient, Jacobian, Mapped, derive
+from gradalog.base.errors import InputError
+from gradalog.derived import Choice, Derivative, Derived, Mapped, derive, no_floats
+from gradalog.extract.tuning import parse_size, suggestion
 from gradalog.functions import Function
+
+Wrt = int | str | Sequence[int | str] | None
+Outputs = str | Sequence[str] | None
+
+_SIMPLE = (int, str, type(None))
+
+
+def as_function(function: Callable[..., Any], outputs: Outputs = None) -> Function:
+    """One that writes none of its arguments."""
+    if isinstance(function, Derived):
+        if outputs is not None:
+            raise ValueError(f"outputs is for your own function, and not for {function.__name__}")
+        return function
+    if not isinstance(function, Function):
+        numba = sys.modules.get("numba")
+        if numba is None or not numba.extending.is_jitted(function):
+            name = getattr(function, "__name__", repr(function))
+            raise TypeError(
+                f"`{name}` is not compiled; pass a function from gradalog.load, "
+                "or decorate it with numba.njit"
+            )
+        function = vars(function).get("_gradalog") or _jitted(function)
+    return derive(Derived, function, None if outputs is None else _names(outputs))
+
+
+def _names(outputs: object) -> tuple[str, ...]:
+    names = tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"outputs takes a name or a tuple of names, not {outputs!r}")
+    if not names or len(set(names)) != len(names):
+        raise ValueError(f"outputs must name some results, each once, and is {outputs!r}")
+    return names
+
+
+def _jitted(dispatcher: Any) -> Function:
+    from gradalog.jitted import jitted
+
+    return jitted(dispatcher)
+
+
+def _position_of(function: Function, which: object, option: str) -> int:
+    names = function._names
+    if isinstance(which, str):
+        if which in names:
+            return names.index(which)
+        remedy = suggestion(which, names, "name one that it has")
+        raise ValueError(f"{option}: {function._heading()} has no parameter `{which}`; {remedy}")
+    if not isinstance(which, int | Integral) or isinstance(which, bool):
+        raise TypeError(f"{option} takes names or positions, not {which!r}")
+    if not -len(names) <= int(which) < len(names):
+        raise ValueError(f"{option}: {function._heading()} has no parameter at position {which}")
+    return int(which) % len(names)
+
+
+def _positions_of(function: Function, wrt: Wrt) -> Choice:
+    each, single = (wrt, False) if isinstance(wrt, tuple | list | range) else ([wrt], True)
+    positions = tuple([_position_of(function, which, "wrt") for which in each])
+    if not positions or len(set(positions)) != len(positions):
+        raise ValueError(f"wrt must name some parameters, each once, and is {wrt!r}")
+    return Choice(positions, single)
+
+
+def choice_of(function: Function, wrt: Wrt, argnums: Wrt = None) -> Choice:
+    """By default the first parameter, passing over those that are declared as integers."""
+    if argnums is not None:
+        if wrt is not None:
+            raise TypeError("argnums is another name for wrt; give one of them")
+        wrt = argnums
+    # Remembered, since `grad(f)(x)` in a loop comes here each time.
+    if (is_simple := type(wrt) in _SIMPLE) and (known := function._choices.get(wrt)):
+        return known
+    possible = [i for i in range(len(function._names)) if function._floats.get(i, True)]
+    choice = _positions_of(function, min(possible, default=0) if wrt is None else wrt)
+    for position in choice.positions:
+        if position not in possible:
+            raise no_floats(function._names[position], function)
+    return function._choices.setdefault(wrt, choice) if is_simple else choice
+
+
+def budget_of(size: int | str | None) -> int | None:
+    try:
+        return None if size is None else parse_size(str(size))
+    except InputError as error:
+        raise ValueError(f"tape_budget: {error}") from None
 
 
 def grad(
@@ -52,7 +129,7 @@ def grad(
     """
     inner = as_function(fun, outputs)
     choice = choice_of(inner, wrt, argnums)
-    return derive(Gradient, inner, choice, budget_of(tape_budget), False, bool(has_aux))
+    return derive(Derivative, inner, "grad", choice, budget_of(tape_budget), bool(has_aux))
 
 
 def value_and_grad(
@@ -73,8 +150,8 @@ def value_and_grad(
     8.0 12.0
     """
     inner = as_function(fun, outputs)
-    choice = choice_of(inner, wrt, argnums)
-    return derive(Gradient, inner, choice, budget_of(tape_budget), True, bool(has_aux))
+    choice, budget = choice_of(inner, wrt, argnums), budget_of(tape_budget)
+    return derive(Derivative, inner, "value_and_grad", choice, budget, bool(has_aux))
 
 
 def jacobian(
@@ -103,8 +180,8 @@ def jacobian(
     if mode not in (None, "forward", "reverse"):
         raise ValueError(f'mode is {mode!r}; it must be "forward", "reverse" or None')
     inner = as_function(fun, outputs)
-    choice = choice_of(inner, wrt, argnums)
-    return derive(Jacobian, inner, choice, budget_of(tape_budget), mode, bool(has_aux))
+    choice, budget = choice_of(inner, wrt, argnums), budget_of(tape_budget)
+    return derive(Derivative, inner, "jacobian", choice, budget, bool(has_aux), mode)
 
 
 def jacfwd(fun: Callable[..., Any], wrt: Wrt = None, **options: Any) -> Function:
@@ -147,10 +224,8 @@ def hessian(
     array([[6., 2.],
            [2., 0.]])
     """
-    inner = as_function(fun, outputs)
-    choice = choice_of(inner, wrt, argnums)
-    first = derive(Jacobian, inner, choice, None, "reverse", bool(has_aux))
-    return derive(Jacobian, first, choice, None, "forward", bool(has_aux))
+    first = jacrev(fun, wrt, has_aux=has_aux, argnums=argnums, outputs=outputs)
+    return jacfwd(first, wrt, has_aux=has_aux, argnums=argnums)
 
 
 def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
@@ -158,7 +233,7 @@ def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
     if wrt is not None and not isinstance(in_axes, int):
         raise TypeError("with wrt, in_axes must be one axis")
     if isinstance(in_axes, Mapping):
-        named = {position_of(inner, which, "in_axes"): axis for which, axis in in_axes.items()}
+        named = {_position_of(inner, key, "in_axes"): axis for key, axis in in_axes.items()}
         if len(named) != len(in_axes):
             raise ValueError(f"in_axes must name each parameter at most once, and is {in_axes!r}")
         return [named.get(position) for position in everything]
@@ -167,7 +242,7 @@ def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
         if missing or len(in_axes) > len(everything):
             raise ValueError(f"in_axes must have an entry for each parameter of {inner._heading()}")
         return [*in_axes, *[None] * (len(everything) - len(in_axes))]
-    chosen = everything if wrt is None else positions_of(inner, wrt).positions
+    chosen = everything if wrt is None else _positions_of(inner, wrt).positions
     return [in_axes if position in chosen else None for position in everything]
 
 

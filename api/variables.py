@@ -1,13 +1,11 @@
 """The global variables of a loaded library, as NumPy's arrays."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,10 +20,10 @@ _DTYPES = {"double": "float64", "float": "float32"}
 class Variable:
     name: str
     symbol: str
+    order: Literal["C", "F"]
+    is_per_thread: bool
     dtype: str = ""
     shape: tuple[int, ...] = ()
-    in_columns: bool = False
-    is_per_thread: bool = False
     obstacle: str = ""
     """Why Python cannot have it."""
 
@@ -55,12 +53,8 @@ def variables(module: Module) -> tuple[Variable, ...]:
         scope = metadata.fields(about.get("scope", ""))
         if "name" not in about or scope.get("class") in ("DISubprogram", "DILexicalBlock"):
             continue
-        variable = Variable(
-            about["name"],
-            name,
-            in_columns=symbol(name).startswith("_Q"),
-            is_per_thread="thread_local" in definition.placement,
-        )
+        is_fortran, is_local = symbol(name).startswith("_Q"), "thread_local" in definition.placement
+        variable = Variable(about["name"], name, "F" if is_fortran else "C", is_local)
         if definition.keyword == "constant" or DebugNode(metadata, about["type"]).is_constant:
             found.append(replace(variable, obstacle="is a constant"))
         else:
@@ -71,9 +65,7 @@ def variables(module: Module) -> tuple[Variable, ...]:
 def view_of(variable: Variable, library: ctypes.CDLL, name: str) -> np.ndarray[Any, Any]:
     size = math.prod(variable.shape) * np.dtype(variable.dtype).itemsize
     memory = memoryview((ctypes.c_char * size).in_dll(library, name))
-    return np.ndarray(
-        variable.shape, variable.dtype, memory, order="F" if variable.in_columns else "C"
-    )
+    return np.ndarray(variable.shape, variable.dtype, memory, order=variable.order)
 
 
 def assign(variable: Variable, memory: np.ndarray[Any, Any], value: object) -> None:

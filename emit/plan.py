@@ -289,6 +289,7 @@ class BoundsPlan(LoopPlan):
     may_be_lent: Table[Name, Name]
     lent_exposed: Set[Name]
     lent_written: Set[Name]
+    written_parameter: Set[Index]
     takes_bounds: Set[Name]
     keeps_bounds: dict[Name, Index]
     checked_scalar: Table[Name, tuple[Index, Word]]

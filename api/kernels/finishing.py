@@ -1,76 +1,113 @@
 """From a kernel to object code that guard.c can enter."""
 
-from __future__ import annotations
-
-from collections.abc import Collection
-from dataclasses import replace
+from itertools import count
 
 from gradalog.driver.program import Program
+from gradalog.ir import lines
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, renamed, taken_functions
-from gradalog.ir.types import I1, I32, I64, PTR, VOID
-from gradalog.ir.values import NULL, Global, affixed, integer, spell
-from gradalog.kernels.interface import UNKNOWN, Build, Fault, Linkage, import_symbol
-from gradalog.kernels.kernel import Kernel, allocator_declarations, call_failure
-from gradalog.kernels.traps import soften_traps, spare_stack
+from gradalog.ir.types import I1, I64, PTR, VOID, Type
+from gradalog.ir.values import NULL, Global, Value, affixed, integer, integer_of
+from gradalog.kernels.interface import IMPORT, UNKNOWN, Build, Fault, Linkage, table
+from gradalog.kernels.kernel import Kernel, declare_guard, fail_if
 
+_MOST_ON_STACK = 64 << 10
 _KERNEL, _ONE_AT_A_TIME = "gradalog_kernel", "gradalog_one_at_a_time"
-_TRACKED = {"malloc": "gradalog_take", "calloc": "gradalog_take_zeroed", "free": "gradalog_give"}
-_LANES = {"gradalog.lanes.allocate": "gradalog_take", "gradalog.lanes.free": "gradalog_give"}
 _LEVEL = 3
 
 
-def is_mutable(module: Module, name: str) -> bool:
+def _size(module: Module, alloca: Instruction) -> int:
+    """0 if it is not known when compiling, or the heap's blocks are not aligned for it."""
+    assert alloca.element is not None
+    count = (integer_of(alloca.operands[0]) or 0) if alloca.operands else 1
+    return count * module.layout.size(alloca.element) if alloca.alignment <= 64 else 0
+
+
+def _spare_stack(module: Module, name: str) -> None:
+    """Puts large local arrays on the heap, since shadows make a frame several times as big."""
+    allocas = lines.find(module, name, lines.with_opcode("alloca"))
+    if all(_size(module, each) <= _MOST_ON_STACK for each in allocas):
+        return
+    builder = Builder(module, function := module.function(name))
+    entry = function.blocks[0].instructions
+    sizes = {x.value: _size(module, x) for x in entry if x.opcode == "alloca"}
+    large = [value for value, size in sizes.items() if size > _MOST_ON_STACK]
+
+    def visit(each: Instruction) -> bool:
+        if each.value in large:
+            size, take = integer(sizes[each.value]), Global(PTR, "gradalog_take")
+            builder.add(Instruction("call", PTR, (size,), each.name, callee=take))
+            return True
+        for value in large if each.opcode == "ret" else ():
+            builder.call("gradalog_give", VOID, value)
+        return (each.callee_name or "").startswith("llvm.lifetime.") and each.operands[-1] in large
+
+    builder.rewrite(visit)
+
+
+def _is_mutable(module: Module, name: str) -> bool:
     variable = module.variable(name)
     return variable.is_defined and variable.keyword == "global" and not name.startswith("llvm.")
 
 
 def shared_definitions(module: Module) -> list[str]:
     """Variables, and the functions whose addresses these may hold."""
-    variables = [name for name in module.variables if is_mutable(module, name)]
+    variables = [name for name in module.variables if _is_mutable(module, name)]
     has_state = variables or "llvm.global_ctors" in module
     return [*variables, *filter(module.has_body, taken_functions(module) if has_state else ())]
 
 
-def _renamed(module: Module, names: dict[str, str]) -> Module:
-    return Module(renamed(str(module), names)) if names else module
+def _add_entry(kernel: Kernel) -> list[str]:
+    """It takes the words of `ENTRY`. Gives the lengths that no input has."""
+    module = kernel.program.module
+    builder, (words,) = Builder.define(module, _KERNEL, VOID, [PTR])
+    places = (builder.offset(words, index, I64) for index in count())
 
+    def word(type_: Type) -> Value:
+        place = next(places)
+        return builder.load(type_, builder.load(PTR, place, 1) if type_ == PTR else place, 1)
 
-def _add_entry(module: Module, kernel: Kernel, linkage: Linkage) -> None:
-    builder, (words, indirect) = Builder.define(module, _KERNEL, VOID, [PTR, I32])
-    may_repeat = any(name.startswith(UNKNOWN) for name in kernel.lengths)
-    for name in filter(module.__contains__, linkage.generators) if may_repeat else ():
-        size = integer(linkage.generators[name])
-        builder.call("gradalog_remember", VOID, builder.call(name, PTR), size)
-    operands = []
-    for index, type_ in enumerate(kernel.parameters):
-        place = builder.offset(words, index, I64)
-        if type_ == PTR:
-            is_direct = builder.compare("eq", indirect, 0)
-            place = builder.select(is_direct, place, builder.load(PTR, place, 1))
-        operands.append(builder.load(type_, place, 1))
-    builder.call(kernel.name, VOID, *operands)
+    lengths, owners = dict[str, Value](), dict[str, str]()
+    for leaf in kernel.inputs:
+        for axis, name in enumerate(leaf.shape):
+            first = lengths.setdefault(name, own := word(I64))
+            owner = owners.setdefault(name, f"`{leaf.name}` has along axis {axis}")
+            text = f"`{leaf.name}` has {{}} element(s) along axis {axis}, and must have the {{}}"
+            differs = builder.compare("ne", own, first)
+            fail_if(builder, differs, Fault.VALUE, f"{text} that {owner}", own, first)
+    if any(name.startswith(UNKNOWN) for name in kernel.lengths):  # The call may be made again.
+        for name, size in table("generator_state"):
+            if name in module:
+                builder.call("gradalog_remember", VOID, builder.call(name, PTR), integer(size))
+    others = map(word, kernel.parameters[len(lengths) :])
+    builder.call(kernel.name, VOID, *lengths.values(), *others)
     builder.ret()
+    return kernel.lengths[len(lengths) :]
 
 
-def _cell(name: str) -> str:
-    return spell(import_symbol(name))
+def _add_import(module: Module, name: str, cell: str) -> None:
+    module.variables[cell] = f"@{cell} = global {NULL}"
+    if name in module.functions:
+        header = module.header(name)
+        builder, values = Builder.define(module, name, header.result, header.signature.parameters)
+        callee = builder.load(PTR, Global(PTR, cell))
+        builder.ret(builder.add(Instruction("call", header.result, tuple(values), callee=callee)))
+    else:
+        _redirect(module, {name: cell})
 
 
-def _add_import(module: Module, name: str) -> None:
-    header, cell = module.header(name), _cell(name)
-    module.variables[cell] = f"@{cell} = global ptr null"
-    builder, values = Builder.define(module, name, header.result, header.signature.parameters)
-    callee = builder.load(PTR, Global(PTR, cell))
-    builder.ret(builder.add(Instruction("call", header.result, tuple(values), callee=callee)))
+def _redirect(module: Module, names: dict[str, str]) -> None:
+    """Each of these goes, and its uses go to another."""
+    for name in (names := {old: new for old, new in names.items() if old in module}):
+        del (module.functions if name in module.functions else module.variables)[name]
+    module.rename_in([*module.variables, *module.functions], names)
 
 
 def _guard_runtime(module: Module) -> None:
     """Has the derivative's stops end the call, and tells the guard which tapes are open."""
     builder, (condition, text) = Builder.define(module, "gradalog.stop_if", VOID, [I1, PTR])
-    with builder.when(condition):
-        call_failure(builder, Fault.STOP, text)
+    fail_if(builder, condition, Fault.STOP, text)
     builder.ret()
     builder.function.prefix, builder.function.suffix = ("hidden",), "alwaysinline"
     for start, end in (("open", "close"), ("create", "release")):
@@ -92,50 +129,33 @@ def _guard_runtime(module: Module) -> None:
         builder.ret()
 
 
-def _track(module: Module, allocators: dict[str, str]) -> None:
-    """Puts guard.c's allocator in the place of these."""
-    names = {name: ours for name, ours in allocators.items() if name in module}
-    for name in names:
-        del module.functions[name]
-    zeroing = Function("gradalog_take_zeroed", PTR, [Parameter(I64)] * 2, prefix=("noalias",))
-    for declaration in (*allocator_declarations(), zeroing):
-        module.add(declaration)
-    module.rename_in(module.bodies(), names)
-
-
-def _object_code(program: Program) -> bytes:
+def _object_code(program: Program, linkage: Linkage) -> bytes:
+    names = {name: affixed(name, linkage.suffix) for name in linkage.shared}
+    program.module = Module(renamed(str(program.module), names))
     return program.finish(_LEVEL, "native", False).object_code(_LEVEL, "native")
 
 
-def finish(kernel: Kernel, linkage: Linkage, warnings: Collection[str]) -> Build:
+def finish(kernel: Kernel, warnings: list[str]) -> Build:
     """Uses up the kernel's program."""
-    module = kernel.program.module
-    _add_entry(module, kernel, linkage)
+    module, linkage, unknown = kernel.program.module, kernel.linkage, _add_entry(kernel)
     for name in filter(module.__contains__, linkage.shared):
         module.declare(name)
     module.keep_reachable([_KERNEL])
     # What is left to write to are the shadows of globals, of which there is one set.
-    writes = any(is_mutable(module, name) for name in module.variables)
+    writes = any(_is_mutable(module, name) for name in module.variables)
     module.variables[_ONE_AT_A_TIME] = f"@{_ONE_AT_A_TIME} = constant i8 {writes:d}"
-    imports = tuple(filter(module.__contains__, linkage.imports))
-    for name in imports:
-        if name in module.functions:
-            _add_import(module, name)
-        else:
-            cell = _cell(name)
-            module.variables[cell] = f"@{cell} = global {NULL}"
-            del module.variables[name]
-            module = _renamed(module, {name: cell})
-    module.hide_all_but([_KERNEL, _ONE_AT_A_TIME, *map(_cell, imports)])
+    imports = list(filter(module.__contains__, linkage.imports))
+    cells = {f"{IMPORT}{index}": name for index, name in enumerate(imports)}
+    for cell, name in cells.items():
+        _add_import(module, name, cell)
+    module.hide_all_but([_KERNEL, _ONE_AT_A_TIME, *cells])
     _guard_runtime(module)
-    soften_traps(module)
-    spare_stack(module)
-    _track(module, _LANES | (_TRACKED if linkage.owns_heap else {}))
-    names = {name: affixed(name, linkage.suffix) for name in linkage.shared if name in module}
-    kernel.program.module = _renamed(module, names)
-    inputs = tuple(replace(leaf, weak=False) for leaf in kernel.inputs)
-    code = _object_code(kernel.program)
-    return Build(code, inputs, kernel.result, tuple(kernel.lengths), imports, tuple(warnings))
+    declare_guard(module)
+    for name in module.bodies():
+        _spare_stack(module, name)
+    _redirect(module, dict(table("guarded_function") + table("guarded_heap") * linkage.owns_heap))
+    code = _object_code(kernel.program, linkage)
+    return Build(code, kernel.inputs, kernel.result, unknown, imports, warnings)
 
 
 def state_code(program: Program, linkage: Linkage) -> bytes:
@@ -145,5 +165,4 @@ def state_code(program: Program, linkage: Linkage) -> bytes:
     shared = [name for name in linkage.shared if name in module]
     module.keep_reachable([*shared, *startup])
     module.hide_all_but(shared)
-    program.module = _renamed(module, {name: affixed(name, linkage.suffix) for name in shared})
-    return _object_code(program)
+    return _object_code(program, linkage)

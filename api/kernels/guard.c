@@ -52,7 +52,7 @@ typedef struct {
 static __thread call current;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
-HIDDEN void gradalog_kernel(const int64_t *words, int indirect);
+HIDDEN void gradalog_kernel(const int64_t *words);
 HIDDEN extern const char gradalog_one_at_a_time;
 
 HIDDEN void gradalog_note(int64_t number) {
@@ -82,6 +82,10 @@ ENDS void gradalog_fail(int64_t fault, const char *text) { describe(fault, text,
 
 ENDS void gradalog_overrun(const char *deed, const char *array, int64_t length) {
   gradalog_note(length), describe(VALUE, deed, array), leave();
+}
+
+ENDS void gradalog_trap(void) {
+  gradalog_fail(STOP, "the function reached a trap, as `__builtin_trap` makes one");
 }
 
 HIDDEN void gradalog_hold(void *tape, void (*close)(void *)) {
@@ -139,7 +143,7 @@ void gradalog_clear(void) {
 
 report *gradalog_report(void) { return &current.said; }
 
-int gradalog_enter(const int64_t *words, int indirect) {
+int gradalog_enter(const int64_t *words) {
   jmp_buf way_out;
   call *own = &current;
   if (gradalog_one_at_a_time) pthread_mutex_lock(&turn);
@@ -147,7 +151,7 @@ int gradalog_enter(const int64_t *words, int indirect) {
   if (!_setjmp(way_out)) {
 #ifdef __cplusplus
     try {
-      gradalog_kernel(words, indirect);
+      gradalog_kernel(words);
     } catch (const std::bad_alloc &) {
       describe(MEMORY, "the function threw std::bad_alloc", "");
     } catch (const std::exception &error) {
@@ -156,7 +160,7 @@ int gradalog_enter(const int64_t *words, int indirect) {
       describe(STOP, "the function threw a C++ exception", "");
     }
 #else
-    gradalog_kernel(words, indirect);
+    gradalog_kernel(words);
 #endif
   }
   own = &current;

@@ -1,25 +1,43 @@
-"""How a kernel is asked for, and what Python must know of a finished one."""
+"""How a kernel is asked for, and how a finished one is linked with its guard and loaded."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+import ctypes
+import hashlib
+import os
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
 
+from gradalog.base.cache import cache_directory
+from gradalog.base.errors import InputError
+from gradalog.base.scratch import scratch_folder, write_file
+from gradalog.driver.builds import kept
+from gradalog.driver.native.linker import needed_symbols, run_linker, runtimes_for
+from gradalog.driver.native.selection import bindings_in
+from gradalog.engine import load_program
+from gradalog.extract.frontends.compilers import compile_to_object
+from gradalog.extract.frontends.elf import with_init_arrays
+from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.kernels.trees import Leaf, Tree
 
 ENTRY = "gradalog_enter"
-"""`int (const int64_t *words, int indirect)`, which gives 0 or a `Fault`. The words are the
-kernel's parameters, each at the start of its 8 bytes. With `indirect`, an array's word is the
-address of its address."""
+"""`int (const int64_t *words)`, which gives 0 or a `Fault`. The words are the length of each axis
+of each input, the unknown lengths, the inputs and the outputs, each at the start of its 8 bytes.
+An array's word is the address of its address."""
 UNKNOWN = "?"
 """The prefix of a length that only running the function tells. Its number follows."""
+IMPORT = "gradalog.import."
+"""The prefix of a variable that the loader sets. The position among the `imports` follows."""
+_GUARD = Path(__file__).with_name("guard.c")
 
 
-def import_symbol(name: str) -> str:
-    """Of the variable that the loader sets to the address of something of Numba's."""
-    return "gradalog.import." + re.sub(r"\W", ".", name)
+@cache
+def table(relation: str) -> list[Any]:
+    """The rows of a relation of rules/library/python.dl."""
+    return list(load_program([RULES_FOLDER / "library" / "python.dl"]).facts[relation])
 
 
 class Fault(IntEnum):
@@ -38,6 +56,7 @@ class Fault(IntEnum):
 
 @dataclass(frozen=True)
 class Settings:
+    warn: Callable[[str], None]
     nested: bool = False
     """A further transformation is built on this one."""
     tape_budget: int | None = None
@@ -52,12 +71,9 @@ class Linkage:
     suffix: str = ""
     """It makes their names differ from those of any other library."""
     imports: Collection[str] = ()
-    """The functions whose addresses the loader supplies."""
+    """What the loader supplies the address of."""
     owns_heap: bool = False
     """Nothing that it allocates outlives the call, so a failure frees all of it."""
-    generators: Mapping[str, int] = field(default_factory=dict)
-    """Functions that give the state of random numbers, with its bytes. A run that only finds the
-    lengths of the results leaves those as they were."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +82,52 @@ class Build:
 
     code: bytes
     """An object file."""
-    inputs: tuple[Leaf, ...]
+    inputs: list[Leaf]
     result: Tree
-    lengths: tuple[str, ...]
-    imports: tuple[str, ...]
-    warnings: tuple[str, ...]
+    unknown: list[str]
+    """The lengths of outputs that no input has."""
+    imports: list[str]
+    warnings: list[str]
+
+    @property
+    def lengths(self) -> list[str]:
+        """As `ENTRY` takes them."""
+        return [*(axis for leaf in self.inputs for axis in leaf.shape), *self.unknown]
+
+
+def _linked(code: bytes, flags: Sequence[str], guarded: bool) -> bytes:
+    needed = needed_symbols(code)
+    objects = [with_init_arrays(bindings_in([[flag] for flag in flags]).needing_real(code))]
+    with scratch_folder() as folder:
+        if guarded:
+            language = "c++" if "c++" in runtimes_for(needed) else "c"
+            options = ["-O2", "-fPIC", "-U_FORTIFY_SOURCE", "-x", language]
+            guard = partial(compile_to_object, _GUARD, language, options, folder)
+            objects.append(kept(("guard", language), guard))
+        paths = [write_file(folder / f"{number}.o", each) for number, each in enumerate(objects)]
+        run_linker(["-shared", *map(str, paths), *flags], output := folder / "kernel.so", needed)
+        return output.read_bytes()
+
+
+def _written(stack: ExitStack, name: str, library: bytes) -> Path:
+    """In the cache if it has room, since the folder for temporary files may forbid running code."""
+    with suppress(OSError):
+        cache_directory().mkdir(parents=True, exist_ok=True)
+        return write_file(stack.enter_context(scratch_folder(cache_directory())) / name, library)
+    return write_file(stack.enter_context(scratch_folder()) / name, library)
+
+
+@cache
+def load_code(code: bytes, flags: tuple[str, ...], is_state: bool = False) -> ctypes.CDLL:
+    """The same code is loaded once. Later libraries see the symbols of one that `is_state`."""
+    digest = hashlib.sha256(code + repr(flags).encode()).hexdigest()
+    link = partial(_linked, code, flags, not is_state)
+    # What the flags name may have changed.
+    library = link() if set(flags) - {"-lm"} else kept(("library", digest), link)
+    with ExitStack() as stack:
+        path = _written(stack, f"{digest[:16]}.so", library)
+        try:
+            return ctypes.CDLL(str(path), os.RTLD_GLOBAL if is_state else os.RTLD_LOCAL)
+        except OSError as error:
+            cause = str(error).removeprefix(f"{path}: ")
+            raise InputError(f"{cause}; add the file or the -l flag that defines it") from None

@@ -1,11 +1,10 @@
-"""Asks for the derivative of a kernel, and calls it."""
+"""Asks for the derivative or the batch of a kernel, and calls it."""
 
-from __future__ import annotations
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-
-from gradalog.emit.entries import Entry
+from gradalog.emit.entries import Entry, Slot
 from gradalog.engine import unescape_symbol
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.requests.request import Argument, Request
@@ -15,30 +14,51 @@ from gradalog.ir.module import Module
 from gradalog.ir.types import PTR
 from gradalog.ir.values import Value, spell
 from gradalog.kernels.interface import Settings
-from gradalog.kernels.kernel import Kernel, Writer, scalar_type
+from gradalog.kernels.kernel import Kernel, Named, Writer
 from gradalog.kernels.trees import Leaf
 
-LAYOUTS = {
+_LAYOUTS = {
     "float64": DeclaredLayout([(0, 8, "double", 2)]),
     "float32": DeclaredLayout([(0, 4, "float", 2)]),
     **{f"int{8 * size}": DeclaredLayout([(0, size, "integer", 2)]) for size in (2, 4, 8)},
 }
 
 
-def source_of(leaf: Leaf, by_address: bool) -> Source:
+def _argument(leaf: Leaf, activity: str, by_address: bool) -> Argument:
+    """Inputs may overlap, but none is written, and each has a shadow of its own."""
     layout = leaf.dtype.removeprefix("u")
-    return Source(leaf.name, layout if by_address and layout in LAYOUTS else None)
+    source = Source(leaf.name, layout if by_address and layout in _LAYOUTS else None)
+    in_rows, private = by_address and activity == "vector", activity not in ("scalar", "vector")
+    return Argument(source, activity, apart=by_address, lanes_apart=in_rows, private=private)
 
 
-def entry_of(kernel: Kernel, request: Request, settings: Settings) -> Entry:
+def _request(
+    kernel: Kernel, mode: str, inputs: list[str], outputs: list[str], **options: Any
+) -> Request:
+    """The inputs and the outputs have these activities."""
+    fixed = "scalar" if mode == "batch" else "const"
+    arguments = (
+        *(Argument(Source(name), fixed) for name in kernel.lengths),
+        *map(_argument, kernel.inputs, inputs, (bool(leaf.shape) for leaf in kernel.inputs)),
+        *map(_argument, kernel.outputs, outputs, [True] * len(outputs)),
+    )
+    plain = Request(kernel.name, mode, arguments, "const", _LAYOUTS, discards_on_failure=True)
+    return replace(plain, **options)
+
+
+def _entry(kernel: Kernel, request: Request, settings: Settings) -> Entry:
     program = kernel.program
     usual, program.tuning = program.tuning, program.tuning | Tuning((), settings.tape_budget)
-    try:
-        (entry,) = program.differentiate(request, kernel.label)
-    finally:
-        program.tuning = usual
+    (entry,) = program.differentiate(request, kernel.label)
+    program.tuning = usual
     program.link()
     return entry
+
+
+def batch(kernel: Kernel, varying: Collection[str], width: int, settings: Settings) -> Entry:
+    inputs = ["vector" if leaf.name in varying else "scalar" for leaf in kernel.inputs]
+    request = _request(kernel, "batch", inputs, ["vector"] * len(kernel.outputs), width=width)
+    return _entry(kernel, request, settings)
 
 
 def _takes_pointer(module: Module, helper: str) -> bool:
@@ -57,79 +77,37 @@ def _needs_one_lane(kernel: Kernel, request: Request) -> bool:
     return any(unescape_symbol(str(helper)) in helpers for _, _, helper in rows["custom_call"])
 
 
-@dataclass(frozen=True)
 class Derivative:
-    """Of all float outputs of a kernel, in some of its inputs."""
+    """Of all float outputs of a kernel, in its `active` inputs."""
 
-    kernel: Kernel
-    entry: Entry
-    width: int
-
-    @classmethod
-    def of(
-        cls,
-        kernel: Kernel,
-        active: Collection[Leaf],
-        mode: str,
-        settings: Settings,
-        width: int = 1,
-        result: str = "const",
-        result_used: bool = True,
-    ) -> Derivative:
-        """`result` is the activity of what the kernel's function returns, if anything. `width`
-        is the most lanes that it is to have."""
-        names = {leaf.name for leaf in active}
-        arguments = [Argument(Source(name), "const") for name in kernel.lengths]
-        for leaf in kernel.inputs:
-            activity = "dup" if leaf.shape or mode == "forward" else "out"
-            source = source_of(leaf, bool(leaf.shape))
-            # Inputs may overlap, but none is written, and each has a shadow of its own.
-            activity = activity if leaf.name in names else "const"
-            arguments.append(Argument(source, activity, apart=bool(leaf.shape), private=True))
-        for leaf in kernel.outputs:
-            activity = "dup" if leaf.is_float else "const"
-            arguments.append(Argument(source_of(leaf, True), activity, apart=True, private=True))
-        request = Request(
-            kernel.name,
-            mode,
-            tuple(arguments),
-            result,
-            LAYOUTS,
-            settings.nested,
-            result_used=result_used,
-            width=width,
-            discards_on_failure=True,
-        )
-        if width > 1 and _needs_one_lane(kernel, request):
+    def __init__(
+        self, kernel: Kernel, active: list[Leaf], mode: str, settings: Settings, **options: Any
+    ) -> None:
+        """The `options` are fields of the `Request`. Its `width` is the most lanes to have."""
+        inputs = [
+            "const" if leaf not in active else "dup" if leaf.shape or mode == "forward" else "out"
+            for leaf in kernel.inputs
+        ]
+        outputs = ["dup" if leaf.is_float else "const" for leaf in kernel.outputs]
+        request = _request(kernel, mode, inputs, outputs, nested=settings.nested, **options)
+        if request.width > 1 and _needs_one_lane(kernel, request):
             request = replace(request, width=1)
-        return cls(kernel, entry_of(kernel, request, settings), request.width)
+        self.kernel, self.active, self.is_forward = kernel, active, mode == "forward"
+        self.width, self._entry = request.width, _entry(kernel, request, settings)
 
-    def call(
-        self,
-        writer: Writer,
-        outputs: Sequence[Value],
-        of_inputs: Mapping[str, Value],
-        of_outputs: Sequence[Value],
-    ) -> Value:
+    def call(self, writer: Writer, of_inputs: Named, of_outputs: Named) -> Value:
         """Each derivative is given by the address of its lanes, which lie one after the other.
-        `of_outputs` has those of the float outputs. A returned float is seeded with 1."""
-        kernel, builder = self.kernel, writer.builder
-        values, first = writer.operands(kernel, outputs), len(kernel.lengths)
-        following = iter(of_outputs)
-        places = [of_inputs.get(leaf.name) for leaf in kernel.inputs]
-        places += [next(following) if leaf.is_float else None for leaf in kernel.outputs]
-        operands = []
-        for slot in self.entry.slots:
+        A returned float is seeded with 1."""
+        kernel, builder, values = self.kernel, writer.builder, writer.operands(self.kernel, {})
+        shadows = [(leaf, of_inputs) for leaf in kernel.inputs]
+        shadows += [(leaf, of_outputs) for leaf in kernel.outputs]
+
+        def operand(slot: Slot) -> Value:
             if slot.role in ("value", "seed"):
-                is_seed = slot.role == "seed"
-                operands.append(builder.real(1, slot.type) if is_seed else values[slot.index])
-                continue
-            leaf = [*kernel.inputs, *kernel.outputs][slot.index - first]
-            place = places[slot.index - first]
-            assert place is not None
+                return builder.real(1, slot.type) if slot.role == "seed" else values[slot.index]
+            leaf, places = shadows[slot.index - len(kernel.lengths)]
             if slot.pointee == PTR:
-                place = writer.row_addresses(leaf, place, self.width)
-            elif slot.type != PTR:
-                place = builder.load(scalar_type(leaf.dtype), place)
-            operands.append(place)
-        return builder.call(self.entry.name, self.entry.result, *operands)
+                return writer.row_addresses(leaf, places[leaf.name], self.width)
+            return places[leaf.name] if slot.type == PTR else writer.load(leaf, places[leaf.name])
+
+        return builder.call(self._entry.name, self._entry.result, *map(operand, self._entry.slots))

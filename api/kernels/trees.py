@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 FLOATS = ("float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
@@ -29,6 +31,8 @@ class Leaf:
     exposed: bool = False
     """The function must not have the caller's own, as when it hands that to code that we cannot
     see."""
+    layout_user: str = ""
+    """What the function uses that could tell the argument from its copy in C's order."""
 
     @classmethod
     def of_rank(cls, name: str, dtype: str, rank: int, weak: bool = False) -> Leaf:
@@ -39,8 +43,12 @@ class Leaf:
         return self.dtype in FLOATS
 
     @property
-    def may_change(self) -> bool:
-        return self.written or self.miswritten or self.exposed
+    def itemsize(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+    @property
+    def is_stored_to(self) -> bool:
+        return self.written or self.miswritten
 
     @property
     def kind(self) -> str:
@@ -49,8 +57,12 @@ class Leaf:
             return f"an array of {self.dtype} with {len(self.shape)} dimension(s)"
         return "a float" if self.is_float else "an integer"
 
-    def fixed(self, dtype: str | None = None) -> Leaf:
-        return replace(self, dtype=dtype or self.dtype, weak=False)
+    def fits(self, dtype: str) -> bool:
+        """No float would change its precision, or become an integer."""
+        return not self.is_float or self.dtype == dtype or (self.weak and dtype in FLOATS)
+
+    def fixed(self, dtype: str) -> Leaf:
+        return replace(self, dtype=dtype, weak=False)
 
 
 @dataclass(frozen=True)
@@ -106,15 +118,17 @@ def floats(*trees: Tree) -> list[Leaf]:
 
 def mapped(change: Callable[[Leaf], Tree], tree: Tree) -> Tree:
     if isinstance(tree, Node):
-        return replace(tree, children=tuple(mapped(change, child) for child in tree.children))
+        return replace(tree, children=mapped_all(change, tree.children))
     return change(tree) if isinstance(tree, Leaf) else tree
+
+
+def mapped_all(change: Callable[[Leaf], Tree], trees: Iterable[Tree]) -> tuple[Tree, ...]:
+    return tuple(mapped(change, tree) for tree in trees)
 
 
 def over_floats(change: Callable[[Leaf], Tree], tree: Tree) -> Tree:
     """The same tuples, with None for all that has no derivative."""
-    if isinstance(tree, Node):
-        return replace(tree, children=tuple(over_floats(change, each) for each in tree.children))
-    return change(tree) if isinstance(tree, Leaf) and tree.is_float else None
+    return mapped(lambda leaf: change(leaf) if leaf.is_float else None, tree)
 
 
 def matched(tree: Tree, other: Tree, name: str) -> Iterator[tuple[Leaf, Leaf]]:
@@ -131,6 +145,6 @@ def matched(tree: Tree, other: Tree, name: str) -> Iterator[tuple[Leaf, Leaf]]:
     elif isinstance(tree, Leaf) and tree.is_float:
         if not isinstance(other, Leaf) or len(other.shape) != len(tree.shape):
             raise TypeError(f"{name} must be {tree.kind}")
-        if other.is_float and not other.weak and other.dtype != tree.dtype:
+        if not other.fits(tree.dtype):
             raise TypeError(f"{name} must have the dtype {tree.dtype}, not {other.dtype}")
         yield tree, other

@@ -1,22 +1,27 @@
-"""Writes the kernel that calls a Numba function, with Numba's own means of passing values."""
+"""Passes values as Numba does: from a kernel to its function, and from there to the functions that
+Numba would call through a bare address, which get names and bodies."""
 
-from __future__ import annotations
-
+import ctypes
+import gc
 from collections.abc import Iterator, Sequence
-from itertools import count
+from ctypes.util import find_library
+from functools import cache, partial, reduce
+from itertools import chain, count
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.ccallback import CFunc
 from numba.np.arrayobj import populate_array
 
-from gradalog.arguments import named_tuple, remember
+from gradalog.calls import named_tuple, tuple_of
+from gradalog.extract.rule_set import Rules
 from gradalog.kernels.interface import UNKNOWN, Fault
 from gradalog.kernels.trees import DTYPES, Leaf, Node, Static, Tree, leaves
-from gradalog.numba.failing import fail, fail_if_raised
-from gradalog.numba.lowering import raw_context
+from gradalog.numba.bindings import is_compiled
+from gradalog.numba.symbols import foreign
 
 KERNEL = "python.call"
 _WORD = ir.IntType(64)
@@ -37,14 +42,8 @@ def numba_type(tree: Tree) -> Any:
 def tree_of(type_: Any, name: str, lengths: Iterator[str] | None = None) -> Tree:
     """An array's axes get the next of `lengths`, or else names of their own."""
     if isinstance(type_, types.BaseTuple):
-        keys = getattr(type_, "fields", ())
-        names = [f"{name}.{key}" for key in keys] or [f"{name}[{i}]" for i in range(len(type_))]
-        children = tuple(tree_of(t, n, lengths) for t, n in zip(type_, names, strict=True))
-        if not keys:
-            return Node("tuple", children)
-        kind = f"{type_.instance_class.__module__}.{type_.instance_class.__qualname__}"
-        remember(kind, type_.instance_class)
-        return Node(kind, children, tuple(keys))
+        kind = getattr(type_, "instance_class", tuple)
+        return tuple_of(kind, type_, name, partial(tree_of, lengths=lengths))
     if isinstance(type_, types.NoneType):
         return None
     is_array = isinstance(type_, types.Array)
@@ -55,9 +54,33 @@ def tree_of(type_: Any, name: str, lengths: Iterator[str] | None = None) -> Tree
     return Leaf(name, dtype, tuple(next(lengths) for _ in leaf.shape)) if lengths else leaf
 
 
+def _fail_if(context: Any, builder: Any, test: Any, fault: Fault, text: str, *notes: Any) -> None:
+    def call(name: str, *arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    with builder.if_then(test, likely=False):
+        for note in notes:
+            call("gradalog_note", note)
+        message = context.insert_const_string(builder.module, text)
+        failing = call("gradalog_fail", _WORD(int(fault)), message).callee
+        failing.attributes.update(("noreturn", "nounwind", "cold"))
+        builder.unreachable()
+
+
+def _call_or_fail(context: Any, builder: Any, compiled: Any, arguments: Sequence[Any]) -> Any:
+    """Calls a result of compiling. An exception ends the kernel's call."""
+    status, value = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, arguments
+    )
+    notes = builder.sext(status.code, _WORD), builder.ptrtoint(status.excinfoptr, _WORD)
+    _fail_if(context, builder, status.is_error, Fault.PYTHON, "", *notes)
+    return value
+
+
 class _Adapter:
-    def __init__(self, module: Any, arguments: Sequence[Tree], result: Tree) -> None:
-        self.context, inputs, outputs = raw_context(), leaves(*arguments), leaves(result)
+    def __init__(self, context: Any, module: Any, inputs: list[Leaf], outputs: list[Leaf]) -> None:
+        self.context = context
         names = list(dict.fromkeys(axis for leaf in (*inputs, *outputs) for axis in leaf.shape))
         kinds = [self._stored(x).as_pointer() if x.shape else self._stored(x) for x in inputs]
         kinds = [*[_WORD] * len(names), *kinds, *(self._stored(x).as_pointer() for x in outputs)]
@@ -74,7 +97,7 @@ class _Adapter:
         context, builder = self.context, self.builder
         array = context.make_array(numba_type(leaf))(context, builder)
         shape = [self.lengths[axis] for axis in leaf.shape]
-        strides = [_WORD(np.dtype(leaf.dtype).itemsize)]
+        strides = [_WORD(leaf.itemsize)]
         for length in reversed(shape[1:]):
             strides.insert(0, builder.mul(strides[0], length))
         populate_array(array, data, shape, strides, strides[-1], None)
@@ -84,17 +107,16 @@ class _Adapter:
         if isinstance(tree, Node):
             items = [*map(self.argument, tree.children, wanted)]
             return self.context.make_tuple(self.builder, wanted, items)
-        type_ = numba_type(tree)
-        return self.context.cast(self.builder, self._single(tree, type_), type_, wanted)
-
-    def _single(self, tree: Leaf | Static | None, type_: Any) -> Any:
-        if isinstance(tree, Static) and isinstance(type_, types.FunctionType):
-            return self.context.get_constant_generic(self.builder, type_, tree.value)
-        if not isinstance(tree, Leaf):
-            return cgutils.get_null_value(self.context.get_value_type(type_))
-        if tree.shape:
-            return self._array(tree, next(self.values))._getvalue()
-        return self.context.data_model_manager[type_].from_data(self.builder, next(self.values))
+        context, builder, type_ = self.context, self.builder, numba_type(tree)
+        if isinstance(tree, Leaf) and tree.shape:
+            value = self._array(tree, next(self.values))._getvalue()
+        elif isinstance(tree, Leaf):
+            value = context.data_model_manager[type_].from_data(builder, next(self.values))
+        elif isinstance(tree, Static) and isinstance(type_, types.FunctionType):
+            value = first_class(context, builder, type_, tree.value)
+        else:  # Its type says all.
+            value = cgutils.get_null_value(context.get_value_type(type_))
+        return context.cast(builder, value, type_, wanted)
 
     def parts(self, tree: Tree, type_: Any, value: Any) -> Iterator[tuple[Leaf, Any, Any]]:
         if isinstance(tree, Node):
@@ -106,17 +128,14 @@ class _Adapter:
             yield tree, type_, value
 
     def require_room(self, label: str, parts: Sequence[tuple[Leaf, Any, Any]]) -> None:
-        builder, differs, found = self.builder, cgutils.false_bit, []
-        for leaf, _, array in parts:
-            shape = cgutils.unpack_tuple(builder, array.shape) if leaf.shape else []
-            for axis, length in zip(leaf.shape, shape, strict=True):
-                differs = builder.or_(
-                    differs, builder.icmp_signed("!=", length, self.lengths[axis])
-                )
-                found.append(length)
-        with builder.if_then(differs, likely=False):
-            text = f"`{label}` gives arrays of another shape than it gave before, or than is given"
-            fail(self.context, builder, Fault.SHAPES, text, found)
+        builder = self.builder
+        room = [self.lengths[axis] for leaf, _, _ in parts for axis in leaf.shape]
+        shapes = (cgutils.unpack_tuple(builder, x.shape) for leaf, _, x in parts if leaf.shape)
+        found = list(chain(*shapes))
+        tests = map(partial(builder.icmp_signed, "!="), found, room)
+        differs = reduce(builder.or_, tests, cgutils.false_bit)
+        text = f"`{label}` gives arrays of another shape than it gave before, or than is given"
+        _fail_if(self.context, builder, differs, Fault.SHAPES, text, *found)
 
     def deliver(self, leaf: Leaf, type_: Any, value: Any) -> None:
         context, builder, place = self.context, self.builder, next(self.values)
@@ -126,30 +145,23 @@ class _Adapter:
             return
         shape = [self.lengths[axis] for axis in leaf.shape]
         target = self._array(leaf, place) if shape else None
+        element = partial(cgutils.get_item_pointer, context, builder)
         with cgutils.loop_nest(builder, shape, _WORD) as indices:
-            source = cgutils.get_item_pointer(context, builder, type_, value, indices)
-            if target:
-                place = cgutils.get_item_pointer(
-                    context, builder, numba_type(leaf), target, indices
-                )
-            builder.store(builder.load(source), place)
+            place = element(numba_type(leaf), target, indices) if target else place
+            builder.store(builder.load(element(type_, value, indices)), place)
 
 
-def adapted(compiled: Any, label: str, arguments: Sequence[Tree]) -> tuple[Any, Tree]:
+def adapted(context: Any, compiled: Any, label: str, arguments: Sequence[Tree]) -> tuple[Any, Tree]:
     """An llvmlite module with `KERNEL` and all that it calls, and the type of its result."""
-    context, signature = raw_context(), compiled.signature
-    lengths = (f"{UNKNOWN}{number}" for number in count())
+    signature, lengths = compiled.signature, (f"{UNKNOWN}{number}" for number in count())
     result = tree_of(signature.return_type, f"{UNKNOWN}the result", lengths)
     library = context.codegen().create_library(label)
-    adapter = _Adapter(module := library.create_ir_module(label), arguments, result)
+    module = library.create_ir_module(label)
+    adapter = _Adapter(context, module, leaves(*arguments), leaves(result))
     builder = adapter.builder
     with context.push_code_library(library):
         given = list(map(adapter.argument, arguments, signature.args))
-        callee = context.declare_function(module, compiled.fndesc)
-        status, value = context.call_conv.call_function(
-            builder, callee, signature.return_type, signature.args, given
-        )
-        fail_if_raised(context, builder, status)
+        value = _call_or_fail(context, builder, compiled, given)
         parts = list(adapter.parts(result, signature.return_type, value))
         adapter.require_room(label, parts)
         for part in parts:
@@ -160,3 +172,70 @@ def adapted(compiled: Any, label: str, arguments: Sequence[Tree]) -> tuple[Any, 
     library.add_linking_library(compiled.library)
     library.finalize()
     return library._final_module, result
+
+
+@cache
+def _libm() -> ctypes.CDLL:
+    return ctypes.CDLL(find_library("m"))
+
+
+def _symbol(address: int, hint: str) -> str:
+    """libm's name for the function there, or else one by which the loader knows the address."""
+    for name in (hint, *sorted(Rules().formulas)):
+        if ctypes.cast(getattr(_libm(), name, 0), ctypes.c_void_p).value == address:
+            return name
+    return foreign(hint, address)
+
+
+def _cfunc_at(address: int) -> Any:
+    """Numba keeps no list of them, and the pointer that one gives does not lead back to it."""
+    found = (each for each in gc.get_objects() if type(each) is CFunc)
+    return next((each for each in found if each.address == address), None)
+
+
+def _new(module: Any, kind: Any) -> Any:
+    """The builder of a new function."""
+    function = ir.Function(module, kind, module.get_unique_name("gradalog.callee"))
+    function.linkage = "internal"
+    return ir.IRBuilder(function.append_basic_block("start"))
+
+
+def _twin(context: Any, compiled: Any, signature: Any) -> Any:
+    result = context.twins.of(compiled).get_compile_result(signature)
+    context.add_linking_libs([result.library])
+    return result
+
+
+def native(context: Any, builder: Any, kind: Any, address: int, value: Any) -> Any:
+    """The function at an address, in C's convention."""
+    if (compiled := _cfunc_at(address)) is None:
+        name = _symbol(address, getattr(value, "__name__", "function"))
+        declared = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.bitcast(declared, kind.as_pointer())
+    inside, kinds = _new(builder.module, kind), map(context.get_value_type, compiled._sig.args)
+    given = list(map(inside.bitcast, inside.function.args, kinds))  # pointers may differ in type
+    result = _call_or_fail(context, inside, _twin(context, compiled, compiled._sig), given)
+    if isinstance(kind.return_type, ir.VoidType):
+        inside.ret_void()
+    else:
+        inside.ret(inside.bitcast(result, kind.return_type))
+    return inside.function
+
+
+def first_class(context: Any, builder: Any, type_: Any, value: Any) -> Any:
+    """A value of Numba's `FunctionType`, whose address is of a function in Numba's convention."""
+    type_, convention = type_.get_precise(), context.call_conv
+    result, kinds = type_.signature.return_type, type_.signature.args
+    inside = _new(builder.module, convention.get_function_type(result, kinds))
+    given = convention.decode_arguments(inside, kinds, inside.function)
+    if is_compiled(value):
+        twin = _twin(context, value, type_.signature)
+        own = context.call_internal(inside, twin.fndesc, twin.signature, given)
+        returned = context.cast(inside, own, twin.signature.return_type, result)
+    else:  # It gives an address by Numba's protocol.
+        kind, address = context.get_value_type(type_.ftype).pointee, value.__wrapper_address__()
+        returned = inside.call(native(context, inside, kind, address, value), given)
+    convention.return_value(inside, context.get_return_value(inside, result, returned))
+    record = cgutils.create_struct_proxy(type_)(context, builder)
+    record.jit_addr = builder.bitcast(inside.function, cgutils.voidptr_t)
+    return record._getvalue()

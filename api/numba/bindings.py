@@ -1,21 +1,44 @@
-"""The globals, closure variables and attributes of modules that a function's bytecode names."""
-
-from __future__ import annotations
+"""All that decides what Numba makes of a function, found without compiling it: its bytecode, and
+the globals, closure variables and attributes of modules that this names."""
 
 import dis
+import enum
+import hashlib
+import sys
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
+from numba.core import config
+from numba.core.ccallback import CFunc
 from numba.extending import is_jitted
 
-from gradalog.numba.fingerprint import is_copied, is_known, names_in
+from gradalog.kernels.interface import table
 
-_SEE_LAYOUT = {"asfortranarray", "ctypes", "flags", "from_buffer", "nditer", "strides"}
-_VIEW_OR_COPY = {"ascontiguousarray", "ravel"}
+_MOST_COPIED = 10**6
+_PLAIN = (bool, int, float, complex, str, bytes, type(None), type(...), range, slice, np.dtype)
+
+
+def is_compiled(value: object) -> bool:
+    return is_jitted(value) or isinstance(value, CFunc)
+
+
+def is_known(module: object) -> bool:
+    return (str(module).partition(".")[0],) in table("known_module")
+
+
+def _is_copied(value: object) -> bool:
+    """It is an array that Numba copies into its code. Any other it reads in place."""
+    return isinstance(value, np.ndarray) and value.flags.forc and value.nbytes <= _MOST_COPIED
+
+
+def _names_in(code: types.CodeType) -> set[str]:
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return set(code.co_names).union(*map(_names_in, inner))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +54,18 @@ class Binding:
     is_direct: bool
     """The function names it itself, and not through a module or code that goes inline."""
 
+    @property
+    def callees(self) -> list[Any]:
+        return list(filter(is_compiled, _items_of(self.value)))
+
     def holds(self) -> bool:
         if self.read() is not self.value:
             return False
         return not self.contents or all(x.tobytes() == old for x, old in self.contents)
 
 
-def items_of(value: Any) -> list[Any]:
-    return [x for each in value for x in items_of(each)] if isinstance(value, tuple) else [value]
+def _items_of(value: Any) -> list[Any]:
+    return [x for each in value for x in _items_of(each)] if isinstance(value, tuple) else [value]
 
 
 def _uses(code: types.CodeType) -> Iterator[tuple[str, str, int]]:
@@ -68,11 +95,11 @@ def _inline_body(value: Any) -> Any:
 def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
     code, found = function.__code__, list[Binding]()
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    attributes = sorted(names_in(code))
+    attributes = sorted(_names_in(code))
 
     def add(name: str, line: int, read: Callable[[], object], within: tuple[object, ...]) -> None:
-        items = items_of(value := read())
-        copied = tuple((x, x.tobytes()) for x in items if isinstance(x, np.void) or is_copied(x))
+        items = _items_of(value := read())
+        copied = tuple((x, x.tobytes()) for x in items if isinstance(x, np.void) or _is_copied(x))
         found.append(Binding(name, line, read, value, copied, not within))
         for item in (each for each in items if all(each is not other for other in within)):
             if isinstance(item, types.ModuleType) and not is_known(item.__name__):
@@ -93,11 +120,80 @@ def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
     return found
 
 
-def layout_users(dispatcher: Any, is_written: bool) -> list[str]:
-    """What the functions use that could tell an argument from its copy in C's order."""
+def names_used(dispatcher: Any) -> set[str]:
+    """By it and by the jitted functions that it calls."""
     reached = [dispatcher]
     for each in reached:
-        values = (x for binding in bindings_of(each.py_func) for x in items_of(binding.value))
-        reached += [x for x in values if is_jitted(x) and x not in reached]
-    names = set[str]().union(*(names_in(each.py_func.__code__) for each in reached))
-    return sorted(names & (_SEE_LAYOUT | (_VIEW_OR_COPY if is_written else set())))
+        callees = (x for binding in bindings_of(each.py_func) for x in binding.callees)
+        reached += [x for x in callees if is_jitted(x) and x not in reached]
+    return set[str]().union(*(_names_in(each.py_func.__code__) for each in reached))
+
+
+class _Unknown(Exception):
+    """Something whose meaning to Numba may change unseen, such as a function with an overload."""
+
+
+def _function_parts(dispatcher: Any, seen: list[object]) -> Iterator[object]:
+    function = dispatcher.py_func
+    if dispatcher._compiler.pipeline_class.__module__ != "numba.core.compiler":
+        raise _Unknown
+    declared = () if dispatcher._can_compile else dispatcher.nopython_signatures
+    yield sorted(dispatcher.targetoptions.items()), sorted(dispatcher.locals.items()), declared
+    defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
+    yield from _parts((function.__code__, defaults), seen)
+    for each in bindings_of(function):  # A module's attributes are bindings of their own.
+        is_module = isinstance(each.value, types.ModuleType)
+        yield from _parts((each.name, each.value.__name__ if is_module else each.value), seen)
+
+
+def _is_exported(value: Any) -> bool:
+    """By a known module, and so no instance of one of that module's classes."""
+    module, name = (getattr(value, each, None) or "" for each in ("__module__", "__name__"))
+    return is_known(module) and getattr(sys.modules.get(module), name, None) is value
+
+
+def _parts(value: Any, seen: list[object]) -> Iterator[object]:
+    """`seen` has the jitted functions so far."""
+    yield type(value).__qualname__
+    if isinstance(value, np.generic):  # whose `repr` follows NumPy's print options
+        yield value.dtype, value.tobytes()
+    elif isinstance(value, (*_PLAIN, numba.types.Number, numba.types.Boolean)):
+        yield value
+    elif isinstance(value, enum.Enum):
+        yield value.name, value.value
+    elif isinstance(value, tuple | frozenset):
+        yield len(value), getattr(value, "_fields", ())
+        for each in value if isinstance(value, tuple) else sorted(value, key=repr):
+            yield from _parts(each, seen)
+    elif _is_copied(value) and value.dtype != object:
+        yield value.dtype, value.shape, value.strides, hashlib.sha256(value.tobytes()).digest()
+    elif isinstance(value, types.CodeType):
+        yield value.co_code, value.co_names, value.co_varnames, value.co_exceptiontable
+        yield value.co_filename, value.co_name, value.co_firstlineno, value.co_linetable
+        yield value.co_freevars, value.co_argcount
+        yield from _parts(value.co_consts, seen)
+    elif is_jitted(value) and value in seen:
+        yield seen.index(value)
+    elif is_jitted(value):
+        seen.append(value)
+        yield from _function_parts(value, seen)
+    elif isinstance(value, type) and issubclass(value, BaseException | tuple):
+        yield value.__module__, value.__qualname__, getattr(value, "_fields", ())
+        yield from _parts(tuple(getattr(value, "_field_defaults", {}).items()), seen)
+    elif type(value) is np.ufunc and getattr(np, value.__name__, None) is value:
+        yield repr(value)
+    elif _is_exported(value):
+        yield [getattr(value, each) for each in ("__module__", "__name__")]
+    else:
+        raise _Unknown
+
+
+def fingerprint(*values: object) -> str | None:
+    """Of jitted functions and their constant arguments. None where it cannot be sure."""
+    digest = hashlib.sha256(repr((numba.__version__, np.__version__, config.BOUNDSCHECK)).encode())
+    try:
+        for part in _parts(values, []):
+            digest.update(ascii(part).encode() + b"\0")
+    except _Unknown:
+        return None
+    return digest.hexdigest()

@@ -4,8 +4,6 @@ Numba takes a function's globals as they are when it compiles that function. Unt
 would see today's, and so a transformation follows them. From then on it keeps what it has too.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,17 +20,17 @@ from numba.extending import is_jitted
 
 from gradalog.base.errors import Refusal
 from gradalog.ir.likeness import likeness
+from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module
 from gradalog.ir.values import spell, symbol
-from gradalog.numba.bindings import Binding, bindings_of, items_of
-from gradalog.numba.fingerprint import is_known
+from gradalog.numba.bindings import Binding, bindings_of, is_compiled, is_known
 
 _MESSAGES = (".const.missing Environment", ".const.pickle")
 """Constants for errors, which differ between two builds of one function."""
 
 
-def is_compiled(value: object) -> bool:
-    return is_jitted(value) or isinstance(value, CFunc)
+def refusal_at(place: Place, text: str) -> Refusal:
+    return Refusal(f"{place}: in `{place.function}`: {text}", place.file, place.line)
 
 
 def _is_fixed(value: object) -> bool:
@@ -59,7 +57,7 @@ class Watch:
         """Numba has compiled the function since, with other values than those here."""
         self.function = compiled._pyfunc if isinstance(compiled, CFunc) else compiled.py_func
         self.bindings = bindings_of(self.function)
-        self.callees = [x for each in self.bindings for x in items_of(each.value) if is_compiled(x)]
+        self.callees = [callee for each in self.bindings for callee in each.callees]
         self.agreeing: list[Any] = []
         """The libraries of Numba's that are known to have these values."""
 
@@ -82,7 +80,7 @@ class Watch:
                 yield each, True
             elif each.contents or not (is_kept or _is_fixed(each.value)):
                 yield each, False
-            for callee in filter(is_jitted, items_of(each.value)):
+            for callee in filter(is_jitted, each.callees):
                 own = [other.library for other in callee.overloads.values()]
                 if any(x.name == callee.py_func.__qualname__ and x not in own for x in linked):
                     yield each, True
@@ -118,29 +116,11 @@ class Watch:
 
     def _refusal(self, suspects: list[Binding]) -> Refusal:
         data = [each for each in suspects if not callable(each.value)] or suspects
-        file, line, name = self.function.__code__.co_filename, data[0].line, self.function.__name__
+        name = self.function.__name__
         names = " or ".join(dict.fromkeys(f"`{each.name}`" for each in data))
         remedy = f"call {name}.recompile()" if is_jitted(self.compiled) else f"define {name} again"
-        return Refusal(
-            f"{file}:{line}: in `{name}`: {names} has changed since Numba compiled this; "
-            f"make it an argument, or {remedy}",
-            file,
-            line,
-        )
-
-
-def _watchers(dispatcher: Any) -> WeakSet[Watches]:
-    """Those in the set are told whenever Numba has compiled the function."""
-    if "_gradalog_watchers" not in vars(dispatcher):
-
-        def add_overload(result: Any) -> None:
-            type(dispatcher).add_overload(dispatcher, result)
-            for each in list(dispatcher._gradalog_watchers):
-                each.note_compilation(dispatcher)
-
-        dispatcher._gradalog_watchers, dispatcher.add_overload = WeakSet(), add_overload
-    watchers: WeakSet[Watches] = dispatcher._gradalog_watchers
-    return watchers
+        text = f"{names} has changed since Numba compiled this; make it an argument, or {remedy}"
+        return refusal_at(Place(self.function.__code__.co_filename, data[0].line, name), text)
 
 
 class Watches:
@@ -189,3 +169,17 @@ class Watches:
     def are_outdated(self) -> bool:
         """A plain call would now run with other values than those that are watched."""
         return self._would_differ(self._roots)
+
+
+def _watchers(dispatcher: Any) -> WeakSet[Watches]:
+    """Those in the set are told whenever Numba has compiled the function."""
+    if "_gradalog_watchers" not in vars(dispatcher):
+
+        def add_overload(result: Any) -> None:
+            type(dispatcher).add_overload(dispatcher, result)
+            for each in list(dispatcher._gradalog_watchers):
+                each.note_compilation(dispatcher)
+
+        dispatcher._gradalog_watchers, dispatcher.add_overload = WeakSet(), add_overload
+    watchers: WeakSet[Watches] = dispatcher._gradalog_watchers
+    return watchers

@@ -2,40 +2,121 @@
 
 Numba's own IR will not do: it is vectorised, and has lost slopes, as when `if x == 1: return x * y`
 became `return y`. So each dispatcher gets a twin, which types and lowers alike but makes no machine
-code. A twin's library is still whole, and harmless if Numba should link it into other code.
+code. A twin's library is still whole, and harmless if Numba should link it into other code. Some of
+Numba's idioms give way to ones with the same values that hide less.
 """
 
-from __future__ import annotations
-
+import copy
 import os
-import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
+from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import numba
-from numba.core import cgutils, codegen, cpu, errors, registry, types
+import numpy as np
+from numba.core import cgutils, codegen, cpu, errors, lowering, registry, types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.core.runtime.context import NRTContext
 from numba.core.typing import templates
 from numba.extending import is_jitted
+from numba.np import arrayobj, npyimpl
 
 from gradalog.base.errors import Refusal
-from gradalog.numba.callees import Callees, direct_first_class_calls
-from gradalog.numba.replacements import PatientRuntime, plainer_idioms, stand_in
+from gradalog.ir import lines
+from gradalog.numba.adapter import first_class, native
 from gradalog.numba.symbols import foreign
 
+_FIRST_CLASS_CALL = "_Lower__call_first_class_function_pointer"
+_call_first_class = getattr(lowering.Lower, _FIRST_CLASS_CALL)
+_copy_source = arrayobj.maybe_copy_source
 _NUMBA_FOLDER = os.path.dirname(numba.__file__) + os.sep
-_EQUALITY = re.compile(r" = fcmp (?:[a-z]+ )*?[ou](?:eq|ne) ")
+_EQUALITY = lines.with_opcode("fcmp", flags=("oeq", "one", "ueq", "une"))
 
 _lasting: dict[Any, Any] = {}
 """The twins of Numba's own functions. Those of the user's see each new value of a global."""
-_retired: list[Any] = []
-"""Numba's templates may still name them."""
+_all_twins: set[Any] = set()
+"""They are kept for good, since Numba's templates may still name them."""
+
+
+def _update_indices(helper: Any, loop_indices: Any, name: str) -> None:
+    """Numba leaves a broadcast index as it was, which makes it state that a loop carries."""
+    builder = helper.array.builder
+    indices = loop_indices[len(loop_indices) - len(helper.indices) :]
+    for index, place, length in zip(indices, helper.indices, helper.array.shape, strict=False):
+        is_long = builder.icmp_unsigned(">", length, length.type(1))
+        builder.store(builder.select(is_long, index, index.type(0)), place)
+
+
+def _maybe_copy_source(context: Any, builder: Any, use_copy: Any, *rest: Any) -> tuple[Any, Any]:
+    """For `a[i:j] = b`. Numba frees its copy of `b` through a variable that may also hold `b`."""
+    place, noting = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None)), copy.copy(context)
+
+    def allocate(builder: Any, size: Any) -> Any:
+        builder.store(block := context.nrt.allocate(builder, size), place)
+        return block
+
+    noting.nrt = SimpleNamespace(allocate=allocate)
+    item, _ = _copy_source(noting, builder, use_copy, *rest)
+
+    def clean_up() -> None:
+        with builder.if_then(use_copy, likely=False):
+            context.nrt.free(builder, builder.load(place))
+
+    return item, clean_up
+
+
+def _call_by_address(lower: Any, prototype: Any, name: str, signature: Any, arguments: Any) -> Any:
+    """For a twin each function has an address, so no call needs a way round by Python."""
+    context, builder, convention = lower.context, lower.builder, lower.context.call_conv
+    if not hasattr(context, "twins"):
+        return _call_first_class(lower, prototype, name, signature, arguments)
+    record = cgutils.create_struct_proxy(lower.typeof(name))(context, builder, lower.loadvar(name))
+    result, kinds = signature.return_type, signature.args
+    kind = convention.get_function_type(result, kinds).as_pointer()
+    callee = builder.bitcast(record.jit_addr, kind)
+    status, value = convention.call_function(builder, callee, result, kinds, arguments)
+    with builder.if_then(status.is_error, likely=False):
+        convention.return_status_propagate(builder, status)
+    return value
+
+
+class _PatientRuntime(NRTContext):  # type: ignore[misc]
+    """A record is an address in its array, and holds no reference. Numba may release the array
+    and then read the record, which an optimiser that sees the `free` does not let pass."""
+
+    def decref(self, builder: Any, type_: Any, value: Any) -> None:
+        """An array of records stays until this release comes round again, or the call ends."""
+        for kind, owner in self.get_meminfos(builder, type_, value):
+            if isinstance(getattr(kind, "dtype", None), types.Record):
+                place = cgutils.alloca_once(builder, owner.type)  # null on entry
+                earlier = builder.load(place)
+                builder.store(owner, place)
+                owner = earlier
+            super().decref(builder, types.MemInfoPointer(types.voidptr), owner)
+
+
+def _determinant(a: Any) -> Any:
+    """Numba's is a constant where a pivot is zero. Bird's method is slow, but needs no pivots."""
+    sign, logarithm = np.linalg.slogdet(a)
+    if sign != 0:
+        return sign * np.exp(logarithm)
+    n, x = len(a), a.copy()
+    for _ in range(n - 1):
+        following, trace = np.zeros_like(x), x.dtype.type(0)
+        for i in range(n - 1, -1, -1):
+            for k in range(i, n):
+                for j in range(n):
+                    following[i, j] -= (x[i, k] if k > i else -trace) * a[k, j]
+            trace += x[i, i]
+        x = following
+    return x[0, 0]
 
 
 def _is_numbas(function: Any) -> bool:
@@ -65,91 +146,6 @@ class RawLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class _RawCodegen:
-    def __init__(self, real: Any) -> None:
-        self._real = real
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def create_library(self, name: str) -> RawLibrary:
-        return RawLibrary(self, name)
-
-    def set_env(self, name: str, environment: object) -> None:
-        """There is no machine code to put it in."""
-
-
-class _RawContext(cpu.CPUContext):  # type: ignore[misc]
-    twins: Twins
-    """Those of the lowering that is under way."""
-
-    @cached_property
-    def nrt(self) -> Any:
-        return PatientRuntime(self, self.enable_nrt)
-
-    def add_dynamic_addr(self, builder: Any, address: int, info: str) -> Any:
-        """From a variable that the loader sets, so that the rules see memory from outside."""
-        name, module = foreign("data", address), builder.module
-        if name not in module.globals:
-            cgutils.add_global_variable(module, cgutils.voidptr_t, name).global_constant = True
-        return builder.load(module.globals[name])
-
-    def get_constant_generic(self, builder: Any, type_: Any, value: Any) -> Any:
-        if isinstance(type_, types.ExternalFunctionPointer):
-            return Callees(self, builder).pointer(type_, value)
-        if isinstance(type_, types.FunctionType):
-            return Callees(self, builder).first_class(type_, value)
-        if isinstance(type_, types.Dispatcher):  # its type says all
-            return self.get_dummy_value()
-        return super().get_constant_generic(builder, type_, value)
-
-    def cast(self, builder: Any, value: Any, source: Any, target: Any) -> Any:
-        if isinstance(source, types.Dispatcher) and isinstance(target, types.FunctionType):
-            return Callees(self, builder).first_class(target, source.dispatcher)
-        return super().cast(builder, value, source, target)
-
-    def _compile_subroutine_no_cache(
-        self, builder: Any, impl: Any, sig: Any, locals: Any = None, flags: Any = None
-    ) -> Any:
-        """Without lines, so that messages name the user's."""
-        plain = self.subtarget(enable_debuginfo=False)
-        if flags is not None:
-            flags = flags.copy()
-            flags.debuginfo = False
-        return cpu.CPUContext._compile_subroutine_no_cache(plain, builder, impl, sig, locals, flags)
-
-
-@cache
-def raw_context() -> Any:
-    real = registry.cpu_target.target_context
-    real.refresh()
-    context = real.subtarget(
-        _internal_codegen=_RawCodegen(real.codegen()), cached_internal_func={}, enable_nrt=True
-    )
-    context.__class__ = _RawContext
-    vars(context).pop("nrt", None)  # a cached property, which knows its context
-    return context
-
-
-def _twin(original: Any) -> Any:
-    has_lines = not _is_numbas(original.py_func)
-
-    class Pipeline(original._compiler.pipeline_class):  # type: ignore[misc]
-        def __init__(self, typing: Any, _: Any, library: Any, *rest: Any) -> None:
-            arguments, result, flags, variables = rest
-            flags = flags.copy()
-            flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.auto_parallel = cpu.ParallelOptions(False)
-            flags.debuginfo = flags.dbg_directives_only = has_lines
-            flags.dbg_optnone = flags.dbg_extend_lifetimes = False
-            super().__init__(typing, raw_context(), library, arguments, result, flags, variables)
-
-    options = original.targetoptions | {"nopython": True}
-    twin = registry.CPUDispatcher(stand_in(original.py_func), original.locals, options, Pipeline)
-    twin.is_twin = True
-    return twin
-
-
 class Twins:
     def __init__(self) -> None:
         self._users: dict[Any, Any] = {}
@@ -167,47 +163,116 @@ class Twins:
             if original not in self._users:
                 own = original._compiler
                 plain = registry.CPUDispatcher(own.py_func, own.locals, own.targetoptions)
-                self._users[original] = self.free(plain)
+                self._users[original] = new_twin(plain)
                 self._users[original].compile(original._sig)
             return self._users[original]
-        if not isinstance(original, registry.CPUDispatcher) or hasattr(original, "is_twin"):
+        if not isinstance(original, registry.CPUDispatcher) or original in _all_twins:
             return original
         known = _lasting if _is_numbas(original.py_func) else self._users
         if original not in known:
-            known[original] = twin = self.free(original)
+            known[original] = twin = new_twin(original)
             if not original._can_compile:
                 for signature in original.nopython_signatures:
                     twin.compile(signature)
                 twin.disable_compile()
         return known[original]
 
-    def free(self, original: Any) -> Any:
-        """A new one, which is not bound to the signatures that the original may declare."""
-        _retired.append(_twin(original))
-        return _retired[-1]
+
+class _RawContext(cpu.CPUContext):  # type: ignore[misc]
+    twins: Twins
+    """Those of the lowering that is under way."""
+
+    @cached_property
+    def nrt(self) -> Any:
+        return _PatientRuntime(self, self.enable_nrt)
+
+    def add_dynamic_addr(self, builder: Any, address: int, info: str) -> Any:
+        """From a variable that the loader sets, so that the rules see memory from outside."""
+        name, module = foreign("data", address), builder.module
+        if name not in module.globals:
+            cgutils.add_global_variable(module, cgutils.voidptr_t, name).global_constant = True
+        return builder.load(module.globals[name])
+
+    def get_constant_generic(self, builder: Any, type_: Any, value: Any) -> Any:
+        if isinstance(type_, types.ExternalFunctionPointer):
+            kind = self.get_function_pointer_type(type_).pointee
+            return native(self, builder, kind, type_.get_pointer(value), value)
+        if isinstance(type_, types.FunctionType):
+            return first_class(self, builder, type_, value)
+        if isinstance(type_, types.Dispatcher):  # its type says all
+            return self.get_dummy_value()
+        return super().get_constant_generic(builder, type_, value)
+
+    def cast(self, builder: Any, value: Any, source: Any, target: Any) -> Any:
+        if isinstance(source, types.Dispatcher) and isinstance(target, types.FunctionType):
+            return first_class(self, builder, target, source.dispatcher)
+        return super().cast(builder, value, source, target)
+
+    def _compile_subroutine_no_cache(
+        self, builder: Any, impl: Any, sig: Any, locals: Any = None, flags: Any = None
+    ) -> Any:
+        """Without lines, so that messages name the user's."""
+        plain = self.subtarget(enable_debuginfo=False)
+        if flags is not None:
+            flags = flags.copy()
+            flags.debuginfo = False
+        return cpu.CPUContext._compile_subroutine_no_cache(plain, builder, impl, sig, locals, flags)
+
+
+@cache
+def raw_context() -> Any:
+    real = registry.cpu_target.target_context
+    real.refresh()
+    raw = copy.copy(real.codegen())
+    raw._library_class = RawLibrary
+    raw.set_env = lambda name, environment: None  # There is no machine code to put it in.
+    context = real.subtarget(_internal_codegen=raw, cached_internal_func={}, enable_nrt=True)
+    context.__class__ = _RawContext
+    vars(context).pop("nrt", None)  # a cached property, which knows its context
+    return context
+
+
+def new_twin(original: Any) -> Any:
+    """It is not bound to the signatures that the original may declare."""
+    has_lines = not _is_numbas(function := original.py_func)
+    if (function.__module__, function.__name__) == ("numba.np.linalg", "det_impl"):
+        function = _determinant
+
+    class Pipeline(original._compiler.pipeline_class):  # type: ignore[misc]
+        def __init__(self, typing: Any, _: Any, library: Any, *rest: Any) -> None:
+            arguments, result, flags, variables = rest
+            flags = flags.copy()
+            flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            flags.auto_parallel = cpu.ParallelOptions(False)
+            flags.debuginfo = flags.dbg_directives_only = has_lines
+            flags.dbg_optnone = flags.dbg_extend_lifetimes = False
+            super().__init__(typing, raw_context(), library, arguments, result, flags, variables)
+
+    options = original.targetoptions | {"nopython": True}
+    twin = registry.CPUDispatcher(function, original.locals, options, Pipeline)
+    _all_twins.add(twin)
+    return twin
 
 
 @contextmanager
 def lowering_raw() -> Iterator[Twins]:
     """Inside, each call that this thread has Numba compile goes to a twin."""
+    thread, twins = threading.get_ident(), Twins()
+
+    def dispatcher(type_: Any) -> Any:
+        original = type_._get_object()
+        return twins.of(original) if threading.get_ident() == thread else original
+
     with (
         global_compiler_lock,
-        plainer_idioms(),
-        direct_first_class_calls(_RawContext),
         warnings.catch_warnings(),
+        patch.object(types.Dispatcher, "dispatcher", property(dispatcher)),
+        patch.object(lowering.Lower, _FIRST_CLASS_CALL, _call_by_address),
+        patch.object(npyimpl._ArrayIndexingHelper, "update_indices", _update_indices),
+        patch.object(arrayobj, "maybe_copy_source", _maybe_copy_source),
     ):
         warnings.simplefilter("ignore", errors.NumbaDebugInfoWarning)  # of code that has no file
         warnings.simplefilter("ignore", errors.NumbaExperimentalFeatureWarning)
-        usual, thread, twins = types.Dispatcher.dispatcher, threading.get_ident(), Twins()
-
-        def dispatcher(type_: Any) -> Any:
-            original = type_._get_object()
-            return twins.of(original) if threading.get_ident() == thread else original
-
         raw_context().refresh()
         _RawContext.twins = twins
-        types.Dispatcher.dispatcher = property(dispatcher)
-        try:
-            yield twins
-        finally:
-            types.Dispatcher.dispatcher = usual
+        yield twins

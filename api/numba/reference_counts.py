@@ -1,11 +1,7 @@
 """Takes the reference counts off the arrays that rules/memory/reference_counts.dl names."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
 
 from gradalog.engine import Database, escape_symbol
 from gradalog.extract.facts.rows import Rows
@@ -16,8 +12,11 @@ from gradalog.ir.flow import Flow
 from gradalog.ir.names import Names
 from gradalog.ir.types import I64, PTR, VOID
 from gradalog.ir.values import NULL, Value, integer, symbol
-from gradalog.kernels.interface import Fault
-from gradalog.kernels.kernel import Kernel, call_failure
+from gradalog.kernels.interface import Fault, table
+from gradalog.kernels.kernel import Kernel, fail_if
+
+Owners = dict[Instruction, Callable[[Value], Value]]
+"""For each call that makes an owner, what gives a block of some size in its place."""
 
 _RELATIONS = ("array_ring", "asks_owner", "changes_count", "kept_array")
 _REQUIRE_ROOM = "python.require_room"
@@ -57,7 +56,7 @@ def _argument_bytes(builder: Builder, kernel: Kernel, name: object) -> Value:
     values: list[Value] = [parameter.value for parameter in builder.function.parameters]
     index = [Names(builder.function).value(value) for value in values].index(str(name))
     leaf = kernel.inputs[index - len(kernel.lengths)]
-    size: Value = integer(np.dtype(leaf.dtype).itemsize)
+    size: Value = integer(leaf.itemsize)
     for axis in leaf.shape:
         size = builder.binary("mul", size, values[kernel.lengths.index(axis)])
     return size
@@ -70,40 +69,29 @@ def _define_check(kernel: Kernel) -> None:
         f"an array grows in the time loop of `{kernel.label}`, so the loop cannot have "
         "checkpoints; give the array its full size before the loop, or leave out tape_budget"
     )
-    with builder.when(builder.compare("ugt", size, room)):
-        call_failure(builder, Fault.VALUE, text)
+    fail_if(builder, builder.compare("ugt", size, room), Fault.VALUE, text)
     builder.ret()
 
 
 class _Rewriter:
-    def __init__(
-        self, builder: Builder, counts: Collection[Instruction], askers: Mapping[Instruction, Value]
-    ) -> None:
-        self.builder, self.counts, self.askers = builder, counts, askers
-        self.sources: dict[Value, Callable[[Value], Value]] = {}
-        """For each owner, what gives a block of some size in its place."""
-        self.held: list[Value] = []
-        self.current: dict[Value, Value] = {}
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self._runtime = dict(table("numba_heap"))
+        self._held: list[Value] = []
+        """The variables of the blocks that are freed at the return."""
 
-    def _allocator(self) -> Callable[[Value], Value]:
-        self.held.append(place := self.builder.variable(PTR, "held"))
+    def allocate(self, size: Value) -> Value:
+        builder = self.builder
+        self._held.append(place := builder.variable(PTR, "held"))
+        builder.function.blocks[0].instructions.insert(1, Instruction("store", VOID, (NULL, place)))
+        builder.store(block := builder.call(self._runtime["allocates"], PTR, size), place)
+        return block
 
-        def allocate(size: Value) -> Value:
-            self.builder.store(block := self.builder.call("NRT_Allocate", PTR, size), place)
-            return block
-
-        return allocate
-
-    def keep(self, owner: Value) -> None:
-        self.sources[owner] = self._allocator()
-
-    def circulate(self, owner: Value, before: Block, length: int, room: Value) -> None:
+    def ring(self, length: int, room: Value) -> Callable[[Value], Value]:
         builder = self.builder
         places = [builder.variable(PTR, "ring") for _ in range(length)]
-        allocators = [self._allocator() for _ in places]
-        with builder.before_end_of(before):
-            for place, allocate in zip(places, allocators, strict=True):
-                builder.store(allocate(room), place)
+        for place in places:
+            builder.store(self.allocate(room), place)
 
         def next_block(size: Value) -> Value:
             builder.call(_REQUIRE_ROOM, VOID, size, room)
@@ -112,32 +100,33 @@ class _Rewriter:
                 builder.store(block, place)
             return first
 
-        self.sources[owner] = next_block
+        return next_block
 
-    def _visit(self, instruction: Instruction) -> Value | bool:
+    def rewrite(
+        self, owners: Owners, counts: set[Instruction], askers: dict[Instruction, Instruction]
+    ) -> None:
         builder = self.builder
-        if source := self.sources.get(instruction.value):
-            builder.store(source(instruction.operands[0]), self.current[instruction.value])
-            return NULL
-        if instruction.value in self.held:
-            builder.store(NULL, builder.add(instruction))
-        elif instruction.callee_name and instruction in self.counts:
-            # Without any promise that the owner is not null.
-            builder.call(instruction.callee_name, VOID, *instruction.operands)
-        elif (owner := self.askers.get(instruction)) in self.sources:
-            block = builder.load(PTR, self.current[owner])
-            if instruction.callee:
-                return block
-            builder.add(replace(instruction, operands=(block, NULL)))
-        else:
-            for place in self.held if instruction.opcode == "ret" else ():
-                builder.call("NRT_Free", VOID, builder.load(PTR, place))
-            return False
-        return True
+        current = {owner: builder.variable(PTR, "block") for owner in owners}
 
-    def finish(self) -> None:
-        self.current = {owner: self.builder.variable(PTR, "block") for owner in self.sources}
-        self.builder.rewrite(self._visit)
+        def visit(instruction: Instruction) -> Value | bool:
+            if instruction in owners:
+                builder.store(owners[instruction](instruction.operands[0]), current[instruction])
+                return NULL
+            if instruction.callee_name and instruction in counts:
+                # Without any promise that the owner is not null.
+                builder.call(instruction.callee_name, VOID, *instruction.operands)
+                return True
+            if askers.get(instruction) not in owners:
+                return False
+            block = builder.load(PTR, current[askers[instruction]])
+            test = replace(instruction, name="", operands=(block, NULL))
+            return block if instruction.callee else builder.add(test)
+
+        builder.rewrite(visit)
+        for block in (x for x in builder.function.blocks if x.terminator.opcode == "ret"):
+            with builder.before_end_of(block):
+                for place in self._held:
+                    builder.call(self._runtime["frees"], VOID, builder.load(PTR, place))
 
 
 def drop_counts(kernel: Kernel, with_rings: bool) -> None:
@@ -155,16 +144,14 @@ def drop_counts(kernel: Kernel, with_rings: bool) -> None:
         for name, each in names.instructions(block)
     }
     blocks: dict[object, Block] = {escape_symbol(names.block(x.name)): x for x in function.blocks}
-    counts = {named[call] for (call,) in rows["changes_count"]}
-    askers = {named[user]: named[owner].value for user, owner in rows["asks_owner"]}
-    rewriter = _Rewriter(builder, counts, askers)
-    for (owner,) in rows["kept_array"]:
-        rewriter.keep(named[owner].value)
+    rewriter = _Rewriter(builder)
+    owners: Owners = {named[owner]: rewriter.allocate for (owner,) in rows["kept_array"]}
     for owner, before, length, first in rows["array_ring"] if with_rings else ():
         with builder.before_end_of(blocks[before]):
             start = named.get(first)
             room = start.operands[0] if start else _argument_bytes(builder, kernel, first)
-        rewriter.circulate(named[owner].value, blocks[before], int(length), room)
-    if rewriter.sources:
+            owners[named[owner]] = rewriter.ring(int(length), room)
+    if owners:
         _define_check(kernel)
-        rewriter.finish()
+        askers = {named[user]: named[owner] for user, owner in rows["asks_owner"]}
+        rewriter.rewrite(owners, {named[call] for (call,) in rows["changes_count"]}, askers)

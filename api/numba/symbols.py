@@ -1,11 +1,8 @@
 """What a Numba function's kernel needs of this process: addresses, and its exceptions."""
 
-from __future__ import annotations
-
 import ctypes
 import pickle
 from collections.abc import Sequence
-from functools import cache
 
 from llvmlite import binding, ir
 from numba import _dynfunc, _helperlib
@@ -20,17 +17,13 @@ FOREIGN = " at 0x"
 """In the symbol of a function or an array that Numba knows by its address, that follows this."""
 
 _STOP_ITERATION, _FIRST_RAISED = -3, 1
-
-
-@cache
-def _environment() -> object:
-    return _dynfunc.Environment({})
+_environment = _dynfunc.Environment({})
 
 
 def address_of(name: str) -> int | None:
     """Of what only Numba knows by this name."""
     if name == ENVIRONMENT:
-        return id(_environment())
+        return id(_environment)
     if FOREIGN in name:
         return int(symbol(name).rpartition(FOREIGN)[2], 16)
     helper = name.removeprefix("numba_").removeprefix("complex_")  # see substitutes/blas.c
@@ -39,23 +32,6 @@ def address_of(name: str) -> int | None:
             return int(_helperlib.c_helpers[key])
     is_public = name.startswith(("llvm.", "__")) or hasattr(ctypes.pythonapi, name)
     return None if is_public else binding.address_of_symbol(name)
-
-
-class _Generator(ctypes.Structure):
-    """The state of one of Numba's Mersenne twisters."""
-
-    _fields_ = (
-        ("index", ctypes.c_int),
-        ("words", ctypes.c_uint * 624),
-        ("has_normal", ctypes.c_int),
-        ("normal", ctypes.c_double),
-        ("is_seeded", ctypes.c_int),
-    )
-
-
-def generators() -> dict[str, int]:
-    kinds = ("np", "py", "internal")
-    return {f"numba_get_{kind}_random_state": ctypes.sizeof(_Generator) for kind in kinds}
 
 
 def foreign(name: str, address: int) -> str:

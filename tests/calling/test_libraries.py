@@ -191,6 +191,22 @@ def test_a_number_that_is_set_is_a_result():
         g.grad(lib.loss)(3, [0, 0])
 
 
+def test_what_a_function_with_a_rule_only_reads_is_no_result():
+    source = """
+    __attribute__((noinline)) double first(double *x) { return x[0]; }
+    typedef struct { double value, tangent; } Pair;
+    Pair first_forward(double *x, double *dx) { return (Pair){x[0], 5 * dx[0]}; }
+    void *__enzyme_register_derivative_first[2] = {first, first_forward};
+    void f(double *x, double *y) { *y = first(x); }
+    """
+    assert g.jacfwd(g.load(source).f)([2], [0]).tolist() == [[5]]
+
+
+def test_rows_of_structs_may_come_as_tuples():
+    source = "struct p { double a, b; };\ndouble f(const struct p *p) { return p->a * p->b; }"
+    assert_array_equal(g.vmap(g.load(source).f)((X, 2 * X)), 2 * X * X)
+
+
 def test_a_division_by_zero_is_an_exception():
     pick = g.load("double pick(const double *x, int i, int n) { return x[i % n]; }").pick
     assert g.grad(pick)(X, 7, 3).tolist() == [0, 1, 0]

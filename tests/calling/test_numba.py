@@ -12,7 +12,7 @@ from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gradalog as g
-from gradalog.arguments import arrays_of, each_array
+from gradalog.calls import arrays_of, each_array
 
 X = np.array([0.5, -1.0, 2.0])
 
