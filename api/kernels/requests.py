@@ -5,14 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from gradalog.emit.entries import Entry, Slot
-from gradalog.engine import unescape_symbol
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.extract.tuning import Tuning
-from gradalog.ir.code import attribute_argument
-from gradalog.ir.module import Module
 from gradalog.ir.types import PTR
-from gradalog.ir.values import Value, spell
+from gradalog.ir.values import Value
 from gradalog.kernels.interface import Settings
 from gradalog.kernels.kernel import Kernel, Named, Writer
 from gradalog.kernels.trees import Leaf
@@ -61,20 +58,12 @@ def batch(kernel: Kernel, varying: Collection[str], width: int, settings: Settin
     return _entry(kernel, request, settings)
 
 
-def _takes_pointer(module: Module, helper: str) -> bool:
-    own = module.header(spell(helper)).parameters if spell(helper) in module.functions else ()
-    types = (x.type for x in own if attribute_argument(x.attributes, "sret") is None)
-    return any(leaf.type == PTR for type_ in types for leaf in module.layout.leaves(type_))
-
-
 def _needs_one_lane(kernel: Kernel, request: Request) -> bool:
-    """A custom rule runs once for each lane, so it cannot be given memory or a tape by address."""
     program = kernel.program
-    helpers = {x for _, x in program.rules.companions if _takes_pointer(program.module, x)}
-    if not helpers:
+    if request.width == 1 or not program.rules.companions:
         return False
-    rows = program.rules.derive(program.analyse(request, kernel.label).facts, ["custom_call"])
-    return any(unescape_symbol(str(helper)) in helpers for _, _, helper in rows["custom_call"])
+    facts = program.analyse(request, kernel.label).facts
+    return bool(program.rules.derive(facts, ["needs_one_lane"])["needs_one_lane"])
 
 
 class Derivative:
@@ -90,7 +79,7 @@ class Derivative:
         ]
         outputs = ["dup" if leaf.is_float else "const" for leaf in kernel.outputs]
         request = _request(kernel, mode, inputs, outputs, nested=settings.nested, **options)
-        if request.width > 1 and _needs_one_lane(kernel, request):
+        if _needs_one_lane(kernel, request):
             request = replace(request, width=1)
         self.kernel, self.active, self.is_forward = kernel, active, mode == "forward"
         self.width, self._entry = request.width, _entry(kernel, request, settings)

@@ -316,6 +316,22 @@ def test_fortran_with_its_runtime_and_computed_bounds():
         length(1, [3, 4], [-1, 2], 0)
 
 
+@pytest.mark.skipif(not has_flang(), reason="flang is not installed")
+def test_what_fortrans_runtime_writes_is_a_result():
+    source = """
+    subroutine noisy(x, noise, total)
+      real(8) :: x(:), noise(:), total
+      call random_number(noise)
+      total = norm2(x)
+    end subroutine
+    """
+    noisy, noise = g.load(source, language="fortran").noisy, np.full(2, 7.0)
+    assert_allclose(g.grad(noisy, outputs="total")([3, 4], noise, 0), [0.6, 0.8])
+    assert_array_equal(noise, 7)
+    assert noisy([3, 4], noise, 0) == 5
+    assert noise.max() < 1
+
+
 def test_ir_without_debug_info():
     text = """
     define double @f(ptr %x, double %a) {
