@@ -99,7 +99,7 @@ def move_large_statics(module: Module) -> None:
     for name in sorted(ours, key=sizes.__getitem__):
         if (total := total + sizes[name]) > _MOST_STATIC_BYTES:
             moved[name] = sizes[name], max(module.variable(name).alignment or 0, 16)
-            module.variables[name] = f"@{name} = internal thread_local global {NULL}"
+            module.define(name, "internal thread_local global", NULL)
     for function in filter(module.has_body, list(module.functions)) if moved else ():
         if used := sorted(moved.keys() & references(module.text(function))):
             _move_to_heap(module, function, {name: moved[name] for name in used})

@@ -87,7 +87,7 @@ def _add_entry(kernel: Kernel) -> list[str]:
 
 
 def _add_import(module: Module, name: str, cell: str) -> None:
-    module.variables[cell] = f"@{cell} = global {NULL}"
+    module.define(cell, "global", NULL)
     if name in module.functions:
         header = module.header(name)
         builder, values = Builder.define(module, name, header.result, header.signature.parameters)

@@ -17,7 +17,7 @@ from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, renamed
 from gradalog.ir.types import I64, PTR
-from gradalog.ir.values import spell, symbol
+from gradalog.ir.values import Global, spell, symbol
 from gradalog.kernels.bounds import Lender
 from gradalog.kernels.interface import Linkage, table
 from gradalog.kernels.kernel import Kernel
@@ -83,7 +83,7 @@ def _untied(module: Module, rules: Rules) -> Module:
         name, is_mutable = variable.name, variable.keyword == "global"
         if symbol(name).startswith(_UNRESOLVED):
             target = spell(symbol(name).removeprefix(_UNRESOLVED))
-            module.variables[name] = f"@{name} = constant ptr @{target}"
+            module.define(name, "constant", Global(PTR, target))
         elif is_mutable and "NumbaEnv" in name:
             environments[name] = ENVIRONMENT
             del module.variables[name]

@@ -59,7 +59,7 @@ class Bindings:
             return ir
         module = Module(ir.decode(errors="replace"))
         before = str(module)
-        names = [n for n in (*module.variables, *module.functions) if not module.is_static(n)]
+        names = [n for n in module if not module.is_static(n)]
         for name in names:
             is_overridden = symbol(name) in self.overriding
             is_lost = symbol(name) in self.assigned or (is_overridden and is_weak(module, name))

@@ -40,7 +40,7 @@ def _symbols(unit: Unit) -> Symbols:
     """Those that its object code would have."""
     module = Module(unit.ir.decode(errors="replace"))
     defined, needed = set[str](), set[str]()
-    for name in (*module.variables, *module.functions):
+    for name in module:
         linkage = module.linkage(name)
         if not module.is_static(name) and "extern_weak" not in linkage:
             is_here = module.is_defined(name) and "available_externally" not in linkage

@@ -10,7 +10,7 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.names import global_at
 from gradalog.ir.types import I1, I64, PTR, VOID, Array, Struct
-from gradalog.ir.values import Aggregate, Global, Value, integer
+from gradalog.ir.values import Aggregate, Value, integer
 
 _USE = Struct((I64, I64, I64, I64, PTR))
 _HEAD_WORDS, _RANGE_WORDS = 5, 5
@@ -45,8 +45,7 @@ class Overlaps:
             rows.append(Aggregate(_USE, (*numbers, self.builder.string(place)), "{}"))
         name = self.context.module.fresh_name("gradalog.uses")
         table = Aggregate(Array(len(rows), _USE), tuple(rows), "[]")
-        self.context.module.variables[name] = f"@{name} = private constant {table}"
-        return Global(PTR, name)
+        return self.context.module.define(name, "private constant", table)
 
     def open(self, tape: Value, shadows: dict[Value, Value]) -> None:
         """`shadows` has the arguments whose starts are noted, each with its first shadow."""

@@ -180,7 +180,7 @@ class _Translation:
 def with_annotations(ir: str, file: str) -> str:
     """`ir` is as LLVM prints it, and has a name for each value."""
     translation = _Translation(module := Module(ir), file)
-    for name in [*module.variables, *module.functions]:
+    for name in module:
         translation.entity(name)
     if translation.annotations:
         annotate(module, translation.annotations)

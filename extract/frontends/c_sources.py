@@ -29,7 +29,7 @@ def _portable(source: Path, command: list[str], is_runtime: bool) -> str:
     module = Module(str(native))
     module.metadata.named.clear()
     module.change_all_attributes(drop=dropped)
-    for name in [*module.variables, *module.functions]:
+    for name in module:
         if module.is_defined(name) and not module.is_static(name):
             module.set_linkage(name, linkage)
     return str(module)

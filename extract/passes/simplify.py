@@ -37,7 +37,7 @@ def _revealed(_: Module, call: Instruction) -> list[Instruction]:
 
 def resolve_aliases(module: Module) -> None:
     aliases = {name: to for name in module.variables if (to := module.variable(name).aliasee)}
-    others = [name for name in (*module.variables, *module.functions) if name not in aliases]
+    others = [name for name in module if name not in aliases]
     module.rename_in(others, aliases)
 
 
@@ -111,7 +111,7 @@ def simplify(
 ) -> Module:
     """Uses up `module`, a part of `program`. Variables and `exported` functions keep names.
     Without a `program`, library functions get no substitutes."""
-    for name in [*module.variables, *module.functions]:
+    for name in module:
         if module.is_defined(name):
             module.set_text(name, without_records(module.text(name)))
             shared = name in exported or name in module.variables
