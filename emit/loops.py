@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
+from gradalog.base.graphs import breadth_first, transposed
 from gradalog.emit.plan import LoopPlan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
@@ -143,8 +144,10 @@ class Nest:
 
     def __init__(self, builder: Builder, counting: Counting, header: str) -> None:
         self.builder, self.counting = builder, counting
-        loop = counting.flow.loop_of[counting.blocks[header].name]
-        self._labels = loop.blocks if loop else set()
+        # Not by `flow`, since a kernel's checks also cover loops that reach no return.
+        first, last = (counting.blocks[x].name for x in (header, counting.plan.loop[header].latch))
+        before = transposed({block.name: block.successors for block in counting.origin.blocks})
+        self._labels = set(breadth_first([last], lambda name: before[name] * (name != first)))
         self.sources: dict[Value, Value] = {}
         """For each address that was worked out, its base from outside the nest."""
         self._known: dict[tuple[Value, str, Value], Value] = {}
