@@ -92,7 +92,6 @@ class Context:
     def __init__(self, module: Module, plan: Plan) -> None:
         self.module, self.plan = module, plan
         self.root = module.function(spell(plan.root))
-        self.mode: str = plan.mode
         self.width = Width(plan.width or 1, plan)
         self.scopes = AliasScopes(module.metadata, plan)
         self.attributes = code_attributes(module, self.root)
@@ -223,11 +222,12 @@ class Interface:
     """What a function's derivatives take and give, besides its own arguments and result."""
 
     def __init__(self, context: Context, function: Function) -> None:
-        plan, names = context.plan, Names(function)
+        plan, width, names = context.plan, context.width, Names(function)
         self.parameters = own = [names.value(each.value) for each in function.parameters]
         self.function = function
-        self.shadows = [(i, at) for i, name in enumerate(own) for at in plan.has_shadow[name]]
-        """Each as the index of the parameter and the pointer's offset in it."""
+        shadowed = [(i, at) for i, name in enumerate(own) for at in plan.has_shadow[name]]
+        self.shadows = {(i, at): width.shadow_type(own[i], at) for i, at in shadowed}
+        """The type of each, by the index of the parameter and the pointer's offset in it."""
         self.actives = [(i, *piece) for i, name in enumerate(own) for piece in context.pieces(name)]
         self.result_shadows: list[int] = plan.has_shadow[names.result]
         self.result_actives = context.pieces(names.result)
@@ -237,8 +237,6 @@ class Interface:
             (i, at) for i, name in enumerate(own) for at in plan.shadow_at_hand[name]
         ]
         self.framed = names.function in plan.framed
-        width = context.width
-        self.shadow_types = {(i, at): width.shadow_type(own[i], at) for i, at in self.shadows}
         self.active_types = [width.of(type_) for _, _, type_ in self.actives]
         self.result_active_types = [width.of(type_) for _, type_ in self.result_actives]
         self.primal_results: list[Type] = [function.result] if function.result != VOID else []

@@ -6,7 +6,7 @@ from functools import partial
 
 from gradalog.base.errors import Refusal
 from gradalog.emit.context import Context
-from gradalog.emit.shadows.pointers import Pointers
+from gradalog.emit.shadows.memory import Pointers
 from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.code import Instruction
 from gradalog.ir.metadata import PLACE

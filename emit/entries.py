@@ -1,23 +1,30 @@
-"""The functions that a derivative is called by. docs/reference/commands.md has them in C."""
+"""The signatures that a derivative or a batch is called by, and a C header for them."""
 
-from dataclasses import dataclass, replace
-from itertools import starmap
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from gradalog.emit import runtime
-from gradalog.emit.arithmetic import add
-from gradalog.emit.checks import open_checks
-from gradalog.emit.context import Context, Interface
-from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculatively
-from gradalog.emit.shadows.overlap import Overlaps
-from gradalog.ir.builder import Builder
-from gradalog.ir.code import Instruction
-from gradalog.ir.names import Names
-from gradalog.ir.types import I8, I32, PTR, VOID, Struct, Type
-from gradalog.ir.unwinding import PERSONALITY, restore_invokes
-from gradalog.ir.values import NULL, Value, affixed, integer, symbol, zero
+from gradalog.ir.layout import Layout
+from gradalog.ir.types import VOID, Array, Float, Integer, Pointer, Struct, Type, Vector
+from gradalog.ir.values import symbol
 
-_RUNNING_ROLES = (GUARDED, UNGUARDED, "gradient", "record")
-"""The derivatives that run the function's own code."""
+_FLOATS = {"half": "_Float16", "bfloat": "__bf16", "x86_fp80": "long double", "fp128": "_Float128"}
+_NOTES = {
+    "shadow": "the shadow of {0}",
+    "adjoint": "the adjoint of {0} is added here",
+    "seed": "the adjoint of the result; 1 gives the gradient",
+    "result": "the result is stored here",
+    "result_shadow": "the result's tangent or shadow is stored here",
+    "lanes": "one for each lane",
+    "results": "each lane's result is stored here",
+    "tape": "from the forward half; it is released",
+}
+# Fine as names in C, but the header must also pass as C++.
+_RESERVED = {
+    "and", "bool", "catch", "class", "delete", "explicit", "export", "false", "friend", "mutable",
+    "namespace", "new", "not", "operator", "or", "private", "protected", "public", "template",
+    "this", "throw", "true", "try", "typename", "using", "virtual", "xor",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -49,228 +56,81 @@ class Entry:
         return symbol(self.name)
 
 
-def _entry(context: Context, name: str, half: str) -> Entry:
-    plan, root, names = context.plan, context.root, Names(context.root)
-    slots = []
-    for index, parameter in enumerate(root.parameters):
-        own = names.value(parameter.value)
-        activity = plan.argument_activity.get(own)
-        slots.append(Slot("value", parameter.type, index))
-        if activity == "dup" or own in plan.shadow_argument:
-            slots.append(Slot("shadow", parameter.type, index))
-        elif activity == "out" and half != "forward":
-            slots.append(Slot("adjoint", PTR, index, parameter.type))
-    activity = plan.result_activity
-    if half == "forward" and root.result != VOID:
-        slots.append(Slot("result", PTR, pointee=root.result))
-    has_tangent = activity != "const" and context.mode == "forward"
-    if has_tangent or (activity == "dup" and half == "forward"):
-        slots.append(Slot("result_shadow", PTR, pointee=root.result))
-    if activity == "out" and context.mode != "forward" and half != "forward":
-        # C passes a struct in registers or in memory as a whole, where LLVM would split it.
-        is_struct = isinstance(context.module.layout.resolve(root.result), Struct)
-        seed = Slot("seed", PTR, pointee=root.result) if is_struct else Slot("seed", root.result)
-        slots.append(seed)
-    if half == "reverse":
-        slots.append(Slot("tape", PTR))
-    if (lanes := context.width.count) > 1:
-        slots = [
-            Slot(slot.role, PTR, slot.index, slot.pointee or slot.type, lanes)
-            if slot.role in ("shadow", "adjoint", "seed", "result_shadow")
-            else slot
-            for slot in slots
-        ]
-    results: dict[str, Type] = {"whole": root.result, "forward": PTR, "reverse": VOID}
-    return Entry(name, half, tuple(slots), results[half])
+@dataclass(frozen=True)
+class CParameter:
+    name: str
+    scalar: str | None
+    """The C type of the number that it is or points to, where that is known."""
+    read_only: bool
 
 
-def entries(context: Context, name: str) -> list[Entry]:
-    if context.mode != "split":
-        return [_entry(context, name, "whole")]
-    return [_entry(context, affixed(name, f"_{half}"), half) for half in ("forward", "reverse")]
+def c_identifier(text: str) -> str:
+    name = re.sub(r"\W", "_", text)
+    return f"_{name}" if name[:1].isdigit() else name
 
 
-class EntryWriter:
-    _HANDLE = Struct((PTR, PTR, PTR))
-    """What split mode hands to the caller points to this: the tape, the root's frame, and what
-    tells the thread."""
+class _Header:
+    def __init__(self, stem: str, layout: Layout, parameters: Sequence[CParameter]) -> None:
+        self.stem, self.layout, self.parameters = stem, layout, parameters
+        self.typedefs: dict[Type, tuple[str, str]] = {}
 
-    def __init__(self, context: Context, entry: Entry) -> None:
-        self.context, self.entry, self.own = context, entry, Interface(context, context.root)
-        types = [slot.type for slot in entry.slots]
-        # Inside its caller, LLVM may see how long the arguments are.
-        hints = ["inlinehint"] * bool(context.plan.notes_start)
-        suffix = " ".join([*context.attributes, *hints])
-        builder, values = Builder.define(context.module, entry.name, entry.result, types, suffix)
-        self.builder, self.width = builder, context.width
-        self._given = list(zip(entry.slots, values, strict=True))
-        self.arguments = [value for slot, value in self._given if slot.role == "value"]
-        self.overlaps = Overlaps(context, builder)
-        self._tapes: list[Value] = []
-        """Those that are open."""
-        # A further derivative may need a tape for longer.
-        self._on_stack = entry.half == "whole" and not context.plan.nested
-        extension = tuple(word for word in context.root.prefix if word.endswith("ext"))
-        builder.function.prefix = extension if entry.half == "whole" else ()
+    def type(self, type_: Type) -> str:
+        match type_ := self.layout.resolve(type_):
+            case Float(name):
+                return _FLOATS.get(name, name)
+            case Integer(bits):
+                size = self.layout.size(type_)
+                return "bool" if bits == 1 else "__int128" if size > 8 else f"int{8 * size}_t"
+            case Pointer():
+                return "void *"
+            case Vector() | Struct() | Array() if type_ not in self.typedefs:
+                members = [self.type(member) for _, member in self.layout.members(type_)]
+                body = "struct { " + " ".join(f"{m} f{i};" for i, m in enumerate(members)) + " }"
+                if isinstance(type_, Vector):
+                    body = f"{members[0]} __attribute__((vector_size({self.layout.size(type_)})))"
+                name = f"{self.stem}_type{len(self.typedefs)}"
+                self.typedefs[type_] = name, f"typedef {body} {name};"
+        return "void" if type_ == VOID else self.typedefs[type_][0]
 
-    def _places(self, role: str, index: int = -1) -> list[tuple[Type | None, Value]]:
-        """Each lane of a slot, if the entry has it: its type and address, or None and itself."""
-        return [
-            (slot.pointee, self.builder.offset(value, lane, slot.pointee or I8))
-            for slot, value in self._given
-            if (slot.role, slot.index) == (role, index)
-            for lane in range(slot.lanes)
-        ]
+    def _slot_type(self, slot: Slot) -> str:
+        if slot.role in ("lanes", "shadow") and slot.pointee is not None:
+            role = "value" if slot.role == "lanes" else slot.role
+            one = self._slot_type(Slot(role, slot.pointee, slot.index))
+            return f"{one}const *" if one.endswith("*") else f"const {one} *"
+        if slot.pointee is not None:
+            return f"{self.type(slot.pointee)} *".replace("* *", "**")
+        known = self.parameters[slot.index] if slot.index >= 0 else CParameter("", None, False)
+        if not isinstance(slot.type, Pointer):
+            return known.scalar or self.type(slot.type)
+        constant = "const " if known.read_only and slot.role == "value" else ""
+        return f"{constant}{known.scalar or 'void'} *"
 
-    def _lanes(self, role: str, index: int = -1) -> list[Value]:
-        places = self._places(role, index)
-        return [self.builder.load(type_, place, 1) if type_ else place for type_, place in places]
+    def prototype(self, entry: Entry) -> str:
+        lines, taken = [], set(_RESERVED)
+        for position, slot in enumerate(entry.slots, 1):
+            owner = c_identifier(self.parameters[slot.index].name) if slot.index >= 0 else slot.role
+            name = f"d_{owner}" if slot.role in ("shadow", "adjoint") else owner
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            line = f"    {self._slot_type(slot)} {name}".replace("* ", "*")
+            each = f", for each of {slot.lanes} lanes" * (slot.lanes > 1)
+            note = f" /* {_NOTES[slot.role].format(owner)}{each} */" if slot.role in _NOTES else ""
+            lines.append(f"{line}{',' * (position < len(entry.slots))}{note}\n")
+        start = f"{self.type(entry.result)} {c_identifier(entry.symbol)}(".replace("* ", "*")
+        return f"{start}\n{''.join(lines)});" if lines else f"{start}void);"
 
-    def _derivative(self, role: str, index: int, offset: int, type_: Type) -> Value:
-        pieces = [self.builder.piece(each, offset, type_) for each in self._lanes(role, index)]
-        return self.width.join(self.builder, pieces) if pieces else zero(self.width.of(type_))
 
-    def _shadow(self, index: int, part: int) -> Value:
-        lanes = self._lanes("shadow", index) or [self.arguments[index]] * self.width.count
-        pointers = [self.builder.piece(each, part, PTR) for each in lanes]
-        return self.width.join(self.builder, pointers, self.own.shadow_types[index, part])
-
-    def _seeds(self) -> list[Value]:
-        return [self._derivative("seed", -1, *piece) for piece in self.own.result_actives]
-
-    def _call(self, role: str, *arguments: Value) -> list[Value]:
-        name = self.context.name_of(self.context.root.name, role)
-        result = self.context.module.header(name).result
-        return self.builder.unpack(self.builder.call(name, result, *arguments))
-
-    def _start_tape(self) -> Value:
-        builder, on_stack = self.builder, self._on_stack
-        tape = runtime.open_tape(builder) if on_stack else builder.call("gradalog.tape.create", PTR)
-        self._tapes.append(tape)
-        return tape
-
-    def _end_tapes(self) -> None:
-        end = "gradalog.tape.close" if self._on_stack else "gradalog.tape.release"
-        for tape in reversed(self._tapes):
-            self.builder.call(end, VOID, tape)
-
-    def _end_tapes_on_unwinding(self) -> None:
-        """An exception that leaves a derivative of the root releases the tapes."""
-        builder, context, root = self.builder, self.context, self.context.root
-        may_unwind = "nounwind" not in builder.module.attributes(root.suffix)
-        personality = PERSONALITY.search(root.suffix)
-        if not (self._tapes and may_unwind and personality):
-            return
-        callees = {context.name_of(root.name, role) for role in _RUNNING_ROLES}
-        current, pad = builder.block, builder.new_block("unwinding")
-        for block in builder.function.blocks:
-            block.instructions = [
-                replace(each, labels=(pad.name,)) if each.callee_name in callees else each
-                for each in block.instructions
-            ]
-        builder.block = pad
-        exception = builder.add(Instruction("landingpad", Struct((PTR, I32)), suffix=" cleanup"))
-        self._end_tapes()
-        builder.emit("resume", VOID, exception)
-        builder.function.suffix += f" {personality[0]}"
-        builder.block = current
-
-    def _open_tables(self) -> None:
-        """They have a tape of their own, since a loop that is redone rewinds the other."""
-        builder, context, plan = self.builder, self.context, self.context.plan
-        is_sparse = plan.uses_sparse_shadows and self.entry.half != "forward"
-        is_checked = self.entry.half != "reverse"
-        needs_tape = is_sparse or (is_checked and (plan.notes or plan.checks_file))
-        tape = self._start_tape() if needs_tape else NULL
-        if is_sparse:
-            builder.call("gradalog.sparse.open", VOID, context.statics.sparse_table(builder), tape)
-        pointers = dict(zip(self.own.parameters, self.arguments, strict=True))
-        for name in filter(pointers.get, plan.may_meet_global):
-            self.overlaps.stop_in_named_global(pointers[name], None)
-        open_checks(context, builder, tape)
-        if is_checked and plan.notes:
-            starts = [self.own.parameters.index(name) for name in plan.notes_start]
-            shadows = {self.arguments[i]: self._lanes("shadow", i)[0] for i in starts}
-            self.overlaps.open(tape, shadows)
-
-    def _take_result(self, values: list[Value]) -> Value | None:
-        """Takes the result, its shadows and its tangents off `values`, and stores what the caller
-        asks for."""
-        builder, type_ = self.builder, self.context.root.result
-        if type_ == VOID:
-            return None
-        result, offsets = values.pop(0), list(self.own.result_shadows)
-        if self.context.mode == "forward":
-            offsets += [offset for offset, _ in self.own.result_actives]
-        pieces = {offset: values.pop(0) for offset in offsets}
-        for _, place in self._places("result"):
-            builder.store(result, place)
-        for lane, (_, place) in enumerate(self._places("result_shadow")):
-            own = {at: self.width.split(builder, each)[lane] for at, each in pieces.items()}
-            unshadowed = type_ == PTR and not pieces
-            builder.store(result if unshadowed else builder.assemble(type_, own), place)
-        return result
-
-    def _add_adjoints(self, adjoints: list[Value]) -> None:
-        builder = self.builder
-        for (index, offset, type_), adjoint in zip(self.own.actives, adjoints, strict=True):
-            lanes = self.width.split(builder, adjoint)
-            for (_, start), lane in zip(self._places("adjoint", index), lanes, strict=False):
-                place = builder.offset(start, offset)
-                builder.store(add(builder, builder.load(type_, place, 1), lane), place, 1)
-
-    def write(self) -> None:
-        self.context.statics.reset(self.builder)
-        self._open_tables()
-        result = (self._reverse if self.entry.half == "reverse" else self._run)()
-        self._end_tapes()
-        self.builder.ret(result)
-        restore_invokes(self.builder)
-
-    def _run(self) -> Value | None:
-        """The whole derivative, or its forward half."""
-        own, plan, is_half = self.own, self.context.plan, self.entry.half == "forward"
-        tape = self._start_tape() if plan.uses_tape or is_half else NULL
-        if plan.mode == "forward":
-            values = self._tangent([tape] * plan.uses_tape)
-        else:
-            arguments = [*self.arguments, *starmap(self._shadow, own.shadows), tape]
-            role, seeds = ("record", []) if is_half else ("gradient", self._seeds())
-            values = self._call(role, *arguments, *seeds)
-        self._end_tapes_on_unwinding()
-        result = self._take_result(values)
-        if is_half:
-            result = self._handle(self._tapes.pop(), *values)  # the reverse half ends that tape
-        elif plan.mode != "forward":
-            self._add_adjoints(values)
-        if plan.notes:
-            self.overlaps.check()
-        return result
-
-    def _tangent(self, tape: list[Value]) -> list[Value]:
-        tangents = [self._derivative("shadow", *each) for each in self.own.actives]
-        arguments = [*self.arguments, *starmap(self._shadow, self.own.shadows), *tangents, *tape]
-        if self.context.plan.speculates:
-            return call_speculatively(self.context, self.builder, arguments)
-        return self._call(GUARDED, *arguments)
-
-    def _handle(self, tape: Value, frame: Value = NULL) -> Value:
-        builder, thread = self.builder, self.context.statics.thread(self.builder)
-        handle = runtime.allocate(builder, tape, integer(builder.layout.size(self._HANDLE)))
-        builder.store(builder.pack([tape, frame, thread]), handle)
-        return handle
-
-    def _reverse(self) -> None:
-        builder, own = self.builder, self.own
-        tape, frame, thread = builder.unpack(builder.load(self._HANDLE, self._lanes("tape")[0]))
-        if (current := self.context.statics.thread(builder)) != NULL:
-            moved = builder.compare("ne", thread, current)
-            self.context.stop_if(builder, None, "other_thread", moved)
-        arguments = [
-            *[frame] * own.framed,
-            *(self.arguments[index] for index in own.passed_back),
-            *starmap(self._shadow, own.shadows_passed_back),
-            *self._seeds(),
-        ]
-        self._add_adjoints(self._call("reverse", *arguments))
-        self._tapes.append(tape)
+def c_header(entries: Sequence[Entry], layout: Layout, parameters: Sequence[CParameter]) -> str:
+    stem = c_identifier(entries[0].symbol)
+    header = _Header(stem, layout, parameters)
+    prototypes = [header.prototype(entry) for entry in entries]
+    sections = [
+        f"/* Written by gradalog. */\n#ifndef GRADALOG_{stem}_H\n#define GRADALOG_{stem}_H",
+        "#include <stdbool.h>\n#include <stdint.h>",
+        '#ifdef __cplusplus\nextern "C" {\n#endif',
+        *(text for _, text in header.typedefs.values()),
+        *prototypes,
+        "#ifdef __cplusplus\n}\n#endif\n#endif\n",
+    ]
+    return "\n\n".join(sections)

@@ -44,6 +44,7 @@ class Counting:
     def __init__(self, plan: LoopPlan, origin: Function) -> None:
         self.plan, self.origin = plan, origin
         self.names, self.flow = Names(origin), Flow(origin)
+        self.labelled = {block.name: block for block in origin.blocks}
         self.blocks = {self.names.block(block.name): block for block in origin.blocks}
         self.instructions = {
             name: each for block in origin.blocks for name, each in self.names.instructions(block)

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gradalog.emit.arithmetic import lane_condition
-from gradalog.emit.checks import checked
+from gradalog.emit.checks import Checks
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.loops import Counting, ValueOf
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.heap import Heap
-from gradalog.emit.shadows.memory import Side, alignment_at, store_beside_seed
-from gradalog.emit.shadows.overlap import Notes
-from gradalog.emit.shadows.pointers import Pointers
+from gradalog.emit.shadows.memory import Pointers, Side, alignment_at, store_beside_seed
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
@@ -33,10 +31,10 @@ class Primal(Pointers):
         """Forward mode may have no `tape`. With a `loop`, it writes only that loop's blocks."""
         super().__init__(context, counting, builder)
         self.origin, self.flow, self.loop = counting.origin, counting.flow, loop
-        self.heap, self.notes = Heap(self, tape), Notes(self)
+        self.heap, self.checks = Heap(self, tape), Checks(self)
         self.shadows: dict[tuple[str, int], Value] = {}
         labels = self.flow.in_order(loop.blocks) if loop else [b.name for b in self.origin.blocks]
-        self._originals = {label: counting.blocks[self.names.block(label)] for label in labels}
+        self._originals = {label: counting.labelled[label] for label in labels}
         self._blocks = {label: Block(label) for label in labels}
         self._unfinished: list[tuple[Block, int, ValueOf]] = []
         self.edges_into: dict[str, list[str]] = defaultdict(list)
@@ -151,27 +149,24 @@ class Primal(Pointers):
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
-        self.notes.before(name)
-        with checked(self, name, instruction):
+        with self.checks.around(name, instruction):
             if instruction.opcode == "store":
                 self._store_pointers(name, instruction)
             elif name in self.plan.shadow_block:
                 shadow_block(self, name, instruction, forwards=True)
-            if not self.heap.run(name, instruction):
-                self._add(instruction)
-        self._derive_shadows(name, instruction)
-        self.notes.after(name, instruction)
+            self.heap.run(name, self._scoped(instruction))
+            self._derive_shadows(name, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""
-        self._add(instruction)
+        self.builder.add(self._scoped(instruction))
         if name not in self.plan.shadow_home:
             self._derive_shadows(name, instruction)
 
-    def _add(self, instruction: Instruction) -> None:
+    def _scoped(self, instruction: Instruction) -> Instruction:
         if instruction.opcode in ("load", "store") and (scopes := self.context.scopes.primal()):
-            instruction = replace(instruction, metadata=instruction.metadata + scopes)
-        self.builder.add(instruction)
+            return replace(instruction, metadata=instruction.metadata + scopes)
+        return instruction
 
     def differentiated_callee(self, name: str) -> Interface | None:
         if (callee := self.plan.direct_call.get(name, "")) not in self.plan.differentiated:
@@ -179,19 +174,11 @@ class Primal(Pointers):
         return Interface(self.context, self.context.module.function(spell(callee)))
 
     def call(
-        self,
-        name: str,
-        call: Instruction,
-        callee: Interface,
-        role: str,
-        extra: list[Value],
-        more: list[Type],
+        self, name: str, callee: Interface, role: str, extra: list[Value], more: list[Type]
     ) -> list[Value]:
         """Calls a derivative with `extra` arguments, and gives its results of the types `more`."""
-        builder = self.builder
-        shadows = [
-            self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadow_types.items()
-        ]
+        builder, call = self.builder, self.counting.instructions[name]
+        shadows = [self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadows.items()]
         result = Struct((*callee.primal_results, *more))
         arguments = [*call.operands, *shadows, *extra]
         whole = self.context.call(builder, callee.function, role, result, arguments, call.labels)

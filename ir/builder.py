@@ -25,7 +25,7 @@ class Builder:
             self._names.update(block.name for block in source.blocks)
             self._names.update(instruction.name for instruction in source.instructions())
         self._count = 0
-        self._sinks: dict[Type, Value] = {}
+        self._slots: dict[tuple[str, object], Value] = {}
         self.block = function.blocks[0] if function.blocks else self.new_block("start")
 
     @classmethod
@@ -159,11 +159,15 @@ class Builder:
         self.function.blocks[0].instructions.insert(0, slot)
         return slot.value
 
+    def slot(self, hint: str, owner: object, type_: Type, alignment: int = 1) -> Value:
+        """The same `variable` each time that it is asked for with this hint and owner."""
+        if (hint, owner) not in self._slots:
+            self._slots[hint, owner] = self.variable(type_, hint, alignment)
+        return self._slots[hint, owner]
+
     def sink(self, type_: Type) -> Value:
         """A stack slot for stores that are to have no effect."""
-        if type_ not in self._sinks:
-            self._sinks[type_] = self.variable(type_, "sink", alignment=8)
-        return self._sinks[type_]
+        return self.slot("sink", type_, type_, alignment=8)
 
     def offset(
         self, base: Value, amount: Value | int, unit: Type = I8, inbounds: bool = False
@@ -190,10 +194,12 @@ class Builder:
         if name not in self.module:
             self.module.add(Function(name, result, [*map(Parameter, taken)], suffix=attributes))
 
-    def call(self, name: str, result: Type, *arguments: Value) -> Value:
-        """Calls a function, which may be defined later or elsewhere."""
-        self.declare(name, result, [argument.type for argument in arguments])
-        return self.add(Instruction("call", result, arguments, callee=Global(PTR, name)))
+    def call(
+        self, name: str, result: Type, *given: Value, traits: str = "", flags: tuple[str, ...] = ()
+    ) -> Value:
+        """Calls a function. If it is not known yet, it is declared with the attributes `traits`."""
+        self.declare(name, result, [argument.type for argument in given], traits)
+        return self.add(Instruction("call", result, given, flags=flags, callee=Global(PTR, name)))
 
     def fill_zero(self, address: Value, size: Value) -> None:
         size = self.convert(size, I64, signed=False)
@@ -267,7 +273,8 @@ class Builder:
         self.branch(condition, inside.name, after.name)
         self.block = inside
         yield
-        self.jump(after.name)
+        if not self.block.instructions or self.block.terminator.opcode != "ret":
+            self.jump(after.name)
         self.block = after
 
     @contextmanager

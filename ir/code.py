@@ -72,6 +72,16 @@ class Instruction:
     def retargeted(self, labels: Mapping[str, str]) -> Instruction:
         return replace(self, labels=tuple(labels.get(label, label) for label in self.labels))
 
+    def renamed(self, values: Mapping[Value, Value], labels: Mapping[str, str]) -> Instruction:
+        """As it stands in a copy of its code, in which values and blocks have other names."""
+        result = values.get(self.value)
+        copy = self.mapped(lambda value: values.get(value, value)).retargeted(labels)
+        return replace(copy, name=result.name) if isinstance(result, Local) else copy
+
+    def incoming(self, label: str) -> Value:
+        """What a phi gives when control comes from this block."""
+        return self.operands[self.labels.index(label)]
+
     def attached(self, kind: str) -> str | None:
         return next((node for name, node in self.metadata if name == kind), None)
 

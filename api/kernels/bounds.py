@@ -10,8 +10,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from gradalog.driver.program import Program
-from gradalog.emit.bounds.checks import CheckedCopy
-from gradalog.emit.bounds.loans import Lending, Loan, lend
+from gradalog.emit.bounds import CheckedCopy, Lending, Loan, lend
 from gradalog.emit.plan import BoundsPlan
 from gradalog.engine import escape_symbol
 from gradalog.extract.declared import Source

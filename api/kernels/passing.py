@@ -5,7 +5,7 @@ import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from gradalog.emit.bounds.loans import Loan
+from gradalog.emit.bounds import Loan
 from gradalog.extract.frontends.prototypes import Formal, Prototype
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import without_linkage

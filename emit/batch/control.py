@@ -187,7 +187,7 @@ class _Form:
         """Hands the lanes of the mask, and their values for its phis, to the target."""
         builder, meet = self.builder, target in self.plan.lanes_meet
         for phi in self.blocks[target].phis:
-            value = self._get(phi.operands[phi.labels.index(self.blocks[source].name)])
+            value = self._get(phi.incoming(self.blocks[source].name))
             self.incoming[phi.value].set(value, mask if meet else None)
         if slot := self.masks.get(target):
             if meet:

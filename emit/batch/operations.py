@@ -1,19 +1,121 @@
 """One instruction, or one stretch of them, for all lanes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import gcd
 
-from gradalog.emit.batch import memory
-from gradalog.emit.batch.lanes import Held, Lanes, Varying
+from gradalog.emit.batch.lanes import Held, Lanes, Varying, is_packed, numbers
 from gradalog.emit.plan import BatchPlan
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import PTR, VOID, Type, Vector, mangled, scalar_of
+from gradalog.ir.layout import round_up
+from gradalog.ir.types import I8, I64, PTR, VOID, Array, Integer, Type, Vector, mangled, scalar_of
 from gradalog.ir.values import Global, Literal, Value, elements_of, integer, integer_of, poison
 
+_VECTOR_ALIGNMENT = 32
 _FAST_MATH = {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"}
 
 Batched = Callable[[Value], Value]
 """Gives a value of the original function as it is in the batch."""
+
+
+@dataclass(frozen=True)
+class _Address:
+    pointer: Value
+    alignment: int
+    element: int | None
+    """The size of an element, if the pointer leads into interleaved memory."""
+
+
+def _step(lanes: Lanes, address: Instruction, given: Sequence[Value]) -> Value:
+    """The GEP on these operands."""
+    operands = tuple(lanes.column(x) if isinstance(x, Varying) else x for x in given)
+    address = replace(address, name="", operands=operands)
+    if not any(isinstance(each, Varying) for each in given):
+        return lanes.builder.add(address)
+    column = lanes.builder.add(replace(address, type=Vector(lanes.width, address.type)))
+    return Varying(address.type, (column,))
+
+
+def _moved(lanes: Lanes, pointer: Value, index: Value, stride: int) -> Value:
+    address = Instruction("getelementptr", pointer.type, element=Array(stride, I8))
+    return _step(lanes, address, [pointer, index])
+
+
+def spread(lanes: Lanes, pointer: Value, distance: int) -> Value:
+    """Each lane's pointer is `distance` bytes further on than that of the lane before."""
+    return _moved(lanes, pointer, Varying(I64, (numbers(range(lanes.width)),)), distance)
+
+
+def _places(lanes: Lanes, address: _Address, type_: Type) -> Iterator[tuple[Value, int]]:
+    """Each scalar has the address of its column or a column of addresses, and an alignment."""
+    for leaf in lanes.layout.leaves(type_):
+        stride = lanes.width if address.element else 1
+        pointer = _moved(lanes, address.pointer, integer(leaf.offset), stride)
+        if address.element is None:
+            yield lanes.column(pointer), gcd(address.alignment, leaf.offset)
+        elif isinstance(pointer, Varying) or not is_packed(leaf.type):
+            yield lanes.column(spread(lanes, pointer, address.element)), address.element
+        else:
+            yield pointer, address.element
+
+
+def _masked(lanes: Lanes, column: Value, places: Value, alignment: int, kind: str) -> Value:
+    """A "scatter" of the column, or a "gather" that leaves it in the lanes that are off."""
+    name = f"llvm.masked.{kind}.{mangled(column.type)}.{mangled(places.type)}"
+    result = column.type if kind == "gather" else VOID
+    operands = (places, lanes.on, column) if kind == "gather" else (column, places, lanes.on)
+    lanes.builder.declare(name, result, [each.type for each in operands])
+    words = tuple((f"align {alignment}",) * (each is places) for each in operands)
+    call = Instruction("call", result, operands, callee=Global(PTR, name), attributes=words)
+    return lanes.builder.add(call)
+
+
+def _load(lanes: Lanes, type_: Type, address: _Address) -> Value:
+    pairs = zip(lanes.column_types(type_), _places(lanes, address, type_), strict=True)
+    columns = (
+        _masked(lanes, poison(wide), place, alignment, "gather")
+        if isinstance(place.type, Vector)
+        else lanes.builder.load(wide, place, alignment)
+        for wide, (place, alignment) in pairs
+    )
+    return Varying(type_, tuple(columns))
+
+
+def _store(lanes: Lanes, value: Value, address: _Address) -> None:
+    pairs = zip(lanes.columns(value), _places(lanes, address, value.type), strict=True)
+    for column, (place, alignment) in pairs:
+        if isinstance(place.type, Vector):
+            _masked(lanes, column, place, alignment, "scatter")
+        else:
+            old = lanes.builder.load(column.type, place, alignment)
+            lanes.builder.store(lanes.where_on(column, old), place, alignment)
+
+
+def _block(lanes: Lanes, target: _Address, source: _Address, length: Value) -> None:
+    """Copies an interleaved element at a time. For a fill, the source's pointer is the byte."""
+    builder, size = lanes.builder, target.element or source.element
+    assert size is not None
+    element, longest = Integer(8 * size), length
+
+    def at(address: _Address, index: Value) -> _Address:
+        stride = size * (lanes.width if address.element else 1)
+        return replace(address, pointer=_moved(lanes, address.pointer, index, stride))
+
+    if isinstance(length, Varying):
+        lengths = lanes.where_on(lanes.column(length))
+        name = f"llvm.vector.reduce.umax.{mangled(lengths.type)}"
+        longest = builder.call(name, length.type, lengths)
+    with builder.repeat(builder.binary("udiv", longest, size)) as index:
+        if isinstance(length, Varying):
+            done = lanes.splat(builder.binary("mul", index, size))
+            lanes = lanes.under(builder.compare("ult", done, lengths))
+        if source.pointer.type == I8:
+            byte = builder.emit("zext", Vector(lanes.width, element), lanes.column(source.pointer))
+            ones = lanes.splat(integer(int.from_bytes(b"\1" * size), element))
+            value: Value = Varying(element, (builder.binary("mul", byte, ones),))
+        else:
+            value = _load(lanes, element, at(source, index))
+        _store(lanes, value, at(target, index))
 
 
 def copied(instruction: Instruction, get: Batched) -> Instruction:
@@ -51,9 +153,20 @@ class Operation:
         self.given = list(map(get, instruction.operands))
 
     def run(self, method: str) -> Value:
+        columns: list[Value] = []
         match method, self.instruction.opcode:
+            case "memory", "alloca":
+                return self._local()
+            case "memory", "getelementptr" if self.name in self.plan.interleaved:
+                return self._interleaved_step()
+            case "memory", "getelementptr":
+                return _step(self.lanes, self.instruction, self.given)
+            case "memory", "load":
+                return _load(self.lanes, self.type, self._address(0))
+            case "memory", "store":
+                _store(self.lanes, self.given[0], self._address(1))
             case "memory", _:
-                return self._memory()
+                _block(self.lanes, self._address(0), self._address(1), self.given[2])
             case "intrinsic", _:
                 columns = self._intrinsic()
             case "variant", _:
@@ -101,25 +214,26 @@ class Operation:
         indices = map(integer_of, elements_of(chosen) or ())
         return [poison(columns[0].type) if i is None else columns[i] for i in indices]
 
-    def _address(self, index: int) -> memory.Address:
+    def _address(self, index: int) -> _Address:
         element = self.plan.interleaved_operand.get((self.name, index))
-        return memory.Address(self.given[index], self.instruction.alignment, element)
+        return _Address(self.given[index], self.instruction.alignment, element)
 
-    def _memory(self) -> Value:
-        lanes, interleaved = self.lanes, self.name in self.plan.interleaved
-        match self.instruction.opcode:
-            case "alloca":
-                return memory.local(lanes, self.instruction, interleaved)
-            case "getelementptr":
-                step = memory.interleaved_step if interleaved else memory.step
-                return step(lanes, self.instruction, self.given)
-            case "load":
-                return memory.load(lanes, self.type, self._address(0))
-            case "store":
-                memory.store(lanes, self.given[0], self._address(1))
-            case _:
-                memory.block(lanes, self._address(0), self._address(1), self.given[2])
-        return Varying(VOID, ())
+    def _local(self) -> Value:
+        lanes, alloca = self.lanes, self.instruction
+        assert alloca.element is not None
+        size = round_up(max(lanes.layout.size(alloca.element), 1), alloca.alignment)
+        alignment = max(alloca.alignment, _VECTOR_ALIGNMENT)
+        base = self.builder.variable(Array(lanes.width * size, I8), "lanes", alignment)
+        return base if self.name in self.plan.interleaved else spread(lanes, base, size)
+
+    def _interleaved_step(self) -> Value:
+        lanes, (pointer, *indices) = self.lanes, self.given
+        assert self.instruction.element is not None
+        offset, strides = lanes.layout.displacement(self.instruction.element, indices)
+        variable = [index for index in indices if integer_of(index) is None]
+        for index, stride in zip([*variable, integer(offset)], [*strides, 1], strict=True):
+            pointer = _moved(lanes, pointer, index, stride * lanes.width)
+        return pointer
 
     def _intrinsic(self) -> list[Value]:
         lanes, builder, call, columns = self.lanes, self.builder, self.instruction, list[Value]()
@@ -129,10 +243,8 @@ class Operation:
                 row[index] = call.operands[index]
             named = {"result": [type_], "operand": [row[0].type], "both": [type_, row[0].type]}
             callee = ".".join([stem, *map(mangled, named[suffix])])
-            builder.declare(callee, type_, [value.type for value in row])
             flags = tuple(flag for flag in call.flags if flag in _FAST_MATH)
-            wide = Instruction("call", type_, tuple(row), flags=flags, callee=Global(PTR, callee))
-            columns.append(builder.add(wide))
+            columns.append(builder.call(callee, type_, *row, flags=flags))
         if self.name in self.plan.redone_if_nan:
             is_nan = builder.compare("uno", columns[0], columns[0])
             failed = lanes.where_on(builder.emit("freeze", is_nan.type, is_nan))
@@ -146,15 +258,14 @@ class Operation:
         builder, lanes, width = self.builder, self.lanes, self.lanes.width
         callee = f"_ZGV{letter}N{count}{'v' * len(self.given)}_{symbol}"
         part = Vector(count, self.type)
-        builder.declare(callee, part, [part] * len(self.given), "nounwind memory(none)")
         ordinary = lanes.splat(Literal(self.type, "5.000000e-01"))
         arguments = [lanes.where_on(lanes.column(each), ordinary) for each in self.given]
         result: Value = poison(ordinary.type)
         for start in range(0, width, count):
             chosen = [min(start + index, width) for index in range(count)]
             parts = [lanes.shuffle(each, ordinary, chosen) for each in arguments]
-            got = builder.call(callee, part, *parts)
-            spread = lanes.shuffle(got, got, [index % count for index in range(width)])
+            got = builder.call(callee, part, *parts, traits="nounwind memory(none)")
+            repeated = lanes.shuffle(got, got, [index % count for index in range(width)])
             merged = [i + width * (start <= i < start + count) for i in range(width)]
-            result = lanes.shuffle(result, spread, merged)
+            result = lanes.shuffle(result, repeated, merged)
         return result

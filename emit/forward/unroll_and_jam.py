@@ -13,10 +13,6 @@ from gradalog.ir.types import I32, I64, Float
 from gradalog.ir.values import Local, Value, integer
 
 
-def _incoming(phi: Instruction, label: str) -> Value:
-    return phi.operands[phi.labels.index(label)]
-
-
 class _JammedLoop:
     def __init__(self, context: Context, builder: Builder, counting: Counting, loop: Loop) -> None:
         self.context, self.builder, self.counting = context, builder, counting
@@ -35,18 +31,13 @@ class _JammedLoop:
         ]
         """For each, what stands for the loop's values."""
 
-    def _value(self, value: Value, iteration: int) -> Value:
-        return self.iterations[iteration].get(value, value)
-
     def _copy(self, instruction: Instruction, iteration: int) -> Instruction:
-        result = self._value(instruction.value, iteration)
-        assert isinstance(result, Local)
-        copy = instruction.mapped(lambda value: self._value(value, iteration))
-        return replace(copy.retargeted(self.labels), name=result.name)
+        return instruction.renamed(self.iterations[iteration], self.labels)
 
     def _carried(self, phi: Instruction, iteration: int) -> Value:
         """What an iteration hands to the next."""
-        return self._value(_incoming(phi, self.latch.name), iteration)
+        value = phi.incoming(self.latch.name)
+        return self.iterations[iteration].get(value, value)
 
     def _write_header_phis(self) -> None:
         builder, phis = self.builder, self.header.phis
@@ -60,7 +51,7 @@ class _JammedLoop:
                     values[phi.value] = self._carried(phi, earlier)
         labels = self.preheader.name, self.labels[self.latch.name]
         for phi in phis:
-            inputs = _incoming(phi, self.preheader.name), self._carried(phi, -1)
+            inputs = phi.incoming(self.preheader.name), self._carried(phi, -1)
             first = replace(self._copy(phi, 0), operands=inputs, labels=labels)
             builder.block.instructions.insert(0, first)
 

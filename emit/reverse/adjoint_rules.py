@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gradalog.emit.arithmetic import add, lane_condition, signed_like, terms
-from gradalog.emit.checks import check_types
+from gradalog.emit.checks import Checks
 from gradalog.emit.context import Interface
 from gradalog.emit.reverse.custom import ReverseRule, put_back
 from gradalog.emit.reverse.frames import PrimalLookup
@@ -66,7 +66,7 @@ class AdjointRules:
     def __init__(self, lookup: PrimalLookup, adjoints: Adjoints) -> None:
         self.lookup, self.adjoints, self.frames = lookup, adjoints, lookup.frames
         self.context, self.plan, self.width = lookup.context, lookup.plan, lookup.width
-        self.builder, self.names = lookup.builder, lookup.names
+        self.builder, self.checks = lookup.builder, Checks(lookup)
 
     def take(self, name: str) -> dict[int, Value]:
         """The adjoints of a value's floats, by offset, less those known to be zero."""
@@ -75,7 +75,7 @@ class AdjointRules:
         return {at: adjoint for at, adjoint in taken.items() if adjoint is not None}
 
     def instruction(self, name: str, instruction: Instruction) -> None:
-        check_types(self.lookup, name, instruction)
+        self.checks.types(name, instruction)
         if (callee := self.plan.direct_call.get(name, "")) in self.plan.reversed:
             self._call(name, instruction, spell(callee))
         elif name in self.plan.custom_call:
@@ -100,7 +100,7 @@ class AdjointRules:
         arguments = [self.frames.fetch("frame", name)] if callee.framed else []
         arguments += [lookup.value(operands[index]) for index in callee.passed_back]
         for index, at in callee.shadows_passed_back:
-            arguments.append(lookup.shadow_as(callee.shadow_types[index, at], operands[index], at))
+            arguments.append(lookup.shadow_as(callee.shadows[index, at], operands[index], at))
         for at, type_ in callee.result_actives:
             arguments.append(taken.get(at, zero(self.width.of(type_))))
         type_ = Struct(tuple(callee.active_types))

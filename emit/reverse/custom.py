@@ -8,7 +8,7 @@ from gradalog.emit.loops import written_by
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import Footprint
-from gradalog.emit.shadows.pointers import Pointers
+from gradalog.emit.shadows.memory import Pointers
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I64, PTR, VOID, Float
 from gradalog.ir.values import Value, integer, zero

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
 from gradalog.emit.loops import Counting
-from gradalog.emit.shadows.pointers import Carried, Pointers
+from gradalog.emit.shadows.memory import Carried, Pointers
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.layout import round_up
 from gradalog.ir.names import global_at
@@ -38,7 +38,7 @@ class FrameLayout:
     def __init__(self, context: Context, counting: Counting) -> None:
         self.context, self.plan = context, context.plan
         self.names, self.flow = counting.names, counting.flow
-        self.shared: dict[str, tuple[str, Type]] = {}
+        self.shared: dict[Key, tuple[str, Type]] = {}
         """The values that have a shared column, each with its own loop and its type."""
         self.columns_of: dict[str, list[str]] = defaultdict(list)
         """Those values by their own loops."""
@@ -60,7 +60,7 @@ class FrameLayout:
     def _add_instruction(self, frame: str, name: str, type_: Type) -> None:
         plan = self.plan
         if outer := plan.shared_slot.get(name):
-            self.shared[name] = frame, type_
+            self.shared["value", name, 0] = frame, type_
             self.columns_of[frame].append(name)
             self.shared_across[outer].append(name)
         elif name in plan.taped or name in plan.at_hand:
@@ -127,26 +127,20 @@ class Frames:
 
     def __init__(self, layout: FrameLayout, builder: Builder) -> None:
         self.layout, self.builder, self.plan = layout, builder, layout.context.plan
-        self._variables: dict[tuple[str, object], Value] = {}
-
-    def _variable(self, role: str, owner: object, type_: Type) -> Value:
-        if (role, owner) not in self._variables:
-            self._variables[role, owner] = self.builder.variable(type_, role)
-        return self._variables[role, owner]
 
     def set(self, role: str, frame: str, value: Value) -> None:
         """A frame has a "frame" pointer, an "iteration" number and a trip "count". A value may have
         a "column", and an allocation a "block" and a "size"."""
-        self.builder.store(value, self._variable(role, frame, value.type))
+        self.builder.store(value, self.builder.slot(role, frame, value.type))
 
     def get(self, role: str, frame: str) -> Value:
         type_ = PTR if role in ("frame", "column", "block") else I64
-        return self.builder.load(type_, self._variable(role, frame, type_))
+        return self.builder.load(type_, self.builder.slot(role, frame, type_))
 
     def _place(self, key: Key) -> tuple[Type, Value, int, Attachments]:
         builder = self.builder
-        if self._is_shared(key):
-            loop, type_ = self.layout.shared[key[1]]
+        if key in self.layout.shared:
+            loop, type_ = self.layout.shared[key]
             column, iteration = self.get("column", key[1]), self.get("iteration", loop)
             address = builder.offset(column, iteration, type_, inbounds=True)
             return type_, address, self.layout.alignment(type_), self.layout.context.scopes.tape()
@@ -154,7 +148,7 @@ class Frames:
         frame = self.layout.frames[name]
         type_ = frame.types[key]
         if name in self.plan.in_registers:
-            return type_, self._variable("kept", key, type_), 0, ()
+            return type_, builder.slot("kept", key, type_), 0, ()
         address, offset = self.get("frame", name), frame.offsets[key]
         if name in self.plan.tape_in_columns:
             start = builder.binary("mul", self.get("count", name), offset)
@@ -168,11 +162,8 @@ class Frames:
         scopes = self.layout.context.scopes.tape(frame.scopes.get(key), list(frame.scopes.values()))
         return type_, address, self.layout.alignment(type_), scopes
 
-    def _is_shared(self, key: Key) -> bool:
-        return key[0] == "value" and key[1] in self.layout.shared
-
     def has(self, role: str, owner: str, part: int = 0) -> bool:
-        return (role, owner, part) in self.layout.home or self._is_shared((role, owner, part))
+        return (role, owner, part) in self.layout.home or (role, owner, part) in self.layout.shared
 
     def save(self, role: str, owner: str, value: Value, part: int = 0) -> None:
         self.builder.store(value, *self._place((role, owner, part))[1:])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from gradalog.emit.context import Context
 from gradalog.emit.loops import Counting, Nest, access_size
-from gradalog.emit.shadows.pointers import Pointers
+from gradalog.emit.shadows.memory import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.targets import call_of, convention

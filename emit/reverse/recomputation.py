@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from gradalog.emit import runtime
 from gradalog.emit.primal import Primal
-from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
-from gradalog.emit.reverse.checkpoints import Registers
+from gradalog.emit.reverse.augmented_primal import AugmentedPrimal, Registers
 from gradalog.emit.reverse.frames import PrimalLookup
-from gradalog.emit.shadows.pointers import Carried
+from gradalog.emit.shadows.memory import Carried
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I1, I64, VOID
@@ -23,7 +22,7 @@ class Recomputation:
     def __init__(self, lookup: PrimalLookup, loop: Loop) -> None:
         self.lookup, self.loop, self.frames = lookup, loop, lookup.frames
         self.builder, self.plan, self.names = lookup.builder, lookup.plan, lookup.names
-        self.counting, self.flow = lookup.counting, lookup.frames.layout.flow
+        self.counting, self.flow = lookup.counting, lookup.counting.flow
         self.header = self.names.block(loop.header)
         self.registers = Registers(lookup, self.header)
         self.start = self.builder.new_block("redo")
@@ -123,13 +122,15 @@ class Recomputation:
         names: dict[Value, Value] = {
             each.value: Local(each.type, builder.fresh(each.name))
             for label in labels
-            for each in self.counting.blocks[self.names.block(label)].instructions
+            for each in self.counting.labelled[label].instructions
             if each.name
         }
         names |= {self.counting.named(n): value for (n, at), value in given.items() if at is None}
         for block in function.blocks[first:]:
             block.name = labels.get(block.name, block.name)
-            block.instructions = [_renamed(each, names, labels) for each in block.instructions]
+            for index, each in enumerate(block.instructions):
+                each = replace(each, labels=()) if each.opcode == "call" else each  # none unwinds
+                block.instructions[index] = each.renamed(names, labels)
 
     def _redirect(self, block: Block, labels: dict[str, str], leave: Leave) -> None:
         """A way that never returns was not taken in the first run, so it is not taken now."""
@@ -147,13 +148,3 @@ class Recomputation:
                 else:
                     builder.add(Instruction("unreachable"))
         block.instructions.append(last.retargeted(targets))
-
-
-def _renamed(each: Instruction, names: dict[Value, Value], labels: dict[str, str]) -> Instruction:
-    result = names.get(each.value) if each.name else None
-    return replace(
-        each,
-        name=result.name if isinstance(result, Local) else each.name,
-        operands=tuple(names.get(value, value) for value in each.operands),
-        labels=() if each.opcode == "call" else tuple(labels.get(to, to) for to in each.labels),
-    )

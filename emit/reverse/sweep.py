@@ -1,23 +1,91 @@
 """Reverse mode: the forward sweep, then the control-flow graph backwards."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.loops import Counting
+from gradalog.emit.loops import Counting, access_size
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.adjoint_rules import AdjointRules, Adjoints
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.recomputation import Recomputation
-from gradalog.emit.reverse.strip_mining import Strips
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import PTR, Type
+from gradalog.ir.types import I1, I64, PTR, Array
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import Value, zero
+from gradalog.ir.values import Value, integer, zero
+
+_STRIP_LENGTH = 256
 
 Merged = list[tuple[Instruction, dict[int, Value]]]
 """A block's phis, each with its adjoints."""
+
+
+class _Strips:
+    """Reverses a loop in strips of iterations. Some loads' adjoints wait for the end of each."""
+
+    def __init__(self, lookup: PrimalLookup, header: str) -> None:
+        self.lookup, self.header = lookup, header
+        self.builder, self.plan, self.frames = lookup.builder, lookup.plan, lookup.frames
+        self._waiting: list[tuple[Instruction, Value]] = []
+        self._kept: dict[Value, Value] = {}
+
+    def _go_to(self, iteration: Value) -> None:
+        self.frames.set("iteration", self.header, iteration)
+        self.lookup.forget()
+
+    def _length(self) -> Value:
+        """Of a strip. To be called at the last iteration."""
+        builder, last = self.builder, self.frames.get("iteration", self.header)
+
+        @cache
+        def span(name: str) -> tuple[Value, Value]:
+            access, ends = self.lookup.counting.instructions[name], []
+            for iteration in (integer(0), last):
+                self._go_to(iteration)
+                ends.append(builder.reinterpret(self.lookup.address(access.operands[-1]), I64))
+            low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
+            return low, builder.binary("add", high, access_size(builder, access))
+
+        apart: Value = integer(1, I1)
+        for load, store in self.plan.waits_if_apart[self.header]:
+            (low, high), (other_low, other_high) = span(load), span(store)
+            sides = builder.compare("ule", high, other_low), builder.compare("ule", other_high, low)
+            apart = builder.binary("and", apart, builder.binary("or", *sides))
+        return builder.select(apart, integer(_STRIP_LENGTH), integer(1))
+
+    def begin(self) -> None:
+        """Leaves the builder in the block that starts each iteration."""
+        builder, length = self.builder, self._length()
+        self.next_strip, self.next_iteration = builder.new_block("strip"), builder.new_block("step")
+        builder.jump(self.next_strip.name)
+        builder.block = self.next_strip
+        self._end = builder.binary("add", self.frames.get("iteration", self.header), 1, "nsw")
+        start = builder.binary("sub", self._end, length, "nsw")
+        self.start = builder.call("llvm.smax.i64", I64, start, integer(0))
+        builder.jump(self.next_iteration.name)
+        builder.block = self.next_iteration
+        self.lookup.forget()
+
+    def put_off(self, load: Instruction, adjoint: Value) -> None:
+        builder = self.builder
+        if adjoint not in self._kept:
+            owner, type_ = (adjoint.type, len(self._kept)), Array(_STRIP_LENGTH, adjoint.type)
+            column = self._kept[adjoint] = builder.slot("strip", owner, type_, 32)  # for all loops
+            index = builder.binary("sub", self.frames.get("iteration", self.header), self.start)
+            builder.store(adjoint, builder.offset(column, index, adjoint.type, inbounds=True))
+        self._waiting.append((load, self._kept[adjoint]))
+
+    def finish(self, update: Callable[[Instruction, dict[int, Value]], None]) -> None:
+        """Makes the updates that have waited."""
+        builder, count = self.builder, self.builder.binary("sub", self._end, self.start, "nsw")
+        for load, column in self._waiting:
+            with builder.repeat(count, self.lookup.context.short_loop()) as index:
+                self._go_to(builder.binary("add", self.start, index, "nsw"))
+                place = builder.offset(column, index, load.type, inbounds=True)
+                update(load, {0: builder.load(load.type, place)})
+        self._go_to(self.start)
 
 
 class _Sweep:
@@ -33,7 +101,6 @@ class _Sweep:
             for name, label in reversed(self.labels.items())
             if name in self.plan.retraced
         }
-        self._strip_columns: dict[tuple[Type, int], Value] = {}
         self.redone = {
             loop.header: Recomputation(self.lookup, loop)
             for loop in self.flow.loops
@@ -42,8 +109,7 @@ class _Sweep:
 
     def write(self, seeds: list[Value]) -> list[Value]:
         """Goes on from the current block, and gives the adjoints of the parameters."""
-        builder = self.builder
-        originals = {label: self.counting.blocks[name] for name, label in self.labels.items()}
+        builder, originals = self.builder, self.counting.labelled
         last = next(label for label in self.blocks if originals[label].terminator.opcode == "ret")
         builder.jump(self.blocks[last].name)
         for redo in self.redone.values():
@@ -65,7 +131,7 @@ class _Sweep:
         merged: Merged = []
         header = self.names.block(block.name)
         waiting = set(self.plan.waits[header])
-        strips = Strips(self.lookup, header, self._strip_columns)
+        strips = _Strips(self.lookup, header)
         if waiting:
             strips.begin()
         for name, instruction in reversed(list(self.names.instructions(block))):
@@ -84,7 +150,7 @@ class _Sweep:
         elif block.name != self.flow.entry:
             self._leave(block, merged)
 
-    def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
+    def _leave_strip(self, block: Block, merged: Merged, strips: _Strips) -> None:
         builder, header = self.builder, self.names.block(block.name)
         preheader = self.labels[self.plan.loop[header].preheader]
         done = builder.compare("eq", self.frames.get("iteration", header), strips.start)
@@ -129,7 +195,7 @@ class _Sweep:
         self.lookup.forget()
         for phi, adjoints in merged:
             for offset, adjoint in adjoints.items():
-                self.adjoints.add(phi.operands[phi.labels.index(source)], offset, adjoint)
+                self.adjoints.add(phi.incoming(source), offset, adjoint)
         self.adjoints.flush()
         if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
             self.redone[block.name].depart()
@@ -187,7 +253,7 @@ def _write_reverse_half(
 ) -> None:
     parameters = own.function.parameters
     types = [parameters[index].type for index in own.passed_back]
-    types += [own.shadow_types[key] for key in own.shadows_passed_back]
+    types += [own.shadows[key] for key in own.shadows_passed_back]
     extra = [*[PTR] * own.framed, *types, *own.result_active_types]
     builder, given = context.derive(own.function, "reverse", own.active_types, extra, own=False)
     lookup = PrimalLookup(context, Frames(layout, builder), counting)
@@ -205,7 +271,7 @@ def write_reverse(context: Context, origin: Function) -> None:
     layout, names = FrameLayout(context, counting), counting.names
     whole = names.function in plan.both_sweeps
     results = [*own.primal_results, *(own.active_types if whole else [PTR] * own.framed)]
-    extra = [*own.shadow_types.values(), PTR, *(own.result_active_types if whole else [])]
+    extra = [*own.shadows.values(), PTR, *(own.result_active_types if whole else [])]
     role = "gradient" if whole else "record"
     builder, given = context.derive(origin, role, results, extra, own=True)
     tape = given.pop(len(own.shadows))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gradalog.emit.arithmetic import add
 from gradalog.emit.shadows import memory
-from gradalog.emit.shadows.pointers import Pointers
+from gradalog.emit.shadows.memory import Pointers
 from gradalog.emit.tables import Table
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import DOUBLE, I1, I8, I32, I64, PTR, VOID, Float, Type

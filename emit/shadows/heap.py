@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gradalog.emit import runtime
-from gradalog.emit.shadows.pointers import Pointers
-from gradalog.ir.builder import Builder
+from gradalog.emit.shadows.memory import Pointers
 from gradalog.ir.code import Instruction
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import I64, PTR, VOID, Array, Struct
@@ -15,16 +14,12 @@ _VECTOR_ALIGNMENT = 32
 _FREE_TRACKED = "gradalog.tracked.free"
 
 
-def _repeat(builder: Builder, call: Instruction, operands: list[Value]) -> None:
-    builder.add(replace(call, operands=tuple(operands), name="", metadata=()))
-
-
 class Heap:
     def __init__(self, pointers: Pointers, tape: Value | None) -> None:
         """`tape` is None in forward mode, unless the derivative uses one."""
         self.pointers, self.context, self._tape = pointers, pointers.context, tape
         self.builder, self.plan = pointers.builder, pointers.plan
-        self.reversing = self.context.mode != "forward"
+        self.reversing = self.plan.mode != "forward"
         self._locals: list[Value] = []
         """The tracked blocks that stand for local variables or their shadows."""
         self._marks: dict[str, runtime.Mark] = {}
@@ -79,8 +74,8 @@ class Heap:
         if mark := self._marks.get(self.pointers.names.function):
             mark.rewind(self.tape)
 
-    def run(self, name: str, instruction: Instruction) -> bool:
-        """Writes the instruction if it has to do with the life of memory, and says if it did."""
+    def run(self, name: str, instruction: Instruction) -> None:
+        """Writes the instruction, and what goes with it if it has to do with the life of memory."""
         plan = self.plan
         on_tape = name in plan.lives_on_tape
         if name in plan.shadow_freed or name in plan.deferred:
@@ -91,15 +86,12 @@ class Heap:
             self.builder.add(Instruction("freeze", PTR, (place,), instruction.name))
         elif name in plan.shadow_measured:
             self._measure(name, instruction)
-        elif (name, name) in plan.saved_stack:
-            self.builder.add(instruction)
-            self._mark(name)
-        elif save := plan.rewinds_to.get(name):
-            self.builder.add(instruction)
-            self._marks[save].rewind(self.tape)
         else:
-            return False
-        return True
+            self.builder.add(instruction)
+            if (name, name) in plan.saved_stack:
+                self._mark(name)
+            elif save := plan.rewinds_to.get(name):
+                self._marks[save].rewind(self.tape)
 
     def allocate_shadow(self, name: str, allocation: Instruction, home: str) -> Value:
         width = self.pointers.width
@@ -152,8 +144,8 @@ class Heap:
                 self._free_later(call, index, builder.select(present, shadow, NULL))
             else:
                 with self.context.outlined(builder, "free"), builder.when(present):
-                    before, after = call.operands[:index], call.operands[index + 1 :]
-                    _repeat(builder, call, [*before, shadow, *after])
+                    operands = (*call.operands[:index], shadow, *call.operands[index + 1 :])
+                    builder.add(replace(call, operands=operands, name="", metadata=()))
 
     def _free(self, name: str, call: Instruction) -> None:
         builder, (index, _) = self.builder, self.plan.frees.get(name, (0, ""))
@@ -172,7 +164,8 @@ class Heap:
         record = Struct(tuple(value.type for value in others))
         helper, (freed, kept) = self.context.helper("action", VOID, [PTR, PTR])
         operands = helper.unpack(helper.load(record, kept)) if others else []
-        _repeat(helper, call, [*operands[:index], freed, *operands[index:]])
+        operands.insert(index, freed)
+        helper.add(replace(call, operands=tuple(operands), name="", metadata=()))
         helper.ret()
         detail: Value = NULL
         if others:

@@ -1,13 +1,16 @@
-"""Reads and writes shadow memory: the derivatives behind one address in all lanes, and the words
-that are told to be pointers or doubles only at run time."""
+"""Follows shadow pointers, and reads and writes what is behind them: derivatives in all lanes, and
+words that are told to be pointers or doubles only at run time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from gradalog.emit.arithmetic import Width, add
 from gradalog.emit.context import Context
+from gradalog.emit.loops import Counting
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, I64, PTR, Type
@@ -18,6 +21,9 @@ ADDRESS_LIMIT = 1 << 48
 
 LOW_ADDRESSES = 1 << 32
 """An address below this has the bits of a `float` beside a zero."""
+
+Carried = dict[tuple[str, int | None], Value]
+"""Values by their names, under the part None, and their shadows."""
 
 
 class Side(NamedTuple):
@@ -134,3 +140,125 @@ class ShadowMemory:
             with builder.when(present) if isinstance(present, Local) else nullcontext():
                 total = add(builder, builder.load(part.type, place, alignment, self.scopes), part)
                 builder.store(total, place, alignment, self.scopes)
+
+
+class Pointers(ABC):
+    def __init__(self, context: Context, counting: Counting, builder: Builder) -> None:
+        self.context, self.plan, self.width = context, context.plan, context.width
+        self.builder, self.counting, self.names = builder, counting, counting.names
+
+    @abstractmethod
+    def value(self, value: Value) -> Value:
+        """A value of the original function, at the current place in the derivative."""
+
+    @abstractmethod
+    def shadow(self, value: Value, part: int = 0) -> Value:
+        """The shadow of the pointer at byte `part` of such a value."""
+
+    def stop_if(self, at: Instruction, why: str, *signs: Value) -> None:
+        self.context.stop_if(self.builder, at, why, *signs)
+
+    def constant_shadow(self, constant: Value, part: int) -> Value:
+        builder, statics = self.builder, self.context.statics
+        _, name, offset = next(a for a in builder.layout.addresses(constant) if a[0] == part)
+        shadows = (statics.shadow(builder, name, lane) for lane in range(self.width.count))
+        lanes = [builder.offset(each, offset) for each in shadows]
+        return self.width.join(builder, lanes, self.width.shadow_type(self.names.value(constant)))
+
+    def shadow_as(self, type_: Type, value: Value, part: int = 0) -> Value:
+        """A pointer that stands in as its own shadow does so in every lane."""
+        if (shadow := self.shadow(value, part)).type == type_:
+            return shadow
+        return self.width.join(self.builder, self.width.split(self.builder, shadow), type_)
+
+    def address(self, value: Value) -> Value:
+        """The shadow of a pointer that is about to be followed or moved."""
+        builder, shadow = self.builder, self.shadow(value)
+        if self.names.value(value) not in self.plan.null_means_none:
+            return shadow
+        own = builder.reinterpret(self.value(value), PTR)
+        lanes = [
+            builder.select(builder.compare("eq", each, NULL), own, each)
+            for each in self.width.split(builder, shadow)
+        ]
+        return self.width.join(builder, lanes, shadow.type)
+
+    def sides(self, address: Value) -> list[Side]:
+        """One for each lane, or just one where the lanes are interleaved."""
+        builder, name = self.builder, self.names.value(address)
+        if 0 not in self.plan.has_shadow[name]:
+            return [Side(NULL, integer(0, I1))] * self.width.count
+        shadow = self.address(address)
+        lanes = [shadow] if self.width.is_interleaved(name) else self.width.split(builder, shadow)
+        if name not in self.plan.checked:
+            return [Side(each) for each in lanes]
+        return [Side(each, builder.compare("ne", each, self.value(address))) for each in lanes]
+
+    def is_retyping(self, address: Value) -> bool:
+        return self.names.value(address) in self.plan.retyping_address
+
+    def keeps_derivatives(self, address: Value) -> bool:
+        name = self.names.value(address)
+        return 0 in self.plan.has_shadow[name] or name in self.plan.sparse_address
+
+    def behind(self, address: Value) -> ShadowMemory:
+        sides, sparse = self.sides(address), None
+        if self.names.value(address) in self.plan.sparse_address:
+            sparse = self.context.statics.sparse_table(self.builder), self.value(address)
+        return ShadowMemory(self.builder, self.width, sides, sparse=sparse)
+
+    def memory(self, access: Instruction) -> ShadowMemory:
+        """Behind the address of a load or a store."""
+        found = self.behind(address := access.operands[-1])
+        scopes = () if found.sparse else self.context.scopes.shadow(self.names.value(address))
+        return replace(found, alignment=access.alignment, scopes=scopes)
+
+    def derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:
+        """The shadow of the pointer at byte `part` of a result, from those of the operands."""
+        if instruction.opcode == "load":
+            return self._load_shadow(name, instruction, part)
+        if name in self.plan.shadow_repeats:
+            return self._repeat_on_shadow(name, instruction)
+        if (name, part) not in self.plan.shadow_passes:
+            return None
+        source, source_part = self.plan.shadow_passes[name, part]
+        type_ = self.width.shadow_type(name, part)
+        return self.shadow_as(type_, self.counting.named(source), source_part)
+
+    def _repeat_on_shadow(self, name: str, instruction: Instruction) -> Value:
+        base, *rest = instruction.operands
+        if instruction.callee:  # it finds the thread's own variable, as that of a shadow is already
+            return self.address(base)
+        indices = [self.value(each) for each in rest]
+        flags = () if self.width.is_interleaved(name) else instruction.flags
+        repeated = replace(instruction, name="", flags=flags, metadata=())
+
+        def move(lane: Value) -> Value:
+            return self.builder.add(replace(repeated, operands=(lane, *indices)))
+
+        return self.width.moved(self.builder, name, self.address(base), move)
+
+    def induction(self, name: str, iteration: Value, part: int | None = None) -> Value:
+        """An induction variable in this iteration, or for a `part` its shadow."""
+        variable = self.counting.induction(name)
+        start = self.value(variable.start) if part is None else self.address(variable.start)
+        at = partial(variable.at, self.builder, step=self.value(variable.step), iteration=iteration)
+        return at(start) if part is None else self.width.moved(self.builder, name, start, at)
+
+    def expect_high_address(self, at: Instruction, pointer: Value, place: Side) -> None:
+        is_low = is_between(self.builder, pointer, 1, LOW_ADDRESSES)
+        self.stop_if(at, "retyped", is_low, place.present)
+
+    def _load_shadow(self, name: str, load: Instruction, part: int) -> Value:
+        builder, type_ = self.builder, self.width.shadow_type(name, part)
+        holders = self.width.split(builder, self.address(load.operands[0]))
+        lanes = [
+            builder.load(PTR, builder.offset(holder, part), alignment_at(load.alignment, part))
+            for holder in (holders[:1] if type_ == PTR else holders)
+        ]
+        if (part, 0) in self.plan.expects_high_address[name]:
+            for pointer, side in zip(lanes, self.sides(load.operands[0]), strict=False):
+                self.expect_high_address(load, pointer, side)
+        if (name, part) in self.plan.sorted_load:
+            lanes = [pointer_in(builder, lane) for lane in lanes]
+        return self.width.join(builder, lanes, type_)

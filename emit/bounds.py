@@ -1,19 +1,146 @@
-"""Writes the checks that the rules ask for, and hands each address's bounds along with it."""
+"""Checks that keep a kernel inside the arrays that it is lent. Each address takes its bounds along,
+through registers and calls."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
+from itertools import chain
+from typing import NamedTuple
 
-from gradalog.emit.bounds.loans import LEND, UNBOUNDED, Bounds, Lending
 from gradalog.emit.loops import Counting, Nest, Span, distance
+from gradalog.emit.plan import BoundsPlan
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.metadata import PLACE
+from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
 from gradalog.ir.parser import by_value
-from gradalog.ir.types import I8, I32, I64, PTR, VOID
-from gradalog.ir.values import Global, Local, Value, integer
+from gradalog.ir.types import I1, I8, I32, I64, PTR, VOID
+from gradalog.ir.values import NULL, Global, Local, Value, affixed, integer, integer_of, spell
+
+_LEND, _OVERRUN = "gradalog.lend", "gradalog_overrun"
+_BELIED = ("memory(", "willreturn", "speculatable", "nosync", "nofree")
+"""What LLVM may have found to hold of a function before it had checks."""
+
+
+@dataclass(frozen=True)
+class Loan:
+    """An array or a struct that the user's function is given."""
+
+    name: str
+    unit: int
+    """The bytes of one element."""
+    noun: str = "element"
+
+
+def lend(builder: Builder, address: Value, size: Value, number: int, is_own: bool) -> Value:
+    """The same address, known as that of loan `number`. If it `is_own`, no other leads there."""
+    traits = "nounwind willreturn noduplicate nomerge memory(inaccessiblemem: readwrite)"
+    operands, flags = (address, size, integer(number)), ("noalias",) * is_own
+    return builder.call(_LEND, PTR, *operands, traits=traits, flags=flags)
+
+
+class Bounds(NamedTuple):
+    start: Value
+    size: Value
+    loan: Value
+
+
+_UNBOUNDED = Bounds(NULL, integer(-1), integer(0))
+
+
+class Lending:
+    """Of a whole module. A function with checks is given the bounds of all loans, and then those
+    of each parameter that may point into one."""
+
+    def __init__(self, module: Module, plan: BoundsPlan, root: str, loans: list[Loan]) -> None:
+        self.module, self.plan, self.root, self.loans = module, plan, root, loans
+        function = module.function(root)
+        self.calls = {
+            Names(function).value(each.value): each
+            for each in function.instructions()
+            if each.callee_name == _LEND
+        }
+        self.functions = {name: module.function(spell(name)) for name in plan.takes_bounds}
+        self.failure = self._define_failure()
+
+    def named(self, calls: Iterable[str]) -> set[str]:
+        """The loans that these calls make."""
+        numbers = (self.calls[name].operands[2] for name in calls)
+        return {self.loans[integer_of(number) or 0].name for number in numbers}
+
+    def bounded(self, function: Function) -> dict[int, str]:
+        """The index and the name of each parameter that comes with bounds."""
+        names = Names(function)
+        return {
+            index: name
+            for index, each in enumerate(function.parameters)
+            if (name := names.value(each.value)) in self.plan.may_be_lent
+            if each.type == PTR and by_value(each.attributes) is None
+        }
+
+    def _define_failure(self) -> str:
+        """`(failed, what the function does, the loan's bytes, its number)`"""
+        report, name = map(self.module.fresh_name, ("gradalog.overrun", "gradalog.overrun_if"))
+        define, rare = partial(Builder.define, self.module), "noreturn nounwind cold"
+        builder, (text, size, number) = define(report, VOID, [PTR, I64, I64], f"noinline {rare}")
+        builder.declare(_OVERRUN, VOID, [PTR, PTR, I64], rare)
+        for index, loan in enumerate(self.loans):
+            with builder.when(builder.compare("eq", number, index)):
+                about = builder.string(
+                    f"`{loan.name}`, which has {{}} {loan.noun}(s); "
+                    "pass enough of them, or correct the count or the index"
+                )
+                builder.call(_OVERRUN, VOID, text, about, builder.binary("udiv", size, loan.unit))
+        builder.emit("unreachable", VOID)
+        builder, (failed, *more) = define(name, VOID, [I1, PTR, I64, I64], "alwaysinline nounwind")
+        with builder.when(failed):
+            builder.call(report, VOID, *more)
+        builder.ret()
+        return name
+
+    def dispatched(self, call: Instruction, direct: dict[str, Instruction]) -> Instruction:
+        """Goes through a function that makes the `direct` call of the pointer's target, if any."""
+        assert call.callee is not None
+        used = (value for each in direct.values() for value in each.operands)
+        name = self.module.fresh_name("gradalog.dispatch")
+        operands = tuple(dict.fromkeys([call.callee, *used]))
+        types = [each.type for each in operands]
+        builder, given = Builder.define(self.module, name, call.type, types, "alwaysinline")
+        own = dict(zip(operands, given, strict=True))
+
+        def finish(chosen: Instruction) -> None:
+            inner = chosen.mapped(lambda value: own.get(value, value))
+            builder.ret(builder.add(replace(inner, opcode="call", name="", labels=(), metadata=())))
+
+        for callee, chosen in direct.items():
+            with builder.when(builder.compare("eq", given[0], Global(PTR, callee))):
+                finish(chosen)
+        finish(call)
+        outer = Instruction(call.opcode, call.type, operands, call.name, labels=call.labels)
+        return replace(outer, callee=Global(PTR, name))
+
+    def redirected(self, call: Instruction, to: Function, given: Sequence[Bounds]) -> Instruction:
+        return replace(
+            call,
+            callee=Global(PTR, affixed(to.name, ".checked")),
+            operands=(*call.operands, *chain(*given)),
+            attributes=call.attributes and (*call.attributes, *[()] * (3 * len(given))),
+            element=None,
+            flags=tuple(flag for flag in call.flags if flag not in ("tail", "musttail")),
+            suffix=self.module.changed_suffix(call.suffix, drop=_BELIED),
+        )
+
+    def install(self, copies: Sequence[Function], name: str) -> None:
+        """The root's copy gets this name. The functions that were copied lose their bodies."""
+        for function in copies:
+            self.module.declare(function.name)
+            is_root = function.name == self.root
+            own = name if is_root else affixed(function.name, ".checked")
+            prefix = ("internal",) * (not is_root) + without_linkage(function.prefix)
+            suffix = self.module.changed_suffix(function.suffix, drop=_BELIED)
+            self.module.add(replace(function, name=own, prefix=prefix, suffix=suffix))
 
 
 def _place(at: Instruction) -> Attachments:
@@ -90,7 +217,7 @@ class CheckedCopy:
             self.known = {name: self._parameters() for name in lending.bounded(origin).values()}
 
     def _registers(self) -> list[Local]:
-        return [Local(each.type, self.builder.fresh("bound")) for each in UNBOUNDED]
+        return [Local(each.type, self.builder.fresh("bound")) for each in _UNBOUNDED]
 
     def _parameters(self) -> Bounds:
         values = self._registers()
@@ -103,15 +230,15 @@ class CheckedCopy:
 
     def _search(self, address: Value, loans: Sequence[str]) -> Bounds:
         """Arrays that overlap or touch at the address count as one."""
-        builder, found = self.builder, UNBOUNDED
+        builder, found = self.builder, _UNBOUNDED
         for loan in map(self.loans.__getitem__, loans):
             is_inside = builder.compare("ule", distance(builder, address, loan.start), loan.size)
-            if found is not UNBOUNDED:
+            if found is not _UNBOUNDED:
                 starts = found.start, loan.start
                 ends = [builder.offset(each.start, each.size) for each in (found, loan)]
                 start = builder.select(builder.compare("ult", *starts), *starts)
                 end = builder.select(builder.compare("ugt", *ends), *ends)
-                is_first = builder.compare("eq", found.size, UNBOUNDED.size)
+                is_first = builder.compare("eq", found.size, _UNBOUNDED.size)
                 joined = Bounds(start, distance(builder, end, start), loan.loan)
                 loan = self._chosen(is_first, loan, joined)
             found = self._chosen(is_inside, loan, found)
@@ -121,7 +248,7 @@ class CheckedCopy:
         name = self.names.value(address)
         loans, source = self.plan.may_be_lent[name], self.counting.instructions.get(name)
         if name in self.known or not loans or address.type not in (PTR, I64):
-            return self.known.get(name, UNBOUNDED)
+            return self.known.get(name, _UNBOUNDED)
         if source and name in self.plan.keeps_bounds:
             return self.bounds(source.operands[self.plan.keeps_bounds[name]])
         if not (source and source.opcode in ("select", "phi") and address.type == PTR):
@@ -129,7 +256,7 @@ class CheckedCopy:
         if source.opcode == "select":
             return self._chosen(source.operands[0], *map(self.bounds, source.operands[1:]))
         # What an invoke gives exists only beyond the edge, where its bounds would be needed.
-        ends = (self.counting.blocks[self.names.block(x)].terminator.value for x in source.labels)
+        ends = (self.counting.labelled[label].terminator.value for label in source.labels)
         if set(ends) & set(source.operands):
             return self._search(address, loans)
         self.known[name] = Bounds(*self._registers())
@@ -203,9 +330,9 @@ class CheckedCopy:
     def _merge(self, name: str) -> None:
         """Puts the phis of its bounds beside the phi of an address."""
         phi, incoming = self.counting.instructions[name], {}
-        for label, value in dict(zip(phi.labels, phi.operands, strict=True)).items():
+        for label in dict.fromkeys(phi.labels):
             with self.builder.before_end_of(self.blocks[label]):
-                incoming[label] = self.bounds(value)
+                incoming[label] = self.bounds(phi.incoming(label))
         block = self.blocks[self.counting.blocks[self.plan.located[name].block].name]
         for part, own in enumerate(self.known[name]):
             assert isinstance(own, Local)
@@ -221,7 +348,7 @@ class CheckedCopy:
                 if each is block.terminator:
                     for header in self.counting.loops_entered(block):
                         self._check_nest(header)
-                if each.callee_name == LEND:
+                if each.callee_name == _LEND:
                     each = Instruction("bitcast", PTR, each.operands[:1], each.name)
                 self.builder.add(self._with_bounds(name, each))
         for name in self.merges:  # which grows meanwhile

@@ -1,1 +1,0 @@
-"""Checks that keep a kernel inside the arrays that it is lent."""
