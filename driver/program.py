@@ -13,19 +13,10 @@ from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
 from gradalog.extract.facts.callers import with_caller_facts
 from gradalog.extract.passes.rounding import settle_rounding
-from gradalog.extract.prepare import CloneCache
+from gradalog.extract.prepare import Prepared, prepare
+from gradalog.extract.requests import registrations
 from gradalog.extract.requests.call_sites import read_sites
-from gradalog.extract.requests.markers import (
-    Site,
-    UnknownFunction,
-    is_marker,
-    requesting_functions,
-)
-from gradalog.extract.requests.registrations import (
-    define_helpers,
-    registered_rules,
-    remove_conventions,
-)
+from gradalog.extract.requests.markers import Site, UnknownFunction, requesting_functions
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
@@ -43,10 +34,11 @@ class Program:
         self.tuning = tuning or Tuning()
         self.tuning.check(rules.optimisations)
         rules = with_symbols(rules, Names(module)) if rules.files else rules
-        self.module, self.rules = module, rules.with_text(registered_rules(module))
-        self.clones = CloneCache(self.rules)
+        self.module, self.rules = module, rules.with_text(registrations.registered_rules(module))
+        self.clones: dict[tuple[str, str], Prepared] = {}
+        """By function and mode. Split mode is reverse mode in two halves, and is prepared alike."""
         self.warn: Callable[[str], None] = print_warning
-        define_helpers(module)
+        registrations.define_helpers(module)
         self.source = module.copy()
         """With its requests."""
         self.entries: dict[Request, list[Entry]] = {}
@@ -54,12 +46,16 @@ class Program:
 
     def analyse(self, request: Request, place: str) -> Analysis:
         """The facts of a request. Those inside its function must have been resolved."""
+        function, mode = request.function, request.mode
         with stage("preparation"):
-            if request.mode == "batch":
-                settle_rounding(self.module, spell(request.function))
-            excluded = self.module.reaching(requesting_functions(self.module))
-            prepared = self.clones.get(self.module, request.function, request.mode, excluded)
-        return Analysis.extract(prepared, replace(request, tuning=self.tuning), place, self.rules)
+            if mode == "batch":
+                settle_rounding(self.module, spell(function))
+            key = function, "reverse" if mode == "split" else mode
+            if key not in self.clones:
+                excluded = self.module.reaching(requesting_functions(self.module))
+                self.clones[key] = prepare(self.module, function, mode, self.rules, excluded)
+        request = replace(request, tuning=self.tuning)
+        return Analysis.extract(self.clones[key], request, place, self.rules)
 
     def differentiate(self, request: Request, place: str) -> list[Entry]:
         """The entries exist in the program after the next `link`."""
@@ -94,7 +90,7 @@ class Program:
 
     def resolve(self, below: str | None = None) -> None:
         """Resolves all requests, or just those that the function `below` reaches."""
-        self._define_markers()
+        registrations.define_markers(self.module)
         inlinings = 0
         while callers := self._callers(below):
             found = {caller: read_sites(self.module, caller) for caller in callers}
@@ -146,13 +142,6 @@ class Program:
         reached = set(self.module.reachable([below]) if below else callers)
         return [name for name in callers if name in reached]
 
-    def _define_markers(self) -> None:
-        """A marker is often only declared, so no reference to one may reach the linker."""
-        for name in self.module.variables:
-            if is_marker(name) and not (variable := self.module.variable(name)).is_defined:
-                definition = f"@{name} = internal global {variable.type} zeroinitializer"
-                self.module.set_text(name, definition)
-
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
         return finished(self.module, self.source, level, cpu, keep_debug_info)
 
@@ -160,7 +149,7 @@ class Program:
 @stage("optimisation")
 def finished(module: Module, source: Module | None, level: int, cpu: str, debug: bool) -> Native:
     """Optimises all but the functions that are marked `optnone`. `source` is for messages."""
-    remove_conventions(module)
+    registrations.remove_conventions(module)
     drop_places(module)
     if not debug:
         strip_debug_info(module)

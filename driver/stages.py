@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 from gradalog.base.errors import InputError
@@ -21,13 +20,7 @@ from gradalog.driver.snapshots.folder import Folder
 from gradalog.emit.entries import CParameter, c_header, c_identifier
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.frontends.inputs import open_program, read_ir
-from gradalog.extract.requests.request import (
-    Request,
-    checked_width,
-    find_function,
-    named_batch,
-    named_request,
-)
+from gradalog.extract.requests.request import Request, find_function, named_request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.module import Module
@@ -55,12 +48,11 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
     program, place = Program(module, rules, line.tuning), ", ".join(map(str, line.sources))
     program.resolve(below=find_function(program.module, options.function, place))
     wrt = [name.strip() for names in options.wrt or () for name in names.split(",")] or None
-    width = getattr(options, "width", None)
-    if options.mode == "batch":
-        return program, named_batch(program.module, options.function, width, wrt, place), place
-    request = named_request(program.module, options.function, options.mode or "reverse", wrt, place)
-    width = checked_width(1 if width is None else width, "--width")
-    return program, replace(request, width=width), place
+    mode, width = options.mode or "reverse", getattr(options, "width", None)
+    if mode == "batch" and width is None:
+        raise InputError("a batch needs its number of lanes; add --width")
+    width = 1 if width is None else width
+    return program, named_request(program.module, options.function, mode, wrt, place, width), place
 
 
 def facts(options: Namespace, line: CommandLine) -> int:

@@ -88,12 +88,10 @@ def prepare(
         root = _wrap(module, root)
     shielded = [name for name in map(spell, sorted(rules.shielded)) if name in module]
     helpers = companions(module, shielded, rules)
-    exported = {root, *taken, *shielded, *helpers}
-    bodiless = (name for name in (*taken, *helpers) if not module.has_body(name))
-    declarations = {name: replace(module.header(name), suffix="") for name in bodiless}
+    exported = dict.fromkeys([root, *taken, *shielded, *helpers])
     own = [n for n in (*module.variables, *exported) if n in program and program.is_defined(n)]
 
-    context = Context(program, rules, mode, root, taken, exported, declarations)
+    context = Context(program, rules, mode, root, taken, exported)
     for run in passes(context, function):
         module = run(module)
 
@@ -104,20 +102,3 @@ def prepare(
         module.set_linkage(name, "internal" if program.is_static(name) else "")
     module.metadata.named.clear()
     return Prepared(str(Native(str(module))), clone, context.origins, shared, seen_through)
-
-
-class CloneCache:
-    """The prepared clones of one program's functions, by function and mode."""
-
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self.entries: dict[tuple[str, str], Prepared] = {}
-
-    def get(
-        self, program: Module, function: str, mode: str, excluded: Collection[str] = ()
-    ) -> Prepared:
-        # Split mode is reverse mode in two halves, and is prepared alike.
-        key = function, "reverse" if mode == "split" else mode
-        if key not in self.entries:
-            self.entries[key] = prepare(program, function, mode, self._rules, excluded)
-        return self.entries[key]

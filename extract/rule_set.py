@@ -33,7 +33,7 @@ _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
-    "reduces_with", *_FAULTS,
+    "reduces_with", "serves_exceptions", *_FAULTS,
 )  # fmt: skip
 
 
@@ -69,30 +69,24 @@ class Rules:
         self.files, self.engine = tuple(files), engine
         self.program = load_rules(files)
         key = repr(_TABLES).encode() + self.program.pickled_statements
-        tables = cached("answers", key, lambda: self.ask({}, _TABLES))
-        self.shielded = frozenset(name for (name,) in tables["shielded"])
-        self.optimisations = [name for (name,) in tables["optimisation"]]
-        policies = (*tables["recompute"], *tables["checkpoint_loop"])
-        self.policy_functions = frozenset(function for function, _ in policies)
-        self.hints = frozenset(name for (name,) in tables["mere_hint"])
-        self.substitutes = {s: (file, f"gradalog_{body}") for s, file, body in tables["substitute"]}
-        self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in tables["written_as"]}
-        self.known = frozenset(stem for (stem,) in tables["known_function"])
-        self.reductions = {row[0]: row[1] for row in tables["reduces_with"]}
-        self.quiet = frozenset(name for (name,) in tables["passes_nan_quietly"])
-        self.catchers = frozenset(name for (name,) in tables["begins_catch"])
-        self.replaced_pointers = {s: (int(i), int(at)) for s, i, at in tables["replaces_pointer"]}
-        self._patterns = sorted(tables["stem_pattern"], key=lambda row: -len(row[1]))
+        rows = cached("answers", key, lambda: self.ask({}, _TABLES))
+        self.tables = {name: {row[0]: row[1:] for row in rows[name]} for name in _TABLES}
+        """Of each, the rest of a row by its first cell."""
+        self.shielded = frozenset(self.tables["shielded"])
+        self.optimisations = list(self.tables["optimisation"])
+        self.substitutes = {s: (file, f"gradalog_{body}") for s, file, body in rows["substitute"]}
+        self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in rows["written_as"]}
+        self._patterns = sorted(rows["stem_pattern"], key=lambda row: -len(row[1]))
         self._stems: dict[str, str] = {}
         self.formulas: dict[str, list[str]] = defaultdict(list)
-        for stem, formula in tables["formula_of"]:
+        for stem, formula in rows["formula_of"]:
             self.formulas[stem].append(formula)
-        self._check_formulas(tables["partial"], {n: int(k) for n, k in tables["formula_arity"]})
+        self._check_formulas(rows["partial"], {n: int(k) for n, k in rows["formula_arity"]})
         for relation, fault in _FAULTS.items():
-            for row in tables[relation]:
+            for row in rows[relation]:
                 raise InputError(fault.format(*row))
-        self._custom = [(function, mode) for function, mode, _, _ in tables["custom_rule"]]
-        self.companions = [(function, helper) for function, helper in tables["companion"]]
+        self._custom = [(function, mode) for function, mode, _, _ in rows["custom_rule"]]
+        self.companions = [(function, helper) for function, helper in rows["companion"]]
 
     def in_mode(self, mode: str) -> Rules:
         """The same, with the functions shielded that have a custom rule for this mode."""
@@ -100,7 +94,7 @@ class Rules:
         rules.shielded = self.shielded | {name for name, own in self._custom if own == wanted}
         if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
             rules.shielded = self.shielded | {name for name, _ in self._custom}
-            rules.substitutes, rules.replaced_pointers = {}, {}
+            rules.substitutes, rules.tables = {}, self.tables | {"replaces_pointer": {}}
         return rules
 
     def with_text(self, text: str) -> Rules:
@@ -122,13 +116,24 @@ class Rules:
             self._stems[symbol] = next(matching, f"@{symbol}" if symbol[:1] == "<" else symbol)
         return self._stems[symbol]
 
-    def derive(self, facts: Database, outputs: Sequence[str] | None = None) -> Database:
-        return self._evaluate(facts, self.engine, outputs or self.outputs(facts))
+    def derive(self, facts: Database, outputs: Sequence[str] = (), engine: str = "") -> Database:
+        engine = engine or self.engine
+        try:
+            return evaluate(self.program, facts, engine, outputs or self.outputs(facts))
+        except LimitReached as error:
+            from gradalog.engine.evaluation import counting_rules
+
+            suspects = dict.fromkeys(
+                f"\n{rule.head.location}: `{rule.head.relation}` counts in a recursion; bound it"
+                for rule in counting_rules(self.program)
+                if not Path(rule.head.location.file).is_relative_to(RULES_FOLDER)
+            )
+            raise LimitReached(f"{error}{''.join(suspects)}") from None
 
     def ask(self, facts: Database, relations: Sequence[str], engine: str = "clingo") -> Answers:
         return {
             name: [tuple(unescape_symbol(str(cell)) for cell in row) for row in rows]
-            for name, rows in self._evaluate(facts, engine, relations).items()
+            for name, rows in self.derive(facts, relations, engine).items()
         }
 
     def outputs(self, facts: Database) -> list[str]:
@@ -141,19 +146,6 @@ class Rules:
             return not is_ours or file.startswith(str(RULES_FOLDER / "batch")) == is_batch
 
         return list(filter(is_wanted, self.program.outputs))
-
-    def _evaluate(self, facts: Database, engine: str, outputs: Sequence[str] | None) -> Database:
-        try:
-            return evaluate(self.program, facts, engine, outputs)
-        except LimitReached as error:
-            from gradalog.engine.evaluation import counting_rules
-
-            suspects = dict.fromkeys(
-                f"\n{rule.head.location}: `{rule.head.relation}` counts in a recursion; bound it"
-                for rule in counting_rules(self.program)
-                if not Path(rule.head.location.file).is_relative_to(RULES_FOLDER)
-            )
-            raise LimitReached(f"{error}{''.join(suspects)}") from None
 
     def _check_formulas(self, partials: list[tuple[str, ...]], arities: dict[str, int]) -> None:
         faults = []

@@ -5,7 +5,7 @@ from analysing import built_in_rules, extract
 
 from gradalog.driver.pipeline import Analysis
 from gradalog.extract.prepare import Prepared
-from gradalog.extract.requests.request import named_batch
+from gradalog.extract.requests.request import named_request
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 
@@ -16,7 +16,7 @@ class Derived:
         module = Module(text)
         origins = {name: name for name in module.functions if module.has_body(name)}
         prepared = Prepared(text, "f", origins, frozenset(), frozenset())
-        request = named_batch(module, "f", 4, varying, "module.ll")
+        request = named_request(module, "f", "batch", varying, "module.ll", width=4)
         self.all = Analysis.extract(prepared, request, "module.ll", rules).derive(rules).derived
 
     def rows(self, relation):

@@ -34,9 +34,26 @@ double set_reverse(double *to, double *dto, double v, void *tape) {
 void *__enzyme_register_derivative_set[] = {set, set_forward};
 void *__enzyme_register_gradient_set[] = {set, set_augment, set_reverse};
 """
+IN_A_STRUCT = """
+double f(double *a, struct view v) { a[1] *= a[1]; return v.data[0] * a[0]; }
+int main(int n, char **words) {
+    double a[2] = {n, 2}, da[2] = {0};
+    struct view v = {a + n, n};
+    REQUEST(f, enzyme_dup, a, da, enzyme_const, v);
+}
+"""
 SHARED = "also used at"
 
 STOPPED = {
+    # The call has one register left, so it passes the struct in memory, and `f` takes it in two.
+    "pointer in a small struct that is passed by value": (
+        "struct view { double *data; long n; };" + IN_A_STRUCT,
+        SHARED,
+    ),
+    "pointer in a large struct that is passed by value": (
+        "struct view { double *data; long n, stride; };" + IN_A_STRUCT,
+        SHARED,
+    ),
     "read through a constant": (
         "double f(double *a, double *b, int n) { for (int i = 0; i < n; i++) a[i] *= a[i];"
         " return b[0] * a[0]; }" + TWO_ARGUMENTS,

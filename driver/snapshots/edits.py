@@ -13,10 +13,10 @@ from gradalog.base.files import drafting, move_together
 from gradalog.driver.pipeline import print_warning
 from gradalog.driver.snapshots.folder import MANIFEST, SUFFIXES, Folder, as_line
 from gradalog.engine import Database, DatalogError, Program, Row
-from gradalog.extract.facts import formulas as formula_facts
+from gradalog.extract.facts.contents import FORMULA_RELATIONS
 
 _OWN = sorted([MANIFEST, "module.ll", "facts", "facts.json", "derived", "derived.json", "rules"])
-_CHOSEN_BY_TABLES = {*formula_facts.RELATIONS, "lane_input", "lane_output"}
+_CHOSEN_BY_TABLES = {*FORMULA_RELATIONS, "lane_input", "lane_output"}
 """The library tables decide which values of the first column have rows."""
 _LATER_WORDS = {
     "flag": {"oeq", "une", "one", "ueq", "unaligned"},

@@ -20,6 +20,7 @@ class _Callers:
         self.program, self.rules, self.rows = program, rules, Rows()
         self.traced: set[str] = set()
         """The functions in which a pointer is followed to see who gets it."""
+        self.known = rules.tables["known_function"] | rules.tables["serves_exceptions"]
         self.passed: list[Value] = []
 
     def _global(self, name: str) -> str:
@@ -43,7 +44,7 @@ class _Callers:
         return (
             name in program.functions
             and not (program.has_body(name) or name.startswith(("llvm.", "gradalog.")))
-            and self.rules.stem(symbol(name)) not in self.rules.known
+            and self.rules.stem(symbol(name)) not in self.known
             and "noreturn" not in program.attributes(program.header(name).suffix)
         )
 

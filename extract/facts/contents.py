@@ -1,11 +1,13 @@
-"""Facts about bytes: what is inside a type or a constant, and what an instruction moves."""
+"""What is inside a type, a constant or a formula, and what an instruction moves."""
 
 import math
 from collections.abc import Iterator
 
 from gradalog.extract.facts.rows import Rows
+from gradalog.extract.rule_set import Rules
 from gradalog.ir import values
 from gradalog.ir.code import Instruction
+from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula, walk
 from gradalog.ir.layout import Layout
 from gradalog.ir.types import Float, Integer, Pointer, Type, Vector, scalar_of
 from gradalog.ir.values import Expression, Value, elements_of, integer_of
@@ -13,6 +15,8 @@ from gradalog.ir.values import Expression, Value, elements_of, integer_of
 Move = tuple[int, Value, int, int]
 """The offset in the result, the operand, the offset in that, and the size."""
 
+_FORMULA_SIDES = {"x": "formula_input", "y": "formula_output"}
+FORMULA_RELATIONS = (*_FORMULA_SIDES.values(), "formula_shape")
 _ADDRESSES = range(1 << 16, 1 << 57)
 """Where memory can be. Other numbers stand for an empty vector or a failure."""
 _PATTERNS = {
@@ -134,3 +138,29 @@ def moves(instruction: Instruction, layout: Layout) -> Iterator[Move]:
             yield from _member_moves(instruction, layout)
         case "shufflevector":
             yield from _shuffle_moves(instruction, layout)
+
+
+def _is_finite(formula: Formula) -> bool:
+    if isinstance(formula, Operation) and len(formula.operands) == 4:
+        return all(map(_is_finite, formula.operands[2:]))
+    return isinstance(formula, Number) and math.isfinite(formula.value)
+
+
+def _shapes(formula: Formula) -> dict[str, bool]:
+    return {
+        "zero": formula == Number(0),
+        "finite": _is_finite(formula),
+        "input": isinstance(formula, Variable) and formula.side == "x",
+        "in_turn": isinstance(formula, Call) and formula.name == "in_turn",
+    }
+
+
+def add_formulas(rows: Rows, rules: Rules) -> None:
+    """For the operators and the callees that the other facts name."""
+    stems = {str(stem) for name in ("opcode", "direct_call", "external") for _, stem in rows[name]}
+    for text in {text for stem in stems for text in rules.formulas.get(stem, ())}:
+        formula = parse_formula(text)
+        rows["formula_shape"].update((text, s) for s, fits in _shapes(formula).items() if fits)
+        for node in walk(formula):
+            if isinstance(node, Variable):
+                rows.add(_FORMULA_SIDES[node.side], text, node.index)

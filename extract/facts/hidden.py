@@ -1,19 +1,20 @@
 """The facts of rules/program/hidden_schema.dl."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module, references
 from gradalog.ir.names import Names, global_name
-from gradalog.ir.parser import hidden_result
-from gradalog.ir.types import VOID, Float, Pointer
+from gradalog.ir.parser import by_value, hidden_result
+from gradalog.ir.types import VOID, Float, Pointer, Type
 from gradalog.ir.values import Local, Value, spell, symbol
 
 MOST_INSTRUCTIONS = 20_000
 """Bodies beyond this many instructions are left out, and count as unknown code."""
 
+Passed = Iterable[tuple[Type, tuple[str, ...]]]
 _ZEROS = {"0", "0.000000e+00", "null", "zeroinitializer"}
 
 
@@ -22,7 +23,7 @@ class HiddenFacts:
         self.rows, self.module, self.rules = rows, module, rules
         self._seen: set[str] = set()
 
-    def extract(self, called: Collection[str]) -> None:
+    def bodies(self, called: Collection[str]) -> None:
         """`called` has the functions that the analysed code names."""
         module, rules, room = self.module, self.rules, MOST_INSTRUCTIONS
         hidden = [name for name in sorted(called) if symbol(name) in rules.shielded]
@@ -39,6 +40,27 @@ class HiddenFacts:
                 is_pure = "memory(none)" in module.attributes(header.suffix)
                 stem, promise = rules.stem(symbol(name)), "no_memory" if is_pure else "-"
                 self.rows.add("hidden_external", symbol(name), stem, promise)
+
+    def signatures(self, calls: Mapping[str, Instruction]) -> None:
+        """Of the user's helper functions, and of the calls that they may serve."""
+        helpers = {spell(name) for _, name in self.rules.companions} & self.module.functions.keys()
+        for helper in map(self.module.header, helpers):
+            passed = [(parameter.type, parameter.attributes) for parameter in helper.parameters]
+            hidden = hidden_result(passed[0][1]) if passed else None
+            self._signature(symbol(helper.name), hidden or helper.result, passed[bool(hidden) :])
+            self.rows.add_those(symbol(helper.name), variadic_helper=helper.variadic)
+        for name, call in calls.items() if helpers else ():
+            attributes = call.attributes or ((),) * len(call.operands)
+            types = (value.type for value in call.operands)
+            self._signature(name, call.type, zip(types, attributes, strict=True))
+
+    def _signature(self, owner: str, result: Type, passed: Passed) -> None:
+        for index, (type_, attributes) in enumerate(passed):
+            self.rows.add("passed", owner, index, str(type_))
+            if copied := by_value(attributes):
+                self.rows.add("passed_copy", owner, index, str(copied))
+        for index, leaf in enumerate(self.module.layout.leaves(result)):
+            self.rows.add("gives", owner, index, str(leaf.type))
 
     def _variable(self, name: str) -> None:
         variable = self.module.variable(name)

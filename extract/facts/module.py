@@ -9,10 +9,8 @@ from gradalog.engine import Database
 from gradalog.extract.declared import DeclaredLayout, copy_layout, ir_layout, tag_kind
 from gradalog.extract.facts import contents
 from gradalog.extract.facts.control_flow import FlowFacts, places
-from gradalog.extract.facts.formulas import add_formula_facts
 from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
-from gradalog.extract.facts.signatures import add_signature_facts
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
@@ -44,6 +42,7 @@ class _Extraction:
         self.module, self.layout, self.rules = module, module.layout, rules
         self.analysed, self.rows = set(analysed), rows
         self.mentioned: set[str] = set()
+        self.unanalysed_calls: dict[str, Instruction] = {}
         self._types: set[Type] = set()
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
         calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
@@ -72,8 +71,8 @@ class _Extraction:
         rows, names = self.rows, Names(function)
         flow = FlowFacts(function, rows)
         flow.extract()
-        if self.rules.policy_functions:
-            flow.source_lines(self.module.metadata, self.rules.policy_functions)
+        if named := self.rules.tables["recompute"] | self.rules.tables["checkpoint_loop"]:
+            flow.source_lines(self.module.metadata, named)
         if is_batch:
             flow.dead_ends()
             rows.add("function_target", names.function, target_of(self.module, function.suffix))
@@ -174,9 +173,10 @@ class _Extraction:
             rows.add("direct_call", name, symbol(callee))
             if self._cycle.get(callee) == self._cycle[caller.name]:
                 rows.add("recursive_call", name)
-            has_formulas = self.rules.stem(symbol(callee)) in self.rules.formulas
-            if has_formulas and callee not in self.analysed:
-                self.lanes(name, call, names)
+            if callee not in self.analysed:
+                self.unanalysed_calls[name] = call
+                if self.rules.stem(symbol(callee)) in self.rules.formulas:
+                    self.lanes(name, call, names)
             if callee.startswith("llvm.mem"):
                 for place in places(self.module.metadata, call):
                     rows.add("inlined_from", name, os.path.basename(place.file))
@@ -284,7 +284,8 @@ def extract_facts(
     extraction.globals(taken)
     extraction.request(module.function(root), request)
     if request.mode != "batch":
-        HiddenFacts(rows, module, rules.in_mode(request.mode)).extract(extraction.mentioned)
-        add_signature_facts(rows, module, analysed, rules)
-    add_formula_facts(rows, rules)
+        hidden = HiddenFacts(rows, module, rules.in_mode(request.mode))
+        hidden.bodies(extraction.mentioned)
+        hidden.signatures(extraction.unanalysed_calls)
+    contents.add_formulas(rows, rules)
     return rows.database(rules.program.inputs)

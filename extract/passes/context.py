@@ -1,11 +1,10 @@
 """What the passes know besides the module."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from gradalog.base.graphs import breadth_first
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
-from gradalog.ir.code import Function
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 
@@ -19,10 +18,8 @@ class Context:
     root: str
     taken: list[str]
     """The functions whose address the program takes."""
-    exported: set[str]
+    exported: Collection[str]
     """The functions that keep their names and signatures."""
-    declarations: dict[str, Function]
-    """Those that nothing may use yet, and that the optimiser would therefore drop."""
     lowered: list[str] = field(default_factory=list)
     """Set by `lower_functions`."""
     origins: dict[str, str] = field(default_factory=dict)

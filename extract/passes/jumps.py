@@ -10,7 +10,7 @@ from gradalog.ir.llvm import after_passes
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.types import I1, I32, VOID
-from gradalog.ir.unwinding import prune_phis, rename_predecessor
+from gradalog.ir.unwinding import prune_phis
 from gradalog.ir.values import integer, symbol
 
 _CANONICAL = ["unify_function_exit_nodes", "loop_simplify", "lcssa", "instruction_namer"]
@@ -22,13 +22,9 @@ def _stop_at(builder: Builder, block: Block, index: int) -> None:
         f"gradalog: {place or symbol(builder.function.name)}: an exception was thrown and caught "
         "inside a differentiated function, which has no derivative on that path\n"
     )
-    builder.block, tail = block, builder.new_block("caught")
-    block.instructions, tail.instructions = block.instructions[:index], block.instructions[index:]
+    builder.block, block.instructions = block, block.instructions[:index]
     builder.call("gradalog.stop_if", VOID, integer(1, I1), builder.string(message))
     builder.emit("unreachable", VOID)
-    for other in builder.function.blocks:
-        if other.name in tail.successors:
-            rename_predecessor(other, block.name, tail.name)
 
 
 def _drop_unreachable(function: Function) -> None:
@@ -42,31 +38,17 @@ def cut_handlers(module: Module, function: Function, rules: Rules) -> None:
     """A handler that would go on to a return stops the program, and says why."""
     if not any(block.terminator.opcode == "invoke" for block in function.blocks):
         return
-    builder = Builder(module, function)
+    builder, catchers = Builder(module, function), rules.tables["begins_catch"]
     # Stopping where the handler starts lets an exception of another type pass. Failing that, as in
     # a language whose handlers we do not know, it is the landing pad that stops.
     for at_pad in (False, True):
         live = Flow(function).loop_of
         for block in [each for each in function.blocks if each.name in live]:
             for index, each in enumerate(block.instructions):
-                if each.opcode == "landingpad" if at_pad else each.callee_name in rules.catchers:
+                if each.opcode == "landingpad" if at_pad else each.callee_name in catchers:
                     _stop_at(builder, block, index + at_pad)
                     break
         _drop_unreachable(function)
-
-
-def separate_returns(module: Module, function: Function) -> None:
-    """Gives each invoke a block of its own to return to, so that code can follow the call."""
-    invoking = [block for block in function.blocks if block.terminator.opcode == "invoke"]
-    if not invoking:
-        return
-    builder, blocks = Builder(module, function), {block.name: block for block in function.blocks}
-    for block in invoking:
-        target = block.terminator.labels[0]
-        builder.block = builder.new_block("returned")
-        builder.jump(target)
-        block.instructions[-1] = block.terminator.retargeted({target: builder.block.name})
-        rename_predecessor(blocks[target], block.name, builder.block.name)
 
 
 def _tangled_entries(function: Function) -> list[str]:

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gradalog.extract.passes.context import Context
-from gradalog.extract.passes.jumps import cut_handlers, separate_returns
+from gradalog.extract.passes.jumps import cut_handlers
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
@@ -14,17 +14,7 @@ from gradalog.ir.lines import strip_debug_info
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result
-from gradalog.ir.types import (
-    DOUBLE,
-    PTR,
-    Float,
-    Integer,
-    Type,
-    Vector,
-    mangled,
-    scalar_of,
-    unmangled,
-)
+from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled, scalar_of
 from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Local, Value, elements_of, integer_of, poison, spell, symbol
 
@@ -54,9 +44,9 @@ def _regroups(source: Type, target: Type) -> bool:
     return narrow and scalar_of(target) == DOUBLE
 
 
-def _divisions_in_arms(function: Function, quiet: Collection[str]) -> dict[str, Arm]:
+def _divisions_in_arms(function: Function, rules: Rules) -> dict[str, Arm]:
     """The divisions by a variable whose quotient only serves one arm of a select in its block,
-    through operations that are `quiet` on a NaN."""
+    through operations that are quiet on a NaN."""
     uses = Counter(value for each in function.instructions() for value in set(each.operands))
     found = {}
     for block in function.blocks:
@@ -70,9 +60,9 @@ def _divisions_in_arms(function: Function, quiet: Collection[str]) -> dict[str, 
                 if uses[value] > 1 or places.get(value, -1) <= places.get(condition, -1):
                     continue
                 source = block.instructions[places[value]]
-                callee = source.callee_name or ""
-                is_intrinsic = callee.startswith("llvm.")
-                if source.opcode in quiet or (is_intrinsic and unmangled(callee) in quiet):
+                is_intrinsic = (callee := source.callee_name or "").startswith("llvm.")
+                stem = rules.stem(callee) if is_intrinsic else source.opcode
+                if stem in rules.tables["passes_nan_quietly"]:
                     waiting += [(operand, side) for operand in dict.fromkeys(source.operands)]
                     if source.opcode == "fdiv" and isinstance(source.operands[1], Local):
                         found[source.name] = condition, side
@@ -89,14 +79,14 @@ class _Lowering:
             if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
         }
         self._reloaded: dict[Value, Value] = {}
-        self._arms = _divisions_in_arms(function, rules.quiet)
+        self._arms = _divisions_in_arms(function, rules)
 
     def visit(self, instruction: Instruction) -> Value | bool:
-        operands = instruction.operands
-        callee = instruction.callee_name
+        operands, tables = instruction.operands, self.rules.tables
+        builder, callee = self.builder, instruction.callee_name
         stem = self.rules.stem(symbol(callee)) if callee else instruction.opcode
         match stem:
-            case _ if stem in self.rules.hints:
+            case _ if stem in tables["mere_hint"]:
                 return True
             case "load" if instruction.value in self._wider:
                 return self._load_as(instruction, self._wider[instruction.value])
@@ -109,16 +99,20 @@ class _Lowering:
             case "getelementptr" if isinstance(instruction.type, Vector):
                 return self._lane_by_lane(instruction, instruction.type)
             case "llvm.masked.load" | "llvm.masked.gather":
-                return self._masked_load(operands[0], operands[-2], operands[-1])
+                lanes = self._masked(operands[0], operands[-2], operands[-1])
+                loaded = [builder.select(on, builder.load(x.type, at, 1), x) for on, at, x in lanes]
+                return self._vector(loaded)
             case "llvm.masked.store" | "llvm.masked.scatter":
-                return self._masked_store(operands[0], operands[1], operands[-1])
-            case _ if (
-                callee and stem in self.rules.replaced_pointers and not self.module.has_body(callee)
-            ):
-                return self._own_pointer(instruction, *self.rules.replaced_pointers[stem])
-            case _ if stem in self.rules.reductions:
-                return self._reduce(instruction, self.rules.reductions[stem])
-            case _ if callee and stem in self.rules.formulas and stem not in self.rules.shielded:
+                for _, address, lane in self._masked(operands[1], operands[-1], operands[0]):
+                    builder.store(lane, address, 1)
+                return True
+            case _ if stem in tables["reduces_with"]:
+                return self._reduce(instruction, tables["reduces_with"][stem][0])
+            case _ if not callee or self.module.has_body(callee):
+                return False
+            case _ if stem in tables["replaces_pointer"]:
+                return self._own_pointer(instruction, *map(int, tables["replaces_pointer"][stem]))
+            case _ if stem in self.rules.formulas and stem not in self.rules.shielded:
                 return self._in_registers(instruction, callee)
         return False
 
@@ -160,10 +154,8 @@ class _Lowering:
         lanes = self._lanes(instruction.operands[0])
         chosen = [builder.compare("eq", index, number) for number in range(len(lanes))]
         if instruction.opcode == "insertelement":
-            new = instruction.operands[1]
-            return self._vector(
-                [builder.select(c, new, x) for c, x in zip(chosen, lanes, strict=True)]
-            )
+            new, pairs = instruction.operands[1], zip(chosen, lanes, strict=True)
+            return self._vector([builder.select(here, new, old) for here, old in pairs])
         result = lanes[0]
         for condition, lane in zip(chosen[1:], lanes[1:], strict=True):
             result = builder.select(condition, lane, result)
@@ -178,31 +170,16 @@ class _Lowering:
         rows = zip(*columns, strict=True)
         return self._vector([self.builder.add(replace(scalar, operands=row)) for row in rows])
 
-    def _masked_addresses(self, address: Value, mask: Value, data: Value) -> list[Value]:
-        """A lane that is off goes to a scratch slot."""
-        assert isinstance(data.type, Vector)
-        builder, element = self.builder, data.type.element
+    def _masked(self, address: Value, mask: Value, data: Value) -> Iterator[tuple[Value, ...]]:
+        """Each lane's switch, address and datum. One that is off goes to a scratch slot."""
+        builder, lanes = self.builder, self._lanes(data)
         if isinstance(address.type, Vector):
             addresses = self._lanes(address)
         else:
-            addresses = [builder.offset(address, i, element) for i in range(data.type.count)]
-        scratch = builder.variable(element, "masked")
-        pairs = zip(self._lanes(mask), addresses, strict=True)
-        return [builder.select(on, lane, scratch) for on, lane in pairs]
-
-    def _masked_load(self, address: Value, mask: Value, otherwise: Value) -> Value:
-        addresses = self._masked_addresses(address, mask, otherwise)
-        rows = zip(self._lanes(mask), addresses, self._lanes(otherwise), strict=True)
-        builder = self.builder
-        return self._vector(
-            [builder.select(on, builder.load(x.type, at, 1), x) for on, at, x in rows]
-        )
-
-    def _masked_store(self, data: Value, address: Value, mask: Value) -> bool:
-        addresses = self._masked_addresses(address, mask, data)
-        for lane, at in zip(self._lanes(data), addresses, strict=True):
-            self.builder.store(lane, at, 1)
-        return True
+            addresses = [builder.offset(address, i, lane.type) for i, lane in enumerate(lanes)]
+        scratch = builder.variable(lanes[0].type, "masked")
+        for on, at, lane in zip(self._lanes(mask), addresses, lanes, strict=True):
+            yield on, builder.select(on, at, scratch), lane
 
     def _reduce(self, call: Instruction, operation: str) -> Value:
         result, *lanes = *call.operands[:-1], *self._lanes(call.operands[-1])
@@ -218,8 +195,7 @@ class _Lowering:
         """Wide complex numbers travel in memory, where a formula cannot name their parts."""
         held = [by_value(words) or hidden_result(words) for words in call.attributes]
         leaves = [leaf for type_ in held if type_ for leaf in self.module.layout.leaves(type_)]
-        are_floats = all(isinstance(leaf.type, Float) for leaf in leaves)
-        if not leaves or not are_floats or self.module.has_body(callee):
+        if not leaves or not all(isinstance(leaf.type, Float) for leaf in leaves):
             return False
         hidden = hidden_result(call.attributes[0])
         first = int(hidden is not None)
@@ -248,7 +224,7 @@ def lower_functions(context: Context, module: Module, other_roots: Sequence[str]
         _keep_places(module, function)
         if context.mode != "batch":
             cut_handlers(module, function, context.rules)
-        separate_returns(module, function)
+        # Each invoke comes back with a block of its own to return to, so code can follow the call.
         module.add(function := as_calls(function))
         lowering = _Lowering(module, function, context.rules)
         lowering.builder.rewrite(lowering.visit)

@@ -1,7 +1,6 @@
 """Turns a call through a pointer into comparisons and direct calls."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 from gradalog.extract.declared import Source
@@ -18,8 +17,7 @@ from gradalog.ir.module import Module, addresses_taken, references
 from gradalog.ir.names import Names
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import PTR, VOID
-from gradalog.ir.unwinding import rename_predecessor
-from gradalog.ir.values import Global, Local, Value, spell, symbol
+from gradalog.ir.values import Global, Local, spell, symbol
 
 
 def with_dispatchers(program: Module) -> Module:
@@ -44,52 +42,26 @@ def with_dispatchers(program: Module) -> Module:
     return module
 
 
-def _promote(builder: Builder, index: int, targets: Sequence[str], is_open: bool) -> None:
-    head, tail = builder.block, builder.new_block("after")
-    call, blocks = head.instructions[index], {b.name: b for b in builder.function.blocks}
-    pointer = call.callee
-    assert pointer is not None
-    head.instructions, tail.instructions = head.instructions[:index], head.instructions[index + 1 :]
-    if call.opcode == "invoke":
-        tail.instructions = [Instruction("br", labels=call.labels[:1])]
-        call = replace(call, labels=(tail.name, call.labels[1]))
-    for name in tail.successors:
-        rename_predecessor(blocks[name], head.name, tail.name)
-    results: list[tuple[Value, str]] = []
-
-    def finish(variant: Instruction) -> None:
-        results.append((builder.add(replace(variant, name="")), builder.block.name))
-        if variant.opcode == "call":
-            builder.jump(tail.name)
-
-    for target in targets:
-        if builder.module.header(target).signature == call.signature:
-            direct, other = builder.new_block("direct"), builder.new_block("other")
-            builder.branch(
-                builder.compare("eq", pointer, Global(PTR, target)), direct.name, other.name
-            )
-            builder.block = direct
-            finish(replace(call, callee=Global(PTR, target)))
-            builder.block = other
-    if not results:
-        finish(call)
-    elif is_open:
-        finish(replace(call, suffix=f"{call.suffix} {FALLBACK}"))
+def _promoted(module: Module, call: Instruction, targets: list[str], is_open: bool) -> Instruction:
+    """A call of a new function that does the comparing. LLVM inlines that, even into an invoke."""
+    assert call.callee is not None
+    name, operands = module.fresh_name("gradalog.promoted"), (call.callee, *call.operands)
+    types = [operand.type for operand in operands]
+    builder, (pointer, *given) = Builder.define(module, name, call.type, types, "alwaysinline")
+    inner = replace(call, opcode="call", name="", callee=pointer, operands=tuple(given), labels=())
+    for target in (Global(PTR, each) for each in targets):
+        direct, other = builder.new_block("direct"), builder.new_block("other")
+        builder.branch(builder.compare("eq", pointer, target), direct.name, other.name)
+        builder.block = direct
+        builder.ret(builder.add(replace(inner, callee=target)))
+        builder.block = other
+    if is_open:
+        builder.ret(builder.add(replace(inner, suffix=f"{call.suffix} {FALLBACK}")))
     else:
         builder.call("llvm.trap", VOID)
         builder.emit("unreachable", VOID)
-    values, labels = zip(*results, strict=True)
-    if call.name:
-        tail.instructions.insert(0, Instruction("phi", call.type, values, call.name, labels=labels))
-    for pad in (blocks[name] for name in call.labels[1:]):
-        for place, phi in enumerate(pad.phis):
-            pairs = [
-                (value, new)
-                for value, label in zip(phi.operands, phi.labels, strict=True)
-                for new in (labels if label == head.name else [label])
-            ]
-            operands, sources = zip(*pairs, strict=True)
-            pad.instructions[place] = replace(phi, operands=operands, labels=sources)
+    outer = Instruction(call.opcode, call.type, operands, call.name, labels=call.labels)
+    return replace(outer, callee=Global(PTR, name))
 
 
 def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]], set[str]]:
@@ -114,10 +86,9 @@ def promote_calls(context: Context, module: Module) -> Module:
     module = canonicalise_flow(context, lower_functions(context, module, context.taken))
     targets, open_ = _call_targets(context, module)
     for function in map(module.function, context.lowered):
-        builder, names = Builder(module, function), Names(function)
-        for block in list(function.blocks):
-            for index, (name, _) in reversed(list(enumerate(names.instructions(block)))):
-                if name in targets:
-                    builder.block = block
-                    _promote(builder, index, targets[name], name in open_)
+        for block in function.blocks:
+            for index, (name, call) in enumerate(Names(function).instructions(block)):
+                fitting = [f for f in targets[name] if module.header(f).signature == call.signature]
+                if fitting:
+                    block.instructions[index] = _promoted(module, call, fitting, name in open_)
     return optimise(context, after_passes(module, "instruction_namer"))

@@ -6,10 +6,10 @@ it leads, and it must be had before the optimiser has drawn conclusions from the
 
 from dataclasses import replace
 
-from gradalog.base.graphs import postorder
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
+from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
 from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import Local, Value, integer_of
@@ -21,9 +21,7 @@ class _Rebaser:
     def __init__(self, module: Module, function: Function) -> None:
         self.module, self.builder = module, Builder(module, function)
         blocks = {block.name: block for block in function.blocks}
-        graph = {name: block.successors for name, block in blocks.items()}
-        order = reversed(postorder([function.blocks[0].name], graph))
-        self.code = [each for name in order for each in blocks[name].instructions]
+        self.code = [each for name in Flow(function).order for each in blocks[name].instructions]
         self.made: dict[Value, Instruction] = {each.value: each for each in self.code if each.name}
 
     def _operands(self, value: Value, opcode: str) -> tuple[Value, ...]:

@@ -137,7 +137,10 @@ def simplify(
 def optimise(context: Context, module: Module) -> Module:
     # Short loops are unrolled for reverse mode alone, where each loop costs tape.
     unroll = context.mode != "forward"
+    # Nothing may use these yet, so the optimiser drops them.
+    unused = (n for n in context.exported if n in module.functions and not module.has_body(n))
+    declarations = [replace(module.header(name), suffix="") for name in unused]
     module = simplify(module, context.program, context.exported, context.rules, unroll)
-    for name, header in context.declarations.items():
-        module.functions.setdefault(name, header)
+    for header in declarations:
+        module.functions.setdefault(header.name, header)
     return module

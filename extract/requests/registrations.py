@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from gradalog.base.errors import InputError
 from gradalog.engine import escape_symbol
-from gradalog.extract.requests.markers import entry_point
+from gradalog.extract.requests.markers import entry_point, is_marker
 from gradalog.ir.annotations import global_annotations, inner_annotations, string_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module, references
-from gradalog.ir.values import Expression, Value, elements_of, integer, integer_of, symbol
+from gradalog.ir.values import Expression, Value, elements_of, integer, integer_of, symbol, zero
 
 _HINT = re.compile(r"__enzyme_(float|double|integer|pointer)")
 _HANDLE_BYTES = 8
@@ -140,6 +140,13 @@ def define_helpers(program: Module) -> None:
             raise InputError(f"`{symbol(name)}` is not supported")
         else:
             del program.functions[name]
+
+
+def define_markers(program: Module) -> None:
+    """A marker is often only declared, so no reference to one may reach the linker."""
+    for name in filter(is_marker, program.variables):
+        if not (variable := program.variable(name)).is_defined:
+            program.define(name, "internal global", zero(variable.type))
 
 
 def remove_conventions(program: Module) -> None:

@@ -8,7 +8,6 @@ from gradalog.base.graphs import breadth_first
 from gradalog.extract.declared import DeclaredLayout, Source, source_parameters
 from gradalog.extract.tuning import Tuning, suggestion
 from gradalog.ir.annotations import source_named
-from gradalog.ir.code import Parameter
 from gradalog.ir.layout import Layout
 from gradalog.ir.module import Module
 from gradalog.ir.parser import hidden_result
@@ -91,21 +90,27 @@ def require_parameters(names: Iterable[str], function: str, known: Sequence[str]
             raise InputError(f"`{function}` has no parameter `{name}`; {remedy}")
 
 
-def _is_chosen(parameter: Parameter, source: Source, names: Sequence[str] | None) -> bool:
-    return names is None or source.name in names or bool(hidden_result(parameter.attributes))
-
-
 def named_request(
-    program: Module, function: str, mode: str, wrt: Sequence[str] | None, inputs: str
+    program: Module,
+    function: str,
+    mode: str,
+    wrt: Sequence[str] | None,
+    inputs: str,
+    width: int = 1,
 ) -> Request:
-    """By default, every float and every pointer that may lead to floats has a derivative."""
+    """By default, every float and every pointer that may lead to floats has a derivative, and every
+    parameter of a batch has a value for each lane."""
     name = find_function(program, function, inputs)
     header = program.header(name)
+    if mode == "batch" and header.variadic:
+        raise InputError(f"`{function}` is variadic; call it from a function that is not")
     sources, layouts = source_parameters(program, name)
     require_parameters(wrt or (), function, [source.name for source in sources])
     arguments = []
     for parameter, source in zip(header.parameters, sources, strict=True):
-        if isinstance(parameter.type, Pointer):
+        if mode == "batch":
+            possible, activity, otherwise = True, "vector", "scalar"
+        elif isinstance(parameter.type, Pointer):
             possible, activity, otherwise = _leads_to_floats(source.layout, layouts), "dup", "auto"
         else:
             possible = has_floats(parameter.type, program.layout)
@@ -115,32 +120,13 @@ def named_request(
                 f"the parameter `{source.name}` of `{function}` holds no floats, "
                 "so it has no derivative; leave it out of --wrt"
             )
-        wanted = possible and _is_chosen(parameter, source, wrt)
-        arguments.append(Argument(source, activity if wanted else otherwise))
-    result = "out" if has_floats(header.result, program.layout) else "const"
-    if isinstance(header.result, Pointer) and mode != "reverse":
+        is_chosen = wrt is None or source.name in wrt or hidden_result(parameter.attributes)
+        arguments.append(Argument(source, activity if possible and is_chosen else otherwise))
+    result = "out" if mode != "batch" and has_floats(header.result, program.layout) else "const"
+    if isinstance(header.result, Pointer) and mode in ("forward", "split"):
         result = "dup"
-    return Request(symbol(name), mode, tuple(arguments), result, layouts)
-
-
-def named_batch(
-    program: Module, function: str, width: int | None, varying: Sequence[str] | None, inputs: str
-) -> Request:
-    """By default, every parameter has a value for each lane."""
-    if width is None:
-        raise InputError("a batch needs its number of lanes; add --width")
-    name = find_function(program, function, inputs)
-    header = program.header(name)
-    if header.variadic:
-        raise InputError(f"`{function}` is variadic; call it from a function that is not")
-    sources, layouts = source_parameters(program, name)
-    require_parameters(varying or (), function, [source.name for source in sources])
-    arguments = []
-    for parameter, source in zip(header.parameters, sources, strict=True):
-        varies = _is_chosen(parameter, source, varying)
-        arguments.append(Argument(source, "vector" if varies else "scalar"))
     width = checked_width(width, "--width")
-    return Request(symbol(name), "batch", tuple(arguments), "const", layouts, width=width)
+    return Request(symbol(name), mode, tuple(arguments), result, layouts, width=width)
 
 
 def _leads_to_floats(start: str | None, layouts: dict[str, DeclaredLayout]) -> bool:
