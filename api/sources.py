@@ -126,7 +126,7 @@ def read_contents(
     with scratch_folder() as folder:
         name = f"source{_SUFFIXES[language or 'c']}"
         paths = [_as_file(each, name, "\n{") for each in inputs]
-        line = CommandLine.parse([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
+        line = CommandLine([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
         line.rules += [_as_file(each, "rules.dl", '\n"') for each in rules]
         if not line.sources:
             raise InputError("no input has source or IR; compile objects with `gradalog cc -c`")

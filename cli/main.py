@@ -54,7 +54,7 @@ def _parse(arguments: Sequence[str]) -> tuple[Namespace, CommandLine]:
         raise InputError(f"`gradalog rules {options.action}` takes no {rest[0]}; see --help")
     rest += [f"--disable={names}" for names in options.disable]
     rest += [f"--tape-budget={options.tape_budget}"] * (options.tape_budget is not None)
-    line = CommandLine.parse(rest)
+    line = CommandLine(rest)
     line.timings, line.use_cache = options.timings, not options.no_cache
     line.rules, line.engine = [*options.rules], options.engine
     return options, line

@@ -3,23 +3,22 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from gradalog.base.errors import InputError
-from gradalog.extract.frontends.compilers import language_of, optimisation_level
+from gradalog.extract.frontends.compilers import language_of
 from gradalog.extract.frontends.elf import Elf
-from gradalog.extract.frontends.units import carries_unit
+from gradalog.extract.frontends.inputs import SECTION
 from gradalog.extract.tuning import Tuning
 
 _OWN = ("--rules", "--engine", "--disable", "--tape-budget")
+_JOINED = ("-I", "-D", "-U", "-J", "-module-dir", "-include", "-imacros", "--edition", "--cfg")
+"""These become one word with their value, since the front ends tell a flag by its start."""
 _WITH_VALUE = {
-    *_OWN, "-o", "-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem", "-iquote",
-    "-idirafter", "-isysroot", "--sysroot", "-target", "-Xclang", "-Xlinker", "-Xpreprocessor",
-    "-Xassembler", "-mllvm", "-MF", "-MT", "-MQ", "-z", "-u", "-T", "-rpath", "-x", "--param", "-J",
-    "-module-dir", "-e", "-B", "-include-pch", "-arch", "-framework", "-install_name", "--edition",
-    "--cfg",
+    *_OWN, *_JOINED, "-o", "-L", "-l", "-isystem", "-iquote", "-idirafter", "-isysroot",
+    "--sysroot", "-target", "-Xclang", "-Xlinker", "-Xpreprocessor", "-Xassembler", "-mllvm", "-MF",
+    "-MT", "-MQ", "-z", "-u", "-T", "-rpath", "-x", "--param", "-e", "-B", "-include-pch", "-arch",
+    "-framework", "-install_name",
 }  # fmt: skip
 _MAY_BE_JOINED = ("-o", "-x", "-MF", "-MT", "-MQ", *(f"{flag}=" for flag in _OWN))
 _NOT_FOR_CLANG = (*_OWN, "--driver-mode=g++", "--timings", "--no-cache")
@@ -28,6 +27,9 @@ _LINKER_FLAGS = (
 )  # fmt: skip
 _LINKER_INPUTS = {".o", ".obj", ".lo", ".a", ".so", ".dylib", ".s", ".S"}
 _STAGES = ("-c", "-S", "-E", "-emit-llvm", "-M", "-MM", "-fsyntax-only", "-###")
+_DEPENDENCIES = ("-MD", "-MMD", "-MP", "-MT", "-MQ")
+_REMARKS = "-Rpass-missed=batch"
+_NOT_PASSED_ON = {*_NOT_FOR_CLANG, *_STAGES, *_DEPENDENCIES, _REMARKS, "-MF", "-o"}
 
 
 def _response(path: Path, within: Sequence[Path]) -> list[str]:
@@ -59,7 +61,8 @@ def _grouped(arguments: Sequence[str]) -> Iterator[list[str]]:
         if word in _WITH_VALUE:
             if (value := next(words, None)) is None:
                 raise InputError(f"{word} needs a value after it")
-            yield [f"{word}={value}"] if word in ("--edition", "--cfg") else [word, value]
+            sign = "=" if word.startswith("--") else ""
+            yield [word + sign + value] if word in _JOINED else [word, value]
         elif flag := next(filter(word.startswith, _MAY_BE_JOINED), None):
             yield [flag.rstrip("="), word.removeprefix(flag)]
         elif word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
@@ -70,89 +73,65 @@ def _grouped(arguments: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _carries_ir(path: Path) -> bool:
-    try:
-        return path.suffix == ".o" and carries_unit(Elf(path.read_bytes()))
-    except (OSError, ValueError):
-        return False
+    is_object = path.suffix == ".o" and os.path.isfile(path) and os.access(path, os.R_OK)
+    return is_object and Elf(path.read_bytes()).section(SECTION) is not None
 
 
-@dataclass
 class CommandLine:
-    sources: list[Path] = field(default_factory=list)
-    compiler_flags: list[str] = field(default_factory=list)
-    linker_arguments: list[list[str]] = field(default_factory=list)
-    """All flags with their values, and the inputs that only the linker reads, in their order."""
-    linker_inputs: list[Path] = field(default_factory=list)
-    rules: list[Path] = field(default_factory=list)
-    engine: str = "clingo"
-    tuning: Tuning = field(default_factory=Tuning)
-    timings: bool = False
-    use_cache: bool = True
-    output: Path | None = None
-    stages: set[str] = field(default_factory=set)
-    """The flags that stop before the link, such as `-c`, and `-emit-llvm`."""
-    dependency_flags: list[str] = field(default_factory=list)
-    dependency_file: Path | None = None
-    is_cxx: bool = False
-    """It is the command line of a C++ compiler."""
-    languages: dict[Path, str] = field(default_factory=dict)
-    """The `-x` in force at each source."""
-    plain: list[str] = field(default_factory=list)
-    """The whole line less what clang does not know."""
-    _language: str = "none"
-
-    @classmethod
-    def parse(cls, arguments: Sequence[str], open_objects: bool = True) -> Self:
+    def __init__(self, arguments: Sequence[str], open_objects: bool = True) -> None:
         """With `open_objects`, an object that carries its IR counts as a source."""
-        line = cls()
-        for words in _grouped(arguments):
-            if words[0] not in _NOT_FOR_CLANG:
-                line.plain += words
-            if open_objects and _carries_ir(Path(words[0])):
-                line.sources.append(Path(words[0]))
-            else:
-                line._take(words)
-        return line
+        groups = list(_grouped(arguments))
+        last = {words[0]: words[-1] for words in groups}
+        self.plain = [word for words in groups if words[0] not in _NOT_FOR_CLANG for word in words]
+        """The whole line less what clang does not know."""
+        self.rules = [Path(words[1]) for words in groups if words[0] == "--rules"]
+        self.engine = last.get("--engine", "clingo")
+        self.timings, self.use_cache = "--timings" in last, "--no-cache" not in last
+        self.is_cxx = "--driver-mode=g++" in last
+        self.output = Path(last["-o"]) if "-o" in last else None
+        self.stages = last.keys() & _STAGES
+        """The flags that stop before the link, such as `-c`, and `-emit-llvm`."""
+        text, binary = (".ll", ".bc") if "-emit-llvm" in last else (".s", ".o")
+        self.suffix = text if "-S" in last else binary
+        """Of the output, if there is no link."""
+        debug = [flag for flag, *_ in groups if flag.startswith("-g") and flag[:4] != "-gno"]
+        self.wants_debug_info = bool(debug) and debug[-1] != "-g0"
+        self.dependency_flags = [w for words in groups if words[0] in _DEPENDENCIES for w in words]
+        self.dependency_file = Path(last["-MF"]) if "-MF" in last else None
+        self.cpu = "native" if "-march=native" in last or "-mcpu=native" in last else ""
+        """For IR that names no processor itself. Functions from C always do."""
+        self.tuning = Tuning(vector_math="-fveclib=libmvec" in last, remarks=_REMARKS in last)
+        for words in groups:
+            if words[0] in ("--disable", "--tape-budget"):
+                self.tuning = self.tuning.with_option(*words)
+        self._sort([words for words in groups if words[0] not in _NOT_PASSED_ON], open_objects)
+        self.linker_flags = [word for words in self.linker_arguments for word in words]
 
-    def _take(self, words: list[str]) -> None:
-        match words:
-            case ["--rules", path]:
-                self.rules.append(Path(path))
-            case ["--engine", engine]:
-                self.engine = engine
-            case ["--disable" | "--tape-budget" as option, value]:
-                self.tuning = self.tuning.with_option(option, value)
-            case ["-fveclib=libmvec"]:
-                self.tuning |= Tuning(vector_math=True)
+    def _sort(self, groups: list[list[str]], open_objects: bool) -> None:
+        self.sources: list[Path] = []
+        self.languages: dict[Path, str] = {}
+        """The `-x` in force at each source."""
+        self.compiler_flags: list[str] = []
+        self.linker_inputs: list[Path] = []
+        self.linker_arguments: list[list[str]] = []
+        """All flags with their values, and the inputs that only the linker reads, in order."""
+        language = "none"
+        for words in groups:
+            first, path = words[0], Path(words[0])
+            if first == "-x":
+                language = words[1]
                 self.compiler_flags += words
-            case ["-Rpass-missed=batch"]:
-                self.tuning |= Tuning(remarks=True)
-            case ["--timings"]:
-                self.timings = True
-            case ["--no-cache"]:
-                self.use_cache = False
-            case ["--driver-mode=g++"]:
-                self.is_cxx = True
-            case ["-o", path]:
-                self.output = Path(path)
-            case [stage] if stage in _STAGES:
-                self.stages.add(stage)
-            case ["-MF", path]:
-                self.dependency_file = Path(path)
-            case ["-MD" | "-MMD" | "-MP" | "-MT" | "-MQ", *_]:
-                self.dependency_flags += words
-            case ["-x", language]:
-                self._language = language
-                self.compiler_flags += words
-            case [flag, *_] if flag.startswith("-") and flag != "-":
+            elif first.startswith("-") and first != "-":
                 self.linker_arguments.append(words)
-                self.compiler_flags += [] if flag.startswith(_LINKER_FLAGS) else words
-            case [path] if Path(path).suffix in _LINKER_INPUTS or ".so." in Path(path).name:
+                self.compiler_flags += [] if first.startswith(_LINKER_FLAGS) else words
+            elif open_objects and _carries_ir(path):
+                self.sources.append(path)
+            elif path.suffix in _LINKER_INPUTS or ".so." in path.name:
                 self.linker_arguments.append(words)
-                self.linker_inputs.append(Path(path))
-            case [path]:
-                self.sources.append(Path(path))
-                self.languages[Path(path)] = self._language
+                self.linker_inputs.append(path)
+            else:
+                self.sources.append(path)
+                self.languages[path] = language
 
     def flags_for(self, source: Path) -> list[str]:
         """The compiler's flags, with the `-x` that holds for this source."""
@@ -166,27 +145,3 @@ class CommandLine:
         """rustc inlines before it writes IR, and a rule may name any function."""
         is_rust = "rust" in (language_of(source), self.languages.get(source))
         return ["-fno-inline-functions"] * (is_rust and bool(self.rules))
-
-    @property
-    def linker_flags(self) -> list[str]:
-        return [word for words in self.linker_arguments for word in words]
-
-    @property
-    def suffix(self) -> str:
-        """Of the output, if there is no link."""
-        text, binary = (".ll", ".bc") if "-emit-llvm" in self.stages else (".s", ".o")
-        return text if "-S" in self.stages else binary
-
-    @property
-    def level(self) -> int:
-        return optimisation_level(self.compiler_flags, default=0)
-
-    @property
-    def cpu(self) -> str:
-        """For IR that names no processor itself. Functions from C always do."""
-        return "native" if {"-march=native", "-mcpu=native"} & set(self.compiler_flags) else ""
-
-    @property
-    def wants_debug_info(self) -> bool:
-        chosen = [f for f in self.compiler_flags if f.startswith("-g") and f[:4] != "-gno"]
-        return bool(chosen) and chosen[-1] != "-g0"

@@ -8,10 +8,10 @@ from dataclasses import replace
 from gradalog.base.errors import InputError
 from gradalog.base.timings import stage
 from gradalog.driver.pipeline import Analysis, print_warning, verified, with_runtime
-from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
 from gradalog.extract.facts.callers import with_caller_facts
+from gradalog.extract.frontends.source_names import Names, with_symbols
 from gradalog.extract.passes.rounding import settle_rounding
 from gradalog.extract.prepare import Prepared, prepare
 from gradalog.extract.requests import registrations

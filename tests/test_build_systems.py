@@ -249,7 +249,7 @@ class TestFlags:
     def test_assembly_is_compiled_beside_c(self, cc):
         write("data.s", ".data\n.globl seven\nseven: .long 7\n")
         cc("-c data.s square.c").succeeded()
-        assert "seven" in Elf(Path("data.o").read_bytes()).symbols().defined
+        assert "seven" in Elf(Path("data.o").read_bytes()).symbols.defined
         assert Path("square.o").exists()
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import printable
-from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.engine import Location, unescape_symbol
 from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Clause, stated_row
 from gradalog.extract.frontends.inputs import link_inputs, link_ir, open_program
+from gradalog.extract.frontends.source_names import Names, with_symbols
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.module import Module
 from gradalog.ir.values import spell, symbol

@@ -40,7 +40,7 @@ def command_line(
     def paths(given: Paths) -> list[Path]:
         return [home / each for each in ([given] if isinstance(given, str | PathLike) else given)]
 
-    line = CommandLine.parse(flags)
+    line = CommandLine(flags)
     line.sources += paths(inputs)
     line.rules, line.engine = [*line.rules, *paths(rules)], engine
     return line

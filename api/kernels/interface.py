@@ -15,11 +15,10 @@ from gradalog.base.cache import cache_directory
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.driver.builds import kept
-from gradalog.driver.native.linker import needed_symbols, run_linker, runtimes_for
-from gradalog.driver.native.selection import bindings_in
+from gradalog.driver.native.linker import link_library, runtimes_for
 from gradalog.engine import load_program
 from gradalog.extract.frontends.compilers import compile_to_object
-from gradalog.extract.frontends.elf import with_init_arrays
+from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.kernels.trees import Leaf, Tree
 
@@ -96,16 +95,14 @@ class Build:
 
 
 def _linked(code: bytes, flags: Sequence[str], guarded: bool) -> bytes:
-    needed = needed_symbols(code)
-    objects = [with_init_arrays(bindings_in([[flag] for flag in flags]).needing_real(code))]
+    elf = Elf(code)
     with scratch_folder() as folder:
         if guarded:
-            language = "c++" if "c++" in runtimes_for(needed) else "c"
+            language = "c++" if "c++" in runtimes_for(elf.symbols.needed) else "c"
             options = ["-O2", "-fPIC", "-U_FORTIFY_SOURCE", "-x", language]
             guard = partial(compile_to_object, _GUARD, language, options, folder)
-            objects.append(kept(("guard", language), guard))
-        paths = [write_file(folder / f"{number}.o", each) for number, each in enumerate(objects)]
-        run_linker(["-shared", *map(str, paths), *flags], output := folder / "kernel.so", needed)
+            flags = [str(write_file(folder / "guard.o", kept(("guard", language), guard))), *flags]
+        link_library(elf.with_init_arrays(), output := folder / "kernel.so", flags)
         return output.read_bytes()
 
 

@@ -6,10 +6,9 @@ from operator import or_
 
 from gradalog.base.timings import stage
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.bindings import Bindings, is_weak
+from gradalog.driver.native.selection import Bindings, is_weak
 from gradalog.driver.program import Program
-from gradalog.extract.frontends.inputs import link_ir, open_program
-from gradalog.extract.frontends.units import Unit
+from gradalog.extract.frontends.inputs import Unit, link_ir, open_program
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -92,4 +91,4 @@ def merge(
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
     bindings.hide_wrapped(program.module)
-    return program.finish(level, line.cpu, any(unit.wants_debug_info for unit in units))
+    return program.finish(level, line.cpu, any(unit.debug for unit in units))

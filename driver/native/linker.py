@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -13,29 +12,16 @@ from gradalog.base.cache import cache_directory, store
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import stage
+from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.selection import bindings_in
 from gradalog.engine import load_program
 from gradalog.extract.frontends.compilers import clang_flags, compile_to_object, run_compiler
 from gradalog.extract.frontends.elf import Elf
-from gradalog.extract.frontends.toolchain import (
-    check_room,
-    diagnostics,
-    flang,
-    run_tool,
-    rustc,
-    started,
-    toolchain,
-)
+from gradalog.extract.frontends.toolchain import check_success, flang, run_tool, rustc, toolchain
 from gradalog.extract.rule_set import RULES_FOLDER
 
-_PATIENCE = 5
-"""Seconds after which a silent wait for ziglang is explained."""
 _LONGEST_COMMAND = 30_000
 """Characters, past which the linker gets a response file."""
-
-
-def needed_symbols(code: bytes) -> frozenset[str]:
-    return Elf(code).symbols().needed
 
 
 def runtimes_for(symbols: Collection[str]) -> set[str]:
@@ -45,20 +31,19 @@ def runtimes_for(symbols: Collection[str]) -> set[str]:
 
 def _rust_library(scratch: Path) -> Path:
     """Rust's standard library and allocator: a static library made from an empty crate."""
-    version = run_tool([*rustc(), "-vV"]).stdout
+    version = run_tool([*rustc(), "-vV"]).stdout.encode()
     kept = cache_directory() / "rust" / f"libstd-{hashlib.sha256(version).hexdigest()[:16]}.a"
     if kept.exists():
         return kept
     source, built = write_file(scratch / "gradalog_runtime.rs", ""), scratch / kept.name
     options = ["--crate-type=staticlib", "-Cpanic=abort", "-Copt-level=2"]
-    run_compiler([*rustc(), *options, str(source), "-o", str(built)], source)
-    return kept if store(kept, built.read_bytes()) else built
+    return kept if store(kept, run_compiler([*rustc(), *options], source, built)) else built
 
 
 def _fortran_libraries(scratch: Path) -> list[str]:
     """Those that flang itself would give to the linker."""
     said = run_tool([*flang(), "-###", str(write_file(scratch / "probe.o", ""))]).stderr
-    words = shlex.split(said.decode(errors="replace").strip().rpartition("\n")[2])
+    words = shlex.split(said.strip().rpartition("\n")[2])
     folders = [Path(word[2:]) for word in words if word.startswith("-L")]
     names = [f"lib{word[2:]}.a" for word in words if word.startswith(("-lflang_rt", "-lFortran"))]
     found = [next((f / name for f in folders if (f / name).exists()), None) for name in names]
@@ -101,22 +86,15 @@ def run_linker(
             write_file(folder / "arguments", os.fsencode("\n".join(quoted)))
             flags = [f"@{folder}/arguments"]
         command = toolchain().arguments([*flags, "-o", str(output)], cxx or "c++" in runtimes)
-        with started(command) as process:
-            try:
-                shown, said = process.communicate(timeout=_PATIENCE if toolchain().is_zig else None)
-            except subprocess.TimeoutExpired:
-                note = "gradalog: ziglang is building its runtime, which it does once"
-                print(note, file=sys.stderr)
-                shown, said = process.communicate()
-    check_room(process.returncode, diagnostics(said), output)
-    if process.returncode != 0:
-        raise InputError(f"linking failed; mend what the linker reports:\n{diagnostics(said)}")
-    sys.stdout.write(diagnostics(shown))
-    sys.stderr.write(diagnostics(said))
+        note = "ziglang is building its runtime, which it does once" if toolchain().is_zig else ""
+        process = run_tool(command, if_slow=note)
+    check_success(process, "linking failed; mend what the linker reports")
+    sys.stdout.write(process.stdout)
+    sys.stderr.write(process.stderr)
 
 
 def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
-    bindings = bindings_in([[flag] for flag in flags])
+    bindings = bindings_in(CommandLine(flags, open_objects=False))
     with scratch_folder() as folder:
         path = write_file(folder / "derivative.o", bindings.needing_real(code))
-        run_linker(["-shared", str(path), *flags], output, needed_symbols(code))
+        run_linker(["-shared", str(path), *flags], output, Elf(code).symbols.needed)

@@ -9,18 +9,12 @@ typedef long double real;
 static int is_infinite(real a, real b) { return __builtin_isinf(a) || __builtin_isinf(b); }
 static int is_finite(real a, real b) { return __builtin_isfinite(a) && __builtin_isfinite(b); }
 static real direction(real a) { return __builtin_copysignl(__builtin_isinf(a) ? 1 : 0, a); }
-static real number(real a) { return __builtin_isnan(a) ? __builtin_copysignl(0, a) : a; }
 
+// The caller has tried the plain formula, and got NaN. ziglang's product of __float128 is sound,
+// though its quotient is not.
 HIDDEN long double _Complex __mulxc3(real a, real b, real c, real d) {
-    real x = a * c - b * d, y = a * d + b * c;
-    int left = is_infinite(a, b), right = is_infinite(c, d);
-    int overflows = is_infinite(a * c, b * d) || is_infinite(a * d, b * c);
-    if (__builtin_isnan(x) && __builtin_isnan(y) && (left || right || overflows)) {
-        a = left ? direction(a) : number(a), b = left ? direction(b) : number(b);
-        c = right ? direction(c) : number(c), d = right ? direction(d) : number(d);
-        x = INFINITE * (a * c - b * d), y = INFINITE * (a * d + b * c);
-    }
-    return __builtin_complex(x, y);
+    __float128 wide[] = {a, b, c, d};
+    return __builtin_complex(wide[0], wide[1]) * __builtin_complex(wide[2], wide[3]);
 }
 
 HIDDEN long double _Complex __divxc3(real a, real b, real c, real d) {

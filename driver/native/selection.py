@@ -1,56 +1,73 @@
-"""Which objects and archive members a linker would take from its command line."""
+"""What a linker would make of its command line: which objects and archive members it takes, and
+what it binds each name to. Merging units must not bind one to anything else."""
 
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine, expanded
-from gradalog.driver.native.bindings import Bindings
-from gradalog.extract.frontends import archives
+from gradalog.extract.facts.module import LINKED
 from gradalog.extract.frontends.elf import Elf, Symbols
-from gradalog.extract.frontends.inputs import link_ir
+from gradalog.extract.frontends.inputs import Unit, link_ir, read_input
 from gradalog.extract.frontends.toolchain import toolchain
-from gradalog.extract.frontends.units import Unit
+from gradalog.extract.rule_set import Rules
 from gradalog.ir.llvm import Native
-from gradalog.ir.module import Module
-from gradalog.ir.values import symbol
+from gradalog.ir.module import Module, references, renamed
+from gradalog.ir.values import affixed, spell, symbol
 
 _SYSTEM = (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
+_ARCHIVE, _THIN_ARCHIVE, _HEADER_SIZE = b"!<arch>\n", b"!<thin>\n", 60
 
 
-class Object:
+class Object(Elf):
     """`position` is the index of the file, or of its archive, among the linker's arguments.
     One that `is_forced` is linked whether or not anything needs it."""
 
     def __init__(self, name: str, data: bytes, position: int = 0, is_forced: bool = True) -> None:
-        self.name, self.data, self.position, self.is_forced = name, data, position, is_forced
-        self.symbols = Symbols(frozenset(), frozenset())
-        self.elf: Elf | None = None
-        """If its code becomes part of the output, as that of a shared library does not."""
-        with suppress(ValueError):  # For the linker to understand, or to complain of.
-            elf = Elf(data)
-            self.symbols, self.elf = elf.symbols(), None if elf.is_shared else elf
+        super().__init__(data)
+        self.name, self.position, self.is_forced = name, position, is_forced
+
+
+def _members(path: Path, data: bytes) -> Iterator[tuple[str, bytes]]:
+    """The name and the contents of each member of an archive."""
+    position, long_names = len(_ARCHIVE), b""
+    while position < len(data):
+        header, start = data[position : position + _HEADER_SIZE], position + _HEADER_SIZE
+        name, digits = header[:16].rstrip(), header[48:58].strip()
+        is_table = name in (b"/", b"//", b"/SYM64/")
+        is_elsewhere = data.startswith(_THIN_ARCHIVE) and not is_table
+        size = int(digits) if digits.isdigit() and not is_elsewhere else 0
+        if header[58:] != b"`\n" or start + size > len(data):
+            raise InputError(f"{path} is a damaged archive; build it again")
+        contents, position = data[start : start + size], start + size + size % 2
+        if name == b"//":
+            long_names = contents
+        elif name[:1] == b"/" and name[1:].isdigit():
+            name = long_names[int(name[1:]) :].partition(b"\n")[0]
+        elif name[:3] == b"#1/" and name[3:].isdigit():  # BSD's way with long names
+            name, contents = contents[: int(name[3:])], contents[int(name[3:]) :]
+        if not is_table:
+            text = os.fsdecode(name.rstrip(b"/\0"))
+            yield f"{path}({text})", read_input(path.parent / text) if is_elsewhere else contents
 
 
 def _symbols(unit: Unit) -> Symbols:
     """Those that its object code would have."""
     module = Module(unit.ir.decode(errors="replace"))
-    defined, needed = set[str](), set[str]()
+    found = Symbols(set(), set(), set())
     for name in module:
-        linkage = module.linkage(name)
-        if not module.is_static(name) and "extern_weak" not in linkage:
+        if not module.is_static(name) and "extern_weak" not in (linkage := module.linkage(name)):
             is_here = module.is_defined(name) and "available_externally" not in linkage
-            (defined if is_here else needed).add(symbol(name))
-    return Symbols(frozenset(defined), frozenset(needed))
+            (found.defined if is_here else found.needed).add(symbol(name))
+    return found
 
 
-def _options(arguments: Sequence[Sequence[str]]) -> Iterator[tuple[int, str]]:
+def _options(line: CommandLine) -> Iterator[tuple[int, str]]:
     """Each argument as the linker sees it, with its position."""
-    for position, words in enumerate(arguments):
+    for position, words in enumerate(line.linker_arguments):
         if words[0].startswith("-Wl,"):
             joined = re.sub(r",(-[uL]),", r",\1", words[0]).replace("-libs,", "-libs=")
             for word in expanded(joined.split(",")[1:]):
@@ -59,9 +76,101 @@ def _options(arguments: Sequence[Sequence[str]]) -> Iterator[tuple[int, str]]:
             yield position, "".join(words).removeprefix("-Xlinker")
 
 
-def bindings_in(arguments: Sequence[Sequence[str]]) -> Bindings:
+def is_weak(module: Module, name: str) -> bool:
+    """Not so an inline function or a template, whose definitions must all be alike."""
+    return not {"weak", "linkonce", "common"}.isdisjoint(module.linkage(name))
+
+
+def _declare(module: Module, name: str) -> None:
+    """Aliases that name the definition keep it."""
+    aliases = [n for n in module.variables if module.variable(n).keyword == "alias"]
+    if users := [n for n in aliases if n != name and name in references(module.text(n))]:
+        kept = module.fresh_name(affixed(name, ".own"))
+        for each in (name, *users):
+            first, newline, body = module.text(each).partition("\n")
+            text = renamed(first, {name: kept}) + newline + body
+            module.set_text(kept if each == name else each, text)
+        module.set_linkage(kept, "internal")
+    target = references(module.text(name))[-1] if name in aliases else name
+    if name in aliases and target in module.functions:
+        del module.variables[name]
+        module.add(replace(module.header(target), name=name))
+    module.declare(name)
+
+
+@dataclass(frozen=True)
+class Bindings:
+    wrapped: tuple[str, ...] = ()
+    """By --wrap."""
+    assigned: dict[str, str] = field(default_factory=dict)
+    """By --defsym: each name's expression."""
+    overriding: frozenset[str] = frozenset()
+    """Defined by code without IR, in a way that beats a weak definition."""
+
+    def target(self, name: str) -> str:
+        """Of a reference to a name that its own file does not define."""
+        if name in self.wrapped:
+            name = f"__wrap_{name}"
+        elif name.startswith("__real_") and name.removeprefix("__real_") in self.wrapped:
+            name = name.removeprefix("__real_")
+        for _ in self.assigned:
+            if re.fullmatch(r"[A-Za-z_][\w.$]*", self.assigned.get(name, "")):
+                name = self.assigned[name]
+        return name
+
+    def applied(self, ir: bytes) -> bytes:
+        """One file's IR, less the definitions that lose, and with its references redirected."""
+        if self == Bindings():
+            return ir
+        module = Module(ir.decode(errors="replace"))
+        before = str(module)
+        names = [n for n in module if not module.is_static(n)]
+        for name in names:
+            is_overridden = symbol(name) in self.overriding
+            is_lost = symbol(name) in self.assigned or (is_overridden and is_weak(module, name))
+            if is_lost and module.is_defined(name):
+                _declare(module, name)
+            if is_overridden and name in module.functions and not module.has_body(name):
+                header = module.header(name)
+                module.add(replace(header, suffix=f"{header.suffix} {LINKED}"))
+        after = self._redirected(module, [name for name in names if not module.is_defined(name)])
+        return ir if after == before else after.encode()
+
+    def _redirected(self, module: Module, declared: Sequence[str]) -> str:
+        """The module's text, in which what used these declarations uses their targets."""
+        # An intrinsic for a function of libm would become a call of that function.
+        intrinsics = Rules().intrinsics if self.wrapped else {}
+        called = {intrinsics[name]: name for name in self.wrapped if name in intrinsics}
+        targets = {n: spell(self.target(called.get(n, symbol(n)))) for n in declared}
+        targets = {name: target for name, target in targets.items() if target != name}
+        present = {*module.variables, *module.functions} - targets.keys()
+        for name, target in targets.items():
+            if target in present:
+                module.variables.pop(name, None)
+                module.functions.pop(name, None)
+            present.add(target)
+        return renamed(str(module), targets)
+
+    def hide_wrapped(self, module: Module) -> None:
+        """lld would also wrap the merged program's uses of its own definitions."""
+        for name in filter(module.has_body, map(spell, self.wrapped)):
+            own, linkage = module.fresh_name(affixed(name, ".own")), module.linkage(name)
+            if module.is_static(name) or is_weak(module, name):
+                continue
+            signature = module.header(name).signature
+            module.set_linkage(name, "internal")
+            module.rename_in([*module.variables, *module.functions], {name: own})
+            module.functions[own] = module.functions.pop(name)
+            module.variables[name] = f"@{name} = {' '.join(linkage)} alias {signature}, ptr @{own}"
+
+    def needing_real(self, code: bytes) -> bytes:
+        """A merged program's references are wrapped already, and its derivatives' must not be."""
+        return Elf(code).needing({name: f"__real_{name}" for name in self.wrapped})
+
+
+def bindings_in(line: CommandLine) -> Bindings:
     """A linker's option has one dash or two, and its value joined or next."""
-    lines = "\n".join(word.replace(" ", "") for _, word in _options(arguments))
+    lines = "\n".join(word.replace(" ", "") for _, word in _options(line))
     wrapped = re.findall(r"(?m)^--?wrap[=\n](.*)", lines)
     assigned = re.findall(r"(?m)^--?defsym[=\n](.*?)=(.*)", lines)
     return Bindings(tuple(wrapped), dict(assigned))
@@ -76,17 +185,17 @@ class Selection:
     def __init__(self, line: CommandLine, units: Sequence[Unit]) -> None:
         """The `units` come before all other inputs. They are read only if there is an archive."""
         self._units, self._unread = units, map(_symbols, units)
-        self._bindings = bindings_in(line.linker_arguments)
+        self._bindings = bindings_in(line)
         self.objects: list[Object] = []
         self._defined: set[str] = set()
         self._undefined = set() if "-shared" in line.linker_flags else {"main"}
         roots = [*self._undefined, *self._bindings.assigned]
         self._undefined.update(map(self._bindings.target, roots))
-        self._walk(list(_options(line.linker_arguments)), set(line.linker_inputs))
+        self._walk(list(_options(line)), set(line.linker_inputs))
 
     def bindings(self, merged: Collection[Object] = ()) -> Bindings:
         """For the IR of the units and the `merged` objects. Among weak ones, the first wins."""
-        objects = [each for each in self.objects if each.elf]
+        objects = [each for each in self.objects if each.is_object]
         others = [each for each in objects if each not in merged]
         overriding = {name for x in others for name in x.symbols.defined - x.symbols.weak}
         if merged and any(each.symbols.weak for each in others[: objects.index([*merged][-1])]):
@@ -98,7 +207,7 @@ class Selection:
 
     def unmet(self, more: Iterable[Object]) -> set[str]:
         """What these and the objects need, and none of the inputs defines."""
-        needed = (name for x in (*more, *self.objects) if x.elf for name in x.symbols.needed)
+        needed = (name for x in (*more, *self.objects) if x.is_object for name in x.symbols.needed)
         return set(map(self._bindings.target, needed)) - self._defined
 
     def _add(self, symbols: Symbols) -> None:
@@ -122,15 +231,10 @@ class Selection:
 
     def _open(self, path: Path, position: int, whole: bool) -> list[Object]:
         """Takes what is wanted of a file, and gives the members that may be wanted later."""
-        try:
-            data = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}; check the path") from None
-        if not data.startswith(archives.MAGIC):
+        if not (data := read_input(path)).startswith((_ARCHIVE, _THIN_ARCHIVE)):
             self._take(Object(str(path), data, position))
             return []
-        named = archives.members(path, data)
-        members = [Object(f"{path}({name})", code, position, whole) for name, code in named]
+        members = [Object(name, code, position, whole) for name, code in _members(path, data)]
         for member in members if whole else ():
             self._take(member)
         self._search(members)

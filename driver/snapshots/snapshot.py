@@ -12,10 +12,10 @@ from typing import Any
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
 from gradalog.driver.pipeline import Analysis, print_warning
-from gradalog.driver.rule_names import Names, with_symbols
 from gradalog.driver.snapshots.edits import replacing, with_stored_edits
 from gradalog.driver.snapshots.folder import MANIFEST, Folder, as_lines, damaged, restored
 from gradalog.engine.language.sources import self_contained
+from gradalog.extract.frontends.source_names import Names, with_symbols
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests.request import MODES, MOST_LANES, Request
 from gradalog.extract.rule_set import Rules

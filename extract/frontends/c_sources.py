@@ -18,8 +18,7 @@ _RUNTIME_FLAGS = ["-fexceptions", "-fno-stack-protector", "-Xclang", "-no-enable
 
 def _portable(source: Path, command: list[str], is_runtime: bool) -> str:
     with scratch_folder() as folder:
-        run_compiler([*command, str(source), "-o", str(folder / "out.ll")], source)
-        native = Native((folder / "out.ll").read_text())
+        native = Native(run_compiler(command, source, folder / "out.ll").decode())
     linkage, dropped = "linkonce_odr", ['"target-cpu"', '"target-features"', '"tune-cpu"']
     if is_runtime:
         # Every build reads and links the result, so it is made short here, once.

@@ -1,43 +1,28 @@
-"""Asks the compiler of each source language for IR on which no LLVM pass has run."""
+"""Asks the compiler of each source language for IR on which no LLVM pass has run.
+A flag is told by its start, so `-I dir` and its kin must come as one word."""
 
-import json
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
 from gradalog.extract.frontends import attributes
-from gradalog.extract.frontends.toolchain import (
-    check_room,
-    diagnostics,
-    flang,
-    run_tool,
-    rustc,
-    toolchain,
-)
+from gradalog.extract.frontends.toolchain import check_success, flang, run_tool, rustc, toolchain
 
-LANGUAGES = {
-    ".c": "c",
-    ".i": "c",
-    **dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C", ".ii"), "c++"),
-    ".rs": "rust",
-    ".ll": "ir",
-    ".bc": "ir",
-    **dict.fromkeys((".f90", ".f95", ".f03", ".f08", ".f", ".F90", ".F"), "fortran"),
+_LANGUAGES = {
+    "c": (".c", ".i", "c", "cpp-output"),
+    "c++": (".cpp", ".cc", ".cxx", ".c++", ".C", ".ii", "c++", "c++-cpp-output"),
+    "rust": (".rs", "rust"),
+    "fortran": (".f90", ".f95", ".f03", ".f08", ".f", ".F90", ".F"),
+    "ir": (".ll", ".bc", "ir"),
 }
+"""Each with its suffixes, and its names after `-x`."""
 CLANG_LANGUAGES = ("c", "c++")
-_X_LANGUAGES = {
-    "c": "c",
-    "cpp-output": "c",
-    "c++": "c++",
-    "c++-cpp-output": "c++",
-    "rust": "rust",
-    "ir": "ir",
-}
+_MACRO_FLAGS = ("-D", "-Wp,", "-include", "--include=", "-imacros")
 _RUST_FLAGS = ("--edition=", "--cfg=")
 _FORTRAN_ONLY = (
     "-J", "-module-dir", "-cpp", "-nocpp", "-fdefault-real", "-fdefault-integer",
@@ -59,40 +44,30 @@ def optimisation_level(flags: Sequence[str], default: int) -> int:
 def language_of(path: Path, flags: Sequence[str] = ()) -> str | None:
     """By the last `-x` among `flags`, or else by the file's name."""
     chosen = [flags[i + 1] for i, flag in enumerate(flags[:-1]) if flag == "-x"]
-    if chosen and chosen[-1] != "none":
-        return _X_LANGUAGES.get(chosen[-1])
-    return LANGUAGES.get(path.suffix)
-
-
-def _joined(flags: Sequence[str]) -> list[str]:
-    """With `-I dir` as the one word `-Idir`, so that a flag can be told by its start."""
-    words: list[str] = []
-    for flag in flags:
-        if words and words[-1] in ("-I", "-D", "-U", "-J", "-module-dir"):
-            words[-1] += flag
-        else:
-            words.append(flag)
-    return words
+    name = chosen[-1] if chosen and chosen[-1] != "none" else path.suffix
+    return next((language for language, names in _LANGUAGES.items() if name in names), None)
 
 
 def clang_flags(flags: Sequence[str], language: str | None = None) -> list[str]:
     """Less the flags of other languages, so that one command can compile a mixture."""
-    words = [flag for flag in _joined(flags) if not flag.startswith(_RUST_FLAGS + _FORTRAN_ONLY)]
+    words = [flag for flag in flags if not flag.startswith(_RUST_FLAGS + _FORTRAN_ONLY)]
     foreign = {f for f in words if f.startswith("-std=") and ("++" in f) != (language == "c++")}
     return [flag for flag in words if language is None or flag not in foreign]
 
 
-def _clang(
-    flags: Sequence[str], language: str, stage: Sequence[str] = ("-S", "-emit-llvm")
-) -> list[str]:
+def _clang(flags: Sequence[str], language: str, *words: str) -> list[str]:
+    return toolchain().arguments([*clang_flags(flags, language), *words], cxx=language == "c++")
+
+
+def _for_ir(flags: Sequence[str]) -> list[str]:
+    """With those that make clang's IR fit for the rules."""
     extra = ["-g", "-fno-discard-value-names", "-Xclang", "-disable-llvm-passes"]
     if optimisation_level(flags, default=0) == 0:
         # Code that is built without optimisation need not keep to the aliasing rules.
         extra += ["-O1", "-fno-strict-aliasing"]
     if not {"-fPIC", "-fpic", "-fPIE", "-fpie"} & set(flags):
         extra.append("-fPIC")
-    own = [*clang_flags(flags, language), *extra, *stage]
-    return toolchain().arguments(own, cxx=language == "c++")
+    return [*flags, *extra]
 
 
 def _rustc(path: Path, flags: Sequence[str], folder: Path) -> list[str]:
@@ -122,7 +97,7 @@ def with_module_folder(flags: Sequence[str], folder: Path) -> list[str]:
 
 
 def _flang(flags: Sequence[str], folder: Path) -> list[str]:
-    own = [f for f in _joined(with_module_folder(flags, folder)) if f.startswith(_FORTRAN_FLAGS)]
+    own = [flag for flag in with_module_folder(flags, folder) if flag.startswith(_FORTRAN_FLAGS)]
     # At -O2 flang writes most array intrinsics as loops. It has no switch for LLVM's passes,
     # but a bisection that ends before the first of them skips them all.
     no_passes = ["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]
@@ -135,28 +110,41 @@ def operand(path: Path) -> str:
     return f"./{path}" if str(path).startswith(("-", "@")) else str(path)
 
 
-def _warnings(process: subprocess.CompletedProcess[bytes], path: Path) -> str:
-    said = diagnostics(process.stderr)
-    check_room(process.returncode, said, process.args[-1])
-    if process.returncode == 0 and not os.path.exists(process.args[-1]):
+def _output(process: subprocess.CompletedProcess[str], path: Path, warn: bool) -> bytes:
+    check_success(process, f"{path} does not compile; mend what the compiler reports")
+    if not os.path.exists(process.args[-1]):
         raise InputError(f"{path}: the compiler wrote nothing; drop the flag that stops it early")
-    if process.returncode != 0:
-        raise InputError(f"{path} does not compile; mend what the compiler reports:\n{said}")
-    return said
+    sys.stderr.write(process.stderr if warn else "")
+    return Path(process.args[-1]).read_bytes()
 
 
-def run_compiler(command: Sequence[str], path: Path) -> str:
-    """Gives the warnings. The command ends with the file that it writes."""
-    return _warnings(run_tool(command), path)
+def run_compiler(command: Sequence[str], path: Path, output: Path, warn: bool = False) -> bytes:
+    """Gives what it wrote."""
+    return _output(run_tool([*command, operand(path), "-o", str(output)]), path, warn)
 
 
-def _frontend_flags(*words: str) -> list[str]:
-    return [each for word in words for each in ("-Xclang", word)]
+def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """For C and C++. It is silent, since `compile_to_ir` has shown the warnings."""
+    if not any(flag.startswith("-g") for flag in flags):
+        flags = ["-g0", *flags]  # ziglang adds debug info unless told not to.
+    return run_compiler(_clang(flags, language, "-w", "-c"), path, folder / "out.o")
+
+
+def preprocessed(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """For C and C++. It has the places of its lines, and is silent unless it fails."""
+    return run_compiler(_clang(flags, language, "-E"), path, folder / "out.i")
+
+
+def list_dependencies(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
+    """A run of its own, since ziglang writes no IR when it is also given -MD."""
+    listing = write_file(folder / "out.d", "")
+    run_compiler(_clang(flags, language, "-E", "-MF", str(listing)), path, Path(os.devnull))
+    return listing.read_bytes()
 
 
 def _listing_headers(folder: Path) -> list[str]:
-    listed = write_file(folder / "headers", "")
-    return _frontend_flags("-header-include-file", str(listed), "-sys-header-deps")
+    listed = str(write_file(folder / "headers", ""))
+    return ["-Xclang", "-header-include-file", "-Xclang", listed, "-Xclang", "-sys-header-deps"]
 
 
 def _listed_headers(folder: Path) -> list[str]:
@@ -171,58 +159,37 @@ def included_files(path: Path, language: str, flags: Sequence[str], folder: Path
     return _listed_headers(folder)
 
 
-def _overlay(texts: dict[str, bytes], folder: Path) -> list[str]:
-    """The flags that make clang read other texts in the place of these files."""
-    roots = [
-        {
-            "type": "file",
-            "name": os.path.abspath(name),
-            "external-contents": str(write_file(folder / f"overlay-{number}", text)),
-        }
-        for number, (name, text) in enumerate(texts.items())
-    ]
-    listing = json.dumps({"version": 0, "use-external-names": False, "roots": roots})
-    overlay = write_file(folder / "overlay.json", listing)
-    return _frontend_flags("-ivfsoverlay", str(overlay)) if texts else []
-
-
-def _without_macros(flags: Sequence[str]) -> list[str]:
-    """For a text on which these flags have had their effect."""
-    words, starts = _joined(flags), ("-D", "-Wp,", "-include", "--include=", "-imacros")
-    return [
-        word
-        for before, word in zip(["", *words], words, strict=False)
-        if not word.startswith(starts) and before not in ("-include", "-imacros")
-    ]
+def _answering_probes(texts: dict[str, bytes], folder: Path) -> Iterator[str]:
+    """The flags that make clang read these files as if it had Enzyme's attributes."""
+    for number, (name, text) in enumerate(texts.items()):
+        if (answered := attributes.with_probes_answered(text)) != text:
+            other = write_file(folder / f"answered-{number}", answered)
+            yield from ("-Xclang", "-remap-file", "-Xclang", f"{name};{other}")
 
 
 def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
     """A source with Enzyme's attributes is compiled once more, from a text that respells them."""
-    output, listing = folder / "out.ll", _listing_headers(folder)
-    files = [operand(path), "-o", str(output)]
-    first = run_tool([*_clang([*flags, *listing], language), *files])
+    output, flags = folder / "out.ll", _for_ir(flags)
+    command = _clang(flags, language, "-S", "-emit-llvm")
+    first = run_tool([*command, *_listing_headers(folder), operand(path), "-o", str(output)])
     names = filter(os.path.isfile, [str(path), *_listed_headers(folder)])
     texts = {name: Path(name).read_bytes() for name in names}
     texts = {name: text for name, text in texts.items() if attributes.are_mentioned(text)}
     if not texts and not attributes.are_mentioned(os.fsencode(" ".join(flags))):
-        sys.stderr.write(_warnings(first, path))
-        return output.read_bytes()
+        return _output(first, path, warn=True)
     if first.returncode or first.stderr:
-        quiet = [*flags, "-Wno-unknown-attributes", "-Wno-unused-variable"]
-        sys.stderr.write(run_compiler([*_clang(quiet, language), *files], path))
-    answered = {name: attributes.with_probes_answered(text) for name, text in texts.items()}
-    answered = {name: text for name, text in answered.items() if text != texts[name]}
-    plain = folder / "respelled.c"
+        quiet = [*command, "-Wno-unknown-attributes", "-Wno-unused-variable"]
+        run_compiler(quiet, path, output, warn=True)
     if path.suffix in (".i", ".ii") or any(flag.endswith("cpp-output") for flag in flags):
-        write_file(plain, path.read_bytes())
+        text = path.read_bytes()
     else:
-        command = _clang([*flags, *_overlay(answered, folder), "-w"], language, ["-E"])
-        run_compiler([*command, operand(path), "-o", str(plain)], path)
-    write_file(plain, attributes.respelled(plain.read_bytes()))
+        answering = [*flags, *_answering_probes(texts, folder), "-w"]
+        text = preprocessed(path, language, answering, folder)
+    plain = write_file(folder / "respelled.c", attributes.respelled(text))
     # ziglang compiles for another target what it is told is preprocessed.
-    command = _clang([*_without_macros(flags), "-undef", "-w", "-x", language], language)
-    run_compiler([*command, str(plain), "-o", str(output)], path)
-    return output.read_bytes()
+    no_macros = [flag for flag in flags if not flag.startswith(_MACRO_FLAGS)]
+    command = _clang(no_macros, language, "-undef", "-w", "-x", language, "-S", "-emit-llvm")
+    return _output(run_tool([*command, str(plain), "-o", str(output)]), path, warn=False)
 
 
 def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
@@ -230,31 +197,4 @@ def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path)
     if language in CLANG_LANGUAGES:
         return _clang_ir(path, language, flags, folder)
     command = _rustc(path, flags, folder) if language == "rust" else _flang(flags, folder)
-    output = folder / "out.ll"
-    sys.stderr.write(run_compiler([*command, operand(path), "-o", str(output)], path))
-    return output.read_bytes()
-
-
-def _run_clang(path: Path, language: str, flags: Sequence[str], *words: str | Path) -> bytes:
-    """Gives what it wrote to the file that is the last of the words."""
-    own = [*clang_flags(flags, language), operand(path), *map(str, words)]
-    run_compiler(toolchain().arguments(own, cxx=language == "c++"), path)
-    return Path(words[-1]).read_bytes()
-
-
-def compile_to_object(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
-    """For C and C++. It is silent, since `compile_to_ir` has shown the warnings."""
-    if not any(flag.startswith("-g") for flag in flags):
-        flags = ["-g0", *flags]  # ziglang adds debug info unless told not to.
-    return _run_clang(path, language, [*flags, "-w", "-c"], "-o", folder / "out.o")
-
-
-def preprocessed(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
-    """For C and C++. It has the places of its lines, and is silent unless it fails."""
-    return _run_clang(path, language, [*flags, "-E"], "-o", folder / "out.i")
-
-
-def list_dependencies(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
-    """A run of its own, since ziglang writes no IR when it is also given -MD."""
-    output = write_file(folder / "out.d", "")
-    return _run_clang(path, language, [*flags, "-E"], "-o", os.devnull, "-MF", output)
+    return run_compiler(command, path, folder / "out.ll", warn=True)

@@ -1,9 +1,11 @@
-"""Turns the user's files into one linked module."""
+"""The IR of the user's files: how it is read, carried in objects, and linked into one module."""
 
-import codecs
+import hashlib
+import json
 import re
+import zlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +15,8 @@ from gradalog.base.scratch import scratch_folder
 from gradalog.extract.frontends.attributes import MARKS, with_annotations
 from gradalog.extract.frontends.compilers import compile_to_ir, language_of
 from gradalog.extract.frontends.elf import Elf
-from gradalog.extract.frontends.units import carried_unit
+from gradalog.extract.tuning import Tuning
+from gradalog.ir.annotations import names_symbol
 from gradalog.ir.code import IRError
 from gradalog.ir.computed_gotos import lower_computed_gotos
 from gradalog.ir.lines import without_optnone
@@ -23,6 +26,58 @@ from gradalog.ir.module import Module
 T = TypeVar("T")
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+SECTION = ".gradalog"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The fields after `ir` are the keys of the header that an object carries."""
+
+    name: str
+    """For messages."""
+    ir: bytes
+    """As LLVM prints it, with no passes run and no request resolved."""
+    level: int = 2
+    debug: bool = False
+    rules: Sequence[str] = ()
+    resolved: bool = False
+    """The object code beside it has its derivatives already."""
+    tuning: Tuning = field(default_factory=Tuning)
+
+    @property
+    def uses_convention(self) -> bool:
+        """It makes a request, or has a marker, a hint or a registration."""
+        return names_symbol(self.ir, b"enzyme_")
+
+
+def _fingerprint(elf: Elf) -> str:
+    names = repr((sorted(elf.symbols.defined), sorted(elf.symbols.needed)))
+    return hashlib.sha256(names.encode()).hexdigest()
+
+
+def with_unit(code: bytes, unit: Unit) -> bytes:
+    """Object code that is not 64-bit ELF stays as it is."""
+    elf, options = Elf(code), asdict(unit)
+    del options["name"], options["ir"]
+    header = json.dumps({"format": _FORMAT, "symbols": _fingerprint(elf), **options})
+    return elf.with_section(SECTION, zlib.compress(f"{header}\n".encode() + unit.ir, 1))
+
+
+def carried_unit(name: str, elf: Elf) -> Unit | None:
+    """None too if `ld -r` or `objcopy` has made the object into more or less than its IR."""
+    if (section := elf.section(SECTION)) is None:
+        return None
+    try:
+        first, _, ir = zlib.decompress(section).partition(b"\n")
+        header = dict(json.loads(first))
+        if header.pop("format") != _FORMAT:
+            raise InputError(f"{name} comes from another release of gradalog; compile it again")
+        if header.pop("symbols") != _fingerprint(elf):
+            return None
+        return Unit(name, ir, tuning=Tuning.from_json(header.pop("tuning", {})), **header)
+    except (zlib.error, ValueError, KeyError, TypeError):
+        raise InputError(f"the IR in {name} is damaged; compile it again") from None
 
 
 def _parse(path: str, data: bytes, read: Callable[[str | bytes], T]) -> T:
@@ -31,43 +86,37 @@ def _parse(path: str, data: bytes, read: Callable[[str | bytes], T]) -> T:
         if b"\0" in data or not data.strip():
             cause = "is neither LLVM IR nor bitcode" if data.strip() else "is empty"
             raise InputError(f"{path} {cause}; make it with `clang -S -emit-llvm`")
-        source = data.removeprefix(codecs.BOM_UTF8).decode(errors="replace").replace("\r\n", "\n")
+        source = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     try:
         return read(source)
     except IRError as error:
         complaint = str(error).partition("\n")[0]
-        place = re.match(r"<string>(:\d+:\d+): error: ", complaint)
-        where, cause = (
-            (f"{path}{place[1]}", complaint[place.end() :]) if place else (path, complaint)
-        )
+        fault = re.sub(r"^: <string>(:\d+:\d+): error", r"\1", f": {complaint}")
         if newer := newer_producer(data, complaint):
             remedy = f"it comes from LLVM {newer}, so make it again with LLVM {VERSION} or older"
         else:
             remedy = f"the file must be whole, valid IR of LLVM {VERSION} or older"
-        raise InputError(f"{where}: {cause}; {remedy}") from None
+        raise InputError(f"{path}{fault}; {remedy}") from None
 
 
-def _carried_ir(path: Path, data: bytes) -> bytes:
-    with suppress(ValueError):
-        if unit := carried_unit(str(path), Elf(data)):
-            return unit.ir
-    raise InputError(f"{path} does not carry the IR of its code; compile it with `gradalog cc -c`")
+def read_input(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from None
 
 
 def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
     """An input's IR, as LLVM prints it. `folder` is scratch space for the inputs of one program."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; check the path") from None
+    data = read_input(path)
     if path.suffix == ".o":
-        return _carried_ir(path, data)
-    language = language_of(path, flags)
-    if language is None:
-        raise InputError(
-            f"{path}: this kind of file is not supported; "
-            "give .c, .cpp, .rs, .f90, .ll or .bc files"
-        )
+        if unit := carried_unit(str(path), Elf(data)):
+            return unit.ir
+        remedy = "compile it with `gradalog cc -c`"
+        raise InputError(f"{path} does not carry the IR of its code; {remedy}")
+    if not (language := language_of(path, flags)):
+        remedy = "give .c, .cpp, .rs, .f90, .ll or .bc files"
+        raise InputError(f"{path}: this kind of file is not supported; {remedy}")
     if language == "ir":
         ir = _parse(str(path), data, checked_text).encode()
     else:

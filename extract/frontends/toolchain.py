@@ -8,10 +8,11 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from gradalog.base import scratch
@@ -21,7 +22,8 @@ from gradalog.ir.llvm import VERSION
 
 OLDEST_CLANG = 16
 OLDEST_FLANG = 20
-_RUSTC_LLVM = r"LLVM version: (\d+)"
+_PATIENCE = 5
+"""Seconds after which a silent wait is explained."""
 
 
 @dataclass(frozen=True)
@@ -71,36 +73,42 @@ def started(command: Sequence[str], captured: bool = True) -> Iterator[subproces
                 scratch.disown_child(child)
 
 
-def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+def run_tool(command: Sequence[str], if_slow: str = "") -> subprocess.CompletedProcess[str]:
+    """The result has what it said, less zig's complaint about a flag of its own."""
     with started(command) as process:
-        shown, said = process.communicate()
+        try:
+            output = process.communicate(timeout=_PATIENCE if if_slow else None)
+        except subprocess.TimeoutExpired:
+            print(f"gradalog: {if_slow}", file=sys.stderr)
+            output = process.communicate()
+    shown, said = (each.decode(errors="replace") for each in output)
+    said = re.sub(r"(?m)^zig: warning: argument unused.*\n", "", said)
     return subprocess.CompletedProcess(command, process.returncode, shown, said)
 
 
-def check_room(status: int, said: str, output: Path | str) -> None:
-    """Raises the OSError of a tool that failed for lack of room to write its output."""
-    signs = {number: os.strerror(number) for number in scratch.NO_ROOM}
+def check_success(process: subprocess.CompletedProcess[str], failure: str) -> None:
+    """For a command that ends with the file that it writes. A lack of room is an OSError."""
+    status, said = process.returncode, process.stderr
     if status == -signal.SIGXFSZ or re.search("SIGXFSZ|File size limit exceeded", said):
-        said = signs[errno.EFBIG]
-    for number, sign in signs.items():
-        if status and sign in said:
-            raise OSError(number, sign, str(output))
+        said = os.strerror(errno.EFBIG)
+    for number in scratch.NO_ROOM:
+        if status and os.strerror(number) in said:
+            raise OSError(number, os.strerror(number), process.args[-1])
+    if status:
+        raise InputError(f"{failure}:\n{said}")
 
 
-def diagnostics(output: bytes) -> str:
-    """What the compiler said, less zig's complaint about a flag of its own."""
-    return re.sub(r"(?m)^zig: warning: argument unused.*\n", "", output.decode(errors="replace"))
-
-
-def _version(command: Sequence[str], pattern: str) -> int:
-    found = re.search(pattern, run_tool(command).stdout.decode(errors="replace"))
+def _version(command: Sequence[str]) -> int:
+    """Of the LLVM that a compiler is built on."""
+    shown = run_tool(command).stdout
+    found = re.search(r"(?:[cf]lang(?:-new)? version|LLVM version:) (\d+)", shown)
     return int(found[1]) if found else 0
 
 
 def _clang_version(command: Sequence[str]) -> int:
-    ask = partial(_version, [command[0], "--version"], r"[cf]lang(?:-new)? version (\d+)")
     binary = Path(command[0]).resolve()
-    return cached("compilers", os.fsencode(f"{binary} {binary.stat().st_mtime_ns}"), ask)
+    key = os.fsencode(f"{binary} {binary.stat().st_mtime_ns}")
+    return cached("compilers", key, lambda: _version([command[0], "--version"]))
 
 
 def ziglang() -> Toolchain:
@@ -146,7 +154,7 @@ def _front_end(
 
 @cache
 def rustc() -> tuple[str, ...]:
-    return _front_end("Rust", ["rustc"], "it", lambda c: _version([*c, "-vV"], _RUSTC_LLVM))
+    return _front_end("Rust", ["rustc"], "it", lambda command: _version([*command, "-vV"]))
 
 
 @cache
