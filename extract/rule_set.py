@@ -91,9 +91,8 @@ class Rules:
     def in_mode(self, mode: str) -> Rules:
         """The same, with the functions shielded that have a custom rule for this mode."""
         rules, wanted = copy.copy(self), "forward" if mode == "forward" else "reverse"
-        rules.shielded = self.shielded | {name for name, own in self._custom if own == wanted}
+        rules.shielded |= {name for name, own in self._custom if own == wanted or mode == "batch"}
         if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
-            rules.shielded = self.shielded | {name for name, _ in self._custom}
             rules.substitutes, rules.tables = {}, self.tables | {"replaces_pointer": {}}
         return rules
 

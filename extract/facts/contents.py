@@ -9,7 +9,7 @@ from gradalog.ir import values
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula, walk
 from gradalog.ir.layout import Layout
-from gradalog.ir.types import Float, Integer, Pointer, Type, Vector, scalar_of
+from gradalog.ir.types import VOID, Float, Integer, Pointer, Type, Vector, scalar_of
 from gradalog.ir.values import Expression, Value, elements_of, integer_of
 
 Move = tuple[int, Value, int, int]
@@ -28,9 +28,15 @@ _PATTERNS = {
 }
 
 
-def add_type(rows: Rows, type_: Type, layout: Layout) -> None:
-    name = str(type_)
-    rows.add("type_size", name, layout.stored_size(type_))
+def add_typed(rows: Rows, value: str, type_: Type, layout: Layout) -> None:
+    if type_ == VOID:
+        return
+    rows.add("value_type", value, name := str(type_))
+    if isinstance(type_, Pointer) and type_.space:
+        rows.add("foreign_address_space", value)
+    if (sized := (name, layout.stored_size(type_))) in rows["type_size"]:
+        return
+    rows.add("type_size", *sized)
     for leaf in layout.leaves(type_):
         size = layout.stored_size(leaf.type)
         kind = "pointer" if isinstance(leaf.type, Pointer) else "integer"
@@ -56,6 +62,7 @@ def _words(offset: int, size: int, bits: int, known: int = -1) -> Iterator[tuple
 def add_constant(rows: Rows, name: str, value: Value, layout: Layout) -> None:
     real = values.finite_float_of(value)
     rows.add("constant", name)
+    add_typed(rows, name, value.type, layout)
     rows.add_those(name, finite_constant=real is not None)
     rows.add_those(name, integer_in_disguise=values.looks_like_integer(value))
     if real:

@@ -18,7 +18,6 @@ from gradalog.ir.layout import lanes
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.targets import features_of, target_of
-from gradalog.ir.types import VOID, Pointer, Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol
 
 LINKED = '"gradalog.linked"'
@@ -43,25 +42,13 @@ class _Extraction:
         self.analysed, self.rows = set(analysed), rows
         self.mentioned: set[str] = set()
         self.unanalysed_calls: dict[str, Instruction] = {}
-        self._types: set[Type] = set()
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
         calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
         self._cycle = {name: index for index, each in enumerate(components(calls)) for name in each}
 
-    def typed(self, name: str, type_: Type) -> None:
-        if type_ == VOID:
-            return
-        self.rows.add("value_type", name, str(type_))
-        if isinstance(type_, Pointer) and type_.space:
-            self.rows.add("foreign_address_space", name)
-        if type_ not in self._types:
-            self._types.add(type_)
-            contents.add_type(self.rows, type_, self.layout)
-
     def constant(self, name: str, value: Value) -> None:
         if isinstance(value, Local) or (name,) in self.rows["constant"]:
             return
-        self.typed(name, value.type)
         contents.add_constant(self.rows, name, value, self.layout)
         for part, target, offset in self.layout.addresses(value):
             self.mentioned.add(target)
@@ -77,11 +64,11 @@ class _Extraction:
             flow.dead_ends()
             rows.add("function_target", names.function, target_of(self.module, function.suffix))
         rows.add("defined", names.function, names.result, flow.body)
-        self.typed(names.result, function.result)
+        contents.add_typed(rows, names.result, function.result, self.layout)
         for index, parameter in enumerate(function.parameters):
             name = names.value(parameter.value)
             rows.add("parameter", names.function, index, name)
-            self.typed(name, parameter.type)
+            contents.add_typed(rows, name, parameter.type, self.layout)
             if "noalias" in parameter.attributes:
                 rows.add("noalias_parameter", name)
         for label, start in flow.start.items():
@@ -102,7 +89,7 @@ class _Extraction:
         rows, opcode, operands = self.rows, instruction.opcode, instruction.operands
         rows.add("opcode", name, "call" if opcode == "invoke" else opcode)
         type_ = operands[0].type if opcode == "store" else instruction.type
-        self.typed(name, type_)
+        contents.add_typed(rows, name, type_, self.layout)
         for index, value in enumerate(operands):
             self.constant(names.value(value), value)
             if opcode != "phi":

@@ -11,7 +11,7 @@ from gradalog.extract.passes.lowering import lower_functions
 from gradalog.extract.passes.simplify import optimise
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Instruction
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.llvm import after_passes
 from gradalog.ir.module import Module, addresses_taken, references
 from gradalog.ir.names import Names
@@ -31,13 +31,10 @@ def with_dispatchers(program: Module) -> Module:
         if header is None or header.variadic:
             continue
         del module.variables[name]
-        builder, given = Builder.define(module, name, header.result, header.signature.parameters)
-        call = call_of(header, given)
-        builder.function.prefix += call.flags
-        builder.function.parameters[:] = [
-            replace(own, attributes=words)
-            for own, words in zip(builder.function.parameters, call.attributes, strict=True)
-        ]
+        given = [replace(each, name=f"p{index}") for index, each in enumerate(header.parameters)]
+        call = call_of(header, [each.value for each in given])
+        module.add(Function(name, header.result, given, prefix=("internal", *call.flags)))
+        builder = Builder(module, module.function(name))
         builder.ret(builder.add(replace(call, callee=builder.call(resolver, PTR))))
     return module
 
