@@ -142,5 +142,7 @@ def optimise(context: Context, module: Module) -> Module:
     declarations = [replace(module.header(name), suffix="") for name in unused]
     module = simplify(module, context.program, context.exported, context.rules, unroll)
     for header in declarations:
-        module.functions.setdefault(header.name, header)
+        if header.name not in module:  # nor, perhaps, a struct that it passes through memory
+            module.add(header)
+            module.types.update(context.program.types | module.types)
     return module
