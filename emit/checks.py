@@ -194,9 +194,8 @@ class Checks(Notebook):
             for shadow, present in self.pointers.sides(access.operands[-1]):
                 place = builder.offset(shadow, offset)
                 astray = builder.binary("and", builder.reinterpret(place, I64), 7)
-                word = builder.load(
-                    I64, builder.offset(place, builder.binary("mul", astray, -1)), 8
-                )
+                aligned = builder.offset(place, builder.binary("mul", astray, -1))
+                word = builder.load(I64, aligned, 8)
                 found = is_between(builder, word, LOW_ADDRESSES, ADDRESS_LIMIT)
                 self.pointers.stop_if(access, "retyped", found, present)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from gradalog.base.graphs import breadth_first, transposed
 from gradalog.emit.plan import LoopPlan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
@@ -144,11 +143,7 @@ class Nest:
     """Works out before a nest of loops what its affine values will be."""
 
     def __init__(self, builder: Builder, counting: Counting, header: str) -> None:
-        self.builder, self.counting = builder, counting
-        # Not by `flow`, since a kernel's checks also cover loops that reach no return.
-        first, last = (counting.blocks[x].name for x in (header, counting.plan.loop[header].latch))
-        before = transposed({block.name: block.successors for block in counting.origin.blocks})
-        self._labels = set(breadth_first([last], lambda name: before[name] * (name != first)))
+        self.builder, self.counting, self.header = builder, counting, header
         self.sources: dict[Value, Value] = {}
         """For each address that was worked out, its base from outside the nest."""
         self._known: dict[tuple[Value, str, Value], Value] = {}
@@ -157,7 +152,7 @@ class Nest:
         """In this iteration of one loop, and in the first of all others."""
         name = self.counting.names.value(value)
         located = self.counting.plan.located.get(name)
-        if not located or self.counting.blocks[located.block].name not in self._labels:
+        if not located or (located.block, self.header) not in self.counting.plan.block_in_loop:
             return value
         if (key := (value, loop, iteration)) not in self._known:
             instruction = self.counting.instructions[name]

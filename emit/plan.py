@@ -2,7 +2,6 @@
 says what its rows mean, and tables.py how they are read."""
 
 from collections.abc import Set
-from functools import cached_property
 from typing import NamedTuple
 
 from gradalog.emit.tables import Relations, Table
@@ -32,20 +31,13 @@ class LoopEdges(NamedTuple):
 class LoopPlan(Relations):
     located: dict[Name, Location]
     loop: dict[Name, LoopEdges]
+    block_in_loop: Set[tuple[Name, Name]]
     counted: dict[Name, tuple[Name, int, Word, Name, int]]
     induction: dict[Name, tuple[Name, Name, Name]]
     hoisted_check: Table[Name, Name]
+    checks_before: Table[Name, Name]
     hoisted_condition: Table[Name, tuple[Name, int]]
     hoisted_over: Table[Name, Name]
-
-    @cached_property
-    def checks_before(self) -> Table[Name, Name]:
-        """`hoisted_check`, by the nest."""
-        accesses = Table[Name, Name]()
-        for access, nests in self.hoisted_check.items():
-            for nest in nests:
-                accesses.setdefault(nest, []).append(access)
-        return accesses
 
 
 class Plan(LoopPlan):
@@ -199,6 +191,7 @@ class Plan(LoopPlan):
     reversed: Set[Name]
     retraced: Set[Name]
     reverse_work: Set[Name]
+    adjoint_travels: Set[Name]
     entered_if: dict[Name, tuple[Name, Name]]
     skips_to: dict[Name, Name]
     unrolls: Set[Name]

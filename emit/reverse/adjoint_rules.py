@@ -18,18 +18,11 @@ class Adjoints:
     """Within a block they are sums in registers; between blocks they wait in variables."""
 
     def __init__(self, lookup: PrimalLookup) -> None:
-        self.plan, self.builder, self.names = lookup.plan, lookup.builder, lookup.names
-        self._start, origin = self.builder.block, lookup.counting.origin
+        self.lookup, self.frames, self.checks = lookup, lookup.frames, Checks(lookup)
+        self.context, self.plan, self.width = lookup.context, lookup.plan, lookup.width
+        self.builder, self._start = lookup.builder, lookup.builder.block
         self._pending: dict[tuple[str, int], Value] = {}
         self._variables: dict[tuple[str, int], Value] = {}
-        home = {each.name: block.name for block in origin.blocks for each in block.instructions}
-        self._travels = {
-            self.names.value(operand)
-            for block in origin.blocks
-            for each in block.instructions
-            for operand in each.operands
-            if each.opcode in ("phi", "ret") or home.get(operand.text[1:]) != block.name
-        }
 
     def _variable(self, key: tuple[str, int], type_: Type) -> Value:
         if key not in self._variables:
@@ -39,19 +32,25 @@ class Adjoints:
         return self._variables[key]
 
     def add(self, value: Value, offset: int, adjoint: Value) -> None:
-        key = self.names.value(value), offset
+        key = self.lookup.names.value(value), offset
         if any(at == offset for at, _ in self.plan.active[key[0]]):
             self._pending[key] = add(self.builder, self._pending.get(key), adjoint)
 
-    def take(self, name: str, offset: int, type_: Type) -> Value | None:
+    def take_one(self, name: str, offset: int, type_: Type) -> Value | None:
         """Gives the adjoint, or None for a known zero. It leaves zero for an earlier iteration."""
         adjoint = self._pending.pop((name, offset), None)
-        if name not in self._travels:
+        if name not in self.plan.adjoint_travels:
             return adjoint
         variable = self._variable((name, offset), type_)
         waiting = self.builder.load(type_, variable)
         self.builder.store(zero(type_), variable)
         return add(self.builder, adjoint, waiting)
+
+    def take(self, name: str) -> dict[int, Value]:
+        """The adjoints of a value's floats, by offset, less those known to be zero."""
+        pieces = self.context.pieces(name)
+        taken = {at: self.take_one(name, at, self.width.of(type_)) for at, type_ in pieces}
+        return {at: adjoint for at, adjoint in taken.items() if adjoint is not None}
 
     def flush(self) -> None:
         """To be called before control leaves the block."""
@@ -61,27 +60,16 @@ class Adjoints:
             self.builder.store(total, variable)
         self._pending.clear()
 
+    # The rules
 
-class AdjointRules:
-    def __init__(self, lookup: PrimalLookup, adjoints: Adjoints) -> None:
-        self.lookup, self.adjoints, self.frames = lookup, adjoints, lookup.frames
-        self.context, self.plan, self.width = lookup.context, lookup.plan, lookup.width
-        self.builder, self.checks = lookup.builder, Checks(lookup)
-
-    def take(self, name: str) -> dict[int, Value]:
-        """The adjoints of a value's floats, by offset, less those known to be zero."""
-        pieces = self.context.pieces(name)
-        taken = {at: self.adjoints.take(name, at, self.width.of(type_)) for at, type_ in pieces}
-        return {at: adjoint for at, adjoint in taken.items() if adjoint is not None}
-
-    def instruction(self, name: str, instruction: Instruction) -> None:
+    def reverse(self, name: str, instruction: Instruction) -> None:
         self.checks.types(name, instruction)
         if (callee := self.plan.direct_call.get(name, "")) in self.plan.reversed:
             self._call(name, instruction, spell(callee))
         elif name in self.plan.custom_call:
             rule = ReverseRule(self.lookup, self.frames, name, "reverse")
             for value, adjoint in rule.reverse(self.take(name).get(0)):
-                self.adjoints.add(value, 0, adjoint)
+                self.add(value, 0, adjoint)
         elif name in self.plan.shadow_block:
             shadow_block(self.lookup, name, instruction, forwards=False)
         elif instruction.opcode == "store":
@@ -107,7 +95,7 @@ class AdjointRules:
         results = self.context.call(self.builder, callee.function, "reverse", type_, arguments)
         adjoints = self.builder.unpack(results)
         for (index, offset, _), adjoint in zip(callee.actives, adjoints, strict=True):
-            self.adjoints.add(operands[index], offset, adjoint)
+            self.add(operands[index], offset, adjoint)
 
     def load(self, load: Instruction, taken: dict[int, Value]) -> None:
         memory = self.lookup.memory(load)
@@ -128,7 +116,7 @@ class AdjointRules:
                 sides = [unless_pointer(self.builder, side, offset) for side in whole.sides]
                 memory = replace(whole, sides=sides)
             if (offset, type_) in active:
-                self.adjoints.add(value, offset, memory.read(offset, type_))
+                self.add(value, offset, memory.read(offset, type_))
             memory.clear(offset, type_)
 
     def _compute(self, name: str, instruction: Instruction, taken: dict[int, Value]) -> None:
@@ -141,17 +129,17 @@ class AdjointRules:
                 condition = lookup.value(operands[0])
                 condition = lane_condition(builder, condition, instruction.type, offset)
                 nothing = zero(adjoint.type)
-                self.adjoints.add(operands[1], offset, builder.select(condition, adjoint, nothing))
-                self.adjoints.add(operands[2], offset, builder.select(condition, nothing, adjoint))
+                self.add(operands[1], offset, builder.select(condition, adjoint, nothing))
+                self.add(operands[2], offset, builder.select(condition, nothing, adjoint))
             for source, at in plan.passes[name, offset]:
-                self.adjoints.add(lookup.counting.named(source), at, adjoint)
+                self.add(lookup.counting.named(source), at, adjoint)
             for source in plan.passes_signed[name, offset]:
                 operand = lookup.counting.named(source)
                 sides = lookup.value(operand), lookup.value(instruction.value)
-                self.adjoints.add(operand, offset, signed_like(builder, adjoint, offset, *sides))
+                self.add(operand, offset, signed_like(builder, adjoint, offset, *sides))
         siblings = map(lookup.counting.named, plan.sibling[name])
         for term in terms(name, instruction, plan, builder.layout, *siblings):
             if term.output.offset in taken:
                 product = term.times(builder, self.width, taken[term.output.offset], lookup.value)
                 product = builder.convert(product, self.width.of(term.input.type))
-                self.adjoints.add(term.operand, term.input.offset, product)
+                self.add(term.operand, term.input.offset, product)

@@ -6,7 +6,7 @@ from functools import cache, partial
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.loops import Counting, access_size
 from gradalog.emit.primal import Primal
-from gradalog.emit.reverse.adjoint_rules import AdjointRules, Adjoints
+from gradalog.emit.reverse.adjoint_rules import Adjoints
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.recomputation import Recomputation
@@ -94,7 +94,6 @@ class _Sweep:
         self.builder, self.counting, self.names = lookup.builder, lookup.counting, lookup.names
         self.flow = self.counting.flow
         self.adjoints = Adjoints(lookup)
-        self.rules = AdjointRules(lookup, self.adjoints)
         self.labels = {self.names.block(label): label for label in self.flow.order}
         self.blocks = {
             label: self.builder.new_block(f"back.{label}")
@@ -123,7 +122,7 @@ class _Sweep:
             self._block(block)
         pairs = zip(self.own.actives, self.own.active_types, strict=True)
         return [
-            self.adjoints.take(self.own.parameters[index], offset, type_) or zero(type_)
+            self.adjoints.take_one(self.own.parameters[index], offset, type_) or zero(type_)
             for (index, offset, _), type_ in pairs
         ]
 
@@ -138,12 +137,12 @@ class _Sweep:
             if name not in self.plan.reverse_work:
                 continue
             if instruction.opcode == "phi":
-                merged.append((instruction, self.rules.take(name)))
+                merged.append((instruction, self.adjoints.take(name)))
             elif name in waiting:
-                for adjoint in self.rules.take(name).values():
+                for adjoint in self.adjoints.take(name).values():
                     strips.put_off(instruction, adjoint)
             else:
-                self.rules.instruction(name, instruction)
+                self.adjoints.reverse(name, instruction)
         self.adjoints.flush()
         if waiting:
             self._leave_strip(block, merged, strips)
@@ -157,7 +156,7 @@ class _Sweep:
         end = builder.new_block("strip.end")
         builder.branch(done, end.name, self._edge(block, block.name, merged, strips.next_iteration))
         builder.block = end
-        strips.finish(self.rules.load)
+        strips.finish(self.adjoints.load)
         builder.branch(
             builder.compare("eq", strips.start, 0),
             self._edge(block, preheader, merged),
