@@ -238,7 +238,11 @@ def parse_instruction(line: str) -> Instruction:
 def parse_header(text: str) -> Function:
     """A `define` or `declare` without its body."""
     line = text.partition("\n")[0].removesuffix(" {")
-    return cast(Function, _parse(re.sub(r"^\w+( ![\w.]+ !\d+)* ", "", line), "header"))
+    parts = re.fullmatch(r"\w+(?: ![\w.]+ !\d+)* (.*?)((?: ![\w.]+ !\d+)*)", line)
+    assert parts is not None
+    function = cast(Function, _parse(parts[1], "header"))
+    function.suffix = (function.suffix + parts[2]).strip()
+    return function
 
 
 def without_records(text: str) -> str:
