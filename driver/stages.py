@@ -17,7 +17,7 @@ from gradalog.driver.program import Program, finished
 from gradalog.driver.snapshots import snapshot
 from gradalog.driver.snapshots.edits import blaming_edits
 from gradalog.driver.snapshots.folder import Folder
-from gradalog.emit.entries import CParameter, c_header, c_identifier
+from gradalog.emit.header import CParameter, c_header, c_identifier
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.frontends.inputs import open_program, read_ir
 from gradalog.extract.requests.request import Request, find_function, named_request

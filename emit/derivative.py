@@ -10,7 +10,8 @@ from gradalog.emit.checks import Notebook
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.custom import refuse_misfits
 from gradalog.emit.entries import Entry, Slot
-from gradalog.emit.forward.tangents import GUARDED, UNGUARDED, call_speculatively, write_tangent
+from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculatively
+from gradalog.emit.forward.tangents import write_tangent
 from gradalog.emit.plan import Plan
 from gradalog.emit.reverse.sweep import write_reverse
 from gradalog.emit.runtime import FOUND_DERIVATIVE, HAS_DERIVATIVE

@@ -1,81 +1,24 @@
-"""Forward mode: each instruction is followed by its tangent. A speculative run has no guards: it
-tests the tangents that the caller gets, and can be taken back."""
+"""Forward mode: each instruction is followed by its tangent."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from gradalog.emit import runtime
-from gradalog.emit.arithmetic import Term, add, is_not_finite, lane_condition, signed_like, terms
+from gradalog.emit.arithmetic import Term, add, lane_condition, signed_like, terms
 from gradalog.emit.context import Context, Interface, Piece
 from gradalog.emit.custom import CustomCall
+from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Verdict
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.loops import Counting, ValueOf, itself, written_by
 from gradalog.emit.primal import Primal
-from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import I1, I32, I64, PTR, VOID, Float, Type, mangled
+from gradalog.ir.types import I1, I32, I64, PTR, VOID, Float, Type
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import NULL, Value, integer, spell, zero
 
-GUARDED, UNGUARDED = "tangent", "unguarded"
-"""The roles of a function's two derivatives."""
-_INVALID_RAISED, _INVALID_MASKED = 1 << 0, 1 << 7
-"""Bits of x86's MXCSR."""
-
 Computation = Callable[[ValueOf], Value]
 """Writes some arithmetic, and gets each input from the function that it is given."""
-
-
-class _Exceptions:
-    """The floating-point status at the place where this is made. Only x86's status is known."""
-
-    def __init__(self, builder: Builder) -> None:
-        self._builder, self._known = builder, builder.module.triple.startswith("x86")
-        self._before = self._read()
-
-    def _read(self) -> Value:
-        slot = self._builder.variable(I32, "status")
-        if self._known:
-            self._builder.call("llvm.x86.sse.stmxcsr", VOID, slot)
-        else:
-            self._builder.store(integer(_INVALID_MASKED, I32), slot)
-        return slot
-
-    def _bit(self, slot: Value, bit: int) -> Value:
-        return self._builder.binary("and", self._builder.load(I32, slot), bit)
-
-    def invalid_is_quiet(self) -> Value:
-        return self._builder.compare("ne", self._bit(self._before, _INVALID_MASKED), 0)
-
-    def invalid_was_raised(self) -> Value:
-        before, now = (self._bit(slot, _INVALID_RAISED) for slot in (self._before, self._read()))
-        return self._builder.compare("ne", before, now)
-
-    def restore(self) -> None:
-        if self._known:
-            self._builder.call("llvm.x86.sse.ldmxcsr", VOID, self._before)
-
-
-class _Verdict:
-    """A variable that tells whether any tangent so far was infinite or NaN."""
-
-    def __init__(self, builder: Builder) -> None:
-        self._builder, self._slot = builder, builder.variable(I1, "spoilt")
-        builder.store(integer(0, I1), self._slot)
-
-    def value(self) -> Value:
-        return self._builder.load(I1, self._slot)
-
-    def add(self, spoilt: Value) -> None:
-        self._builder.store(self._builder.binary("or", self.value(), spoilt), self._slot)
-
-    def test(self, tangent: Value) -> None:
-        found = is_not_finite(self._builder, tangent)
-        if found.type != I1:
-            found = self._builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
-        self.add(found)
 
 
 class _Tangents:
@@ -90,7 +33,7 @@ class _Tangents:
         journal = [PTR, PTR] if is_tested and self.plan.journalled else []
         self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
         given, self.journal = given[: len(extra)], given[len(extra) :]
-        self.verdict = _Verdict(self.builder) if is_tested else None
+        self.verdict = Verdict(self.builder) if is_tested else None
         self.tape = [given.pop()] if self.plan.uses_tape else []
         self.primal = Primal(context, counting, self.builder, next(iter(self.tape), None))
         self.primal.heap.enter()
@@ -145,10 +88,10 @@ class _Tangents:
             if side.shadow != NULL:
                 builder.call("gradalog.journal.note", VOID, *self.journal, side.shadow, size)
 
-    def _inspect_copy(self, verdict: _Verdict, copy: Instruction, kind: str) -> None:
+    def _inspect_copy(self, verdict: Verdict, copy: Instruction, kind: str) -> None:
         """Tests the tangents that a copy is about to move, by a loop in a function of its own."""
         helper, (start, extent) = self.context.helper("spoilt", I1, [PTR, I64])
-        found, type_ = _Verdict(helper), Float(kind)
+        found, type_ = Verdict(helper), Float(kind)
         count = helper.binary("udiv", extent, helper.layout.size(type_))
         with helper.repeat(count, self.context.short_loop()) as index:
             found.test(helper.load(type_, helper.offset(start, index, type_), 1))
@@ -231,7 +174,7 @@ class _Tangents:
         slots = {value: builder.variable(value.type, "pinned") for value in inputs}
         for value, slot in slots.items():
             volatile("store", VOID, value, slot)
-        exceptions = _Exceptions(builder) if keeps_flags else None
+        exceptions = Exceptions(builder) if keeps_flags else None
         if accessor:
             errno = builder.call(spell(accessor), PTR)
             before = volatile("load", I32, errno)
@@ -256,29 +199,3 @@ def write_tangent(context: Context, origin: Function) -> None:
         else:
             tangents.builder.function.suffix = f"cold optsize {tangents.builder.function.suffix}"
         restore_invokes(tangents.builder)
-
-
-def call_speculatively(context: Context, builder: Builder, arguments: list[Value]) -> list[Value]:
-    """Gives what the root's guarded derivative would."""
-    journal: list[Value] = []
-    if context.plan.journalled:
-        journal = [runtime.open_tape(builder), builder.variable(PTR, "last")]
-        builder.store(NULL, journal[1])
-    first, second = (context.name_of(context.root.name, role) for role in (UNGUARDED, GUARDED))
-    tested, results = (context.module.header(name).result for name in (first, second))
-    outcome, again = builder.variable(results, "outcome"), builder.variable(I1, "again")
-    builder.store(integer(1, I1), again)
-    # Zero times infinity is an invalid operation, which the program must not notice.
-    exceptions = _Exceptions(builder)
-    with builder.when(exceptions.invalid_is_quiet()):
-        *values, spoilt = builder.unpack(builder.call(first, tested, *arguments, *journal))
-        builder.store(builder.pack(values), outcome)
-        builder.store(builder.binary("or", spoilt, exceptions.invalid_was_raised()), again)
-    with builder.when(builder.load(I1, again)):
-        exceptions.restore()
-        if journal:
-            builder.call("gradalog.journal.take_back", VOID, journal[1])
-        builder.store(builder.call(second, results, *arguments), outcome)
-    if journal:
-        builder.call("gradalog.tape.close", VOID, journal[0])
-    return builder.unpack(builder.load(results, outcome))

@@ -1,91 +1,23 @@
 """Reverse mode: the forward sweep, then the control-flow graph backwards."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 from gradalog.emit.context import Context, Interface
-from gradalog.emit.loops import Counting, access_size
+from gradalog.emit.loops import Counting
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.adjoint_rules import Adjoints
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.recomputation import Recomputation
+from gradalog.emit.reverse.strip_mining import Strips
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I1, I64, PTR, Array
+from gradalog.ir.types import PTR
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import Value, integer, zero
-
-_STRIP_LENGTH = 256
+from gradalog.ir.values import Value, zero
 
 Merged = list[tuple[Instruction, dict[int, Value]]]
 """A block's phis, each with its adjoints."""
-
-
-class _Strips:
-    """Reverses a loop in strips of iterations. Some loads' adjoints wait for the end of each."""
-
-    def __init__(self, lookup: PrimalLookup, header: str) -> None:
-        self.lookup, self.header = lookup, header
-        self.builder, self.plan, self.frames = lookup.builder, lookup.plan, lookup.frames
-        self._waiting: list[tuple[Instruction, Value]] = []
-        self._kept: dict[Value, Value] = {}
-
-    def _go_to(self, iteration: Value) -> None:
-        self.frames.set("iteration", self.header, iteration)
-        self.lookup.forget()
-
-    def _length(self) -> Value:
-        """Of a strip. To be called at the last iteration."""
-        builder, last = self.builder, self.frames.get("iteration", self.header)
-
-        @cache
-        def span(name: str) -> tuple[Value, Value]:
-            access, ends = self.lookup.counting.instructions[name], []
-            for iteration in (integer(0), last):
-                self._go_to(iteration)
-                ends.append(builder.reinterpret(self.lookup.address(access.operands[-1]), I64))
-            low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
-            return low, builder.binary("add", high, access_size(builder, access))
-
-        apart: Value = integer(1, I1)
-        for load, store in self.plan.waits_if_apart[self.header]:
-            (low, high), (other_low, other_high) = span(load), span(store)
-            sides = builder.compare("ule", high, other_low), builder.compare("ule", other_high, low)
-            apart = builder.binary("and", apart, builder.binary("or", *sides))
-        return builder.select(apart, integer(_STRIP_LENGTH), integer(1))
-
-    def begin(self) -> None:
-        """Leaves the builder in the block that starts each iteration."""
-        builder, length = self.builder, self._length()
-        self.next_strip, self.next_iteration = builder.new_block("strip"), builder.new_block("step")
-        builder.jump(self.next_strip.name)
-        builder.block = self.next_strip
-        self._end = builder.binary("add", self.frames.get("iteration", self.header), 1, "nsw")
-        start = builder.binary("sub", self._end, length, "nsw")
-        self.start = builder.call("llvm.smax.i64", I64, start, integer(0))
-        builder.jump(self.next_iteration.name)
-        builder.block = self.next_iteration
-        self.lookup.forget()
-
-    def put_off(self, load: Instruction, adjoint: Value) -> None:
-        builder = self.builder
-        if adjoint not in self._kept:
-            owner, type_ = (adjoint.type, len(self._kept)), Array(_STRIP_LENGTH, adjoint.type)
-            column = self._kept[adjoint] = builder.slot("strip", owner, type_, 32)  # for all loops
-            index = builder.binary("sub", self.frames.get("iteration", self.header), self.start)
-            builder.store(adjoint, builder.offset(column, index, adjoint.type, inbounds=True))
-        self._waiting.append((load, self._kept[adjoint]))
-
-    def finish(self, update: Callable[[Instruction, dict[int, Value]], None]) -> None:
-        """Makes the updates that have waited."""
-        builder, count = self.builder, self.builder.binary("sub", self._end, self.start, "nsw")
-        for load, column in self._waiting:
-            with builder.repeat(count, self.lookup.context.short_loop()) as index:
-                self._go_to(builder.binary("add", self.start, index, "nsw"))
-                place = builder.offset(column, index, load.type, inbounds=True)
-                update(load, {0: builder.load(load.type, place)})
-        self._go_to(self.start)
 
 
 class _Sweep:
@@ -130,7 +62,7 @@ class _Sweep:
         merged: Merged = []
         header = self.names.block(block.name)
         waiting = set(self.plan.waits[header])
-        strips = _Strips(self.lookup, header)
+        strips = Strips(self.lookup, header)
         if waiting:
             strips.begin()
         for name, instruction in reversed(list(self.names.instructions(block))):
@@ -149,7 +81,7 @@ class _Sweep:
         elif block.name != self.flow.entry:
             self._leave(block, merged)
 
-    def _leave_strip(self, block: Block, merged: Merged, strips: _Strips) -> None:
+    def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
         builder, header = self.builder, self.names.block(block.name)
         preheader = self.labels[self.plan.loop[header].preheader]
         done = builder.compare("eq", self.frames.get("iteration", header), strips.start)
