@@ -1,4 +1,4 @@
-"""A first run without guards, which tests the tangents that the caller gets and can be taken back."""
+"""A first run without guards, which tests its tangents and can be taken back."""
 
 from gradalog.emit import runtime
 from gradalog.emit.arithmetic import is_not_finite
