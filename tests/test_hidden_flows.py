@@ -79,6 +79,16 @@ REFUSED = {
         " double f(double x) { *out << x; double y; *in >> y; return x * y; }",
         "text or bytes",
     ),
+    "on_a_command_line": (
+        'double f(double x) { char a[40]; sprintf(a, "echo %g", x); double y;'
+        ' fscanf(popen(a, "r"), "%lf", &y); return x * y; }',
+        "text or bytes",
+    ),
+    "filed_by_unknown_code": (
+        "void solve(double); double f(double x) { double y; solve(x);"
+        ' fscanf(fopen("result", "r"), "%lf", &y); return x * y; }',
+        "text or bytes",
+    ),
     "counting_cache": (
         "int misses; double f(double x) { static double key, last;"
         " if (x != key) misses++, key = x, last = exp(x); return last; }",
@@ -380,10 +390,10 @@ def test_a_hit_in_a_cache_that_other_code_fills_stops(gradalog, name, entry):
 
 
 @pytest.mark.parametrize("entry", ENTRIES)
-@pytest.mark.parametrize("log", ["out", "stdout"])
+@pytest.mark.parametrize("log", ["fprintf(out,", "fprintf(stdout,", "printf("])
 def test_two_streams_of_the_caller_stop_if_they_are_one_file(gradalog, log, entry):
     text = f"""FILE *out, *in;
-        double f(double x) {{ double k = 0; fprintf({log}, "%g\\n", x); fflush({log});
+        double f(double x) {{ double k = 0; {log} "%g\\n", x); fflush(stdout);
             fscanf(in, "%lf", &k); return k * x; }}
         int main(int count, char **words) {{ double X = 2;
             out = freopen("log", "w", stdout), in = fopen(words[1], "r");
@@ -404,6 +414,24 @@ def test_text_that_another_process_hands_back_stops(gradalog, entry):
             in = popen("cat there", "r"), out = fopen("there", "w"); return {entry} != 4; }}"""
     gradalog("cc", "-O2", write("case.c", C + DECLARED + text), "-o", "case").succeeded()
     assert "through another stream" in run("./case").err
+
+
+def test_a_file_that_another_process_fills_at_once_stops(gradalog):
+    text = """#include <unistd.h>
+        FILE *out, *in;
+        double f(double x) { double k = 0; fprintf(out, "%g\\n", x); fflush(out);
+            while (access("done", F_OK)); fscanf(in, "%lf", &k); return k * x; }
+        int main(int count, char **words) { int ends[2]; char text[9]; pipe(ends), unlink("done");
+            FILE *answer = fopen("answer", "w"); fputs(count > 1 ? "" : "3", answer), fflush(answer);
+            if (!fork()) { int size = read(ends[0], text, 9);
+                if (count > 1) write(fileno(answer), text, size);
+                return !fopen("done", "w"); }
+            out = fdopen(ends[1], "w"), in = fopen("answer", "r");
+            return __enzyme_autodiff((void *)f, 2.0) != 3; }"""
+    gradalog("cc", "-O2", "-w", write("case.c", C + DECLARED + text), "-o", "case").succeeded()
+    for _ in range(10):
+        run("./case").succeeded()
+        assert "through another stream" in run("./case", "answers").err
 
 
 @pytest.mark.skipif(not shutil.which("flang-22"), reason="flang is not installed")

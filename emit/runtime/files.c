@@ -2,7 +2,7 @@
 //
 // The function for each kind of handle is called before a write or a read. For a read, it says
 // whether that may bring back what was written.
-#define _POSIX_C_SOURCE 200809L
+#define _GNU_SOURCE
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -23,6 +23,15 @@ enum { NAME = (((26 + 'N' - 'A') * 26 + 'A' - 'A') * 26 + 'M' - 'A') * 26 + 'E' 
 
 static long long nanoseconds(struct timespec time) { return time.tv_sec * 1000000000LL + time.tv_nsec; }
 
+// Files are stamped by a coarse clock. Once that has caught up, a later change has a later stamp.
+static long long stamp_from_now_on(void) {
+  struct timespec now, stamp;
+  clock_gettime(CLOCK_REALTIME, &now);
+  while (!clock_gettime(CLOCK_REALTIME_COARSE, &stamp) && nanoseconds(stamp) < nanoseconds(now))
+    clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 200000}, NULL);
+  return nanoseconds(now);
+}
+
 static bool use(Files *files, const struct stat *file, bool is_standard, bool writes) {
   // On a terminal, what is written is not what is read.
   if (S_ISCHR(file->st_mode) || (is_standard && S_ISSOCK(file->st_mode))) return false;
@@ -31,12 +40,10 @@ static bool use(Files *files, const struct stat *file, bool is_standard, bool wr
   if (!writes) {
     // Another process may have passed the float on.
     bool is_fresh = S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode) ||
-                    nanoseconds(file->st_ctim) > files->since;
+                    nanoseconds(file->st_ctim) >= files->since;
     return noted || (files->since && !is_standard && is_fresh);
   }
-  struct timespec now;
-  if (!files->since && !is_standard && !clock_gettime(CLOCK_REALTIME, &now))
-    files->since = nanoseconds(now);
+  if (!files->since && !is_standard) files->since = stamp_from_now_on();
   if (noted) return false;
   noted = take(files->tape, sizeof *noted);
   *noted = (File){file->st_dev, file->st_ino, files->written};
@@ -58,6 +65,10 @@ DEFINE("files.stream", int use_stream(Files *files, FILE *stream, int writes)) {
   int error = errno, descriptor = fileno(stream);
   errno = error;
   return use_descriptor(files, descriptor, writes);
+}
+
+DEFINE("files.prints", int use_stdout(Files *files, const char *text, int writes)) {
+  return use_stream(files, stdout, writes);
 }
 
 // A unit without a name is a standard stream, or scratch that no other unit reaches.
