@@ -21,7 +21,8 @@ class Program:
 
     def __init__(self, statements: Statements) -> None:
         self.declarations = check(statements)
-        self.inputs, self.outputs = _directed(statements, "input"), _directed(statements, "output")
+        self.inputs = tuple(dict.fromkeys(atom.relation for atom in statements.inputs))
+        self.outputs = tuple(dict.fromkeys(atom.relation for atom in statements.outputs))
         self.dependencies = direct_dependencies(statements.clauses)
         self.strata = strata(self.dependencies)
         # The rows that the files state outright.
@@ -53,11 +54,6 @@ class Program:
         if name not in self.declarations:
             raise DatalogError(undeclared(name, self.declarations))
         return self.declarations[name]
-
-
-def _directed(statements: Statements, kind: str) -> tuple[str, ...]:
-    names = (directive.relation for directive in statements.directives if directive.kind == kind)
-    return tuple(dict.fromkeys(names))
 
 
 def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Program:

@@ -42,12 +42,12 @@ def read_question(program: Program, text: str) -> Question:
         return Question(((Atom(declaration.name, columns, at),),))
     try:
         asked = parse([Source("?", f"{_HEAD}() :-\n{text} .")])
-        more = asked.types or asked.declarations or asked.directives
+        more = asked.types or asked.declarations or asked.inputs or asked.outputs
         if more or {clause.head.relation for clause in asked.clauses} != {_HEAD}:
             raise DatalogError("a question is the body of one rule; join its parts with `,`")
         declarations = [*program.statements.declarations]
         declarations.append(Declaration(_HEAD, (), "", Location("?", 1, 1)))
-        check(Statements(program.statements.types, declarations, [], asked.clauses))
+        check(Statements(program.statements.types, declarations, asked.clauses))
     except DatalogError as error:
         message = _PLACE.sub(r"the question, column \1: ", str(error))
         raise DatalogError(message.replace("unexpected `.`", "it ends too soon")) from None

@@ -16,15 +16,7 @@ from typing import Literal, NamedTuple
 
 from gradalog.engine.language import syntax
 from gradalog.engine.language.checks import equations
-from gradalog.engine.language.syntax import (
-    Atom,
-    Clause,
-    Comparison,
-    Constant,
-    Term,
-    Value,
-    Variable,
-)
+from gradalog.engine.language.syntax import Atom, Clause, Constant, Term, Value, Variable
 
 # Variables of the rule are V0, V1...; those local to an aggregate are L0, L1...
 _VARIABLE, _LOCAL = re.compile(r"V\d+"), re.compile(r"L\d+")
@@ -82,7 +74,7 @@ class Translator:
         head = _Goal("atom", scope.atom(clause.head))
         rules = tuple(self._chain(*_without_aliases([head, *scope.goals])))
         atoms = [each for each in clause.body if isinstance(each, Atom) and not each.negated]
-        values = tuple(_constants(atoms, equations(clause.body)))
+        values = tuple(_constants(atoms, clause.body))
         needs = tuple(dict.fromkeys(atom.relation for atom in atoms))
         return Translated(clause.head.relation, rules, tuple(clause.reads), needs, values)
 
@@ -103,7 +95,8 @@ class Translator:
         yield _rule(head.text, body)
 
 
-def _constants(atoms: list[Atom], tests: list[Comparison]) -> Iterator[tuple[str, int, Value]]:
+def _constants(atoms: list[Atom], body: syntax.Body) -> Iterator[tuple[str, int, Value]]:
+    tests = equations(body)
     equated = {each.left.name: each.right for each in tests if isinstance(each.left, Variable)}
     for atom in atoms:
         for column, term in enumerate(atom.arguments):

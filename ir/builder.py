@@ -1,7 +1,5 @@
 """Writes instructions into a function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,7 +29,7 @@ class Builder:
     @classmethod
     def define(
         cls, module: Module, name: str, result: Type, parameters: Sequence[Type], suffix: str = ""
-    ) -> tuple[Builder, list[Value]]:
+    ) -> "tuple[Builder, list[Value]]":
         """A builder of a new internal function, and its parameters."""
         named = [Parameter(type_, f"p{index}") for index, type_ in enumerate(parameters)]
         function = Function(name, result, named, prefix=("internal",), suffix=suffix)

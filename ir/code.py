@@ -1,7 +1,5 @@
 """Instructions, blocks and functions, and their IR text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -64,15 +62,15 @@ class Instruction:
             return self.element
         return Signature(self.type, tuple(operand.type for operand in self.operands))
 
-    def mapped(self, change: Callable[[Value], Value]) -> Instruction:
+    def mapped(self, change: Callable[[Value], Value]) -> "Instruction":
         """The same instruction on other operands."""
         callee = change(self.callee) if self.callee else None
         return replace(self, operands=tuple(map(change, self.operands)), callee=callee)
 
-    def retargeted(self, labels: Mapping[str, str]) -> Instruction:
+    def retargeted(self, labels: Mapping[str, str]) -> "Instruction":
         return replace(self, labels=tuple(labels.get(label, label) for label in self.labels))
 
-    def renamed(self, values: Mapping[Value, Value], labels: Mapping[str, str]) -> Instruction:
+    def renamed(self, values: Mapping[Value, Value], labels: Mapping[str, str]) -> "Instruction":
         """As it stands in a copy of its code, in which values and blocks have other names."""
         result = values.get(self.value)
         copy = self.mapped(lambda value: values.get(value, value)).retargeted(labels)

@@ -22,15 +22,11 @@ def lower_computed_gotos(module: Module) -> None:
     users = [name for name in module if "blockaddress(" in module.text(name)]
     module.edit(users, _BLOCK_ADDRESS, number)
     for name in dict.fromkeys(function for function, _ in numbers):
-        _switch_on_labels(Builder(module, module.function(name)), numbers)
-
-
-def _switch_on_labels(builder: Builder, numbers: dict[tuple[str, str], int]) -> None:
-    function = builder.function
-    for builder.block in [b for b in function.blocks if b.terminator.opcode == "indirectbr"]:
-        jump = builder.block.instructions.pop()
-        cases = [numbers.get((function.name, label), 0) for label in jump.labels]
-        # A label that is listed twice keeps both edges, since the phis behind it count them.
-        cases = [n if n and n not in cases[:i] else -1 - i for i, n in enumerate(cases)]
-        operands = (builder.reinterpret(jump.operands[0], I64), *map(integer, cases[1:]))
-        builder.add(replace(jump, opcode="switch", operands=operands))
+        builder = Builder(module, function := module.function(name))
+        for builder.block in [b for b in function.blocks if b.terminator.opcode == "indirectbr"]:
+            jump = builder.block.instructions.pop()
+            cases = [numbers.get((name, label), 0) for label in jump.labels]
+            # A label that is listed twice keeps both edges, since the phis behind it count them.
+            cases = [n if n and n not in cases[:i] else -1 - i for i, n in enumerate(cases)]
+            operands = (builder.reinterpret(jump.operands[0], I64), *map(integer, cases[1:]))
+            builder.add(replace(jump, opcode="switch", operands=operands))

@@ -1,7 +1,5 @@
 """The shape of a function's control flow: order, dominators and loops."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -32,7 +30,7 @@ class Loop:
     entries: list[str]
     """The blocks that can be entered from outside. A natural loop has one: its header."""
     blocks: set[str]
-    parent: Loop | None
+    parent: "Loop | None"
 
     @property
     def header(self) -> str:

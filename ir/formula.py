@@ -1,7 +1,5 @@
 """Arithmetic formulas, as rule files write them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator
@@ -37,13 +35,13 @@ class Operation:
     """`+`, `-`, `*`, `/`, `negate`, or a comparison of two operands that picks one of two more."""
 
     operator: str
-    operands: tuple[Formula, ...]
+    operands: "tuple[Formula, ...]"
 
 
 @dataclass(frozen=True)
 class Call:
     name: str
-    operands: tuple[Formula, ...]
+    operands: "tuple[Formula, ...]"
 
 
 Formula = Number | Variable | Operation | Call

@@ -1,7 +1,5 @@
 """A module's metadata nodes, read on demand."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass, field
@@ -22,11 +20,11 @@ class Place:
     file: str
     line: int
     function: str
-    caller: Place | None = None
+    caller: "Place | None" = None
     """The call at which that function was inlined."""
 
     @property
-    def callers(self) -> list[Place]:
+    def callers(self) -> "list[Place]":
         return [self.caller, *self.caller.callers] if self.caller else []
 
     def __str__(self) -> str:
@@ -49,7 +47,7 @@ class Metadata:
         else:
             self.named[name] = text
 
-    def copy(self) -> Metadata:
+    def copy(self) -> "Metadata":
         return Metadata(dict(self.nodes), dict(self.named), self._next)
 
     def add(self, *items: str) -> str:

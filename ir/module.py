@@ -1,7 +1,5 @@
 """A module as its top-level entities. Each stays text until somebody asks for its structure."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections import defaultdict
@@ -132,7 +130,7 @@ class Module:
         entities = [*self.variables.values(), *map(self.text, self.functions)]
         return "\n".join([*self.preamble, *types, *entities, *groups, *nodes, ""])
 
-    def copy(self) -> Module:
+    def copy(self) -> "Module":
         other = copy.copy(self)
         other.preamble = list(self.preamble)
         other.variables = dict(self.variables)

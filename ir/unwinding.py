@@ -38,14 +38,9 @@ def restore_invokes(builder: Builder) -> None:
             replace(call, opcode="invoke", labels=(rest.name, *call.labels))
         ]
         for name in rest.successors:
-            rename_predecessor(blocks[name], block.name, rest.name)
+            for at, phi in enumerate(blocks[name].phis):
+                blocks[name].instructions[at] = phi.retargeted({block.name: rest.name})
     prune_phis(builder.function)
-
-
-def rename_predecessor(block: Block, old: str, new: str) -> None:
-    block.instructions = [
-        each.retargeted({old: new}) if each.opcode == "phi" else each for each in block.instructions
-    ]
 
 
 def prune_phis(function: Function) -> None:

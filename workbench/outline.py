@@ -1,7 +1,5 @@
 """Prints steps as a tree that fits a screen, with the source lines of the values in it."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 from collections.abc import Iterator
@@ -23,7 +21,7 @@ class _Node:
     """How many absent rows stand right above it."""
     skipped: int = 0
     """How many steps of its own relation were left out above it."""
-    children: list[_Node] = field(default_factory=list)
+    children: "list[_Node]" = field(default_factory=list)
 
 
 class Outline:
@@ -35,7 +33,7 @@ class Outline:
         pending, room = [(0, next(order), self._root)], (height or 0) - 1
         while pending:
             cost, _, node = heapq.heappop(pending)
-            key = node.step.kind, node.step.fact
+            key = node.step.kind, node.step.relation, node.step.row
             is_last = any(reason.kind == "derived" for reason in node.step.reasons)
             is_deep = node.absences >= DEEPEST_ABSENCE and not is_last
             if key in opened or is_deep:

@@ -1,7 +1,5 @@
 """A pytest plugin that pins what the rules derive from your own code."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from argparse import Namespace
@@ -32,13 +30,13 @@ class Pins:
 
     def __call__(
         self,
-        inputs: Paths,
+        inputs: "Paths",
         relations: str | Iterable[str],
         *,
         function: str | None = None,
         wrt: str | Sequence[str] | None = None,
         mode: str | None = None,
-        rules: Paths = (),
+        rules: "Paths" = (),
         flags: str | Sequence[str] = (),
         engine: str = "clingo",
     ) -> None:

@@ -11,13 +11,13 @@ from gradalog.engine.language.checks import check
 from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.parser import parse
 from gradalog.engine.language.shadowing import set_apart
-from gradalog.engine.language.sources import Source, read_sources
+from gradalog.engine.language.sources import COMMENT_OR_STRING, Source, read_sources
 from gradalog.engine.language.syntax import Clause, Statements, stated_row
 from gradalog.extract.rule_set import RULES_FOLDER, Rules, check_formula, internal_files, load_rules
 from gradalog.ir.formula import Call, FormulaError, parse_formula, walk
 from gradalog.workbench.tags import read_tags
 
-_TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|:-|\w+|\S')
+_TOKEN = re.compile(rf"{COMMENT_OR_STRING}|:-|\w+|\S")
 _WITH_INDEX = ("partial", "argument_type", "only_reads_argument", "allocator")
 
 
@@ -104,7 +104,8 @@ def rule_errors(files: Sequence[Path]) -> tuple[list[Clause], list[str]]:
         elif has_all_declarations:
             ours = load_rules().statements
             types, declarations = ours.types + own.types, ours.declarations + own.declarations
-            both = Statements(types, declarations, own.directives, ours.clauses + own.clauses)
+            clauses = ours.clauses + own.clauses
+            both = Statements(types, declarations, clauses, own.inputs, own.outputs)
             check(set_apart(both, set(map(str, internal_files()))))
     except DatalogError as error:
         errors.append(str(error))

@@ -9,7 +9,7 @@ from gradalog.driver.messages.refusals import messages
 from gradalog.driver.pipeline import print_warning
 from gradalog.engine import Declaration, unescape_symbol
 from gradalog.engine.provenance.matching import Bindings
-from gradalog.engine.provenance.model import Model
+from gradalog.engine.provenance.model import Model, shares_subject
 from gradalog.extract.frontends.source_names import readable
 from gradalog.workbench.steps import DEEPEST_ABSENCE, Step
 from gradalog.workbench.tags import GAP, Sought, Tag, is_variable, read_tags
@@ -40,7 +40,7 @@ def _below(step: Step, seen: set[Step], absences: int = 0) -> Iterator[Step]:
         if reason.kind != "absent":
             is_followed = is_top or step.kind == "absent" or reason is step.lead
         else:
-            is_akin = bool(step.fact and reason.fact and step.fact.shares_subject(reason.fact))
+            is_akin = shares_subject(step.row, reason.row)
             is_followed = absences < DEEPEST_ABSENCE and (is_akin or not absences)
         if is_followed and reason not in seen:
             yield from _below(reason, seen, absences)
@@ -91,7 +91,7 @@ class Narrator:
         return {key: list(dict.fromkeys(texts)) for key, texts in told.items()}
 
     def _fitting(self, step: Step, seen: set[Step]) -> Iterator[tuple[Tag, Bindings]]:
-        if step.fact is None or step in seen:
+        if not step.relation or step in seen:
             return
         seen.add(step)
         declaration = self._model.program.declarations[step.relation]

@@ -1,7 +1,5 @@
 """Explanations as one graph of steps, which the terminal, JSON and the report all show."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -26,8 +24,9 @@ class Step:
     kind: str
     """A row that is "derived", "given" or "absent"; a comparison that is "true" or "false"."""
     text: str
-    fact: Fact | None = None
-    find_reasons: Callable[[], Iterable[Step]] = tuple
+    relation: str = ""
+    row: Pattern = ()
+    find_reasons: "Callable[[], Iterable[Step]]" = tuple
     rule: Location | None = None
     """The rule that derives the row, or the line that states it."""
     stops: Location | None = None
@@ -36,16 +35,8 @@ class Step:
     """How many of that rule's conditions hold before this one."""
 
     @cached_property
-    def reasons(self) -> list[Step]:
+    def reasons(self) -> "list[Step]":
         return list(self.find_reasons())
-
-    @property
-    def relation(self) -> str:
-        return self.fact.relation if self.fact else ""
-
-    @property
-    def row(self) -> Pattern:
-        return self.fact.row if self.fact else ()
 
     @property
     def is_obstructed(self) -> bool:
@@ -55,7 +46,7 @@ class Step:
     def is_users(self) -> bool:
         return bool(self.rule and not Path(self.rule.file).is_relative_to(RULES_FOLDER))
 
-    def main_line(self) -> Iterator[Step]:
+    def main_line(self) -> "Iterator[Step]":
         """Itself, its lead, and so on as long as the rows hold."""
         step: Step | None = self
         while step and step.kind == "derived":
@@ -63,7 +54,7 @@ class Step:
             step = step.lead
 
     @cached_property
-    def lead(self) -> Step | None:
+    def lead(self) -> "Step | None":
         """The reason that carries the story: rules begin with their most telling atom."""
         if self.kind == "absent":
             telling = [each for each in self.reasons if each.kind == "derived" or each.reasons]
@@ -93,18 +84,19 @@ class Explainer:
             return self._negation(part) if isinstance(part, Fact) else self._step(part)
 
         if (fact := proof.fact) not in self._proved:
-            at = proof.rule.clause.head.location if proof.rule else self.model.stated_at(fact)
+            at = proof.rule.clause.head.location if proof.rule else self.model.stated_at.get(fact)
             kind, text = "derived" if proof.rule else "given", self._phrases.fact(fact)
-            self._proved[fact] = Step(kind, text, fact, lambda: map(reason, proof.conditions()), at)
+            step = Step(kind, text, *fact, lambda: map(reason, proof.conditions()), at)
+            self._proved[fact] = step
         return self._proved[fact]
 
     def _absence(self, fact: Fact, reasons: Callable[[], Iterable[Step]]) -> Step:
-        return Step("absent", f"no {self._phrases.fact(fact)}", fact, reasons)
+        return Step("absent", f"no {self._phrases.fact(fact)}", *fact, reasons)
 
     def _unmet(self, fact: Fact) -> Step:
         """Below it stands the first failure of each rule."""
         failure = partial(self._failure, absent=self._why_not)
-        return self._absence(fact, lambda: map(failure, failures(self.prover.matcher, fact)))
+        return self._absence(fact, lambda: map(failure, failures(self.prover, fact)))
 
     def _obstructed(self, fact: Fact) -> Step:
         """A `!` of a proof. Below it stands just the row that keeps it true, if one does."""
@@ -113,7 +105,7 @@ class Explainer:
             rest = partial(self._absence, reasons=lambda: along(path[1:]))
             return [self._failure(failure, rest) for failure in path[:1]]
 
-        return self._absence(fact, lambda: along(obstacle(self.prover.matcher, fact, self._public)))
+        return self._absence(fact, lambda: along(obstacle(self.prover, fact, self._public)))
 
     def _failure(self, failure: Failure, absent: Callable[[Fact], Step]) -> Step:
         if failure.missing:
@@ -139,7 +131,7 @@ class Explainer:
     def values(self, step: Step) -> list[str]:
         """The symbols in its row that have a place in the source. Memory and blocks, which are
         named after where they begin, come last."""
-        columns = self.model.program.declarations[step.relation].columns if step.fact else ()
+        columns = self.model.program.declarations[step.relation].columns if step.relation else ()
         cells = zip(step.row, columns, strict=True)
         ranked = sorted(cells, key=lambda cell: cell[1].type in ("object", "block", "frame"))
         return [str(cell) for cell, _ in ranked if self.places.place(cell)]
@@ -168,7 +160,7 @@ class Explainer:
 
     def _described(self, step: Step) -> dict[str, Any]:
         found: dict[str, Any] = {"kind": step.kind, "text": step.text}
-        if step.fact:
+        if step.relation:
             found |= {"relation": step.relation, "row": list(step.row)}
         if values := self.values(step):
             found["source"] = str(self.places.place(values[0]))

@@ -28,10 +28,11 @@ from gradalog.extract.declared import Source, source_parameters
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction, IRError, attribute_argument
+from gradalog.ir.code import Function, IRError, attribute_argument
 from gradalog.ir.module import Module
-from gradalog.ir.types import DOUBLE, PTR, VOID, Float, Integer, Pointer
-from gradalog.ir.values import Global, spell
+from gradalog.ir.targets import call_of
+from gradalog.ir.types import DOUBLE, VOID, Float, Integer, Pointer
+from gradalog.ir.values import spell
 
 _PROBE = "gradalog_probe"
 _SCALARS = {"double": "double", "float": "float", "integer": "int32_t"}
@@ -96,10 +97,7 @@ def _with_probe(program: Module, header: Function) -> Module:
     """The probe calls the function, and returns its result as a double, or else zero."""
     module = program.copy()
     builder, values = Builder.define(module, _PROBE, DOUBLE, header.signature.parameters)
-    attributes = tuple(parameter.attributes for parameter in header.parameters)
-    callee = Global(PTR, header.name)
-    call = Instruction("call", header.result, tuple(values), callee=callee, attributes=attributes)
-    result = builder.add(call)
+    result = builder.add(call_of(header, values))
     is_float = isinstance(header.result, Float)
     builder.ret(builder.convert(result, DOUBLE) if is_float else builder.real(0, DOUBLE))
     builder.function.prefix = ()

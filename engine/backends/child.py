@@ -50,7 +50,11 @@ def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> byte
     """What `work` returns in a forked process, or prints if it ends in an `exec`."""
 
     def limited() -> bytes:
-        _limit_memory(limits.megabytes)
+        inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        limit = inherited + int(limits.megabytes * 2**20)
+        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+        if soft == resource.RLIM_INFINITY or limit < soft:
+            resource.setrlimit(resource.RLIMIT_AS, (limit, hard))
         return work()
 
     try:
@@ -77,11 +81,3 @@ def run_in_child(engine: str, work: Callable[[], bytes], limits: Limits) -> byte
         raise DatalogError("a rule divided -2147483648 by -1, which overflows; exclude that case")
     how = f"signal {-status}" if status < 0 else f"status {status}"
     raise DatalogError(f"{engine} failed with {how}" + (f":\n{complaint}" if complaint else ""))
-
-
-def _limit_memory(megabytes: float) -> None:
-    inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    limit = inherited + int(megabytes * 2**20)
-    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
-    if soft == resource.RLIM_INFINITY or limit < soft:
-        resource.setrlimit(resource.RLIMIT_AS, (limit, hard))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import permutations
 
 from gradalog.engine.language import syntax
-from gradalog.engine.language.errors import Location, Problems, undeclared
+from gradalog.engine.language.errors import Problems, undeclared
 from gradalog.engine.language.strata import check_stratification
 from gradalog.engine.language.syntax import Aggregate, Atom, Literal, Variable, find, variable_names
 from gradalog.engine.language.type_check import ClauseTypes, TypeLattice
@@ -16,8 +16,8 @@ def check(statements: syntax.Statements) -> dict[str, syntax.Declaration]:
     checker = _Checker(statements.types)
     for declaration in statements.declarations:
         checker.declare(declaration)
-    for directive in statements.directives:
-        checker.look_up(directive.relation, directive.location)
+    for atom in (*statements.inputs, *statements.outputs):
+        checker.look_up(atom)
     for clause in statements.clauses:
         checker.check(clause)
     # Two relations that share a name by mistake would seem to close cycles.
@@ -67,10 +67,10 @@ class _Checker:
             columns.append(replace(column, is_number=kind == "number"))
         self.declarations[name] = replace(declaration, columns=tuple(columns))
 
-    def look_up(self, relation: str, at: Location) -> syntax.Declaration | None:
-        if relation not in self.declarations:
-            self._report(at, undeclared(relation, self.declarations))
-        return self.declarations.get(relation)
+    def look_up(self, atom: Atom) -> syntax.Declaration | None:
+        if atom.relation not in self.declarations:
+            self._report(atom.location, undeclared(atom.relation, self.declarations))
+        return self.declarations.get(atom.relation)
 
     def check(self, clause: syntax.Clause) -> None:
         outer = self._check_bindings([clause.head], clause.body, set())
@@ -89,7 +89,7 @@ class _Checker:
         ClauseTypes(self.declarations, self._lattice, self.problems).check(clause, outer)
 
     def _check_arity(self, atom: Atom) -> None:
-        declaration = self.look_up(atom.relation, atom.location)
+        declaration = self.look_up(atom)
         if declaration and len(declaration.columns) != len(atom.arguments):
             names = ", ".join(column.name for column in declaration.columns)
             self._report(

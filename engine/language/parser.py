@@ -168,8 +168,8 @@ class _Builder(Transformer[Token, None]):
         return syntax.Column(str(name), str(type_name), self._at(name))
 
     def directive(self, keyword: Token, *names: Token) -> None:
-        directives = (syntax.Directive(keyword[1:], str(name), self._at(name)) for name in names)
-        self.statements.directives += directives
+        named = self.statements.inputs if keyword == ".input" else self.statements.outputs
+        named += (self.atom(name) for name in names)
 
     def rule(self, *parts: Any) -> None:
         *heads, bodies = parts

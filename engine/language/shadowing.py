@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import fields, replace
 from typing import Any
 
-from gradalog.engine.language.syntax import Atom, Clause, Declaration, Directive, Statements
+from gradalog.engine.language.syntax import Atom, Clause, Declaration, Statements
 
 PREFIX = "own_"
 
-_NAMING_FIELD = {Atom: "relation", Directive: "relation", Declaration: "name"}
+_NAMING_FIELD = {Atom: "relation", Declaration: "name"}
 
 
 def set_apart(statements: Statements, internal: Collection[str]) -> Statements:

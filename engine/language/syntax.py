@@ -120,23 +120,16 @@ class Declaration:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Directive:
-    """`.input` or `.output`, for one relation."""
-
-    kind: str
-    relation: str
-    location: Location
-
-
 @dataclass
 class Statements:
     """All that the files of a program say, in their order."""
 
     types: list[TypeDeclaration] = field(default_factory=list)
     declarations: list[Declaration] = field(default_factory=list)
-    directives: list[Directive] = field(default_factory=list)
     clauses: list[Clause] = field(default_factory=list)
+    inputs: list[Atom] = field(default_factory=list)
+    """What `.input` names, without arguments."""
+    outputs: list[Atom] = field(default_factory=list)
 
 
 Node = Term | Literal

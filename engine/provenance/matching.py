@@ -212,10 +212,10 @@ class Rule:
     """A clause, to be run backwards from a row of its head."""
 
     def __init__(self, model: Model, clause: syntax.Clause) -> None:
-        self._model, self.clause = model, clause
-        self._head, self._equations = _plain(clause.head)
+        self.clause = clause
+        self._head, equations = _plain(clause.head)
         self.goals = list(_goals(clause.body))
-        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._plan = cache(lambda bound: Plan(model, [*equations, *self.goals], bound))
 
     def attempt(self, row: Pattern) -> Outcome | None:
         """None if the head cannot give such a row."""
@@ -225,20 +225,7 @@ class Rule:
                 return None
             if isinstance(term, Variable) and value is not None:
                 bindings[term.name] = value
-        if (bound := tuple(bindings)) not in self._plans:
-            self._plans[bound] = Plan(self._model, [*self._equations, *self.goals], bound)
-        return self._plans[bound].run(bindings)
-
-
-class Matcher:
-    def __init__(self, model: Model) -> None:
-        self._rules = cache(lambda relation: [Rule(model, each) for each in model.rules(relation)])
-
-    def attempts(self, fact: Fact) -> Iterator[tuple[Rule, Outcome]]:
-        """How far each rule gets whose head fits the fact."""
-        for rule in self._rules(fact.relation):
-            if outcome := rule.attempt(fact.row):
-                yield rule, outcome
+        return self._plan(tuple(bindings)).run(bindings)
 
 
 def solutions(model: Model, body: Iterable[Literal]) -> list[Bindings]:

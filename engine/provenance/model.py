@@ -1,7 +1,5 @@
 """The rows that a run of the rules ended with, indexed on demand."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
@@ -22,9 +20,10 @@ class Fact(NamedTuple):
     relation: str
     row: Pattern
 
-    def shares_subject(self, other: Fact) -> bool:
-        """Whether the other row names what this one is about."""
-        return bool(self.row) and self.row[0] is not None and self.row[0] in other.row
+
+def shares_subject(row: Pattern, other: Pattern) -> bool:
+    """Whether the other row names what this one is about."""
+    return bool(row) and row[0] is not None and row[0] in other
 
 
 def _picker(columns: Columns) -> Callable[[Row], Row]:
@@ -42,27 +41,20 @@ class Model:
         self._rows: dict[str, Sequence[Row]] = {**given, **derived}
         self.index = cache(self._index)
         self._given_set = cache(lambda relation: set(given.get(relation, ())))
-        self._rules: dict[str, list[Clause]] = {}
-        self._stated: dict[Fact, Location] = {}
+        self.rules: dict[str, list[Clause]] = {name: [] for name in program.declarations}
+        self.stated_at: dict[Fact, Location] = {}
         for clause in program.clauses:
             if (row := stated_row(clause)) is None:
-                self._rules.setdefault(clause.head.relation, []).append(clause)
+                self.rules[clause.head.relation].append(clause)
             else:
-                self._stated.setdefault(Fact(clause.head.relation, row), clause.head.location)
+                self.stated_at.setdefault(Fact(clause.head.relation, row), clause.head.location)
 
     def rows(self, relation: str) -> Sequence[Row]:
         return self._rows[relation]
 
-    def rules(self, relation: str) -> Sequence[Clause]:
-        return self._rules.get(relation, ())
-
-    def stated_at(self, fact: Fact) -> Location | None:
-        """Where a rule file states the row outright."""
-        return self._stated.get(fact)
-
     def is_given(self, fact: Fact) -> bool:
         """Whether a row that holds needs no rule."""
-        is_stated = fact.relation not in self._rules or fact in self._stated
+        is_stated = not self.rules[fact.relation] or fact in self.stated_at
         return is_stated or fact.row in self._given_set(fact.relation)
 
     def _index(self, relation: str, keys: Columns, values: Columns) -> dict[Row, list[Row]]:

@@ -32,7 +32,7 @@ def profile_rules(model: Model, relations: Sequence[str]) -> list[RuleCost]:
     rules: dict[tuple[str, Location], list[Translated]] = defaultdict(list)
     for name in relations:
         translated = model.program.translated.get(name, ())
-        for clause, each in zip(model.rules(name), translated, strict=True):
+        for clause, each in zip(model.rules[name], translated, strict=True):
             rules[name, clause.head.location].append(each)
 
     def work() -> bytes:

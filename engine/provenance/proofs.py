@@ -6,19 +6,18 @@ circular, however the rules recurse. Where the instances are too many, only a fe
 followed, and more whenever those prove too little.
 """
 
-from __future__ import annotations
-
 import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from gradalog.engine.language import syntax
 from gradalog.engine.language.syntax import Atom, Clause, Comparison, Constant, Literal, Variable
-from gradalog.engine.provenance.matching import Bindings, Matcher, Rule, fact_of
-from gradalog.engine.provenance.model import Fact, Model
+from gradalog.engine.provenance.matching import Bindings, Outcome, Rule, fact_of
+from gradalog.engine.provenance.model import Fact, Model, shares_subject
 
 MOST_INSTANCES = 60_000
 """So many are collected for one row, before the search settles for a proof that is merely small."""
@@ -39,9 +38,9 @@ class Proof:
     rule: Rule | None = None
     """None for a row that is given."""
     bindings: Bindings = field(default_factory=dict)
-    premises: tuple[Proof, ...] = ()
+    premises: "tuple[Proof, ...]" = ()
 
-    def conditions(self) -> Iterator[Proof | Fact | Comparison]:
+    def conditions(self) -> "Iterator[Proof | Fact | Comparison]":
         """The rule's body in written order: rows that hold, rows that are absent, comparisons."""
         premises = iter(self.premises)
         for literal in self.rule.goals if self.rule else ():
@@ -64,7 +63,8 @@ class Prover:
     """What it works out for one row serves the next."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.matcher = model, Matcher(model)
+        self.model = model
+        self._rules = cache(lambda relation: [Rule(model, each) for each in model.rules[relation]])
         self.is_exact = True
         """Every proof so far is a smallest one."""
         self._proofs: dict[Fact, Proof] = {}
@@ -83,13 +83,19 @@ class Prover:
             width *= 2
         return self._proofs[fact]
 
+    def attempts(self, fact: Fact) -> Iterator[tuple[Rule, Outcome]]:
+        """How far each rule gets whose head fits the fact."""
+        for rule in self._rules(fact.relation):
+            if outcome := rule.attempt(fact.row):
+                yield rule, outcome
+
     def _ways(self, fact: Fact) -> Iterator[_Way]:
         if None in fact.row:
             rows = self.model.matching(fact.relation, *fact.row)
-            for row in rows if self.model.rules(fact.relation) else rows[:1]:
+            for row in rows if self.model.rules[fact.relation] else rows[:1]:
                 yield _Way(fact, [Fact(fact.relation, row)], None, {})
             return
-        for rule, outcome in self.matcher.attempts(fact):
+        for rule, outcome in self.attempts(fact):
             if outcome.failed is None:
                 atoms = [a for a in rule.goals if isinstance(a, Atom) and not a.negated]
                 for bindings in outcome.bindings:
@@ -159,10 +165,10 @@ class Failure:
     """The row that holds although the rule needs it not to."""
 
 
-def failures(matcher: Matcher, fact: Fact) -> list[Failure]:
+def failures(prover: Prover, fact: Fact) -> list[Failure]:
     """One for each rule whose head fits. Alternatives that fail alike count once."""
     found: dict[object, Failure] = {}
-    for rule, outcome in matcher.attempts(fact):
+    for rule, outcome in prover.attempts(fact):
         if condition := outcome.failed:
             bindings = outcome.bindings[0]
             row = fact_of(condition, bindings) if isinstance(condition, Atom) else None
@@ -172,7 +178,7 @@ def failures(matcher: Matcher, fact: Fact) -> list[Failure]:
     return list(found.values())
 
 
-def obstacle(matcher: Matcher, fact: Fact, statable: Container[str] = ()) -> list[Failure]:
+def obstacle(prover: Prover, fact: Fact, statable: Container[str] = ()) -> list[Failure]:
     """A short path through missing rows to a row that holds and is forbidden, if there is one.
 
     This is what a `!` in a proof usually stands for: not recomputed, because overwritten. Failing
@@ -181,7 +187,7 @@ def obstacle(matcher: Matcher, fact: Fact, statable: Container[str] = ()) -> lis
     paths: list[tuple[Fact, list[Failure]]] = [(fact, [])]
     seen, remedy = {fact}, list[Failure]()
     for absent, path in paths:
-        for failure in failures(matcher, absent):
+        for failure in failures(prover, absent):
             if failure.forbidden:
                 return [*path, failure]
             missing = failure.missing
@@ -189,7 +195,7 @@ def obstacle(matcher: Matcher, fact: Fact, statable: Container[str] = ()) -> lis
                 continue
             if missing.relation in statable and failure.passed and not path:
                 remedy = remedy or [failure]
-            elif len(path) + 1 < _DEEPEST_OBSTACLE and missing.shares_subject(fact):
+            elif len(path) + 1 < _DEEPEST_OBSTACLE and shares_subject(missing.row, fact.row):
                 seen.add(missing)
                 paths.append((missing, [*path, failure]))
     return remedy

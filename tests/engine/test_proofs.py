@@ -5,7 +5,7 @@ import pytest
 from gradalog.engine import DatalogError, evaluate
 from gradalog.engine.evaluation import counting_rules
 from gradalog.engine.language.phrases import Phrases
-from gradalog.engine.provenance.matching import Matcher, solutions
+from gradalog.engine.provenance.matching import solutions
 from gradalog.engine.provenance.model import Fact, Model
 from gradalog.engine.provenance.profile import profile_rules
 from gradalog.engine.provenance.proofs import Prover, failures, obstacle
@@ -100,11 +100,11 @@ def test_proofs_and_the_engine_agree_on_every_row(model_of, rule):
     assert rows
     assert [prover.prove(Fact("out", row)).fact.row for row in rows] == rows
     for row in {(x, y) for x in numbers for y in numbers} - set(rows):
-        assert all(outcome.failed for _, outcome in prover.matcher.attempts(Fact("out", row)))
+        assert all(outcome.failed for _, outcome in prover.attempts(Fact("out", row)))
 
 
 def stops(model, relation, *row):
-    found = failures(Matcher(model), Fact(relation, row))
+    found = failures(Prover(model), Fact(relation, row))
     return [Phrases().condition(each.condition, each.bindings) for each in found]
 
 
@@ -117,9 +117,9 @@ def test_each_rule_names_its_first_failing_condition(graph):
 
 
 def test_the_obstacle_behind_a_negation(graph):
-    (failure,) = obstacle(Matcher(graph), Fact("reached", ("x",)))
+    (failure,) = obstacle(Prover(graph), Fact("reached", ("x",)))
     assert failure.forbidden == Fact("closed", ("x",))
-    assert obstacle(Matcher(graph), Fact("reached", ("p",))) == []
+    assert obstacle(Prover(graph), Fact("reached", ("p",))) == []
 
 
 def answers(model, text):

@@ -1,7 +1,5 @@
 """A view of what the rules know about the types of a function's values."""
 
-from __future__ import annotations
-
 import re
 from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
@@ -170,7 +168,7 @@ class TypeResults:
         rules: Paths = (),
         engine: str = "clingo",
         options: TypeOptions | None = None,
-    ) -> TypeResults:
+    ) -> "TypeResults":
         """Of `function` as it is prepared for a derivative in `mode`. `flags` are a compiler's."""
         if mode not in MODES:
             raise InputError(f"there is no mode `{mode}`; choose one of {', '.join(MODES)}")
@@ -185,12 +183,12 @@ class TypeResults:
         rules: Paths = (),
         engine: str = "clingo",
         options: TypeOptions | None = None,
-    ) -> TypeResults:
+    ) -> "TypeResults":
         """The snapshot needs no derived relations, and is left as it is."""
         line = command_line(folder, (), rules, engine)
         return cls(*read_snapshot(line.sources[0], line.rules, engine), options)
 
-    def with_options(self, options: TypeOptions) -> TypeResults:
+    def with_options(self, options: TypeOptions) -> "TypeResults":
         """Runs the rules again, on the same facts."""
         return TypeResults(self._analysis, self._rules, options)
 

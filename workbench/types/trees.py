@@ -1,7 +1,5 @@
 """Arranges the rules' verdicts on registers and cells as trees."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -30,7 +28,7 @@ class TypeField:
     """A float type as LLVM spells it, pointer, integer, anything, unknown or conflict."""
     candidates: tuple[str, ...] = ()
     """The kinds that are in conflict."""
-    pointee: TypeTree | None = None
+    pointee: "TypeTree | None" = None
 
     def covers(self, offset: int) -> bool:
         distance = offset - self.offset
