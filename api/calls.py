@@ -5,6 +5,7 @@ import ctypes
 import struct
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +18,8 @@ _NUMBERS = {float: "float64", int: "int64", bool: "bool"}
 _named_tuples: dict[tuple[str, tuple[str, ...]], Any] = {}
 _DATA = object.__basicsize__
 """Where an array's object has the address of its data. NumPy's C macros rely on that too."""
+_Reader = Callable[[list[int]], BaseException] | None
+"""Of the notes of a `Fault.PYTHON`, for code that can have one."""
 _EXCEPTIONS = {
     Fault.STOP: RuntimeError,
     Fault.MEMORY: MemoryError,
@@ -31,13 +34,10 @@ def _is_static(value: object) -> bool:
 
 def _as_array(value: object) -> np.ndarray[Any, Any]:
     """Of objects, if it holds anything but numbers."""
-    if type(value) is np.ndarray:
-        return value
-    try:
-        is_odd = isinstance(value, np.ma.MaskedArray | Mapping)
-        return np.empty(0, object) if is_odd else np.asarray(value)
-    except ValueError:
-        return np.empty(0, object)
+    with suppress(ValueError):
+        if type(value) is np.ndarray or not isinstance(value, np.ma.MaskedArray | Mapping):
+            return np.asarray(value)
+    return np.empty(0, object)
 
 
 def flatten(arguments: Sequence[Any], values: list[Any]) -> tuple[Hashable, ...]:
@@ -174,9 +174,7 @@ def _overlaps(inputs: list[Leaf]) -> Iterator[tuple[int, int, str]]:
 class Call:
     """Of one kernel. It may be used by several threads at once."""
 
-    def __init__(
-        self, build: Build, library: ctypes.CDLL, exception_of: Callable[[list[int]], BaseException]
-    ) -> None:
+    def __init__(self, build: Build, library: ctypes.CDLL, exception_of: _Reader = None) -> None:
         self.build, self._library, self._exception_of = build, library, exception_of
         self.enter = library[ENTRY]
         library.gradalog_report.restype = ctypes.POINTER(_Report)
@@ -234,7 +232,7 @@ class Call:
         report = self._library.gradalog_report().contents
         notes, text = report.notes[: report.count], report.text.decode(errors="replace")
         try:
-            if fault == Fault.PYTHON:
+            if fault == Fault.PYTHON and self._exception_of:
                 raise self._exception_of(notes)
             if fault == Fault.SHAPES and self.build.unknown and not retried:
                 return [notes[int(name.removeprefix(UNKNOWN))] for name in self.build.unknown]

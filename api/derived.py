@@ -4,8 +4,6 @@ What writes those kernels imports the whole compiler, which a process that finds
 spare. So it is imported on first use.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -63,7 +61,7 @@ class Derived(Function):
         inner = self._inner._key(self._own(types))
         return inner and (type(self).__name__, self._options, inner)
 
-    def _kernel(self, types: Types, settings: Settings) -> Kernel:
+    def _kernel(self, types: Types, settings: Settings) -> "Kernel":
         from gradalog.kernels.transformations import pure
 
         return pure(self._inner._kernel(types, settings), *self._options)
@@ -95,7 +93,7 @@ class Derivative(Derived):
                 raise no_floats(self._names[position], self._inner)
         return (*own, *given[len(own) :])
 
-    def _kernel(self, types: Types, settings: Settings) -> Kernel:
+    def _kernel(self, types: Types, settings: Settings) -> "Kernel":
         from gradalog.kernels.transformations import gradient, jacobian, product
 
         verb, choice, budget, has_aux, mode = self._options
@@ -148,7 +146,7 @@ class Mapped(Derived):
             raise TypeError(f"{error} (in each row of {self.__name__}; see in_axes)") from None
         return mapped_all(lambda leaf: replace(next(rows), shape=leaf.shape), given)
 
-    def _kernel(self, types: Types, settings: Settings) -> Kernel:
+    def _kernel(self, types: Types, settings: Settings) -> "Kernel":
         from gradalog.kernels.transformations import over_rows
 
         axes = self._axes(types)

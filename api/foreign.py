@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gradalog.calls import InPlaceCall
+from gradalog.calls import Call, InPlaceCall
 from gradalog.driver.builds import kept
 from gradalog.driver.program import Program
 from gradalog.extract.frontends.prototypes import Formal, Prototype
@@ -118,10 +118,10 @@ class Code(Origin):
             code = kept(key, lambda: state_code(self.program(None, lambda _: None), self.linkage))
             return load_code(code, self.contents.linker_flags, is_state=True)
 
-    def load(self, build: Build) -> ctypes.CDLL:
+    def load(self, build: Build) -> Call:
         if self.contents.has_state:
             self._state()
-        return load_code(build.code, self.contents.linker_flags)
+        return Call(build, load_code(build.code, self.contents.linker_flags))
 
     def memory(self, variable: Variable) -> np.ndarray[Any, Any]:
         """The variable itself, and no copy."""

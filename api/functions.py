@@ -1,8 +1,5 @@
 """What all of gradalog's callables share: binding arguments, and compiling once for their types."""
 
-from __future__ import annotations
-
-import ctypes
 import inspect
 import keyword
 import threading
@@ -37,20 +34,15 @@ class GradalogWarning(UserWarning):
 class Origin(ABC):
     """The user's code, at the bottom of all transformations."""
 
-    @abstractmethod
-    def load(self, build: Build) -> ctypes.CDLL: ...
+    lock: AbstractContextManager[object] = nullcontext()
+    """To be taken before `compiling`."""
 
-    def lock(self) -> AbstractContextManager[object]:
-        """To be taken before `compiling`."""
-        return nullcontext()
+    @abstractmethod
+    def load(self, build: Build) -> Call: ...
 
     def edition(self) -> object:
         """Another object once the kernels made so far no longer do what the code would."""
         return None
-
-    @staticmethod
-    def exception_of(notes: Sequence[int]) -> BaseException:
-        raise AssertionError("only Numba's code raises Python's exceptions")
 
     def advice(self, refusal: str) -> str:
         """In the terms of the user's language."""
@@ -88,7 +80,7 @@ class Function(ABC):
         """The types that it is compiled for. The arguments `wanted` are to have derivatives."""
 
     @abstractmethod
-    def _kernel(self, types: Types, settings: Settings) -> Kernel: ...
+    def _kernel(self, types: Types, settings: Settings) -> "Kernel": ...
 
     @abstractmethod
     def _key(self, types: Types) -> object | None:
@@ -136,14 +128,14 @@ class Function(ABC):
         for name, count in Counter(leaf.name for leaf in leaves(*given)).items():
             if count > 1:  # kernels know their inputs by name
                 raise ValueError(f"two arguments are called `{name}`; rename a key")
-        with (origin := self._origin).lock(), compiling:
+        with (origin := self._origin).lock, compiling:
             edition, types = origin.edition(), self._accept(given, frozenset())
             if (edition, types) not in self._calls:
                 key, make = self._key(types), partial(self._build, types)
                 build = kept((key, types), make) if key else make()
                 for text in build.warnings:
                     warnings.warn(text, GradalogWarning, stacklevel=4)
-                self._calls[edition, types] = Call(build, origin.load(build), origin.exception_of)
+                self._calls[edition, types] = origin.load(build)
             return self._calls[edition, types]
 
     def _heading(self) -> str:

@@ -1,7 +1,5 @@
 """A Numba function at the bottom of transformations."""
 
-from __future__ import annotations
-
 import ctypes
 import inspect
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from numba.core import types as numba_types
 from numba.core.compiler_lock import global_compiler_lock
 
+from gradalog.calls import Call
 from gradalog.driver.builds import kept
 from gradalog.functions import Function, Origin, Types, compiling
 from gradalog.kernels.interface import IMPORT, Build, Settings, load_code, table
@@ -65,7 +64,7 @@ def _as_declared(tree: Tree, type_: Any, name: str) -> list[Leaf] | None:
 
 
 class Jitted(Function, Origin):
-    exception_of = staticmethod(symbols.exception_of)
+    lock = global_compiler_lock
 
     def __init__(self, dispatcher: Any) -> None:
         function = dispatcher.py_func
@@ -114,32 +113,29 @@ class Jitted(Function, Origin):
     def _key(self, types: Types) -> object | None:
         return fingerprint(self._dispatcher, *self._constants(types))
 
-    def _lowered(self, types: Types, budgeted: bool = False) -> Lowered:
+    def _lowered(self, types: Types, budgeted: bool = False) -> "Lowered":
         # Here, so that a process that finds its kernels cached does not import the compiler.
         from gradalog.numba.frontend import lowered
 
         result = self._results.get(types)
-        lower = partial(lowered, self._dispatcher, types, result, budgeted, self._watches.add)
-        with self.lock(), compiling:
+        lower = partial(lowered, self._dispatcher, types, result, budgeted, self._watches)
+        with self.lock, compiling:
             key = self._key(types)
             return kept(("numba", key, types, budgeted), lower) if key else lower()
 
-    def _kernel(self, types: Types, settings: Settings) -> Kernel:
+    def _kernel(self, types: Types, settings: Settings) -> "Kernel":
         return self._lowered(types, bool(settings.tape_budget)).kernel(self.__name__, settings.warn)
-
-    def lock(self) -> Any:
-        return global_compiler_lock
 
     def edition(self) -> object:
         if self._watches.are_outdated():
             self._watches = Watches()
         return self._watches
 
-    def load(self, build: Build) -> ctypes.CDLL:
+    def load(self, build: Build) -> Call:
         library = load_code(build.code, ())
         for index, name in enumerate(build.imports):
             ctypes.c_void_p.in_dll(library, f"{IMPORT}{index}").value = symbols.address_of(name)
-        return library
+        return Call(build, library, symbols.exception_of)
 
     def advice(self, refusal: str) -> str:
         families = {f"`{start}": kind for start, kind in table("numba_family")}

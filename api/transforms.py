@@ -30,7 +30,9 @@ def as_function(function: Callable[..., Any], outputs: Outputs = None) -> Functi
                 f"`{name}` is not compiled; pass a function from gradalog.load, "
                 "or decorate it with numba.njit"
             )
-        function = vars(function).get("_gradalog") or _jitted(function)
+        from gradalog.jitted import jitted
+
+        function = vars(function).get("_gradalog") or jitted(function)
     return derive(Derived, function, None if outputs is None else _names(outputs))
 
 
@@ -41,12 +43,6 @@ def _names(outputs: object) -> tuple[str, ...]:
     if not names or len(set(names)) != len(names):
         raise ValueError(f"outputs must name some results, each once, and is {outputs!r}")
     return names
-
-
-def _jitted(dispatcher: Any) -> Function:
-    from gradalog.jitted import jitted
-
-    return jitted(dispatcher)
 
 
 def _position_of(function: Function, which: object, option: str) -> int:

@@ -1,9 +1,8 @@
 """The types of arguments and results: numbers and arrays, in tuples and dicts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -35,7 +34,7 @@ class Leaf:
     """What the function uses that could tell the argument from its copy in C's order."""
 
     @classmethod
-    def of_rank(cls, name: str, dtype: str, rank: int, weak: bool = False) -> Leaf:
+    def of_rank(cls, name: str, dtype: str, rank: int, weak: bool = False) -> Self:
         return cls(name, dtype, tuple(f"{name}:{axis}" for axis in range(rank)), weak)
 
     @property
@@ -61,7 +60,7 @@ class Leaf:
         """No float would change its precision, or become an integer."""
         return not self.is_float or self.dtype == dtype or (self.weak and dtype in FLOATS)
 
-    def fixed(self, dtype: str) -> Leaf:
+    def fixed(self, dtype: str) -> Self:
         return replace(self, dtype=dtype, weak=False)
 
 
@@ -69,7 +68,7 @@ class Leaf:
 class Node:
     kind: str
     """"tuple", "dict", or the qualified name of a named tuple."""
-    children: tuple[Tree, ...]
+    children: tuple["Tree", ...]
     keys: tuple[str, ...] = ()
 
 

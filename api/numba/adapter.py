@@ -4,8 +4,7 @@ Numba would call through a bare address, which get names and bodies."""
 import ctypes
 import gc
 from collections.abc import Iterator, Sequence
-from ctypes.util import find_library
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import chain, count
 from typing import Any
 
@@ -25,6 +24,7 @@ from gradalog.numba.symbols import foreign
 
 KERNEL = "python.call"
 _WORD = ir.IntType(64)
+_LIBM = ctypes.CDLL("libm.so.6")
 
 
 def numba_type(tree: Tree) -> Any:
@@ -174,15 +174,10 @@ def adapted(context: Any, compiled: Any, label: str, arguments: Sequence[Tree]) 
     return library._final_module, result
 
 
-@cache
-def _libm() -> ctypes.CDLL:
-    return ctypes.CDLL(find_library("m"))
-
-
 def _symbol(address: int, hint: str) -> str:
     """libm's name for the function there, or else one by which the loader knows the address."""
     for name in (hint, *sorted(Rules().formulas)):
-        if ctypes.cast(getattr(_libm(), name, 0), ctypes.c_void_p).value == address:
+        if ctypes.cast(getattr(_LIBM, name, 0), ctypes.c_void_p).value == address:
             return name
     return foreign(hint, address)
 

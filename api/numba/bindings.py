@@ -21,6 +21,8 @@ from gradalog.kernels.interface import table
 
 _MOST_COPIED = 10**6
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), type(...), range, slice, np.dtype)
+_UNKNOWN = object()
+"""For something whose meaning to Numba may change unseen, such as a function with an overload."""
 
 
 def is_compiled(value: object) -> bool:
@@ -129,14 +131,10 @@ def names_used(dispatcher: Any) -> set[str]:
     return set[str]().union(*(_names_in(each.py_func.__code__) for each in reached))
 
 
-class _Unknown(Exception):
-    """Something whose meaning to Numba may change unseen, such as a function with an overload."""
-
-
 def _function_parts(dispatcher: Any, seen: list[object]) -> Iterator[object]:
     function = dispatcher.py_func
     if dispatcher._compiler.pipeline_class.__module__ != "numba.core.compiler":
-        raise _Unknown
+        yield _UNKNOWN
     declared = () if dispatcher._can_compile else dispatcher.nopython_signatures
     yield sorted(dispatcher.targetoptions.items()), sorted(dispatcher.locals.items()), declared
     defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
@@ -185,15 +183,12 @@ def _parts(value: Any, seen: list[object]) -> Iterator[object]:
     elif _is_exported(value):
         yield [getattr(value, each) for each in ("__module__", "__name__")]
     else:
-        raise _Unknown
+        yield _UNKNOWN
 
 
 def fingerprint(*values: object) -> str | None:
     """Of jitted functions and their constant arguments. None where it cannot be sure."""
-    digest = hashlib.sha256(repr((numba.__version__, np.__version__, config.BOUNDSCHECK)).encode())
-    try:
-        for part in _parts(values, []):
-            digest.update(ascii(part).encode() + b"\0")
-    except _Unknown:
+    parts = [numba.__version__, np.__version__, config.BOUNDSCHECK, *_parts(values, [])]
+    if any(part is _UNKNOWN for part in parts):
         return None
-    return digest.hexdigest()
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

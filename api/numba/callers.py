@@ -1,7 +1,5 @@
 """Lets `@njit` code call a function of gradalog's, with no detour through Python."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -173,7 +171,7 @@ def _body(call: Call, given: Any, in_place: bool, scope: dict[str, Any]) -> Iter
     yield "    retried = True"
 
 
-def _implementation(function: Function, /, *arguments: Any, **named: Any) -> Any:
+def _implementation(function: "Function", /, *arguments: Any, **named: Any) -> Any:
     try:
         (bound := function.__signature__.bind(*arguments, **named)).apply_defaults()
         kinds = [x.value if isinstance(x, types.Omitted) else x for x in bound.arguments.values()]
@@ -192,7 +190,7 @@ def _implementation(function: Function, /, *arguments: Any, **named: Any) -> Any
 
 
 @cache
-def numba_type(function: Function) -> Any:
+def numba_type(function: "Function") -> Any:
     def stand_in() -> None:
         """Numba knows the function by this."""
 

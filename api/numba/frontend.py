@@ -24,9 +24,9 @@ from gradalog.kernels.kernel import Kernel
 from gradalog.kernels.trees import Leaf, Tree
 from gradalog.numba.adapter import KERNEL, adapted, numba_type
 from gradalog.numba.bindings import names_used
-from gradalog.numba.frozen import refusal_at
+from gradalog.numba.frozen import Watches, refusal_at
 from gradalog.numba.lowering import lowering_raw, new_twin, raw_context
-from gradalog.numba.reference_counts import drop_counts
+from gradalog.numba.reference_counts import drop_counts, root_facts
 from gradalog.numba.symbols import CALLED_KERNEL, ENVIRONMENT, address_of
 
 _UNRESOLVED = ".numba.unresolved$"
@@ -109,12 +109,12 @@ def _refuse_obstacles(module: Module, start: Place) -> None:
 
 
 def _truncated(kernel: Kernel) -> frozenset[str]:
-    module = kernel.program.module
-    casts = lines.find(module, kernel.name, lines.with_opcode("fptosi", "fptoui"))
-    sources = {cast.operands[0] for cast in casts}
-    parameters = module.header(kernel.name).parameters[len(kernel.lengths) :]
-    pairs = zip(kernel.inputs, parameters, strict=False)
-    return frozenset(leaf.name for leaf, parameter in pairs if parameter.value in sources)
+    module, rules = kernel.program.module, kernel.program.rules
+    if not lines.find(module, kernel.name, lines.with_opcode("fptosi", "fptoui")):
+        return frozenset()  # which spares a run of the rules
+    facts = root_facts(module.copy().function(kernel.name), rules)
+    rows = rules.derive(facts, ["truncated_parameter"])["truncated_parameter"]
+    return frozenset(kernel.inputs[int(index) - len(kernel.lengths)].name for (index,) in rows)
 
 
 def _checked(inner: Kernel, used: set[str]) -> Kernel:
@@ -131,13 +131,9 @@ def _checked(inner: Kernel, used: set[str]) -> Kernel:
 
 
 def lowered(
-    dispatcher: Any,
-    arguments: Sequence[Tree],
-    result: Any,
-    budgeted: bool,
-    watch: Callable[[list[Any]], None],
+    dispatcher: Any, arguments: Sequence[Tree], result: Any, budgeted: bool, watches: Watches
 ) -> Lowered:
-    """`result` is the type that the function declares, if any. `watch` gets the user's functions
+    """`result` is the type that the function declares, if any. `watches` get the user's functions
     that it turns out to call."""
     rules, code = Rules(), dispatcher.py_func.__code__
     start = Place(code.co_filename, code.co_firstlineno, code.co_name)
@@ -145,7 +141,7 @@ def lowered(
         text, tree, called = _typed(dispatcher, arguments, result)
     except Refusal as refusal:
         raise refusal_at(start, str(refusal)) from None
-    watch(called)
+    watches.add(called)
     module = _untied(Module(str(Native(text).run(["instruction_namer"]))), rules)
     module.keep_reachable([KERNEL])
     module = simplify(module, None, [KERNEL], rules, unroll=False)

@@ -61,10 +61,6 @@ class Watch:
         self.agreeing: list[Any] = []
         """The libraries of Numba's that are known to have these values."""
 
-    @property
-    def is_frozen(self) -> bool:
-        return bool(getattr(self.compiled, "overloads", True))  # a `@cfunc` is from the start
-
     def holds(self) -> bool:
         return all(map(Binding.holds, self.bindings))
 
@@ -156,7 +152,7 @@ class Watches:
             watch = self._watches.get(function) or self._watch(function)
             if watch.is_bypassed:
                 return True
-            if not watch.is_frozen:
+            if not getattr(function, "overloads", True):  # a `@cfunc` is frozen from the start
                 if not watch.holds():
                     return True
                 pending += filterfalse(pending.__contains__, watch.callees)

@@ -22,8 +22,8 @@ _RELATIONS = ("array_ring", "asks_owner", "changes_count", "kept_array")
 _REQUIRE_ROOM = "python.require_room"
 
 
-def _facts(function: Function, rules: Rules) -> Database:
-    """Of pointers alone. The usual facts take much longer, and need canonical loops."""
+def root_facts(function: Function, rules: Rules) -> Database:
+    """Of pointers and casts alone. The usual facts take much longer, and need canonical loops."""
     rows, names, flow = Rows(), Names(function), Flow(function)
     rows.add("root", names.function)
     for index, parameter in enumerate(function.parameters):
@@ -37,7 +37,8 @@ def _facts(function: Function, rules: Rules) -> Database:
             rows.add("loop", *map(names.block, (loop.header, *ends)))
     for block in function.blocks:
         for position, (name, each) in enumerate(names.instructions(block)):
-            if PTR not in (each.type, *(value.type for value in each.operands)):
+            types = each.type, *(value.type for value in each.operands)
+            if PTR not in types and each.opcode not in ("fptosi", "fptoui"):
                 continue
             rows.add("opcode", name, each.opcode)
             if block.name in flow.loop_of:
@@ -136,7 +137,7 @@ def drop_counts(kernel: Kernel, with_rings: bool) -> None:
     builder = Builder(module, function := module.function(kernel.name))
     if not any(each.callee and each.type == PTR for each in function.instructions()):
         return
-    rows = rules.derive(_facts(function, rules), _RELATIONS)
+    rows = rules.derive(root_facts(function, rules), _RELATIONS)
     names = Names(function)
     named: dict[object, Instruction] = {
         escape_symbol(name): each
