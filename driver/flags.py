@@ -62,7 +62,10 @@ def _grouped(arguments: Sequence[str]) -> Iterator[list[str]]:
             if (value := next(words, None)) is None:
                 raise InputError(f"{word} needs a value after it")
             sign = "=" if word.startswith("--") else ""
-            yield [word + sign + value] if word in _JOINED else [word, value]
+            if word not in _JOINED:
+                yield [word, value]
+            elif value:  # `-I "$UNSET"` adds nothing
+                yield [word + sign + value]
         elif flag := next(filter(word.startswith, _MAY_BE_JOINED), None):
             yield [flag.rstrip("="), word.removeprefix(flag)]
         elif word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):

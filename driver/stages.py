@@ -74,7 +74,7 @@ def derive(_: Namespace, line: CommandLine) -> int:
     folder = Folder(_folder(line))
     analysis, rules = snapshot.read_snapshot(folder.path, line.rules, line.engine, line.tuning)
     snapshot.update_snapshot(folder, analysis.derive(rules), rules)
-    with blaming_edits(folder):
+    with blaming_edits(Folder(folder.path)):
         analysis.check()
     return 0
 

@@ -176,3 +176,8 @@ def test_the_binomial_schedule_keeps_its_bounds(gradalog):
     for steps, slots, again in [(100_000, 100, 2), (35, 4, 2), (50, 50, 0), (1, 2, 0), (66, 2, 9)]:
         runs, most = map(int, run("./schedule", steps, slots).succeeded().out.split())
         assert runs <= again * steps and 1 <= most <= slots
+
+
+def test_an_empty_value_leaves_the_next_flag_alone(gradalog):
+    write("f.c", "int k = K;")
+    gradalog("cc", "-c", "-I", "", "-DK=4", "f.c").succeeded()

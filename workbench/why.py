@@ -88,7 +88,7 @@ def _print_sentences(told: dict[str, list[str]]) -> None:
 
 def why(options: Namespace, line: CommandLine) -> int:
     """The status is 1 if the answer is the opposite of what was asked."""
-    absent = options.command == "why-not" or options.relation == "inactive"
+    absent = (options.command == "why-not") != (options.relation == "inactive")
     options.relation = "active" if options.relation == "inactive" else options.relation
     subject, listing, is_open = Subject(options, line), "", False
     if "(" not in options.question and FILE_AND_LINE.fullmatch(options.question):

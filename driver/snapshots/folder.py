@@ -60,7 +60,7 @@ def restored(kind: Any, stored: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if isinstance(stored, dict) and isinstance(kind, type) and is_dataclass(kind):
         kinds = get_type_hints(kind)
-        return kind(**{name: restored(kinds[name], each) for name, each in stored.items()})
+        return kind(**{name: restored(kinds[name], stored[name]) for name in kinds.keys() & stored})
     if isinstance(stored, dict) and origin is dict:
         return {name: restored(parts[1], each) for name, each in stored.items()}
     if isinstance(stored, list) and origin in (list, set, tuple):

@@ -109,12 +109,14 @@ def read_snapshot(
             "too late; run `gradalog facts` again with --rules"
         )
     own, request = request, replace(request, tuning=request.tuning | (tuning or Tuning()))
-    if not added and request == own and files.is_current() and files.extracted:
+    facts = None
+    if not added and request == own and files.is_current() and (folder / "facts").is_dir():
         facts = files.read("facts", rules.program, rules.program.inputs)
-        if as_lines(facts) == files.extracted.rows:
+        if files.extracted and as_lines(facts) == files.extracted.rows:
             return Analysis(prepared, request, place, facts), rules
     fresh = Analysis.extract(prepared, request, place, rules)
-    facts = with_stored_edits(files, fresh.facts, rules.program)
+    if facts is None or files.extracted:
+        facts = with_stored_edits(files, fresh.facts, rules.program)
     return replace(fresh, facts=facts, unedited=fresh.facts), rules
 
 

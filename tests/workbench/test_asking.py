@@ -53,6 +53,11 @@ def test_why_a_line_has_no_derivative_leads_to_the_request(gradalog):
     assert re.search(r'no argument_activity\("%rate", "dup"\) +stops rules/', out)
 
 
+def test_why_a_value_is_not_inactive(gradalog):
+    out = gradalog("why-not", "s", "model.c:6", "--is", "inactive").succeeded().out
+    assert "has a derivative" in out
+
+
 def test_why_not_has_a_line_for_each_rule_of_the_users(gradalog):
     rules = """.decl my_choice(Value: value)
 my_choice(Value) :- opcode(Value, "fdiv").

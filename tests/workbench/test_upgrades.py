@@ -168,3 +168,17 @@ def test_an_output_does_not_replace_what_an_input_is_made_of(gradalog, released)
 def test_edits_that_contradict_the_module_are_named(gradalog, current):
     write("snapshot/facts/root.facts", "nobody\n")
     gradalog("emit", "snapshot", "-o", "model.o").refused(r"root\.facts: your edits do not fit")
+
+
+def test_an_edit_holds_without_the_record_of_the_extracted_facts(gradalog):
+    write("g.c", "double f(double x, double y) { return y * x * x; }")
+    gradalog("facts", "g.c", "--function", "f", "-o", "snapshot").succeeded()
+    Path("snapshot/facts.json").unlink()
+    write(
+        "snapshot/facts/argument_activity.facts",
+        text("facts/argument_activity.facts").split("\n")[0],
+    )
+    gradalog("derive", "snapshot").succeeded()
+    Path("snapshot/facts/extracted.json").unlink()
+    found = gradalog("query", "snapshot", "argument_activity(Argument, _)").succeeded().out
+    assert "%x" in found and "%y" not in found
