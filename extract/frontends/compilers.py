@@ -1,11 +1,12 @@
 """Asks the compiler of each source language for IR on which no LLVM pass has run.
 A flag is told by its start, so `-I dir` and its kin must come as one word."""
 
+import json
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gradalog.base.errors import InputError
@@ -159,12 +160,20 @@ def included_files(path: Path, language: str, flags: Sequence[str], folder: Path
     return _listed_headers(folder)
 
 
-def _answering_probes(texts: dict[str, bytes], folder: Path) -> Iterator[str]:
-    """The flags that make clang read these files as if it had Enzyme's attributes."""
-    for number, (name, text) in enumerate(texts.items()):
+def _answering_probes(texts: dict[str, bytes], folder: Path) -> list[str]:
+    """The flags that make clang read these files as if it had Enzyme's attributes.
+    They name an overlay, since `-remap-file` ends a path at its first `;`."""
+    # An overlay goes by a path's spelling, and clang spells the current folder as $PWD does.
+    here = os.environ.get("PWD", "")
+    here, roots = here if os.path.realpath(here) == os.getcwd() else "", list[object]()
+    for name, text in texts.items():
         if (answered := attributes.with_probes_answered(text)) != text:
-            other = write_file(folder / f"answered-{number}", answered)
-            yield from ("-Xclang", "-remap-file", "-Xclang", f"{name};{other}")
+            path = os.path.abspath(os.path.join(here, name))
+            other = write_file(folder / f"answered-{len(roots)}", answered)
+            roots.append({"type": "file", "name": path, "external-contents": str(other)})
+    overlay = {"version": 0, "use-external-names": False, "roots": roots}
+    file = write_file(folder / "overlay.json", os.fsencode(json.dumps(overlay, ensure_ascii=False)))
+    return ["-Xclang", "-ivfsoverlay", "-Xclang", str(file)] if roots else []
 
 
 def _clang_ir(path: Path, language: str, flags: Sequence[str], folder: Path) -> bytes:
