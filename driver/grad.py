@@ -15,10 +15,11 @@ from gradalog.driver.program import Program
 from gradalog.emit.entries import Entry
 from gradalog.extract.requests.request import Argument, Request, require_parameters
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction
+from gradalog.ir.code import Function
 from gradalog.ir.module import Module
+from gradalog.ir.targets import call_of
 from gradalog.ir.types import PTR, VOID, Float, Integer, Pointer, Type
-from gradalog.ir.values import Global, spell
+from gradalog.ir.values import spell
 
 VALUE, GRADIENT = "gradalog_value", "gradalog_gradient"
 _FLOATS = {"half": "float16", "float": "float32", "double": "float64"}
@@ -87,10 +88,7 @@ def _add_caller(module: Module, name: str, callee: str) -> None:
     for index, parameter in enumerate(header.parameters):
         cell, type_ = builder.load(PTR, builder.offset(table, index, PTR)), parameter.type
         values.append(cell if isinstance(type_, Pointer) else builder.load(type_, cell))
-    attributes = tuple(parameter.attributes for parameter in header.parameters)
-    target = Global(PTR, callee)
-    call = Instruction("call", header.result, tuple(values), callee=target, attributes=attributes)
-    builder.store(builder.add(call), result)
+    builder.store(builder.add(call_of(header, values)), result)
     builder.ret()
 
 

@@ -1,11 +1,10 @@
 """The stages between a prepared request and a module that holds its derivative."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from gradalog.base.errors import Refusal
 from gradalog.base.timings import stage
@@ -51,14 +50,14 @@ class Analysis:
     """The facts as they were extracted, where a user may have edited them."""
 
     @classmethod
-    def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Analysis:
+    def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Self:
         with stage("facts"):
             module = Module(prepared.text)
             facts = extract_facts(module, prepared.root, prepared.origins, request, rules)
         return cls(prepared, request, place, facts)
 
     @stage("rules")
-    def derive(self, rules: Rules) -> Analysis:
+    def derive(self, rules: Rules) -> Self:
         self.derived, self.rules = rules.derive(self.facts), rules
         return self
 

@@ -211,19 +211,15 @@ class _BatchRewrite(_Rewrite):
 
 
 def rewrite_sites(program: Module, caller: str, entries: list[tuple[Site, Entry]]) -> None:
-    function = program.function(caller)
-    invokes = {block.name: id(block.terminator) for block in function.blocks}
-    program.add(function := as_calls(function))
-    by_call = {id(site.call): (site, entry) for site, entry in entries}
-    for block in function.blocks:
-        if invokes[block.name] in by_call:
-            by_call[id(block.instructions[-2])] = by_call[invokes[block.name]]
+    program.add(function := as_calls(program.function(caller)))
+    # Each call as `as_calls` leaves it. Two that are equal ask for the same.
+    by_call = {replace(s.call, opcode="call", labels=s.call.labels[1:]): (s, e) for s, e in entries}
     builder = Builder(program, function)
 
     def visit(instruction: Instruction) -> Value | bool:
-        if id(instruction) not in by_call:
+        if instruction not in by_call:
             return False
-        site, entry = by_call[id(instruction)]
+        site, entry = by_call[instruction]
         rewrite = _BatchRewrite if site.request.mode == "batch" else _Rewrite
         return rewrite(builder, site, entry).write()
 

@@ -1,13 +1,11 @@
 """The user's choices that change a derivative's speed and memory, but not its values, and
 those for batches."""
 
-from __future__ import annotations
-
 import difflib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 from gradalog.base.errors import InputError
 
@@ -39,22 +37,16 @@ class Tuning:
     remarks: bool = False
     """Say what a batch runs lane by lane."""
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Tuning:
-        budget = stored.get("tape_budget")
-        switches = (bool(stored.get(name)) for name in ("vector_math", "remarks"))
-        return cls(tuple(map(str, stored.get("disabled", ()))), budget and int(budget), *switches)
-
-    def with_option(self, option: str, value: str) -> Tuning:
+    def with_option(self, option: str, value: str) -> Self:
         if option == "--tape-budget":
             return replace(self, tape_budget=parse_size(value))
-        return self | Tuning(tuple(name.strip() for name in value.split(",")))
+        return self | type(self)(tuple(name.strip() for name in value.split(",")))
 
-    def __or__(self, other: Tuning) -> Tuning:
+    def __or__(self, other: Self) -> Self:
         """What either disables, and the later budget."""
         disabled = tuple(sorted({*self.disabled, *other.disabled}))
         switches = self.vector_math or other.vector_math, self.remarks or other.remarks
-        return Tuning(disabled, other.tape_budget or self.tape_budget, *switches)
+        return type(self)(disabled, other.tape_budget or self.tape_budget, *switches)
 
     def check(self, known: Collection[str]) -> None:
         for name in self.disabled:

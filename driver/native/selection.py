@@ -86,10 +86,8 @@ def _declare(module: Module, name: str) -> None:
     aliases = [n for n in module.variables if module.variable(n).keyword == "alias"]
     if users := [n for n in aliases if n != name and name in references(module.text(n))]:
         kept = module.fresh_name(affixed(name, ".own"))
-        for each in (name, *users):
-            first, newline, body = module.text(each).partition("\n")
-            text = renamed(first, {name: kept}) + newline + body
-            module.set_text(kept if each == name else each, text)
+        module.set_text(kept, module.text(name))
+        module.edit([kept, *users], r"\A.*", lambda first: renamed(first[0], {name: kept}))
         module.set_linkage(kept, "internal")
     target = references(module.text(name))[-1] if name in aliases else name
     if name in aliases and target in module.functions:
@@ -143,7 +141,7 @@ class Bindings:
         called = {intrinsics[name]: name for name in self.wrapped if name in intrinsics}
         targets = {n: spell(self.target(called.get(n, symbol(n)))) for n in declared}
         targets = {name: target for name, target in targets.items() if target != name}
-        present = {*module.variables, *module.functions} - targets.keys()
+        present = set(module) - targets.keys()
         for name, target in targets.items():
             if target in present:
                 module.variables.pop(name, None)
@@ -159,7 +157,7 @@ class Bindings:
                 continue
             signature = module.header(name).signature
             module.set_linkage(name, "internal")
-            module.rename_in([*module.variables, *module.functions], {name: own})
+            module.rename_in(module, {name: own})
             module.functions[own] = module.functions.pop(name)
             module.variables[name] = f"@{name} = {' '.join(linkage)} alias {signature}, ptr @{own}"
 

@@ -11,8 +11,8 @@ from gradalog.ir.annotations import Marks, annotate
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.types import PTR, VOID
-from gradalog.ir.values import Global, Local, symbol
+from gradalog.ir.targets import call_of
+from gradalog.ir.values import Local, symbol
 
 _NAMES = rb"(?:inactive|function_like|nofree|shouldrecompute|sparse_accumulate)\b"
 _REGISTRATION = rb"__enzyme_(?:inactive|function_like|allocation_like|register_)"
@@ -147,32 +147,19 @@ class _Translation:
 
     def outlined(self, instruction: Instruction, name: str) -> Instruction:
         """A call of a new function that holds just this instruction."""
-        is_call = instruction.callee is not None
-        is_intrinsic = (instruction.callee_name or "").startswith("llvm.")
-        values = [*instruction.operands, *filter(None, [instruction.callee])]
-        passed = [
-            index
-            for index, value in enumerate(values)
-            if isinstance(value, Local)
-            or (is_call and not is_intrinsic and index < len(values) - 1)
-        ]
-        given = tuple(values[index] for index in passed)
-        result = VOID if instruction.opcode == "store" else instruction.type
-        builder, own = Builder.define(self.module, name, result, [value.type for value in given])
-        for index, parameter in zip(passed, own, strict=True):
-            values[index] = parameter
-        inner = replace(instruction, name="", labels=(), metadata=(), operands=tuple(values))
-        if is_call:
-            inner = replace(inner, opcode="call", operands=tuple(values[:-1]), callee=values[-1])
+        callee, opcode = instruction.callee, instruction.opcode
+        takes_constants = callee and not (instruction.callee_name or "").startswith("llvm.")
+        given = [v for v in instruction.operands if takes_constants or isinstance(v, Local)]
+        given += [callee] if isinstance(callee, Local) else []
+        builder, own = Builder.define(self.module, name, instruction.type, [v.type for v in given])
+        inner = instruction.renamed(dict(zip(given, own, strict=True)), {})
+        inner = replace(inner, opcode="call" if callee else opcode, name="", labels=(), metadata=())
         builder.ret(builder.add(inner))
-        self.module.set_linkage(name, "internal")
-        return Instruction(
-            "invoke" if instruction.opcode == "invoke" else "call",
-            result,
-            given,
-            instruction.name,
+        return replace(
+            call_of(builder.function, given),
+            opcode="invoke" if opcode == "invoke" else "call",
+            name=instruction.name,
             labels=instruction.labels,
-            callee=Global(PTR, name),
             metadata=tuple(each for each in instruction.metadata if each[0] == "dbg"),
         )
 

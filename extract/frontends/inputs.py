@@ -75,7 +75,8 @@ def carried_unit(name: str, elf: Elf) -> Unit | None:
             raise InputError(f"{name} comes from another release of gradalog; compile it again")
         if header.pop("symbols") != _fingerprint(elf):
             return None
-        return Unit(name, ir, tuning=Tuning.from_json(header.pop("tuning", {})), **header)
+        tuning = Tuning() | Tuning(**header.pop("tuning", {}))  # `|` makes a tuple of JSON's list
+        return Unit(name, ir, tuning=tuning, **header)
     except (zlib.error, ValueError, KeyError, TypeError):
         raise InputError(f"the IR in {name} is damaged; compile it again") from None
 

@@ -9,7 +9,6 @@ from functools import partial
 
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.lines import drop_contraction
 from gradalog.ir.module import Module
 from gradalog.ir.targets import features_of
 from gradalog.ir.types import PTR, mangled, scalar_of
@@ -37,5 +36,5 @@ def settle_rounding(program: Module, root: str) -> None:
         features = features_of(program, program.first_line(name))
         fuses = features[0] != "x86_64" or not {"fma", "fma4"}.isdisjoint(features)
         # Nobody asked for these freedoms by name: they are Fortran's default, and a derivative's.
-        drop_contraction(program, name)
+        lines.drop_contraction(program, name)
         lines.rewrite(program, [name], lines.calls_of("llvm.fmuladd."), _fused if fuses else _split)

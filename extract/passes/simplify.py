@@ -10,7 +10,6 @@ from gradalog.extract.passes.context import Context
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.lines import drop_surroundings, redirect_calls
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
@@ -64,7 +63,7 @@ def reached_part(
     if any(lines.calls_through_pointer(module, name) for name in reached):
         reached = module.reachable([root, *(name for name in taken if name not in excluded)])
     module.keep_reachable([*reached, *companions(module, reached, rules)])
-    drop_surroundings(module)
+    lines.drop_surroundings(module)
     return module, [name for name in taken if name in module]
 
 
@@ -91,7 +90,7 @@ def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     if not wanted:
         return Native(str(module))
     bodies = {name: body for name, (_, body) in wanted.items()}
-    redirect_calls(module, bodies)
+    lines.redirect_calls(module, bodies)
     for name, body in bodies.items():
         module.add(replace(module.header(name), name=body, suffix=""))
     symbols = {

@@ -20,12 +20,9 @@ def row_text(relation: str, *cells: str | int) -> str:
     return f"{relation}({', '.join(written)})."
 
 
-def _flattened(value: Value) -> Iterator[Value]:
+def _flattened(value: Value) -> list[Value]:
     members = elements_of(value)
-    if members is None:
-        yield value
-    for member in members or ():
-        yield from _flattened(member)
+    return [value] if members is None else [leaf for each in members for leaf in _flattened(each)]
 
 
 class _Fields:
@@ -33,7 +30,7 @@ class _Fields:
 
     def __init__(self, program: Module, name: str) -> None:
         self.program, self.name = program, symbol(name)
-        self.values = list(_flattened(program.variable(name).initializer))
+        self.values = _flattened(program.variable(name).initializer)
 
     def fault(self, index: int, wanted: str) -> InputError:
         return InputError(f"field {index + 1} of `{self.name}` must be {wanted}")
