@@ -422,7 +422,8 @@ def test_a_file_that_another_process_fills_at_once_stops(gradalog):
         double f(double x) { double k = 0; fprintf(out, "%g\\n", x); fflush(out);
             while (access("done", F_OK)); fscanf(in, "%lf", &k); return k * x; }
         int main(int count, char **words) { int ends[2]; char text[9]; pipe(ends), unlink("done");
-            FILE *answer = fopen("answer", "w"); fputs(count > 1 ? "" : "3", answer), fflush(answer);
+            FILE *answer = fopen("answer", "w");
+            fputs(count > 1 ? "" : "3", answer), fflush(answer);
             if (!fork()) { int size = read(ends[0], text, 9);
                 if (count > 1) write(fileno(answer), text, size);
                 return !fopen("done", "w"); }
