@@ -17,7 +17,7 @@ from gradalog.driver.program import Program, finished
 from gradalog.driver.snapshots import snapshot
 from gradalog.driver.snapshots.edits import blaming_edits
 from gradalog.driver.snapshots.folder import Folder
-from gradalog.emit.header import CParameter, c_header, c_identifier
+from gradalog.emit.header import c_header, c_identifier
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.frontends.inputs import open_program, read_ir
 from gradalog.extract.requests.request import Request, find_function, named_request
@@ -92,8 +92,7 @@ def _code_and_header(
         if each in module and not module.is_static(each):
             module.set_linkage(each, "weak" if each in module.variables else "weak_odr")
     sources = [argument.source for argument in request.arguments]
-    parameters = [CParameter(each.name, each.scalar, each.read_only) for each in sources]
-    header = c_header(entries, module.layout, parameters) if options.header else ""
+    header = c_header(entries, module.layout, sources) if options.header else ""
     native = finished(module, source, 3, cpu, debug=True)
     return encoded(native, options.output.suffix, 3, cpu), header
 

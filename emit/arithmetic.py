@@ -1,7 +1,7 @@
 """The arithmetic of derivatives: their shapes, sums, and the products that `term` lists."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gradalog.emit.formulas import PURE, FormulaWriter
 from gradalog.emit.loops import ValueOf
@@ -11,22 +11,8 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Number, Variable, parse_formula
 from gradalog.ir.layout import Lane, Layout, Leaf, lanes
-from gradalog.ir.types import (
-    I1,
-    I32,
-    I64,
-    PTR,
-    Array,
-    Float,
-    Integer,
-    Type,
-    Vector,
-    mangled,
-    scalar_of,
-)
-from gradalog.ir.values import Value, elements_of, integer, poison, zero
-
-_NAN_OR_INFINITE = 0b1000000111
+from gradalog.ir.types import I32, I64, PTR, Array, Float, Integer, Type, Vector, mangled, scalar_of
+from gradalog.ir.values import Value, elements_of, poison, zero
 
 
 @dataclass(frozen=True)
@@ -85,14 +71,6 @@ class Width:
         return builder.offset(shadow, distance)
 
 
-def is_not_finite(builder: Builder, value: Value) -> Value:
-    """Tests the class, since the user's flags may let a comparison assume that there is no NaN."""
-    type_ = value.type
-    answer = Vector(type_.count, I1) if isinstance(type_, Vector) else I1
-    classes = integer(_NAN_OR_INFINITE, I32)
-    return builder.call(f"llvm.is.fpclass.{mangled(type_)}", answer, value, classes)
-
-
 def add(builder: Builder, total: Value | None, value: Value) -> Value:
     return value if total is None else builder.binary("fadd", total, value, *FLAGS)
 
@@ -133,27 +111,25 @@ class Term:
         assert isinstance(type_, Float)
         writer = FormulaWriter(builder, width.plan, type_, lookup)
         if isinstance(formula, Call) and formula.name == "in_turn":
-            first, second = (writer.part(each, self.part) for each in formula.operands)
-            return self._in_turn(builder, width, derivative, first, second)
+            pair = [writer.part(each, self.part) for each in formula.operands]
+            return self._in_turn(builder, width, derivative, *pair)
         partial = width.splat(builder, writer.part(formula, self.part))
         if self.guard is None:
             return builder.binary("fmul", derivative, partial, *FLAGS)
         factors = (partial, derivative) if self.guard == "partial" else (derivative, partial)
         return _strong_product(builder, "product" if self.guard == "either" else "scale", *factors)
 
-    def _in_turn(
-        self, builder: Builder, width: Width, derivative: Value, first: Value, second: Value
-    ) -> Value:
+    def _in_turn(self, builder: Builder, width: Width, derivative: Value, *pair: Value) -> Value:
         """The partial is the product of two factors, which may underflow though the whole does not.
         Against a derivative that has overflowed, such a partial counts as zero."""
-        factors = [width.splat(builder, each) for each in (first, second)]
+        factors = [width.splat(builder, each) for each in pair]
         if self.guard is None:
             for factor in factors:
                 derivative = builder.binary("fmul", derivative, factor, "contract")
             return derivative
-        partial, nothing = builder.binary("fmul", first, second), zero(derivative.type)
+        partial, nothing = builder.binary("fmul", pair[0], pair[1]), zero(derivative.type)
         flat = width.splat(builder, builder.compare("oeq", partial, zero(partial.type)))
-        lost = builder.binary("and", flat, is_not_finite(builder, derivative))
+        lost = builder.binary("and", flat, builder.is_not_finite(derivative))
         kept = builder.select(lost, nothing, derivative)
         if self.guard == "any":
             return _strong_product(builder, "triple_product", kept, *factors)
@@ -164,13 +140,8 @@ class Term:
         return kept
 
 
-def terms(
-    name: str, instruction: Instruction, plan: Plan, layout: Layout, *siblings: Value
-) -> Iterator[Term]:
-    """A formula knows the siblings as further arguments."""
+def terms(name: str, instruction: Instruction, plan: Plan, layout: Layout) -> Iterator[Term]:
     rows = plan.term[name]
-    if siblings:
-        instruction = replace(instruction, operands=(*instruction.operands, *siblings))
     shape = lanes(instruction, layout) if rows else []
     for number, output, index, formula, part in rows:
         lane, guard = shape[number], plan.guard.get((name, index))
@@ -178,13 +149,11 @@ def terms(
         yield Term(instruction, lane, lane.outputs[output], operand, leaf, formula, part, guard)
 
 
-def signed_like(
-    builder: Builder, derivative: Value, offset: int, one: Value, other: Value
-) -> Value:
+def signed_like(builder: Builder, derivative: Value, offset: int, *pair: Value) -> Value:
     """The derivative, negated if the floats at `offset` of two integer registers differ in sign."""
     bits = Integer(8 * builder.layout.stored_size(scalar_of(derivative.type)))
-    signs = builder.piece(one, offset, bits), builder.piece(other, offset, bits)
-    differences = builder.binary("xor", *signs)
+    one, other = (builder.piece(each, offset, bits) for each in pair)
+    differences = builder.binary("xor", one, other)
     negated = builder.emit("fneg", derivative.type, derivative)
     return builder.select(builder.compare("slt", differences, 0), negated, derivative)
 

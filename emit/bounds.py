@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gradalog.emit.loops import Counting, Nest, Span, distance
 from gradalog.emit.plan import BoundsPlan
 from gradalog.ir.builder import Attachments, Builder
-from gradalog.ir.code import Block, Function, Instruction, Parameter
+from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
@@ -166,11 +166,9 @@ def _term(builder: Builder, arguments: Mapping[str, Value], node: ast.expr) -> V
     raise ValueError(f"`{ast.unparse(node)}` has no meaning in a row of `call_extent`")
 
 
-def _block_bytes(
-    builder: Builder, operands: Sequence[Value], unit: int, formulas: Sequence[str]
-) -> Value:
+def _block_bytes(builder: Builder, call: Instruction, unit: int, formulas: list[str]) -> Value:
     """By a row of `call_extent`."""
-    arguments = {f"a{index}": value for index, value in enumerate(operands)}
+    arguments = {f"a{index}": value for index, value in enumerate(call.operands)}
     trees = (ast.parse(text, mode="eval").body for text in formulas)
     lines, stride, length = (_term(builder, arguments, tree) for tree in trees)
     span = Span(builder)
@@ -216,13 +214,8 @@ class CheckedCopy:
             self.loans = {name: self._parameters() for name in lending.calls}
             self.known = {name: self._parameters() for name in lending.bounded(origin).values()}
 
-    def _registers(self) -> list[Local]:
-        return [Local(each.type, self.builder.fresh("bound")) for each in _UNBOUNDED]
-
     def _parameters(self) -> Bounds:
-        values = self._registers()
-        self.function.parameters += [Parameter(each.type, each.name) for each in values]
-        return Bounds(*values)
+        return Bounds(*(self.builder.new_parameter(each.type, "bound") for each in _UNBOUNDED))
 
     def _chosen(self, condition: Value, first: Bounds, second: Bounds) -> Bounds:
         pairs = zip(first, second, strict=True)
@@ -259,7 +252,8 @@ class CheckedCopy:
         ends = (self.counting.labelled[label].terminator.value for label in source.labels)
         if set(ends) & set(source.operands):
             return self._search(address, loans)
-        self.known[name] = Bounds(*self._registers())
+        phis = (Local(each.type, self.builder.fresh("bound")) for each in _UNBOUNDED)
+        self.known[name] = Bounds(*phis)
         self.merges.append(name)
         return self.known[name]
 
@@ -288,7 +282,7 @@ class CheckedCopy:
             moved = at.type if at.opcode == "load" else at.operands[1 - index].type
             yield use, at.operands[index], integer(builder.layout.stored_size(moved))
         for index, use, unit, *formulas in plan.checked_block[name]:
-            yield use, at.operands[index], _block_bytes(builder, at.operands, unit, formulas)
+            yield use, at.operands[index], _block_bytes(builder, at, unit, formulas)
         for address, words in zip(at.operands, at.attributes, strict=False):
             if (copied := by_value(words)) and self.names.value(address) in plan.may_be_lent:
                 yield "read", address, integer(builder.layout.size(copied))

@@ -154,27 +154,17 @@ class Context:
             self._names[origin, role] = self.module.fresh_name(affixed(origin, f".{role}"))
         return self._names[origin, role]
 
-    def call(
-        self,
-        builder: Builder,
-        origin: Function,
-        role: str,
-        result: Type,
-        arguments: Sequence[Value],
-        labels: tuple[str, ...] = (),
-    ) -> Value:
-        """Calls a derivative of `origin`, which may be written later. `labels` has the block to
-        which it unwinds."""
-        name, types = self.name_of(origin.name, role), [argument.type for argument in arguments]
+    def call(self, builder: Builder, origin: Function, role: str, call: Instruction) -> Value:
+        """Makes the call go to a derivative of `origin`, which may be written later."""
+        name, types = self.name_of(origin.name, role), [each.type for each in call.operands]
         attributes = code_attributes(self.module, origin)
-        builder.declare(name, result, types)
+        builder.declare(name, call.type, types)
         if symbol(origin.name) in self.plan.may_outgrow_stack and "linux" in self.module.triple:
             callee, name = name, self.name_of(origin.name, f"{role}.deep")
             if name not in self.module:
                 suffix = " ".join(attributes)
-                runtime.define_deep_call(self.module, name, callee, result, types, suffix)
-        call = Instruction("call", result, (*arguments,), callee=Global(PTR, name), labels=labels)
-        return call_across(builder, call, attributes)
+                runtime.define_deep_call(self.module, name, callee, call.type, types, suffix)
+        return call_across(builder, replace(call, callee=Global(PTR, name)), attributes)
 
     def helper(self, stem: str, result: Type, types: Sequence[Type]) -> tuple[Builder, list[Value]]:
         name = self.module.fresh_name(f"gradalog.{stem}")
@@ -213,9 +203,7 @@ class Context:
         function = Function(name, result, parameters, prefix=("internal",), suffix=suffix)
         self.module.add(function)
         builder = Builder(self.module, function, taken=origin)
-        added = [Parameter(type_, builder.fresh("given")) for type_ in extra]
-        parameters += added
-        return builder, [parameter.value for parameter in added]
+        return builder, [builder.new_parameter(type_, "given") for type_ in extra]
 
 
 class Interface:

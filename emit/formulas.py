@@ -8,12 +8,7 @@ from gradalog.emit.plan import Plan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula
-from gradalog.ir.types import (
-    I32,
-    PTR,
-    Float,
-    mangled,
-)
+from gradalog.ir.types import I32, PTR, Float, mangled
 from gradalog.ir.values import Global, Value
 
 PURE = "memory(none) nounwind willreturn"

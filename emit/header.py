@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from gradalog.emit.entries import Entry, Slot
+from gradalog.extract.declared import Source
 from gradalog.ir.layout import Layout
 from gradalog.ir.types import VOID, Array, Float, Integer, Pointer, Struct, Type, Vector
 
@@ -27,21 +27,13 @@ _RESERVED = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class CParameter:
-    name: str
-    scalar: str | None
-    """The C type of the number that it is or points to, where that is known."""
-    read_only: bool
-
-
 def c_identifier(text: str) -> str:
     name = re.sub(r"\W", "_", text)
     return f"_{name}" if name[:1].isdigit() else name
 
 
 class _Header:
-    def __init__(self, stem: str, layout: Layout, parameters: Sequence[CParameter]) -> None:
+    def __init__(self, stem: str, layout: Layout, parameters: Sequence[Source]) -> None:
         self.stem, self.layout, self.parameters = stem, layout, parameters
         self.typedefs: dict[Type, tuple[str, str]] = {}
 
@@ -70,7 +62,7 @@ class _Header:
             return f"{one}const *" if one.endswith("*") else f"const {one} *"
         if slot.pointee is not None:
             return f"{self.type(slot.pointee)} *".replace("* *", "**")
-        known = self.parameters[slot.index] if slot.index >= 0 else CParameter("", None, False)
+        known = self.parameters[slot.index] if slot.index >= 0 else Source("")
         if not isinstance(slot.type, Pointer):
             return known.scalar or self.type(slot.type)
         constant = "const " if known.read_only and slot.role == "value" else ""
@@ -92,7 +84,7 @@ class _Header:
         return f"{start}\n{''.join(lines)});" if lines else f"{start}void);"
 
 
-def c_header(entries: Sequence[Entry], layout: Layout, parameters: Sequence[CParameter]) -> str:
+def c_header(entries: Sequence[Entry], layout: Layout, parameters: Sequence[Source]) -> str:
     stem = c_identifier(entries[0].symbol)
     header = _Header(stem, layout, parameters)
     prototypes = [header.prototype(entry) for entry in entries]

@@ -14,7 +14,7 @@ from gradalog.ir.types import I1, I64, PTR
 from gradalog.ir.values import Local, Value, integer
 
 ValueOf = Callable[[Value], Value]
-"""Gives a value of the original function at the current place in the derivative."""
+"""Gives a value of the original function at the current place in its derivative or batch."""
 
 
 def itself(value: Value) -> Value:

@@ -21,14 +21,9 @@ from gradalog.ir.values import NULL, Local, Value, spell, zero
 
 class Primal(Pointers):
     def __init__(
-        self,
-        context: Context,
-        counting: Counting,
-        builder: Builder,
-        tape: Value | None,
-        loop: Loop | None = None,
+        self, context: Context, counting: Counting, builder: Builder, tape: Value, loop: Loop | None
     ) -> None:
-        """Forward mode may have no `tape`. With a `loop`, it writes only that loop's blocks."""
+        """`tape` is null if none is used. With a `loop`, it writes only that loop's blocks."""
         super().__init__(context, counting, builder)
         self.origin, self.flow, self.loop = counting.origin, counting.flow, loop
         self.heap, self.checks = Heap(self, tape), Checks(self)
@@ -62,15 +57,12 @@ class Primal(Pointers):
             builder.block = self._blocks[name]
             yield self._originals[name]
         for block, index, incoming in self._unfinished:
-            phi, operands = block.instructions[index], []
-            known: dict[str, Value] = {}
-            for value, label in zip(phi.operands, phi.labels, strict=True):
-                if label not in known:
-                    with builder.before_end_of(self._blocks[label]):
-                        live = label in self.flow.loop_of
-                        known[label] = incoming(value) if live else zero(phi.type)
-                operands.append(known[label])
-            block.instructions[index] = replace(phi, operands=tuple(operands))
+            phi, known = block.instructions[index], {}
+            for label in dict.fromkeys(phi.labels):
+                with builder.before_end_of(self._blocks[label]):
+                    live = label in self.flow.loop_of
+                    known[label] = incoming(phi.incoming(label)) if live else zero(phi.type)
+            block.instructions[index] = replace(phi, operands=tuple(known[x] for x in phi.labels))
 
     def twin_phi(self, phi: Instruction, type_: Type, incoming: ValueOf) -> Value:
         """A phi beside `phi`, of what `incoming` makes of each input once all is written."""
@@ -173,15 +165,14 @@ class Primal(Pointers):
             return None
         return Interface(self.context, self.context.module.function(spell(callee)))
 
-    def call(
-        self, name: str, callee: Interface, role: str, extra: list[Value], more: list[Type]
-    ) -> list[Value]:
-        """Calls a derivative with `extra` arguments, and gives its results of the types `more`."""
+    def call(self, name: str, callee: Interface, role: str, extra: list[Value]) -> list[Value]:
+        """Calls a derivative with `extra` arguments. Gives its tangents, or its frame if any."""
         builder, call = self.builder, self.counting.instructions[name]
         shadows = [self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadows.items()]
+        more = [PTR] * callee.framed if role == "record" else callee.result_active_types
         result = Struct((*callee.primal_results, *more))
-        arguments = [*call.operands, *shadows, *extra]
-        whole = self.context.call(builder, callee.function, role, result, arguments, call.labels)
+        new = Instruction("call", result, (*call.operands, *shadows, *extra), labels=call.labels)
+        whole = self.context.call(builder, callee.function, role, new)
         values = builder.unpack(whole)
         if call.type != VOID:
             builder.add(Instruction("extractvalue", call.type, (whole,), call.name, indices=(0,)))

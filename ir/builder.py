@@ -12,6 +12,12 @@ from gradalog.ir.values import Global, Local, Value, double, integer, integer_of
 
 Attachments = tuple[tuple[str, str], ...]
 
+_NAN_OR_INFINITE = 0b1000000111
+
+
+def _mask_of(type_: Type) -> Type:
+    return Vector(type_.count, I1) if isinstance(type_, Vector) else I1
+
 
 class Builder:
     def __init__(self, module: Module, function: Function, taken: Function | None = None) -> None:
@@ -43,6 +49,10 @@ class Builder:
             if (name := f"{hint}.{self._count}") not in self._names:
                 return name
 
+    def new_parameter(self, type_: Type, hint: str) -> Value:
+        self.function.parameters.append(Parameter(type_, self.fresh(hint)))
+        return self.function.parameters[-1].value
+
     def new_block(self, hint: str) -> Block:
         self.function.blocks.append(Block(self.fresh(hint)))
         return self.function.blocks[-1]
@@ -64,10 +74,13 @@ class Builder:
 
     def compare(self, predicate: str, left: Value, right: Value | int) -> Value:
         right = integer(right, left.type) if isinstance(right, int) else right
-        type_ = left.type
-        result = Vector(type_.count, I1) if isinstance(type_, Vector) else I1
-        opcode = "fcmp" if isinstance(scalar_of(type_), Float) else "icmp"
-        return self.emit(opcode, result, left, right, flags=[predicate])
+        opcode = "fcmp" if isinstance(scalar_of(left.type), Float) else "icmp"
+        return self.emit(opcode, _mask_of(left.type), left, right, flags=[predicate])
+
+    def is_not_finite(self, value: Value) -> Value:
+        """Tests the class, since the user's flags may let a comparison assume there is no NaN."""
+        name = f"llvm.is.fpclass.{types.mangled(value.type)}"
+        return self.call(name, _mask_of(value.type), value, integer(_NAN_OR_INFINITE, I32))
 
     def select(self, condition: Value, chosen: Value, other: Value) -> Value:
         return self.emit("select", chosen.type, condition, chosen, other)

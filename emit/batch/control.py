@@ -101,9 +101,7 @@ class _Form:
                     self.incoming[each.value] = Held(self.lanes, each.type, varying)
 
     def _parameter(self, type_: Type) -> Value:
-        parameter = Parameter(_travelling(type_), self.builder.fresh("given"))
-        self.builder.function.parameters.append(parameter)
-        return self.builder.convert(parameter.value, type_)
+        return self.builder.convert(self.builder.new_parameter(_travelling(type_), "given"), type_)
 
     def _receive(self, own: Parameter) -> Value:
         if self.names.value(own.value) not in self.plan.varying:

@@ -1,7 +1,5 @@
 """Values that differ by lane, masks, and code that runs once for each lane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -40,7 +38,7 @@ class Lanes:
         self.all, self.none = self.splat(integer(1, I1)), self.splat(integer(0, I1))
         self.on = on or self.all
 
-    def under(self, mask: Value) -> Lanes:
+    def under(self, mask: Value) -> "Lanes":
         return Lanes(self.builder, self.width, mask)
 
     def scalars(self, type_: Type) -> list[tuple[tuple[int, ...], Type]]:

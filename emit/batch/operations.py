@@ -1,10 +1,11 @@
 """One instruction, or one stretch of them, for all lanes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import gcd
 
 from gradalog.emit.batch.lanes import Held, Lanes, Varying, is_packed, numbers
+from gradalog.emit.loops import ValueOf
 from gradalog.emit.plan import BatchPlan
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
@@ -13,9 +14,6 @@ from gradalog.ir.values import Global, Literal, Value, elements_of, integer, int
 
 _VECTOR_ALIGNMENT = 32
 _FAST_MATH = {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"}
-
-Batched = Callable[[Value], Value]
-"""Gives a value of the original function as it is in the batch."""
 
 
 @dataclass(frozen=True)
@@ -118,12 +116,12 @@ def _block(lanes: Lanes, target: _Address, source: _Address, length: Value) -> N
         _store(lanes, value, at(target, index))
 
 
-def copied(instruction: Instruction, get: Batched) -> Instruction:
+def copied(instruction: Instruction, get: ValueOf) -> Instruction:
     """The instruction on other operands. An exception passes it by, as nothing is to clean up."""
     return replace(instruction.mapped(get), name="", labels=())
 
 
-def by_lane(lanes: Lanes, instructions: Sequence[Instruction], get: Batched) -> list[Value]:
+def by_lane(lanes: Lanes, instructions: Sequence[Instruction], get: ValueOf) -> list[Value]:
     """All of them for one lane, then all for the next. Gives their results."""
     results = [Held(lanes, each.type, varying=True) for each in instructions]
     own = {each.value for each in instructions}
@@ -146,7 +144,7 @@ class Operation:
     """One instruction, by its name in the relations. `run` follows its `lane_method`."""
 
     def __init__(
-        self, lanes: Lanes, plan: BatchPlan, name: str, instruction: Instruction, get: Batched
+        self, lanes: Lanes, plan: BatchPlan, name: str, instruction: Instruction, get: ValueOf
     ) -> None:
         self.lanes, self.builder, self.plan, self.name = lanes, lanes.builder, plan, name
         self.instruction, self.type, self.get = instruction, instruction.type, get

@@ -1,7 +1,6 @@
 """A first run without guards, which tests its tangents and can be taken back."""
 
 from gradalog.emit import runtime
-from gradalog.emit.arithmetic import is_not_finite
 from gradalog.emit.context import Context
 from gradalog.ir.builder import Builder
 from gradalog.ir.types import I1, I32, PTR, VOID, mangled
@@ -57,7 +56,7 @@ class Verdict:
         self._builder.store(self._builder.binary("or", self.value(), spoilt), self._slot)
 
     def test(self, tangent: Value) -> None:
-        found = is_not_finite(self._builder, tangent)
+        found = self._builder.is_not_finite(tangent)
         if found.type != I1:
             found = self._builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
         self.add(found)

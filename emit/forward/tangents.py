@@ -35,8 +35,7 @@ class _Tangents:
         given, self.journal = given[: len(extra)], given[len(extra) :]
         self.verdict = Verdict(self.builder) if is_tested else None
         self.tape = [given.pop()] if self.plan.uses_tape else []
-        self.primal = Primal(context, counting, self.builder, next(iter(self.tape), None))
-        self.primal.heap.enter()
+        self.primal = Primal(context, counting, self.builder, next(iter(self.tape), NULL), None)
         self.names = self.primal.names
         self.primal.take_shadows(own, given)
         keys = [(own.parameters[index], offset) for index, offset, _ in own.actives]
@@ -115,8 +114,7 @@ class _Tangents:
 
     def _call(self, name: str, call: Instruction, callee: Interface) -> None:
         given = [self.tangent(call.operands[i], at, type_) for i, at, type_ in callee.actives]
-        given += self.tape
-        values = self.primal.call(name, callee, self.role, given, callee.result_active_types)
+        values = self.primal.call(name, callee, self.role, given + self.tape)
         for (offset, _), value in zip(callee.result_actives, values, strict=True):
             self.tangents[name, offset] = value
 

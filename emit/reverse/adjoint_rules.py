@@ -91,8 +91,8 @@ class Adjoints:
             arguments.append(lookup.shadow_as(callee.shadows[index, at], operands[index], at))
         for at, type_ in callee.result_actives:
             arguments.append(taken.get(at, zero(self.width.of(type_))))
-        type_ = Struct(tuple(callee.active_types))
-        results = self.context.call(self.builder, callee.function, "reverse", type_, arguments)
+        reverse = Instruction("call", Struct(tuple(callee.active_types)), tuple(arguments))
+        results = self.context.call(self.builder, callee.function, "reverse", reverse)
         adjoints = self.builder.unpack(results)
         for (index, offset, _), adjoint in zip(callee.actives, adjoints, strict=True):
             self.add(operands[index], offset, adjoint)
@@ -138,7 +138,8 @@ class Adjoints:
                 sides = lookup.value(operand), lookup.value(instruction.value)
                 self.add(operand, offset, signed_like(builder, adjoint, offset, *sides))
         siblings = map(lookup.counting.named, plan.sibling[name])
-        for term in terms(name, instruction, plan, builder.layout, *siblings):
+        widened = replace(instruction, operands=(*operands, *siblings))  # as a formula sees it
+        for term in terms(name, widened, plan, builder.layout):
             if term.output.offset in taken:
                 product = term.times(builder, self.width, taken[term.output.offset], lookup.value)
                 product = builder.convert(product, self.width.of(term.input.type))

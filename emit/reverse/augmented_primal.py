@@ -8,7 +8,7 @@ from gradalog.emit.reverse.instrumentation import WriteTracker
 from gradalog.emit.shadows.memory import Carried, Pointers
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I64, PTR, VOID, Struct, Type
+from gradalog.ir.types import I64, PTR, VOID, Struct
 from gradalog.ir.values import NULL, Value, integer, zero
 
 
@@ -169,8 +169,7 @@ class AugmentedPrimal:
 
     def _run(self, name: str, instruction: Instruction) -> None:
         if callee := self.primal.differentiated_callee(name):
-            more: list[Type] = [PTR] * callee.framed
-            for frame in self.primal.call(name, callee, "record", [self.tape], more):
+            for frame in self.primal.call(name, callee, "record", [self.tape]):
                 self.frames.save("frame", name, frame)
             return
         if name in self.plan.custom_call:

@@ -13,11 +13,8 @@ from gradalog.ir.code import Instruction
 from gradalog.ir.types import I64, PTR, VOID, Float
 from gradalog.ir.values import Value, integer, zero
 
-Span = tuple[Value, Value]
-"""An address, and a number of bytes."""
 
-
-def _keep(frames: Frames, tape: Value, name: str, spans: list[Span]) -> None:
+def _keep(frames: Frames, tape: Value, name: str, spans: list[tuple[Value, Value]]) -> None:
     builder = frames.builder
     for number, (place, size) in enumerate(spans):
         if name in frames.plan.keeps_visible:
@@ -28,8 +25,8 @@ def _keep(frames: Frames, tape: Value, name: str, spans: list[Span]) -> None:
         frames.save("kept", name, builder.pack([place, size, copy]), number)
 
 
-def put_back(frames: Frames, name: str) -> list[Span]:
-    """Gives what the instruction kept, the ranges of a call's operands first."""
+def put_back(frames: Frames, name: str) -> list[tuple[Value, Value]]:
+    """Gives the address and the bytes of each span that was kept, a call's operands first."""
     builder, numbers = frames.builder, range(frames.layout.kept_spans(name))
     kept = [builder.unpack(frames.fetch("kept", name, number)) for number in numbers]
     for place, size, copy in reversed(kept):

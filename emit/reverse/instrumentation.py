@@ -1,7 +1,5 @@
 """Has code note which bytes it touches, where no rule knows their extent."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
@@ -94,7 +92,7 @@ class Footprint(_Instrumenter):
     role: str
 
     @classmethod
-    def of(cls, pointers: Pointers, call: str, role: str) -> Footprint:
+    def of(cls, pointers: Pointers, call: str, role: str) -> "Footprint":
         builder, plan = pointers.builder, pointers.plan
         noted = [*plan.keeps_range[call], *plan.checks_range[call]]
         log = builder.variable(Array(2 * max(noted) + 2, I64), "ranges") if noted else NULL

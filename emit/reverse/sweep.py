@@ -179,10 +179,8 @@ class _Sweep:
             frames.set("column", name, frames.fetch("column", name))
 
 
-def _write_reverse_half(
-    context: Context, own: Interface, layout: FrameLayout, counting: Counting
-) -> None:
-    parameters = own.function.parameters
+def _write_reverse_half(own: Interface, layout: FrameLayout, counting: Counting) -> None:
+    context, parameters = layout.context, own.function.parameters
     types = [parameters[index].type for index in own.passed_back]
     types += [own.shadows[key] for key in own.shadows_passed_back]
     extra = [*[PTR] * own.framed, *types, *own.result_active_types]
@@ -206,7 +204,7 @@ def write_reverse(context: Context, origin: Function) -> None:
     role = "gradient" if whole else "record"
     builder, given = context.derive(origin, role, results, extra, own=True)
     tape = given.pop(len(own.shadows))
-    primal, frames = Primal(context, counting, builder, tape), Frames(layout, builder)
+    primal, frames = Primal(context, counting, builder, tape, None), Frames(layout, builder)
     primal.take_shadows(own, given)
     arguments = dict(primal.shadows)
     builder.block, values = AugmentedPrimal(primal, frames).write()
@@ -218,4 +216,4 @@ def write_reverse(context: Context, origin: Function) -> None:
     builder.ret(builder.pack(values))
     restore_invokes(builder)
     if not whole and names.function in plan.reversed:
-        _write_reverse_half(context, own, layout, counting)
+        _write_reverse_half(own, layout, counting)

@@ -15,19 +15,15 @@ _FREE_TRACKED = "gradalog.tracked.free"
 
 
 class Heap:
-    def __init__(self, pointers: Pointers, tape: Value | None) -> None:
-        """`tape` is None in forward mode, unless the derivative uses one."""
-        self.pointers, self.context, self._tape = pointers, pointers.context, tape
+    def __init__(self, pointers: Pointers, tape: Value) -> None:
+        self.pointers, self.context, self.tape = pointers, pointers.context, tape
         self.builder, self.plan = pointers.builder, pointers.plan
         self.reversing = self.plan.mode != "forward"
         self._locals: list[Value] = []
         """The tracked blocks that stand for local variables or their shadows."""
         self._marks: dict[str, runtime.Mark] = {}
-
-    @property
-    def tape(self) -> Value:
-        assert self._tape is not None
-        return self._tape
+        if pointers.names.function in self.plan.rewinds_on_return:
+            self._mark(pointers.names.function)
 
     def extent(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
         """The size and the alignment of a local, or of a call that has been made or has failed."""
@@ -61,11 +57,6 @@ class Heap:
     def _mark(self, owner: str) -> None:
         self._marks[owner] = runtime.Mark(self.builder)
         self._marks[owner].set(self.tape)
-
-    def enter(self) -> None:
-        """As a tangent function starts."""
-        if self.pointers.names.function in self.plan.rewinds_on_return:
-            self._mark(self.pointers.names.function)
 
     def leave(self) -> None:
         """As the function returns."""

@@ -86,13 +86,9 @@ class ShadowMemory:
     sparse: tuple[Value, Value] | None = None
     """A table, and the program's address, by which a shadow is looked up there if it has none."""
 
-    @property
-    def _is_whole(self) -> bool:
-        return len(self.sides) == 1
-
     def _places(self, offset: Value | int) -> Iterator[tuple[Side, int]]:
         """Each with its alignment."""
-        builder, scale = self.builder, self.width.count if self._is_whole else 1
+        builder, scale = self.builder, self.width.count // len(self.sides)
         distance: Value
         if isinstance(offset, int):
             alignment, distance = alignment_at(self.alignment, offset), integer(offset * scale)
@@ -109,19 +105,19 @@ class ShadowMemory:
             yield Side(builder.select(present, builder.offset(shadow, distance), found)), alignment
 
     def _parts(self, value: Value) -> list[Value]:
-        return [value] if self._is_whole else self.width.split(self.builder, value)
+        return [value] if len(self.sides) == 1 else self.width.split(self.builder, value)
 
     def read(self, offset: Value | int, type_: Type) -> Value:
         """The derivative of a scalar of this type. It is zero where there is no shadow."""
         builder, parts = self.builder, []
-        held = self.width.of(type_) if self._is_whole else type_
+        held = self.width.of(type_) if len(self.sides) == 1 else type_
         for (place, present), alignment in self._places(offset):
             if isinstance(present, Local):
                 loaded = builder.load(held, place, alignment)
                 parts.append(builder.select(present, loaded, zero(held)))
             else:
                 parts.append(builder.load(held, place, alignment, self.scopes))
-        return parts[0] if self._is_whole else self.width.join(builder, parts)
+        return self.width.join(builder, parts, self.width.of(type_))
 
     def write(self, offset: Value | int, value: Value) -> None:
         """Only where there is a shadow, and without a branch."""
