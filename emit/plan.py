@@ -196,7 +196,7 @@ class Plan(LoopPlan):
     skips_to: dict[Name, Name]
     unrolls: Set[Name]
     waits: Table[Name, Name]
-    waits_if_apart: Table[Name, tuple[Name, Name]]
+    may_meet: Table[Name, tuple[Name, Name]]
 
     # The tape
     uses_tape: bool

@@ -174,11 +174,11 @@ COPY_BACK = STENCIL.format(target="v", after="memcpy(u, v, m * 8);")
 class TestStrips:
     def test_the_loads_of_a_stencil_wait(self, decide):
         found = decide(COPY_BACK)
-        assert len(found["waits"]) == 2 and not found["waits_if_apart"]
+        assert len(found["waits"]) == 2 and not found["may_meet"]
 
     def test_swapped_buffers_are_compared_at_run_time(self, decide):
         found = decide(STENCIL.format(target="v", after="double *t = u; u = v; v = t;"))
-        assert len(found["waits"]) == len(found["waits_if_apart"]) == 2
+        assert len(found["waits"]) == len(found["may_meet"]) == 2
 
     def test_not_in_place(self, decide):
         assert not decide(STENCIL.format(target="u", after=""))["waits"]

@@ -39,7 +39,7 @@ class Strips:
             return low, builder.binary("add", high, access_size(builder, access))
 
         apart: Value = integer(1, I1)
-        for load, store in self.plan.waits_if_apart[self.header]:
+        for load, store in self.plan.may_meet[self.header]:
             (low, high), (other_low, other_high) = span(load), span(store)
             sides = builder.compare("ule", high, other_low), builder.compare("ule", other_high, low)
             apart = builder.binary("and", apart, builder.binary("or", *sides))

@@ -111,19 +111,6 @@ HELPER Lines lines_along(const Descriptor *source, int rank, int dim) {
   return lines;
 }
 
-HELPER Index first_of(Lines lines, Index line) {
-  return line / lines.step * lines.step * lines.length + line % lines.step;
-}
-
-/** Allocates a result with one element for each line. */
-HELPER char *make_reduced(Descriptor *result, const Descriptor *source, int rank, int dim) {
-  EACH(rank - 1, {
-    Index before = source->dim[k].extent, after = source->dim[k + 1].extent;
-    result->dim[k].extent = k < dim - 1 ? before : after;
-  });
-  return make_result(result, rank - 1, source);
-}
-
 enum { SUM, PRODUCT, MAXVAL, MINVAL, NORM2 };
 
 HELPER double real_at(const char *at, Index size) {
@@ -190,16 +177,20 @@ HELPER double _Complex reduce_complex(int how, const Descriptor *d, int rank, co
   return total;
 }
 
-/** Gives false, and does nothing, for elements of another type. */
+/** Makes one element for each line. Gives false, and does nothing, for elements of another type. */
 HELPER bool reduce_lines(int how, Descriptor *result, const Descriptor *source, int dim,
                          const Descriptor *mask) {
   int rank = rank_of(result) + 1, code = result->h.code;
   bool pairs = how <= PRODUCT && (code == FLOAT_COMPLEX || code == DOUBLE_COMPLEX);
   if (code != FLOAT && code != DOUBLE && !pairs) return 0;
   Lines lines = lines_along(source, rank, dim);
-  char *to = make_reduced(result, source, rank, dim);
+  EACH(rank - 1, {
+    Index before = source->dim[k].extent, after = source->dim[k + 1].extent;
+    result->dim[k].extent = k < dim - 1 ? before : after;
+  });
+  char *to = make_result(result, rank - 1, source);
   for (Index i = 0, count = count_of(result, rank - 1); i < count; i++) {
-    Index first = first_of(lines, i);
+    Index first = i / lines.step * lines.step * lines.length + i % lines.step;
     if (code == FLOAT) ((float *)to)[i] = reduce(how, source, rank, mask, 4, 0, first, lines);
     else if (code == DOUBLE) ((double *)to)[i] = reduce(how, source, rank, mask, 8, 0, first, lines);
     else if (code == FLOAT_COMPLEX)
