@@ -1,7 +1,5 @@
 """The rule set, and what preparation must know of its tables before there are facts."""
 
-from __future__ import annotations
-
 import copy
 import os
 import re
@@ -88,7 +86,7 @@ class Rules:
         self._custom = [(function, mode) for function, mode, _, _ in rows["custom_rule"]]
         self.companions = [(function, helper) for function, helper in rows["companion"]]
 
-    def in_mode(self, mode: str) -> Rules:
+    def in_mode(self, mode: str) -> "Rules":
         """The same, with the functions shielded that have a custom rule for this mode."""
         rules, wanted = copy.copy(self), "forward" if mode == "forward" else "reverse"
         rules.shielded |= {name for name, own in self._custom if own == wanted or mode == "batch"}
@@ -96,7 +94,7 @@ class Rules:
             rules.substitutes, rules.tables = {}, self.tables | {"replaces_pointer": {}}
         return rules
 
-    def with_text(self, text: str) -> Rules:
+    def with_text(self, text: str) -> "Rules":
         """The same with one more rule file. It is kept by its content, so that caches find it."""
         if not text:
             return self

@@ -1,7 +1,5 @@
 """Functions as their source declares them: what a caller from another language must pass."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -35,7 +33,7 @@ class Formal:
     extents: tuple[str | None, ...] = ()
     """Of each axis, as an expression in numbers and parameters, where the source gives them."""
     in_columns: bool = False
-    members: tuple[Formal, ...] = ()
+    members: tuple["Formal", ...] = ()
     offset: int = 0
     size: int = 0
 
