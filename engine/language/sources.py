@@ -67,7 +67,7 @@ def _expand(path: Path, seen: set[str], problems: Problems) -> Iterator[Source]:
     seen.add(identity)
     whole = Source(str(path), read_text(path))
     start = 0
-    for match in _DIRECTIVE.finditer(whole.text):
+    for match in _DIRECTIVE.finditer(whole.text) if "#" in whole.text else ():
         directive, included = match.groups()
         if directive is None:
             continue

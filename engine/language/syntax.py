@@ -15,24 +15,24 @@ Database = dict[str, list[Row]]
 NUMBERS = range(-(2**31), 2**31)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Variable:
     name: str
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Wildcard:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Constant:
     value: Value
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Operation:
     """`+ - * / %`, `min` or `max` of two numbers. Unary minus is a subtraction from zero."""
 
@@ -42,14 +42,14 @@ class Operation:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cast:
     operand: Term
     type: str
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Aggregate:
     """`count`, which has no target, or the `sum`, `min` or `max` of `target`."""
 
@@ -62,7 +62,7 @@ class Aggregate:
 Term = Variable | Wildcard | Constant | Operation | Cast | Aggregate
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Atom:
     relation: str
     arguments: tuple[Term, ...]
@@ -70,7 +70,7 @@ class Atom:
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Comparison:
     operator: str
     left: Term
@@ -82,7 +82,7 @@ Literal = Atom | Comparison
 Body = tuple[Literal, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Clause:
     """One head and a conjunction. A rule with several heads or with `;` is several clauses."""
 
@@ -94,7 +94,7 @@ class Clause:
         return sorted({atom.relation for atom in find(Atom, (*self.head.arguments, *self.body))})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TypeDeclaration:
     """A subtype of one type (`<:`), or else an alias or a union (`=`)."""
 
@@ -104,7 +104,7 @@ class TypeDeclaration:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Column:
     name: str
     type: str
@@ -112,7 +112,7 @@ class Column:
     is_number: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Declaration:
     name: str
     columns: tuple[Column, ...]
