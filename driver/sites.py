@@ -10,7 +10,7 @@ from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
 from gradalog.ir.parser import hidden_result
-from gradalog.ir.targets import call_across, code_attributes
+from gradalog.ir.targets import call_across, code_attributes, target_of
 from gradalog.ir.types import I8, I64, PTR, VOID, Array, Float, Integer, Pointer, Type
 from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Global, Value, integer, spell, zero
@@ -100,6 +100,9 @@ class _Rewrite:
         located = tuple(pair for pair in self.site.call.metadata if pair[0] == "dbg")
         call = Instruction("call", entry.result, tuple(arguments), callee=Global(PTR, entry.name))
         call = replace(call, metadata=located, labels=self.site.call.labels[1:])
+        targets = {target_of(builder.module, f.suffix) for f in (self.header, builder.function)}
+        if entry.measures_arguments and len(targets) == 1:
+            call = replace(call, suffix=" alwaysinline")
         return call_across(builder, call, code_attributes(builder.module, self.header))
 
     def write(self) -> Value | bool:

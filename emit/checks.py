@@ -68,14 +68,15 @@ class Notebook:
 
     def open_ranges(self, tape: Value, shadows: dict[Value, Value]) -> None:
         """`shadows` has the arguments whose starts are noted, each with its first shadow."""
-        builder, flags = self.builder, [integer(1, I1)] * 3
+        builder, no, yes = self.builder, integer(0, I1), integer(1, I1)
         indices = [self._index(each, ("argument", "shadow", "starts"), None) for each in shadows]
         self._call("open", self._uses(), integer(len(self._ranges)), tape)
-        for index, pair in zip(indices, shadows.items(), strict=True):
-            # The least size that LLVM is sure of, once this function is inlined into its caller.
-            sizes = [builder.call("llvm.objectsize.i64.p0", I64, each, *flags) for each in pair]
-            size = builder.call("llvm.umin.i64", I64, *sizes)
-            self._call("note", index, pair[0], builder.call("llvm.umax.i64", I64, size, integer(1)))
+        for index, (start, shadow) in zip(indices, shadows.items(), strict=True):
+            # What LLVM is sure of inside the caller, but no more than the shadow may have.
+            least = builder.call("llvm.objectsize.i64.p0", I64, start, yes, yes, yes)
+            most = builder.call("llvm.objectsize.i64.p0", I64, shadow, no, yes, yes)
+            size = builder.call("llvm.umin.i64", I64, least, most)
+            self._call("note", index, start, builder.call("llvm.umax.i64", I64, size, integer(1)))
 
     def compare_ranges(self) -> None:
         self._call("check", integer(len(self._ranges)))

@@ -61,7 +61,7 @@ def _entry(context: Context, name: str, half: str) -> Entry:
             for slot in slots
         ]
     results: dict[str, Type] = {"whole": root.result, "forward": PTR, "reverse": VOID}
-    return Entry(name, half, tuple(slots), results[half])
+    return Entry(name, half, tuple(slots), results[half], bool(plan.notes_start))
 
 
 class _EntryWriter:
@@ -72,9 +72,7 @@ class _EntryWriter:
     def __init__(self, context: Context, entry: Entry) -> None:
         self.context, self.entry, self.own = context, entry, Interface(context, context.root)
         types = [slot.type for slot in entry.slots]
-        # Inside its caller, LLVM may see how long the arguments are.
-        hints = ["inlinehint"] * bool(context.plan.notes_start)
-        suffix = " ".join([*context.attributes, *hints])
+        suffix = " ".join(context.attributes)
         builder, values = Builder.define(context.module, entry.name, entry.result, types, suffix)
         self.builder, self.width = builder, context.width
         self._given = list(zip(entry.slots, values, strict=True))

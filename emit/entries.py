@@ -29,6 +29,8 @@ class Entry:
     """One of "whole", and in split mode "forward" and "reverse"."""
     slots: tuple[Slot, ...]
     result: Type
+    measures_arguments: bool = False
+    """It asks LLVM how long their arrays are, which that can tell only inside the caller."""
 
     @property
     def symbol(self) -> str:

@@ -186,3 +186,17 @@ def test_refusals_name_functions_as_the_source_does(gradalog):
     gradalog(*emit, "g").refused(r'partial\("grid::absent\(double\)"')
     rules = write("own.dl", 'partial("grid::absent(double)", 0, "1").')
     gradalog(*emit, "g", "--rules", rules).succeeded()
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_write_to_an_element_that_only_a_global_reaches_stops(gradalog, level):
+    text = """double *watched, __enzyme_autodiff(void *, ...);
+        static void f(double *x) { watched[2] = 0.4, x[0] *= x[1]; }
+        int main(int count, char **words) {
+            double x[3] = {2, 3, 4}, dx[3] = {1, 0, 1}, other[3];
+            watched = count > 1 ? x : other;
+            __enzyme_autodiff((void *)f, x, dx);
+            return dx[0] != 3 || dx[1] != 2 || dx[2] != 1; }"""
+    gradalog("cc", level, write("case.c", text), "-o", "case").succeeded()
+    run("./case").succeeded()
+    assert "is also used at" in run("./case", "overlapping").err
