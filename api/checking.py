@@ -12,7 +12,7 @@ from gradalog.driver.differences import central_differences
 from gradalog.functions import Function
 from gradalog.kernels.trees import leaves
 from gradalog.products import bound, varied
-from gradalog.transforms import Outputs, Wrt, as_function
+from gradalog.transforms import Outputs, RuleOption, Wrt, as_function
 
 _VERBS = {"fwd": "jvp", "rev": "vjp"}
 
@@ -52,6 +52,7 @@ def check_grads(
     *,
     wrt: Wrt = None,
     outputs: Outputs = None,
+    rules: RuleOption = None,
 ) -> None:
     """Raises AssertionError unless derivatives agree with central differences at `args`.
 
@@ -64,7 +65,7 @@ def check_grads(
         modes: "fwd", "rev" or both.
         atol, rtol, eps: the tolerances and the step. All are 1e-5, or with float32 1e-2.
         wrt: the parameters to vary. The default is all that hold floats.
-        outputs: as in `grad`.
+        outputs, rules: as in `grad`.
 
     >>> import gradalog
     >>> lib = gradalog.load("double cube(double x) { return x * x * x; }")
@@ -75,7 +76,7 @@ def check_grads(
         raise ValueError('order must be at least 1, and modes must hold "fwd", "rev" or both')
     if eps is not None and not eps > 0:
         raise ValueError(f"eps must be positive, and is {eps!r}")
-    function = as_function(fun, outputs)
+    function = as_function(fun, outputs, rules)
     point = bound(function, args)
     choice, random = Choice(varied(function, point, wrt).positions), np.random.default_rng(0)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from gradalog.functions import Function, Types
+from gradalog.functions import AddedRules, Function, Types
 from gradalog.kernels.interface import Settings
 from gradalog.kernels.trees import Leaf, floats, group, leaves, mapped_all
 
@@ -60,6 +60,13 @@ class Derived(Function):
     def _key(self, types: Types) -> object | None:
         inner = self._inner._key(self._own(types))
         return inner and (type(self).__name__, self._options, inner)
+
+    def _digest(self) -> object | None:
+        inner = self._inner._digest()
+        return inner and (type(self).__name__, self._options, inner)
+
+    def _with_rules(self, added: AddedRules) -> Function:
+        return derive(type(self), self._inner._with_rules(added), *self._options)
 
     def _kernel(self, types: Types, settings: Settings) -> "Kernel":
         from gradalog.kernels.transformations import pure

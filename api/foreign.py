@@ -5,23 +5,26 @@ import hashlib
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
+from gradalog.base.errors import InputError
 from gradalog.calls import Call, InPlaceCall
 from gradalog.driver.builds import kept
 from gradalog.driver.program import Program
 from gradalog.extract.frontends.prototypes import Formal, Prototype
+from gradalog.extract.frontends.source_names import Names
 from gradalog.extract.rule_set import Rules
-from gradalog.functions import Function, Origin, Types, compiling
+from gradalog.functions import AddedRules, Function, Origin, Types, compiling
 from gradalog.ir.module import Module
-from gradalog.ir.values import symbol
+from gradalog.ir.values import affixed, symbol
 from gradalog.kernels.bounds import check_divisions
 from gradalog.kernels.finishing import state_code
-from gradalog.kernels.interface import Build, Linkage, Settings, load_code
+from gradalog.kernels.interface import Build, Linkage, Settings, State, load_build, load_code
 from gradalog.kernels.kernel import Kernel
+from gradalog.kernels.linking import Host, Part, combined
 from gradalog.kernels.passing import Shapes, named, plain_call
 from gradalog.kernels.trees import FLOATS, Leaf, Node, Static, Tree, leaves, returned_and_set
 from gradalog.sources import Contents
@@ -84,10 +87,10 @@ class Code(Origin):
 
     def __init__(self, contents: Contents) -> None:
         self.contents = contents
-        parts = contents.ir + ascii((contents.rules, contents.engine, contents.tuning)).encode()
-        self.digest = hashlib.sha256(parts).hexdigest()
-        suffix = f".{hashlib.sha256(contents.ir).hexdigest()[:16]}"
-        self.linkage = Linkage(contents.shared, suffix)
+        options = contents.rules, contents.engine, contents.tuning, contents.linker_flags
+        self.digest = hashlib.sha256(contents.ir + ascii(options).encode()).hexdigest()
+        self._suffix = f".{hashlib.sha256(contents.ir).hexdigest()[:16]}"
+        self.linkage = Linkage({name: affixed(name, self._suffix) for name in contents.shared})
         self._functions: dict[str, Foreign] = {}
         self._touched: dict[Variable, np.ndarray[Any, Any]] = {}
 
@@ -112,16 +115,25 @@ class Code(Origin):
         program.resolve(below)
         return program
 
+    def part(self, warn: Callable[[str], None]) -> Part:
+        program, flags = self.program(None, warn), self.contents.linker_flags
+        check_divisions(program.module)
+        states = (self._state_code(),) if self.contents.has_state else ()
+        return Part(self.digest, program, replace(self.linkage, states=states, flags=flags))
+
+    def _state_code(self) -> State:
+        key = "state", self._suffix
+        code = kept(key, lambda: state_code(self.program(None, lambda _: None), self.linkage))
+        return code, self.contents.linker_flags
+
     def _state(self) -> ctypes.CDLL:
-        key = "state", self.linkage.suffix
         with compiling:
-            code = kept(key, lambda: state_code(self.program(None, lambda _: None), self.linkage))
-            return load_code(code, self.contents.linker_flags, is_state=True)
+            return load_code(*self._state_code(), is_state=True)
 
     def load(self, build: Build) -> Call:
         if self.contents.has_state:
             self._state()
-        return Call(build, load_code(build.code, self.contents.linker_flags))
+        return Call(build, load_build(build, self.contents.linker_flags))
 
     def memory(self, variable: Variable) -> np.ndarray[Any, Any]:
         """The variable itself, and no copy."""
@@ -130,7 +142,7 @@ class Code(Origin):
                 f"`{variable.name}` {variable.obstacle}; use it through a function of the library"
             )
         if variable not in self._touched or variable.is_per_thread:
-            name = symbol(variable.symbol) + self.linkage.suffix
+            name = symbol(variable.symbol) + self._suffix
             self._touched[variable] = view_of(variable, self._state(), name)
         return self._touched[variable]
 
@@ -147,10 +159,12 @@ class Code(Origin):
 class Foreign(Function):
     _works_in_place = True
 
-    def __init__(self, code: Code, prototype: Prototype, shapes: Shapes) -> None:
+    def __init__(
+        self, code: Code, prototype: Prototype, shapes: Shapes, added: AddedRules | None = None
+    ) -> None:
         super().__init__(prototype.name, [formal.name for formal in prototype.parameters], code)
         self._floats = dict(enumerate(map(_has_floats, prototype.parameters)))
-        self._code, self._prototype, self._shapes = code, prototype, shapes
+        self._code, self._prototype, self._shapes, self._added = code, prototype, shapes, added
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
         return tuple(
@@ -159,14 +173,43 @@ class Foreign(Function):
         )
 
     def _key(self, types: Types) -> object:
-        return self._code.digest, self._prototype, sorted(self._shapes.items())
+        return self._digest()
+
+    def _digest(self) -> object:
+        added = self._added and self._added.key
+        return self._code.digest, self._prototype, sorted(self._shapes.items()), added
+
+    def _with_rules(self, added: AddedRules) -> Function:
+        if added.jitted:
+            raise TypeError(
+                f"`{self.__name__}` is no Numba function, so its rules cannot have jitted helpers; "
+                "give their source in its own language"
+            )
+        whole = (self._added or AddedRules()) | added
+        make = partial(Foreign, self._code, self._prototype, self._shapes, whole)
+        return self._remembered(added, make)
+
+    def _host(self, added: AddedRules, settings: Settings) -> Host:
+        if settings.host:
+            raise InputError(
+                f"`{self.__name__}` has rules from a transformation, and is called in code that is "
+                "transformed again; give them to the outer transformation, or to `load`"
+            )
+        host = Host([self._code.part(settings.warn)], added.parts(settings.warn))
+        host.adopt(combined(each.file() for each in added.texts), Names(host.program.module))
+        host.program.warn = settings.warn
+        return host
 
     def _kernel(self, types: Types, settings: Settings) -> Kernel:
-        prototype = self._prototype
-        program = self._code.program(prototype.symbol, settings.warn)
-        check_divisions(program.module)
+        prototype, linkage = self._prototype, self._code.linkage
+        if host := self._host(self._added, settings) if self._added else settings.host:
+            prototype = replace(prototype, symbol=host.symbol(self._code.digest, prototype.symbol))
+            program, linkage = host.program, host.linkage
+        else:
+            program = self._code.program(prototype.symbol, settings.warn)
+            check_divisions(program.module)
         result = Leaf("?result", prototype.result) if prototype.result else None
-        outline = Kernel(program, prototype.name, types, result, linkage=self._code.linkage)
+        outline = Kernel(program, prototype.name, types, result, linkage=linkage)
         return plain_call(outline, prototype, self._shapes, settings.nested)
 
     def _plan(self, given: Types) -> Callable[[list[Any]], Any]:
@@ -177,6 +220,8 @@ class Foreign(Function):
         return InPlaceCall(call, self._prototype.may_alias, [x.weak for x in leaves(*given)])
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._added:
+            return self._code.function(self._prototype.symbol)._with_rules, (self._added,)
         return self._code.function, (self._prototype.symbol,)
 
 

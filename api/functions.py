@@ -8,18 +8,20 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gradalog.base.errors import Refusal
 from gradalog.calls import Call, flatten, type_of
 from gradalog.driver.builds import kept
-from gradalog.kernels.interface import Build, Settings
+from gradalog.kernels.interface import Build, RuleText, Settings
 from gradalog.kernels.trees import Tree, leaves
 
 if TYPE_CHECKING:
     from gradalog.derived import Choice
     from gradalog.kernels.kernel import Kernel
+    from gradalog.kernels.linking import Part
 
 Types = tuple[Tree, ...]
 
@@ -36,6 +38,8 @@ class Origin(ABC):
 
     lock: AbstractContextManager[object] = nullcontext()
     """To be taken before `compiling`."""
+    digest = ""
+    """Of all that its `part` depends on."""
 
     @abstractmethod
     def load(self, build: Build) -> Call: ...
@@ -47,6 +51,33 @@ class Origin(ABC):
     def advice(self, refusal: str) -> str:
         """In the terms of the user's language."""
         return ""
+
+    def part(self, warn: Callable[[str], None]) -> "Part | None":
+        """For linking with other code, if that can be done."""
+        return None
+
+
+@dataclass(frozen=True)
+class AddedRules:
+    """What transformations have been given as `rules`."""
+
+    texts: tuple[RuleText, ...] = ()
+    libraries: tuple[Origin, ...] = ()
+    """They hold functions that the rows name."""
+    jitted: tuple[Any, ...] = ()
+    """So do these."""
+
+    def __or__(self, other: "AddedRules") -> "AddedRules":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return AddedRules(*(tuple(dict.fromkeys(ours + theirs)) for ours, theirs in pairs))
+
+    def parts(self, warn: Callable[[str], None]) -> "list[Part]":
+        return list(filter(None, (each.part(warn) for each in self.libraries)))
+
+    @property
+    def key(self) -> object:
+        """Of all but the jitted functions."""
+        return self.texts, [each.digest for each in self.libraries]
 
 
 class Function(ABC):
@@ -85,6 +116,19 @@ class Function(ABC):
     @abstractmethod
     def _key(self, types: Types) -> object | None:
         """Its `repr` determines the kernel. None if nothing does, so that it is not kept."""
+
+    @abstractmethod
+    def _with_rules(self, added: AddedRules) -> "Function":
+        """The same function, whose derivatives follow these rules too."""
+
+    def _remembered(self, added: AddedRules, make: Callable[[], "Function"]) -> "Function":
+        """The same object each time, so that its compiled code is found."""
+        found: Function = self._derived.get(added) or self._derived.setdefault(added, make())
+        return found
+
+    def _digest(self) -> object | None:
+        """As `_key`, for all types."""
+        return None
 
     def _bind(self, arguments: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
         names, rest = self._names, self._names[len(arguments) :]

@@ -12,8 +12,8 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from gradalog.calls import Call
 from gradalog.driver.builds import kept
-from gradalog.functions import Function, Origin, Types, compiling
-from gradalog.kernels.interface import IMPORT, Build, Settings, load_code, table
+from gradalog.functions import AddedRules, Function, Origin, Types, compiling
+from gradalog.kernels.interface import IMPORT, Build, Settings, load_build, table
 from gradalog.kernels.trees import Leaf, Node, Static, Tree, floats, leaves, mapped, mapped_all
 from gradalog.numba import symbols
 from gradalog.numba.adapter import tree_of
@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from gradalog.numba.frontend import Lowered
 
 _ADVICE = {
-    "address": "Of the functions that come by address, those of libm and each @cfunc have "
-    "derivatives; write the others with @njit.",
+    "address": "This function has no symbol. Write it with @njit, or call it in a jitted function "
+    "of its own and describe that in rules=.",
+    "rules": "From Python, give those rows as rules= to the transformation, or get the function "
+    "from gradalog.load, which differentiates its source.",
     "list": "A typed List cannot hold derivatives; use an array, or a plain list.",
     "dict": "A dict cannot hold derivatives; keep indices into an array in it.",
     "complex": "Complex linear algebra has no derivatives; write it as loops.",
@@ -42,7 +44,7 @@ def _constants(tree: Tree, name: str) -> Iterator[object]:
         for child in tree.children:
             yield from _constants(child, name)
     elif isinstance(tree, Static):
-        if not (isinstance(tree.value, str) or is_compiled(tree.value)):
+        if not (isinstance(tree.value, str | Function) or is_compiled(tree.value)):
             raise TypeError(f"`{name}` holds a function that is not compiled; add numba.njit")
         yield tree.value
 
@@ -66,14 +68,14 @@ def _as_declared(tree: Tree, type_: Any, name: str) -> list[Leaf] | None:
 class Jitted(Function, Origin):
     lock = global_compiler_lock
 
-    def __init__(self, dispatcher: Any) -> None:
+    def __init__(self, dispatcher: Any, added: AddedRules) -> None:
         function = dispatcher.py_func
         parameters = inspect.signature(function).parameters.values()
         if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
             raise TypeError(f"`{function.__name__}` has a starred parameter; pass a tuple instead")
         super().__init__(function.__name__, [each.name for each in parameters], self)
         self._defaults = {x.name: x.default for x in parameters if x.default is not x.empty}
-        self._dispatcher = dispatcher
+        self._dispatcher, self._added = dispatcher, added
         self._results: dict[Types, Any] = {}
         self._watches = Watches()
 
@@ -94,7 +96,7 @@ class Jitted(Function, Origin):
         return types
 
     def _accept(self, given: Types, wanted: frozenset[int]) -> Types:
-        self._watches.add([self._dispatcher, *self._constants(given)])
+        self._watches.add([self._dispatcher, *self._constants(given), *self._added.jitted])
         if not self._dispatcher._can_compile:
             return self._declared(given)
         types = tuple(_inferred(tree, position in wanted) for position, tree in enumerate(given))
@@ -111,14 +113,19 @@ class Jitted(Function, Origin):
         return list(chain(*map(_constants, types, self._names)))
 
     def _key(self, types: Types) -> object | None:
-        return fingerprint(self._dispatcher, *self._constants(types))
+        own = fingerprint(self._dispatcher, *self._constants(types), self._added.jitted)
+        return own and (own, self._added.key)
+
+    def _with_rules(self, added: AddedRules) -> Function:
+        return self._remembered(added, partial(Jitted, self._dispatcher, self._added | added))
 
     def _lowered(self, types: Types, budgeted: bool = False) -> "Lowered":
         # Here, so that a process that finds its kernels cached does not import the compiler.
         from gradalog.numba.frontend import lowered
 
         result = self._results.get(types)
-        lower = partial(lowered, self._dispatcher, types, result, budgeted, self._watches)
+        options = result, budgeted, self._watches, self._added
+        lower = partial(lowered, self._dispatcher, types, *options)
         with self.lock, compiling:
             key = self._key(types)
             return kept(("numba", key, types, budgeted), lower) if key else lower()
@@ -132,21 +139,23 @@ class Jitted(Function, Origin):
         return self._watches
 
     def load(self, build: Build) -> Call:
-        library = load_code(build.code, ())
+        library = load_build(build)
         for index, name in enumerate(build.imports):
             ctypes.c_void_p.in_dll(library, f"{IMPORT}{index}").value = symbols.address_of(name)
         return Call(build, library, symbols.exception_of)
 
     def advice(self, refusal: str) -> str:
         families = {f"`{start}": kind for start, kind in table("numba_family")}
-        signs = {symbols.FOREIGN: "address"} | families
+        signs = {symbols.FOREIGN: "address"} | families | {"--rules": "rules"}
         return next((_ADVICE[kind] for sign, kind in signs.items() if sign in refusal), "")
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._added != AddedRules():
+            return jitted(self._dispatcher)._with_rules, (self._added,)
         return jitted, (self._dispatcher,)
 
 
 def jitted(dispatcher: Any) -> Function:
     """One for each dispatcher, which keeps it."""
-    found: Function = vars(dispatcher).setdefault("_gradalog", Jitted(dispatcher))
+    found: Function = vars(dispatcher).setdefault("_gradalog", Jitted(dispatcher, AddedRules()))
     return found

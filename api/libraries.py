@@ -86,6 +86,16 @@ class Library:
     def __repr__(self) -> str:
         return f"<gradalog library of {', '.join(dir(self)) or 'no functions'}>"
 
+    def _digest(self) -> object:
+        return self._code.digest, self._code.contents.shapes
+
+    @property
+    def _numba_type_(self) -> object:
+        """Numba asks for this of a value that it does not know."""
+        from gradalog.numba.callers import library_type
+
+        return library_type(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Library, (self._code,)
 

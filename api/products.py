@@ -9,7 +9,7 @@ import numpy as np
 from gradalog.calls import arrays_of, each_array
 from gradalog.derived import Choice, Derivative, derive
 from gradalog.functions import Function
-from gradalog.transforms import Outputs, Wrt, as_function, budget_of, choice_of
+from gradalog.transforms import Outputs, RuleOption, Wrt, as_function, budget_of, choice_of
 
 _SEQUENCES = (tuple, list)
 
@@ -73,18 +73,19 @@ def jvp(
     wrt: Wrt = None,
     *,
     outputs: Outputs = None,
+    rules: RuleOption = None,
 ) -> tuple[Any, Any]:
     """The result of `fun(*primals)` and its derivative in a direction, by forward mode.
 
     `tangents` has one entry for each argument, with None for a constant. With `wrt`, it has just
-    those of the named parameters. `outputs` is as in `grad`.
+    those of the named parameters. `outputs` and `rules` are as in `grad`.
 
     >>> import gradalog
     >>> lib = gradalog.load("double area(double a, double b) { return a * b; }")
     >>> print(*gradalog.jvp(lib.area, (2, 5), (1, None)))
     10.0 5.0
     """
-    function = as_function(fun, outputs)
+    function = as_function(fun, outputs, rules)
     primals = bound(function, primals)
     choice, tangents = _directions(function, primals, tangents, wrt)
     result: tuple[Any, Any] = derive(Derivative, function, "jvp", choice, None)(*primals, tangents)
@@ -98,6 +99,7 @@ def hvp(
     wrt: Wrt = None,
     *,
     outputs: Outputs = None,
+    rules: RuleOption = None,
 ) -> Any:
     """The product of the Hessian and a vector, by forward mode over reverse mode.
 
@@ -109,7 +111,7 @@ def hvp(
     >>> gradalog.hvp(lib.f, ([1, 3],), ([1, 0],))
     array([6., 2.])
     """
-    function = as_function(fun, outputs)
+    function = as_function(fun, outputs, rules)
     primals = bound(function, primals)
     choice, tangents = _directions(function, primals, tangents, wrt)
     if wrt is None and len(choice.positions) == 1:
@@ -153,6 +155,7 @@ def vjp(
     has_aux: bool = False,
     outputs: Outputs = None,
     tape_budget: int | str | None = None,
+    rules: RuleOption = None,
 ) -> tuple[Any, ...]:
     """The result of `fun(*primals)`, and a function that pulls a cotangent of it back.
 
@@ -167,7 +170,7 @@ def vjp(
     >>> print(area, *pullback(1))
     10.0 5.0 2.0
     """
-    function = as_function(fun, outputs)
+    function = as_function(fun, outputs, rules)
     values = list(bound(function, primals))
     choice = varied(function, values, wrt)
     for position in choice.positions:  # so that both runs see floats where integers were given

@@ -54,7 +54,7 @@ class Contents:
     shapes: tuple[Declared, ...] = ()
 
 
-def _as_file(given: str | os.PathLike[str], name: str, signs: str) -> Path:
+def as_file(given: str | os.PathLike[str], name: str, signs: str) -> Path:
     """A path, or a text that has one of the `signs`."""
     if not isinstance(given, str) or not set(signs) & set(given) or os.path.isfile(given):
         return Path(given)
@@ -125,9 +125,9 @@ def read_contents(
         raise ValueError(f"language is {language!r}; it must be one of {', '.join(_SUFFIXES)}")
     with scratch_folder() as folder:
         name = f"source{_SUFFIXES[language or 'c']}"
-        paths = [_as_file(each, name, "\n{") for each in inputs]
+        paths = [as_file(each, name, "\n{") for each in inputs]
         line = CommandLine([*_DEFAULT_FLAGS, *flags, *map(operand, paths), "-iquote", "."])
-        line.rules += [_as_file(each, "rules.dl", '\n"') for each in rules]
+        line.rules += [as_file(each, "rules.dl", '\n"') for each in rules]
         if not line.sources:
             raise InputError("no input has source or IR; compile objects with `gradalog cc -c`")
         _require_meaning(line, language)

@@ -1,5 +1,6 @@
 """The transformations that give a function, and the options that all transformations share."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -12,12 +13,19 @@ from gradalog.functions import Function
 
 Wrt = int | str | Sequence[int | str] | None
 Outputs = str | Sequence[str] | None
+RuleOption = str | os.PathLike[str] | Sequence[Any] | None
 
 _SIMPLE = (int, str, type(None))
 
 
-def as_function(function: Callable[..., Any], outputs: Outputs = None) -> Function:
+def as_function(
+    function: Callable[..., Any], outputs: Outputs = None, rules: RuleOption = None
+) -> Function:
     """One that writes none of its arguments."""
+    if rules is not None:
+        from gradalog.rule_options import read_rules
+
+        return as_function(function, outputs)._with_rules(read_rules(rules))
     if isinstance(function, Derived):
         if outputs is not None:
             raise ValueError(f"outputs is for your own function, and not for {function.__name__}")
@@ -99,6 +107,7 @@ def grad(
     argnums: Wrt = None,
     outputs: Outputs = None,
     tape_budget: int | str | None = None,
+    rules: RuleOption = None,
 ) -> Function:
     """The gradient of a function that gives one float, by reverse mode.
 
@@ -112,6 +121,9 @@ def grad(
         outputs: what counts as the result of `fun`: names of arrays that it writes, and "return".
             The default is what it returns, or if that is nothing, all the arrays that it writes.
         tape_budget: the memory for the checkpoints of time loops, in bytes or as in "64M".
+        rules: rule files or their text, as for `load`. The list may also hold the functions that
+            rows name as helpers: source files, C as text, libraries from `load`, and for a Numba
+            function jitted ones. The rules hold for all transformations inside and around this.
 
     >>> import gradalog
     >>> lib = gradalog.load('''
@@ -123,7 +135,7 @@ def grad(
     >>> gradalog.grad(lib.energy, wrt="x")([1, 2, 3], 3)
     array([2., 4., 6.])
     """
-    inner = as_function(fun, outputs)
+    inner = as_function(fun, outputs, rules)
     choice = choice_of(inner, wrt, argnums)
     return derive(Derivative, inner, "grad", choice, budget_of(tape_budget), bool(has_aux))
 
@@ -136,6 +148,7 @@ def value_and_grad(
     argnums: Wrt = None,
     outputs: Outputs = None,
     tape_budget: int | str | None = None,
+    rules: RuleOption = None,
 ) -> Function:
     """A function that gives the value and the gradient from one run. The options are `grad`'s.
 
@@ -145,7 +158,7 @@ def value_and_grad(
     >>> print(value, slope)
     8.0 12.0
     """
-    inner = as_function(fun, outputs)
+    inner = as_function(fun, outputs, rules)
     choice, budget = choice_of(inner, wrt, argnums), budget_of(tape_budget)
     return derive(Derivative, inner, "value_and_grad", choice, budget, bool(has_aux))
 
@@ -159,6 +172,7 @@ def jacobian(
     argnums: Wrt = None,
     outputs: Outputs = None,
     tape_budget: int | str | None = None,
+    rules: RuleOption = None,
 ) -> Function:
     """The Jacobian, with the axes of the result before those of the argument.
 
@@ -175,7 +189,7 @@ def jacobian(
     """
     if mode not in (None, "forward", "reverse"):
         raise ValueError(f'mode is {mode!r}; it must be "forward", "reverse" or None')
-    inner = as_function(fun, outputs)
+    inner = as_function(fun, outputs, rules)
     choice, budget = choice_of(inner, wrt, argnums), budget_of(tape_budget)
     return derive(Derivative, inner, "jacobian", choice, budget, bool(has_aux), mode)
 
@@ -209,6 +223,7 @@ def hessian(
     *,
     argnums: Wrt = None,
     outputs: Outputs = None,
+    rules: RuleOption = None,
 ) -> Function:
     """The second derivatives, by vector forward mode over reverse mode.
 
@@ -220,7 +235,7 @@ def hessian(
     array([[6., 2.],
            [2., 0.]])
     """
-    first = jacrev(fun, wrt, has_aux=has_aux, argnums=argnums, outputs=outputs)
+    first = jacrev(fun, wrt, has_aux=has_aux, argnums=argnums, outputs=outputs, rules=rules)
     return jacfwd(first, wrt, has_aux=has_aux, argnums=argnums)
 
 
@@ -249,6 +264,7 @@ def vmap(
     *,
     wrt: Wrt = None,
     outputs: Outputs = None,
+    rules: RuleOption = None,
 ) -> Function:
     """A function that maps `fun` over an axis of its arguments, eight rows at a time in SIMD code.
 
@@ -259,14 +275,14 @@ def vmap(
             plain numbers are shared.
         out_axes: where the results get the mapped axis.
         wrt: the parameters to map, if not all.
-        outputs: as in `grad`.
+        outputs, rules: as in `grad`.
 
     >>> import gradalog
     >>> lib = gradalog.load("double power(double x, int n) { return n ? x * power(x, n - 1) : 1; }")
     >>> gradalog.vmap(gradalog.grad(lib.power))([1, 2, 3], 2)
     array([2., 4., 6.])
     """
-    inner = as_function(fun, outputs)
+    inner = as_function(fun, outputs, rules)
     axes = _in_axes(inner, in_axes, wrt)
     if not all(axis is None or isinstance(axis, int) for axis in axes):
         raise TypeError(f"in_axes must hold an integer or None for each parameter, not {in_axes!r}")

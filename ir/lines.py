@@ -104,6 +104,14 @@ def drop_callees(module: Module) -> None:
     module.edit(module.functions, r", !callees (!\d+)", emptied)
 
 
+def drop_format_flags(module: Module) -> None:
+    """Lets the module be linked with one that merges its version of DWARF in another way."""
+    flags, metadata = "!llvm.module.flags", module.metadata
+    nodes = re.findall(r"!\d+", metadata.named.get(flags, ""))
+    kept = (node for node in nodes if '"Dwarf Version"' not in metadata.nodes[node])
+    metadata.named[flags] = "!{" + ", ".join(kept) + "}"
+
+
 def drop_contraction(module: Module, function: str) -> None:
     """Removes the flags `contract` and `reassoc nsz contract` where they come with no others."""
     flags = rf"(?m)^(  %{NAME} = (?:tail )?[a-z]+) (?:reassoc nsz )?contract(?= (?!afn))"

@@ -279,6 +279,7 @@ class Module:
         """To a new function. All calls, even those in that body, go to the declaration left."""
         header, _, body = self.text(name).partition("\n")
         self.declare(name)
+        self.edit([name], r" returned(?=[ ,)])", "")  # or the calls would give way to an argument
         self.functions[aside] = f"{renamed(header, {name: aside})}\n{body}"
 
     def rename_in(self, entities: Iterable[str], names: Mapping[str, str]) -> None:

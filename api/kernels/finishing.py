@@ -8,7 +8,7 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.types import I1, I64, PTR, VOID, Type
-from gradalog.ir.values import NULL, Global, Value, affixed, integer, integer_of
+from gradalog.ir.values import NULL, Global, Value, integer, integer_of
 from gradalog.kernels.interface import IMPORT, UNKNOWN, Build, Fault, Linkage, table
 from gradalog.kernels.kernel import Kernel, declare_guard, fail_if
 
@@ -94,10 +94,10 @@ def _add_import(module: Module, name: str, cell: str) -> None:
         callee = builder.load(PTR, Global(PTR, cell))
         builder.ret(builder.add(Instruction("call", header.result, tuple(values), callee=callee)))
     else:
-        _redirect(module, {name: cell})
+        redirect(module, {name: cell})
 
 
-def _redirect(module: Module, names: dict[str, str]) -> None:
+def redirect(module: Module, names: dict[str, str]) -> None:
     """Each of these goes, and its uses go to another."""
     for name in (names := {old: new for old, new in names.items() if old in module}):
         del (module.functions if name in module.functions else module.variables)[name]
@@ -130,8 +130,7 @@ def _guard_runtime(module: Module) -> None:
 
 
 def _object_code(program: Program, linkage: Linkage) -> bytes:
-    names = {name: affixed(name, linkage.suffix) for name in linkage.shared}
-    program.module = Module(renamed(str(program.module), names))
+    program.module = Module(renamed(str(program.module), linkage.shared))
     return program.finish(_LEVEL, "native", False).object_code(_LEVEL, "native")
 
 
@@ -153,9 +152,10 @@ def finish(kernel: Kernel, warnings: list[str]) -> Build:
     declare_guard(module)
     for name in module.bodies():
         _spare_stack(module, name)
-    _redirect(module, dict(table("guarded_function") + table("guarded_heap") * linkage.owns_heap))
+    redirect(module, dict(table("guarded_function") + table("guarded_heap") * linkage.owns_heap))
     code = _object_code(kernel.program, linkage)
-    return Build(code, kernel.inputs, kernel.result, unknown, imports, warnings)
+    wanted, needs = [linkage.imports[name] for name in imports], (linkage.states, linkage.flags)
+    return Build(code, kernel.inputs, kernel.result, unknown, wanted, warnings, *needs)
 
 
 def state_code(program: Program, linkage: Linkage) -> bytes:

@@ -3,24 +3,28 @@
 import ctypes
 import hashlib
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gradalog.base.cache import cache_directory
+from gradalog.base.cache import cache_directory, cached_file
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.driver.builds import kept
 from gradalog.driver.native.linker import link_library, runtimes_for
 from gradalog.engine import load_program
+from gradalog.engine.language.sources import self_contained
 from gradalog.extract.frontends.compilers import compile_to_object
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.kernels.trees import Leaf, Tree
+
+if TYPE_CHECKING:
+    from gradalog.kernels.linking import Host
 
 ENTRY = "gradalog_enter"
 """`int (const int64_t *words)`, which gives 0 or a `Fault`. The words are the length of each axis
@@ -59,20 +63,43 @@ class Settings:
     nested: bool = False
     """A further transformation is built on this one."""
     tape_budget: int | None = None
+    host: "Host | None" = None
+    """Where to write the kernel, if it is to be linked with other code."""
+
+
+class RuleText(NamedTuple):
+    """A rule file as it was when it was read, with what it includes."""
+
+    path: str
+    text: str
+
+    def file(self) -> Path:
+        """The file itself while it is unchanged, so that messages name that."""
+        with suppress(OSError, UnicodeError):
+            if self_contained(Path(self.path), set()) == self.text:
+                return Path(self.path)
+        return cached_file("texts", Path(self.path).name, self.text.encode())
+
+
+State = tuple[bytes, tuple[str, ...]]
+"""A library's `state_code`, and the flags that it is linked with."""
 
 
 @dataclass(frozen=True)
 class Linkage:
     """How a kernel's code is tied to what lies outside it."""
 
-    shared: Collection[str] = ()
-    """The definitions that all kernels of a library share, from its `state_code`."""
-    suffix: str = ""
-    """It makes their names differ from those of any other library."""
-    imports: Collection[str] = ()
-    """What the loader supplies the address of."""
+    shared: Mapping[str, str] = field(default_factory=dict)
+    """The definitions that all kernels of a library share, each with its symbol in the library's
+    `state_code`, which no other library has."""
+    imports: Mapping[str, str] = field(default_factory=dict)
+    """What the loader supplies the address of, each with the name that the loader knows."""
     owns_heap: bool = False
     """Nothing that it allocates outlives the call, so a failure frees all of it."""
+    states: tuple[State, ...] = ()
+    """To be loaded first."""
+    flags: tuple[str, ...] = ()
+    """For the linker."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +114,8 @@ class Build:
     """The lengths of outputs that no input has."""
     imports: list[str]
     warnings: list[str]
+    states: tuple[State, ...] = ()
+    flags: tuple[str, ...] = ()
 
     @property
     def lengths(self) -> list[str]:
@@ -128,3 +157,9 @@ def load_code(code: bytes, flags: tuple[str, ...], is_state: bool = False) -> ct
         except OSError as error:
             cause = str(error).removeprefix(f"{path}: ")
             raise InputError(f"{cause}; add the file or the -l flag that defines it") from None
+
+
+def load_build(build: Build, flags: tuple[str, ...] = ()) -> ctypes.CDLL:
+    for code, own in build.states:
+        load_code(code, own, is_state=True)
+    return load_code(build.code, build.flags or flags)

@@ -1,7 +1,6 @@
 """Passes values as Numba does: from a kernel to its function, and from there to the functions that
 Numba would call through a bare address, which get names and bodies."""
 
-import ctypes
 import gc
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
@@ -16,15 +15,14 @@ from numba.core.ccallback import CFunc
 from numba.np.arrayobj import populate_array
 
 from gradalog.calls import named_tuple, tuple_of
-from gradalog.extract.rule_set import Rules
 from gradalog.kernels.interface import UNKNOWN, Fault
 from gradalog.kernels.trees import DTYPES, Leaf, Node, Static, Tree, leaves
+from gradalog.numba.addresses import symbol_at
 from gradalog.numba.bindings import is_compiled
-from gradalog.numba.symbols import foreign
+from gradalog.numba.symbols import FOREIGN
 
 KERNEL = "python.call"
 _WORD = ir.IntType(64)
-_LIBM = ctypes.CDLL("libm.so.6")
 
 
 def numba_type(tree: Tree) -> Any:
@@ -68,7 +66,7 @@ def _fail_if(context: Any, builder: Any, test: Any, fault: Fault, text: str, *no
         builder.unreachable()
 
 
-def _call_or_fail(context: Any, builder: Any, compiled: Any, arguments: Sequence[Any]) -> Any:
+def call_or_fail(context: Any, builder: Any, compiled: Any, arguments: Sequence[Any]) -> Any:
     """Calls a result of compiling. An exception ends the kernel's call."""
     status, value = context.call_internal_no_propagate(
         builder, compiled.fndesc, compiled.signature, arguments
@@ -76,6 +74,16 @@ def _call_or_fail(context: Any, builder: Any, compiled: Any, arguments: Sequence
     notes = builder.sext(status.code, _WORD), builder.ptrtoint(status.excinfoptr, _WORD)
     _fail_if(context, builder, status.is_error, Fault.PYTHON, "", *notes)
     return value
+
+
+def lent_array(context: Any, builder: Any, type_: Any, data: Any, shape: Sequence[Any]) -> Any:
+    """In C's order. It has no owner, so its references are not counted."""
+    array = context.make_array(type_)(context, builder)
+    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(type_.dtype)))]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    populate_array(array, data, list(shape), strides[: len(shape)], strides[-1], None)
+    return array
 
 
 class _Adapter:
@@ -93,15 +101,8 @@ class _Adapter:
         return self.context.get_data_type(numba.from_dtype(np.dtype(leaf.dtype)))
 
     def _array(self, leaf: Leaf, data: Any) -> Any:
-        """It has no owner, so its references are not counted."""
-        context, builder = self.context, self.builder
-        array = context.make_array(numba_type(leaf))(context, builder)
         shape = [self.lengths[axis] for axis in leaf.shape]
-        strides = [_WORD(leaf.itemsize)]
-        for length in reversed(shape[1:]):
-            strides.insert(0, builder.mul(strides[0], length))
-        populate_array(array, data, shape, strides, strides[-1], None)
-        return array
+        return lent_array(self.context, self.builder, numba_type(leaf), data, shape)
 
     def argument(self, tree: Tree, wanted: Any) -> Any:
         if isinstance(tree, Node):
@@ -161,7 +162,7 @@ def adapted(context: Any, compiled: Any, label: str, arguments: Sequence[Tree]) 
     builder = adapter.builder
     with context.push_code_library(library):
         given = list(map(adapter.argument, arguments, signature.args))
-        value = _call_or_fail(context, builder, compiled, given)
+        value = call_or_fail(context, builder, compiled, given)
         parts = list(adapter.parts(result, signature.return_type, value))
         adapter.require_room(label, parts)
         for part in parts:
@@ -172,14 +173,6 @@ def adapted(context: Any, compiled: Any, label: str, arguments: Sequence[Tree]) 
     library.add_linking_library(compiled.library)
     library.finalize()
     return library._final_module, result
-
-
-def _symbol(address: int, hint: str) -> str:
-    """libm's name for the function there, or else one by which the loader knows the address."""
-    for name in (hint, *sorted(Rules().formulas)):
-        if ctypes.cast(getattr(_LIBM, name, 0), ctypes.c_void_p).value == address:
-            return name
-    return foreign(hint, address)
 
 
 def _cfunc_at(address: int) -> Any:
@@ -201,15 +194,17 @@ def _twin(context: Any, compiled: Any, signature: Any) -> Any:
     return result
 
 
-def native(context: Any, builder: Any, kind: Any, address: int, value: Any) -> Any:
+def native(context: Any, builder: Any, signature: Any, address: int, value: Any) -> Any:
     """The function at an address, in C's convention."""
+    kind = context.get_function_pointer_type(types.ExternalFunctionPointer(signature, id)).pointee
     if (compiled := _cfunc_at(address)) is None:
-        name = _symbol(address, getattr(value, "__name__", "function"))
+        name = symbol_at(address, value)
+        context.twins.foreign[name.partition(FOREIGN)[0]] = signature
         declared = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.bitcast(declared, kind.as_pointer())
     inside, kinds = _new(builder.module, kind), map(context.get_value_type, compiled._sig.args)
     given = list(map(inside.bitcast, inside.function.args, kinds))  # pointers may differ in type
-    result = _call_or_fail(context, inside, _twin(context, compiled, compiled._sig), given)
+    result = call_or_fail(context, inside, _twin(context, compiled, compiled._sig), given)
     if isinstance(kind.return_type, ir.VoidType):
         inside.ret_void()
     else:
@@ -228,8 +223,8 @@ def first_class(context: Any, builder: Any, type_: Any, value: Any) -> Any:
         own = context.call_internal(inside, twin.fndesc, twin.signature, given)
         returned = context.cast(inside, own, twin.signature.return_type, result)
     else:  # It gives an address by Numba's protocol.
-        kind, address = context.get_value_type(type_.ftype).pointee, value.__wrapper_address__()
-        returned = inside.call(native(context, inside, kind, address, value), given)
+        address = value.__wrapper_address__()
+        returned = inside.call(native(context, inside, type_.signature, address, value), given)
     convention.return_value(inside, context.get_return_value(inside, result, returned))
     record = cgutils.create_struct_proxy(type_)(context, builder)
     record.jit_addr = builder.bitcast(inside.function, cgutils.voidptr_t)

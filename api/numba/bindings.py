@@ -6,7 +6,7 @@ import enum
 import hashlib
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -27,6 +27,15 @@ _UNKNOWN = object()
 
 def is_compiled(value: object) -> bool:
     return is_jitted(value) or isinstance(value, CFunc)
+
+
+def python_function(compiled: Any) -> Any:
+    return compiled._pyfunc if isinstance(compiled, CFunc) else compiled.py_func
+
+
+def is_inline(value: Any) -> bool:
+    """It is a jitted function that Numba may put into its callers before it types them."""
+    return bool(is_jitted(value) and value.targetoptions.get("inline", "never") != "never")
 
 
 def is_known(module: object) -> bool:
@@ -89,7 +98,7 @@ def _in_cell(cell: types.CellType) -> object:
 def _inline_body(value: Any) -> Any:
     """The Python function whose globals Numba may read when it compiles a caller of `value`."""
     if is_jitted(value):
-        return value.py_func if value.targetoptions.get("inline", "never") != "never" else None
+        return value.py_func if is_inline(value) else None
     is_users = isinstance(value, types.FunctionType) and not is_known(value.__module__)
     return value if is_users else None
 
@@ -119,6 +128,19 @@ def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
             places.setdefault(name, (line, partial(_in_cell, cells[name])))
     for name, (line, read) in places.items():
         add(name, line, read, seen)
+    return found
+
+
+def known_as(functions: Iterable[Any]) -> dict[Any, set[str]]:
+    """These compiled functions and those that they call, with the names that they are called by."""
+    found: dict[Any, set[str]] = {each: set() for each in functions}
+    for caller in (pending := list(found)):
+        for binding in bindings_of(python_function(caller)):
+            pending += [each for each in binding.callees if each not in found]
+            for each in binding.callees:
+                found.setdefault(each, set())
+            if is_compiled(binding.value):
+                found[binding.value] |= {binding.name, binding.name.rpartition(".")[2]}
     return found
 
 
@@ -180,6 +202,8 @@ def _parts(value: Any, seen: list[object]) -> Iterator[object]:
         yield from _parts(tuple(getattr(value, "_field_defaults", {}).items()), seen)
     elif type(value) is np.ufunc and getattr(np, value.__name__, None) is value:
         yield repr(value)
+    elif hasattr(type(value), "_digest"):  # a function or a library of gradalog's
+        yield value._digest() or _UNKNOWN
     elif _is_exported(value):
         yield [getattr(value, each) for each in ("__module__", "__name__")]
     else:

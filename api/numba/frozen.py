@@ -23,7 +23,7 @@ from gradalog.ir.likeness import likeness
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module
 from gradalog.ir.values import spell, symbol
-from gradalog.numba.bindings import Binding, bindings_of, is_compiled, is_known
+from gradalog.numba.bindings import Binding, bindings_of, is_compiled, is_known, python_function
 
 _MESSAGES = (".const.missing Environment", ".const.pickle")
 """Constants for errors, which differ between two builds of one function."""
@@ -55,7 +55,7 @@ class Watch:
         self.compiled = compiled
         self.is_bypassed = False
         """Numba has compiled the function since, with other values than those here."""
-        self.function = compiled._pyfunc if isinstance(compiled, CFunc) else compiled.py_func
+        self.function = python_function(compiled)
         self.bindings = bindings_of(self.function)
         self.callees = [callee for each in self.bindings for callee in each.callees]
         self.agreeing: list[Any] = []

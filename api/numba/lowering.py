@@ -31,7 +31,8 @@ from numba.np import arrayobj, npyimpl
 from gradalog.base.errors import Refusal
 from gradalog.ir import lines
 from gradalog.numba.adapter import first_class, native
-from gradalog.numba.symbols import foreign
+from gradalog.numba.bindings import python_function
+from gradalog.numba.symbols import LINKED_BODY, foreign
 
 _FIRST_CLASS_CALL = "_Lower__call_first_class_function_pointer"
 _call_first_class = getattr(lowering.Lower, _FIRST_CLASS_CALL)
@@ -124,6 +125,10 @@ def _is_numbas(function: Any) -> bool:
     return bool(file.startswith(_NUMBA_FOLDER) or (function.__module__ or "").startswith("numba."))
 
 
+def _is_ours(function: Any) -> bool:
+    return bool((function.__module__ or "").startswith("gradalog."))
+
+
 class RawLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     def add_llvm_module(self, module: Any) -> None:
         self._final_module.link_in(module)
@@ -148,27 +153,32 @@ class RawLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 class Twins:
     def __init__(self) -> None:
-        self._users: dict[Any, Any] = {}
+        self.users: dict[Any, Any] = {}
+        self.foreign: dict[str, Any] = {}
+        """The signatures of the functions that are called by address."""
+        self.linked: dict[Any, str] = {}
+        """For each of gradalog's functions that is called, with its types, the symbol called."""
 
     @property
     def originals(self) -> list[Any]:
         """The user's. An `@overload` has one for each set of flags, and ours are not Numba's."""
-        codes = {each.py_func.__code__ for each in self._users if is_jitted(each)}
+        users = [each for each in self.users if not _is_ours(python_function(each))]
+        codes = {each.py_func.__code__ for each in users if is_jitted(each)}
         caches = (x._impl_cache for x in templates._OverloadFunctionTemplate.__subclasses__())
         overloads = (each for cache in caches for each, _ in cache.values() if is_jitted(each))
-        return [*self._users, *(each for each in overloads if each.py_func.__code__ in codes)]
+        return [*users, *(each for each in overloads if each.py_func.__code__ in codes)]
 
     def of(self, original: Any) -> Any:
         if isinstance(original, CFunc):
-            if original not in self._users:
+            if original not in self.users:
                 own = original._compiler
                 plain = registry.CPUDispatcher(own.py_func, own.locals, own.targetoptions)
-                self._users[original] = new_twin(plain)
-                self._users[original].compile(original._sig)
-            return self._users[original]
+                self.users[original] = new_twin(plain)
+                self.users[original].compile(original._sig)
+            return self.users[original]
         if not isinstance(original, registry.CPUDispatcher) or original in _all_twins:
             return original
-        known = _lasting if _is_numbas(original.py_func) else self._users
+        known = _lasting if _is_numbas(original.py_func) else self.users
         if original not in known:
             known[original] = twin = new_twin(original)
             if not original._can_compile:
@@ -195,8 +205,7 @@ class _RawContext(cpu.CPUContext):  # type: ignore[misc]
 
     def get_constant_generic(self, builder: Any, type_: Any, value: Any) -> Any:
         if isinstance(type_, types.ExternalFunctionPointer):
-            kind = self.get_function_pointer_type(type_).pointee
-            return native(self, builder, kind, type_.get_pointer(value), value)
+            return native(self, builder, type_.sig, type_.get_pointer(value), value)
         if isinstance(type_, types.FunctionType):
             return first_class(self, builder, type_, value)
         if isinstance(type_, types.Dispatcher):  # its type says all
@@ -234,7 +243,8 @@ def raw_context() -> Any:
 
 def new_twin(original: Any) -> Any:
     """It is not bound to the signatures that the original may declare."""
-    has_lines = not _is_numbas(function := original.py_func)
+    function = vars(original).get(LINKED_BODY, original.py_func)
+    has_lines = not (_is_numbas(function) or _is_ours(function))
     if (function.__module__, function.__name__) == ("numba.np.linalg", "det_impl"):
         function = _determinant
 

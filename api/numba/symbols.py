@@ -13,6 +13,8 @@ ENVIRONMENT = "gradalog.environment"
 """Numba's code wants one before it makes a Python object, but only reads it for `objmode`."""
 CALLED_KERNEL = "gradalog.called."
 """The prefix of the symbol by which Numba's code calls a kernel."""
+LINKED_BODY = "_gradalog_linked"
+"""The attribute of a dispatcher that holds the function which we lower in the place of its own."""
 FOREIGN = " at 0x"
 """In the symbol of a function or an array that Numba knows by its address, that follows this."""
 

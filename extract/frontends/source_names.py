@@ -252,3 +252,10 @@ def with_symbols(rules: Rules, names: Names) -> Rules:
         text = re.sub(r'"(?:\\.|[^"\\\n])*"', lambda m: replaced.get(m[0], m[0]), text)
         rules = Rules((), rules.engine).with_text(text)
     return rules.with_text("".join(f"{row}\n" for row in sorted(set(added))))
+
+
+def naming_columns(rules: Rules, relation: str) -> list[int]:
+    """Those of a public relation that name a function or a global by its symbol."""
+    columns = rules.program.declaration(relation).columns
+    named = [at for at, column in enumerate(columns) if at == 0 or column.name in _HELPERS]
+    return [] if relation in _POLICIES else named
