@@ -146,7 +146,7 @@ class Described:
         """The name as it is written if that is free, since each new row costs time."""
         is_taken = written in self.symbols or hasattr(ctypes.pythonapi, written)
         is_free = not (is_taken or written in Rules().tables["known_function"])
-        name = self._module.get_unique_name(written if is_free else _full_name(original))
+        name: str = self._module.get_unique_name(written if is_free else _full_name(original))
         self.symbols.append(name)
         return name
 
@@ -176,7 +176,7 @@ class Described:
         self, helper: Any, name: str, role: str, subject: Prototype | None, tape: list[Any]
     ) -> None:
         """Defines `name`. An augmented function leaves the types of its `tape`."""
-        slots = subject and _slots(role, subject, tape)
+        slots = _slots(role, subject, tape) if subject else None
         compiled = self._compiled(helper, slots and [slot.type for slot in slots], role)
         own = Prototype.of(compiled.signature)
         if not (subject and slots and len(slots) == len(compiled.signature.args)):

@@ -8,7 +8,6 @@ import numba
 import numpy as np
 import pytest
 from numba import cfunc, njit
-from numba.extending import get_cython_function_address
 from numpy.testing import assert_allclose
 
 import gradalog as g
@@ -56,11 +55,10 @@ def test_a_cfunc_that_takes_an_array():
 
 
 def test_any_other_function_must_have_no_derivative():
-    pytest.importorskip("scipy")
-    dawson = REAL(get_cython_function_address("scipy.special.cython_special", "__pyx_fuse_1dawsn"))
-    function = njit(lambda x, y: x * dawson(y))
-    assert g.grad(function)(2.0, 0.5) == dawson(0.5)
-    with pytest.raises(g.Refusal, match="those of libm") as caught:
+    callback = REAL(math.atan)
+    function = njit(lambda x, y: x * callback(y))
+    assert g.grad(function)(2.0, 0.5) == callback(0.5)
+    with pytest.raises(g.Refusal, match="has no symbol") as caught:
         g.grad(function, wrt="y")(2.0, 0.5)
     assert caught.value.file == __file__
 
