@@ -58,8 +58,9 @@ class FormulaWriter:
         LLVM would move a select past the operation."""
         if self.chosen is None:
             return value
-        blank = self.builder.select(self.chosen, self._number(0), self._number(math.nan))
-        return self._call_function("copysign", [self._apply("+", value, blank), value])
+        zero = self._call_function("copysign", [self._number(0), value])  # so that -0 stays
+        blank = self.builder.select(self.chosen, zero, self._number(math.nan))
+        return self._apply("+", value, blank)
 
     def _scalars(self, operands: Sequence[Formula]) -> Scalars:
         return [each for operand in operands for each in self._write(operand)]

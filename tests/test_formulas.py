@@ -104,8 +104,10 @@ void reverse(stored *x, stored *dx, stored *y, stored *dy) {
 
 @cache
 def tables():
+    """Less SciPy's functions, which calling/test_scipy_special.py checks."""
     names = "computes named_partial operator_partial piecewise_constant precisions substitute"
-    return evaluate(Rules().program, {}, outputs=names.split())
+    found = evaluate(Rules().program, {}, outputs=names.split())
+    return {name: [x for x in rows if x[0][:6] != "scipy."] for name, rows in found.items()}
 
 
 def described():

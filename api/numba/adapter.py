@@ -19,6 +19,7 @@ from gradalog.kernels.interface import UNKNOWN, Fault
 from gradalog.kernels.trees import DTYPES, Leaf, Node, Static, Tree, leaves
 from gradalog.numba.addresses import symbol_at
 from gradalog.numba.bindings import is_compiled
+from gradalog.numba.scipy_symbols import exported_at
 from gradalog.numba.symbols import FOREIGN
 
 KERNEL = "python.call"
@@ -194,9 +195,25 @@ def _twin(context: Any, compiled: Any, signature: Any) -> Any:
     return result
 
 
+def _agrees(signature: Any, codes: str) -> bool:
+    """With a function of Cython's. That takes one more integer, which it ignores."""
+    real = types.float32 if "f" in codes else types.float64
+    kinds = ("l" if isinstance(x, types.Integer) else x == real for x in signature.args)
+    wanted = ["l" if code == "l" else True for code in codes]
+    return signature.return_type == real and list(kinds) in (wanted, [*wanted, "l"])
+
+
 def native(context: Any, builder: Any, signature: Any, address: int, value: Any) -> Any:
     """The function at an address, in C's convention."""
     kind = context.get_function_pointer_type(types.ExternalFunctionPointer(signature, id)).pointee
+    if (special := exported_at(address)) and _agrees(signature, special[1]):
+        from gradalog.numba.scipy_special import call_special
+
+        (name, codes), inside = special, _new(builder.module, kind)
+        inside.ret(
+            call_special(context, inside, name, signature, inside.function.args, f"{codes}d")
+        )
+        return inside.function
     if (compiled := _cfunc_at(address)) is None:
         name = symbol_at(address, value)
         context.twins.foreign[name.partition(FOREIGN)[0]] = signature

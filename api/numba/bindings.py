@@ -18,6 +18,7 @@ from numba.core.ccallback import CFunc
 from numba.extending import is_jitted
 
 from gradalog.kernels.interface import table
+from gradalog.numba.scipy_symbols import special_name
 
 _MOST_COPIED = 10**6
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), type(...), range, slice, np.dtype)
@@ -100,7 +101,7 @@ def _inline_body(value: Any) -> Any:
     if is_jitted(value):
         return value.py_func if is_inline(value) else None
     is_users = isinstance(value, types.FunctionType) and not is_known(value.__module__)
-    return value if is_users else None
+    return value if is_users and not special_name(value) else None
 
 
 def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
@@ -204,6 +205,8 @@ def _parts(value: Any, seen: list[object]) -> Iterator[object]:
         yield repr(value)
     elif hasattr(type(value), "_digest"):  # a function or a library of gradalog's
         yield value._digest() or _UNKNOWN
+    elif name := special_name(value):
+        yield name
     elif _is_exported(value):
         yield [getattr(value, each) for each in ("__module__", "__name__")]
     else:

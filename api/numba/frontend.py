@@ -36,6 +36,7 @@ from gradalog.numba.described import Described
 from gradalog.numba.frozen import Watches, refusal_at
 from gradalog.numba.lowering import Twins, lowering_raw, new_twin, raw_context
 from gradalog.numba.reference_counts import drop_counts, root_facts
+from gradalog.numba.scipy_symbols import PREFIX
 from gradalog.numba.symbols import ENVIRONMENT, address_of
 
 if TYPE_CHECKING:
@@ -76,7 +77,10 @@ class Lowered:
         for text in self.warnings:
             warn(text)
         absent = filterfalse(module.is_defined, (*module.variables, *module.functions))
-        imports = {name: name for name in filter(address_of, absent)} | dict(self.linkage.imports)
+        # A derivative may call functions of SciPy's that the code does not.
+        special = (name for name in program.rules.formulas if name.startswith(PREFIX))
+        imports = {name: name for name in (*filter(address_of, absent), *special)}
+        imports |= self.linkage.imports
         linkage = replace(self.linkage, imports=imports)
         return Kernel(program, label, self.arguments, self.result, self.name, linkage)
 

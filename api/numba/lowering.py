@@ -32,6 +32,7 @@ from gradalog.base.errors import Refusal
 from gradalog.ir import lines
 from gradalog.numba.adapter import first_class, native
 from gradalog.numba.bindings import python_function
+from gradalog.numba.scipy_symbols import special_name
 from gradalog.numba.symbols import LINKED_BODY, foreign
 
 _FIRST_CLASS_CALL = "_Lower__call_first_class_function_pointer"
@@ -267,14 +268,22 @@ def new_twin(original: Any) -> Any:
 @contextmanager
 def lowering_raw() -> Iterator[Twins]:
     """Inside, each call that this thread has Numba compile goes to a twin."""
-    thread, twins = threading.get_ident(), Twins()
+    thread, twins, typing = threading.get_ident(), Twins(), registry.cpu_target.typing_context
 
     def dispatcher(type_: Any) -> Any:
         original = type_._get_object()
         return twins.of(original) if threading.get_ident() == thread else original
 
+    def global_type(value: Any) -> Any:
+        if threading.get_ident() == thread and (name := special_name(value)):
+            from gradalog.numba.scipy_special import special_type
+
+            return special_type(name)
+        return type(typing)._get_global_type(typing, value)
+
     with (
         global_compiler_lock,
+        patch.object(typing, "_get_global_type", global_type),
         warnings.catch_warnings(),
         patch.object(types.Dispatcher, "dispatcher", property(dispatcher)),
         patch.object(lowering.Lower, _FIRST_CLASS_CALL, _call_by_address),

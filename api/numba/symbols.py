@@ -8,6 +8,7 @@ from llvmlite import binding, ir
 from numba import _dynfunc, _helperlib
 
 from gradalog.ir.values import symbol
+from gradalog.numba.scipy_symbols import PREFIX, special_address
 
 ENVIRONMENT = "gradalog.environment"
 """Numba's code wants one before it makes a Python object, but only reads it for `objmode`."""
@@ -28,6 +29,8 @@ def address_of(name: str) -> int | None:
         return id(_environment)
     if FOREIGN in name:
         return int(symbol(name).rpartition(FOREIGN)[2], 16)
+    if name.startswith(PREFIX):
+        return special_address(name)
     helper = name.removeprefix("numba_").removeprefix("complex_")  # see substitutes/blas.c
     for key in (name[6:], helper) if name.startswith("numba_") else ():
         if key in _helperlib.c_helpers:

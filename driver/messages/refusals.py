@@ -28,6 +28,8 @@ _TEXTS = {
     "unsupported": "{0} is not supported in differentiated code; move it out of the function",
     "missing_partial": "an argument of `{0}` has a derivative but no `partial` row; add one for "
     'each float argument, with "0" if the result does not depend on it',
+    "unknown_partial": "`{0}` has no built-in derivative in an order or a parameter that has one "
+    "here; keep that argument constant, or give --rules a `partial` row for each argument",
     "partial_with_memory": "`{0}` is described by `partial` rows, which cannot follow the "
     "derivatives behind its pointer argument; pass the values, or supply its body and no rule",
     "partial_does_not_fit": "the partials of `{0}` do not fit this call; they need one float "
