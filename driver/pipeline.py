@@ -17,9 +17,11 @@ from gradalog.emit.entries import Entry
 from gradalog.emit.statics import move_large_statics
 from gradalog.engine import Database, Row
 from gradalog.extract.facts.module import extract_facts
+from gradalog.extract.passes.library import remaining_bodies
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import Rules
+from gradalog.extract.summaries import check_summaries
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
@@ -58,6 +60,7 @@ class Analysis:
 
     @stage("rules")
     def derive(self, rules: Rules) -> Self:
+        check_summaries(self.prepared, rules)
         self.derived, self.rules = rules.derive(self.facts), rules
         return self
 
@@ -116,9 +119,10 @@ def verified(module: Module, beside: Native | None = None) -> Native:
 
 def with_runtime(module: Module) -> Native:
     """To be called once no request is left."""
+    bodies = remaining_bodies(module)
     runtime.define_products(module)
     move_large_statics(module)
     native = verified(module)
-    for source in runtime.sources(module):
+    for source in (*map(str, bodies), *runtime.sources(module)):
         native.link(Native(source, native))
     return native

@@ -113,8 +113,13 @@ class Program:
         reached = {name: set(self.module.reachable([spell(name)])) for name in functions}
         ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
         innermost = [site for site in sites if reached[site.request.function].isdisjoint(callers)]
+        # No reference shows which derivatives will call a summary's body.
+        summarised = self.rules.tables["summary_body"]
+        bodies = (spell(body) for name, body in self.rules.companions if name in summarised)
+        bodies = (name for name in bodies if name in self.module)
+        wrapped = [*reached.values(), set(self.module.reachable(bodies))]
         for site in with_caller_facts(self.module, innermost, reached, self.rules):
-            nested = inner or any(site.caller in each for each in reached.values())
+            nested = inner or any(site.caller in each for each in wrapped)
             try:
                 entries = self.differentiate(replace(site.request, nested=nested), str(site.place))
                 ready[site.caller] += [(site, e) for e in entries if e.half == site.half]

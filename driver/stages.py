@@ -20,6 +20,7 @@ from gradalog.driver.snapshots.folder import Folder
 from gradalog.emit.header import c_header, c_identifier
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, included_files, language_of
 from gradalog.extract.frontends.inputs import open_program, read_ir
+from gradalog.extract.requests.markers import requesting_functions
 from gradalog.extract.requests.request import Request, find_function, named_request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
@@ -80,13 +81,16 @@ def derive(_: Namespace, line: CommandLine) -> int:
 
 
 def _code_and_header(
-    analysis: Analysis, options: Namespace, cpu: str, source: Module | None = None
+    analysis: Analysis, rules: Rules, options: Namespace, cpu: str, source: Module | None = None
 ) -> tuple[bytes, str]:
     request, shared = analysis.request, analysis.prepared.shared
     stem = (options.function or request.function).rpartition("::")[2]
     name = c_identifier(options.name or stem + _ENTRY_SUFFIXES[request.mode])
     module, entries = analysis.emit(spell(name))
     module.keep_reachable(entry.name for entry in entries)
+    if requesting_functions(module):  # as a summary's transposed body makes
+        (program := Program(module, rules, request.tuning)).resolve()
+        module = program.module
     # What the user's own objects may also define must not clash with them, and must stay one.
     for each in sorted(shared):
         if each in module and not module.is_static(each):
@@ -106,7 +110,7 @@ def _from_snapshot(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
     analysis, rules = snapshot.read_snapshot(folder, line.rules, line.engine, line.tuning)
     snapshot.read_derived(folder, analysis, rules, as_stored)
     with blaming_edits(Folder(folder)):
-        return _code_and_header(analysis, options, line.cpu)
+        return _code_and_header(analysis, rules, options, line.cpu)
 
 
 def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
@@ -114,7 +118,7 @@ def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
 
     def build() -> tuple[bytes, str]:
         analysis = program.analyse(request, place).derive(program.rules)
-        return _code_and_header(analysis, options, line.cpu, program.source)
+        return _code_and_header(analysis, program.rules, options, line.cpu, program.source)
 
     names = options.function, options.name
     asked = request, place, names, options.output.suffix, bool(options.header)

@@ -1,13 +1,13 @@
 """Checks that keep a kernel inside the arrays that it is lent. Each address takes its bounds along,
 through registers and calls."""
 
-import ast
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from itertools import chain
 from typing import NamedTuple
 
+from gradalog.emit.extents import Extents
 from gradalog.emit.loops import Counting, Nest, Span, distance
 from gradalog.emit.plan import BoundsPlan
 from gradalog.ir.builder import Attachments, Builder
@@ -16,7 +16,7 @@ from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.names import Names
 from gradalog.ir.parser import by_value
-from gradalog.ir.types import I1, I8, I32, I64, PTR, VOID
+from gradalog.ir.types import I1, I64, PTR, VOID
 from gradalog.ir.values import NULL, Global, Local, Value, affixed, integer, integer_of, spell
 
 _LEND, _OVERRUN = "gradalog.lend", "gradalog_overrun"
@@ -147,38 +147,6 @@ def _place(at: Instruction) -> Attachments:
     return tuple(each for each in at.metadata if each[0] in ("dbg", PLACE))
 
 
-def _term(builder: Builder, arguments: Mapping[str, Value], node: ast.expr) -> Value:
-    term = partial(_term, builder, arguments)
-    match node:
-        case ast.Constant(int() | str() as written):
-            return integer(ord(written) if isinstance(written, str) else written)
-        case ast.Name(name):
-            value = arguments[name]
-            return builder.convert(builder.load(I32, value) if value.type == PTR else value, I64)
-        case ast.Call(ast.Name("letter"), [ast.Name(name)]):
-            return builder.convert(builder.binary("or", builder.load(I8, arguments[name]), 32), I64)
-        case ast.BinOp(left, ast.Mult(), right):
-            return builder.binary("mul", term(left), term(right))
-        case ast.Compare(left, [ast.Eq()], [right]):
-            return builder.compare("eq", term(left), term(right))
-        case ast.IfExp(test, chosen, other):
-            return builder.select(term(test), term(chosen), term(other))
-    raise ValueError(f"`{ast.unparse(node)}` has no meaning in a row of `call_extent`")
-
-
-def _block_bytes(builder: Builder, call: Instruction, unit: int, formulas: list[str]) -> Value:
-    """By a row of `call_extent`."""
-    arguments = {f"a{index}": value for index, value in enumerate(call.operands)}
-    trees = (ast.parse(text, mode="eval").body for text in formulas)
-    lines, stride, length = (_term(builder, arguments, tree) for tree in trees)
-    span = Span(builder)
-    span.add(builder.binary("mul", builder.binary("sub", lines, 1), stride))
-    elements = builder.binary("add", builder.binary("sub", span.high, span.low), length)
-    size = builder.select(builder.compare("eq", length, 0), length, elements)
-    size = builder.select(builder.compare("slt", lines, 1), integer(0), size)
-    return builder.binary("mul", size, unit)
-
-
 def _described(builder: Builder, descriptor: Value, rank: int) -> tuple[Value, Value, Value]:
     """The first element of a descriptor of Fortran's, and the start and the bytes of them all."""
 
@@ -281,8 +249,8 @@ class CheckedCopy:
         for index, use in plan.checked_scalar[name]:
             moved = at.type if at.opcode == "load" else at.operands[1 - index].type
             yield use, at.operands[index], integer(builder.layout.stored_size(moved))
-        for index, use, unit, *formulas in plan.checked_block[name]:
-            yield use, at.operands[index], _block_bytes(builder, at, unit, formulas)
+        for index, use in plan.checked_block[name]:
+            yield use, at.operands[index], Extents(builder, plan, at)[index].span(builder)
         for address, words in zip(at.operands, at.attributes, strict=False):
             if (copied := by_value(words)) and self.names.value(address) in plan.may_be_lent:
                 yield "read", address, integer(builder.layout.size(copied))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gradalog.emit.context import Context
-from gradalog.emit.loops import Nest, access_size
+from gradalog.emit.extents import extent_behind
+from gradalog.emit.loops import Nest
 from gradalog.emit.plan import Usage
 from gradalog.emit.shadows.memory import ADDRESS_LIMIT, LOW_ADDRESSES, Pointers, is_between
 from gradalog.extract.frontends.source_names import readable
@@ -100,7 +101,8 @@ class Checks(Notebook):
         builder, plan = self.builder, self.plan
         for operand, way, storage, use in plan.notes[name]:
             access = self.counting.instructions[name]
-            start, size = access.operands[operand], access_size(builder, access)
+            extent = extent_behind(builder, plan, access, operand)
+            start, size = access.operands[operand], extent.span(builder)
             address, own = start, self.counting.names.value(start)
             owner, offset, stride = plan.noted_stretch[name, own]
             unit = 1 if access.callee else int(size.text)
@@ -108,6 +110,8 @@ class Checks(Notebook):
             if base := plan.block_base.get(own):
                 block = nest.source(address) if nest else self.counting.named(base)
                 self._call("note_in_block", index, block)
+            if not extent.is_one_run:
+                self._call("note_step", index, start, extent.stride, extent.length)
             if nest:
                 start, whole = nest.covered(name, address, size, _ALL_ITERATIONS)
                 width, steps = nest.runs_of(name, address, size) if owner == name else (size, [])

@@ -28,6 +28,16 @@ class LoopEdges(NamedTuple):
     latch: Name
 
 
+class ArrayRow(NamedTuple):
+    operand: Index
+    use: Word
+    kind: Word
+    size: Size
+    lines: str
+    stride: str
+    length: str
+
+
 class LoopPlan(Relations):
     located: dict[Name, Location]
     loop: dict[Name, LoopEdges]
@@ -38,6 +48,7 @@ class LoopPlan(Relations):
     checks_before: Table[Name, Name]
     hoisted_condition: Table[Name, tuple[Name, int]]
     hoisted_over: Table[Name, Name]
+    operand_extent: Table[Name, ArrayRow]
 
 
 class Plan(LoopPlan):
@@ -177,6 +188,19 @@ class Plan(LoopPlan):
     notes_range: Table[tuple[Name, Word, Name], tuple[Index, Index]]
     notes_ranges: Set[tuple[Name, Word, Name]]
 
+    # Summaries
+    summarised: Set[Name]
+    calls_body: dict[Name, tuple[str, Word]]
+    active_input: Set[tuple[Name, Index]]
+    passes_derivative: Table[Name, tuple[Index, Word]]
+    clears_array: Table[Name, Index]
+    body_reads: Table[Name, tuple[Index, Word]]
+    overwrites_input: Table[Name, Index]
+    may_overwrite_input: Table[tuple[Name, Index], Index]
+    copied_array: Table[Name, tuple[Index, Name, Word]]
+    copied_if_overlapping: Table[Name, tuple[Index, Name]]
+    tapes_extents: Set[Name]
+
     # Forward mode
     speculates: bool
     journalled: dict[Name, Name]
@@ -286,7 +310,7 @@ class BoundsPlan(LoopPlan):
     takes_bounds: Set[Name]
     keeps_bounds: dict[Name, Index]
     checked_scalar: Table[Name, tuple[Index, Word]]
-    checked_block: Table[Name, tuple[Index, Word, Size, str, str, str]]
+    checked_block: Table[Name, tuple[Index, Word]]
     checked_descriptor: Table[Name, tuple[Index, int, Name]]
     checked_handover: Table[Name, Index]
     checked_call: Table[Name, Name]

@@ -8,6 +8,7 @@ from gradalog.base.errors import InputError
 from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.jumps import canonicalise_flow
+from gradalog.extract.passes.library import use_own_substitutes
 from gradalog.extract.passes.lowering import lower_functions
 from gradalog.extract.passes.promotion import promote_calls, with_dispatchers
 from gradalog.extract.passes.rebasing import rebase_pointers
@@ -86,6 +87,7 @@ def prepare(
     seen_through = frozenset(map(symbol, module.bodies())) - rules.shielded
     if not module.has_body(root) or function in rules.shielded:
         root = _wrap(module, root)
+        use_own_substitutes(module, rules)
     shielded = [name for name in map(spell, sorted(rules.shielded)) if name in module]
     helpers = companions(module, shielded, rules)
     exported = dict.fromkeys([root, *taken, *shielded, *helpers])

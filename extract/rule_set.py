@@ -5,18 +5,28 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
 import gradalog.rules
 from gradalog.base.cache import cached, cached_file
 from gradalog.base.errors import InputError
-from gradalog.engine import Database, LimitReached, Program, evaluate, load_program, unescape_symbol
+from gradalog.engine import (
+    Database,
+    LimitReached,
+    Program,
+    escape_symbol,
+    evaluate,
+    load_program,
+    unescape_symbol,
+)
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 from gradalog.ir.types import unmangled
 
 RULES_FOLDER = Path(gradalog.rules.__file__).parent
+PUBLIC_FILES = (RULES_FOLDER / "public.dl", RULES_FOLDER / "summaries.dl")
+"""They declare the relations that users' rule files add to."""
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
 
@@ -31,18 +41,25 @@ _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
-    "reduces_with", "serves_exceptions", *_FAULTS,
+    "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
+    *_FAULTS,
 )  # fmt: skip
 
 
 @cache
 def _longest_literal(pattern: str) -> str:
-    return max(re.split(r"\[[^]]*\]|[*?]", pattern), key=len)
+    return max(re.split(r"\{.*\}|\[[^]]*\]|[*?]", pattern), key=len)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    choices = {r"\{": "(?:", ",": "|", r"\}": ")"} if "{" in pattern else {}
+    return re.compile(re.sub(r"\\[{}]|,", lambda m: choices.get(m[0], m[0]), translate(pattern)))
 
 
 def _matches(symbol: str, pattern: str) -> bool:
     """The first test spares compiling most patterns."""
-    return _longest_literal(pattern) in symbol and fnmatchcase(symbol, pattern)
+    return _longest_literal(pattern) in symbol and bool(_compiled(pattern).match(symbol))
 
 
 def internal_files() -> list[Path]:
@@ -72,7 +89,8 @@ class Rules:
         """Of each, the rest of a row by its first cell."""
         self.shielded = frozenset(self.tables["shielded"])
         self.optimisations = list(self.tables["optimisation"])
-        self.substitutes = {s: (file, f"gradalog_{body}") for s, file, body in rows["substitute"]}
+        self.substitutes = {stem: (file, body) for stem, file, body in rows["library_substitute"]}
+        self.is_batch = False
         self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in rows["written_as"]}
         self._patterns = sorted(rows["stem_pattern"], key=lambda row: -len(row[1]))
         self._stems: dict[str, str] = {}
@@ -84,14 +102,17 @@ class Rules:
             for row in rows[relation]:
                 raise InputError(fault.format(*row))
         self._custom = [(function, mode) for function, mode, _, _ in rows["custom_rule"]]
-        self.companions = [(function, helper) for function, helper in rows["companion"]]
+        pairs = ((name, helper.replace("*", name)) for name, helper in rows["companion"])
+        self.companions = [pair for pair in pairs if not pair[1].startswith(("<", "gradalog."))]
+        """Each function with one of the user's that its derivative may call."""
 
     def in_mode(self, mode: str) -> "Rules":
         """The same, with the functions shielded that have a custom rule for this mode."""
         rules, wanted = copy.copy(self), "forward" if mode == "forward" else "reverse"
         rules.shielded |= {name for name, own in self._custom if own == wanted or mode == "batch"}
         if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
-            rules.substitutes, rules.tables = {}, self.tables | {"replaces_pointer": {}}
+            rules.substitutes, rules.is_batch = {}, True
+            rules.tables = self.tables | {"replaces_pointer": {}, "substitute": {}}
         return rules
 
     def with_text(self, text: str) -> "Rules":
@@ -105,13 +126,27 @@ class Rules:
         """The name under which the tables know a function."""
         if symbol.startswith(REGISTER_FORM):
             return symbol.removeprefix(REGISTER_FORM)
-        if symbol.startswith(("llvm.", "gradalog.")):
+        if symbol.startswith("llvm."):
             return unmangled(symbol)
         if symbol not in self._stems:
             matching = (stem for stem, pattern in self._patterns if _matches(symbol, pattern))
             # An `asm` label can give a function any symbol, even that of a table's label.
-            self._stems[symbol] = next(matching, f"@{symbol}" if symbol[:1] == "<" else symbol)
+            plain = f"@{symbol}" if symbol[:1] == "<" else symbol
+            plain = unmangled(symbol) if symbol.startswith("gradalog.") else plain
+            self._stems[symbol] = next(matching, plain)
         return self._stems[symbol]
+
+    def own_rows(self, relations: Sequence[str]) -> Database:
+        """Those that come from the user's files, of relations that need no facts."""
+
+        def rows_of(rules: Rules) -> Database:
+            key = repr(relations).encode() + rules.program.pickled_statements
+            return cached("answers", key, lambda: rules.derive({}, relations, "clingo"))
+
+        if not self.files:
+            return {name: [] for name in relations}
+        built_in = {name: set(rows) for name, rows in rows_of(Rules()).items()}
+        return {n: [r for r in rows if r not in built_in[n]] for n, rows in rows_of(self).items()}
 
     def derive(self, facts: Database, outputs: Sequence[str] = (), engine: str = "") -> Database:
         engine = engine or self.engine
@@ -160,6 +195,15 @@ class Rules:
                 faults.append(f"{self.place_of(text)}: in {row}: {error}")
         if faults:
             raise InputError("\n".join(faults))
+
+    def place_of_row(self, relation: str, *cells: str | int) -> str:
+        """Of the fact or the rule that gives a row which starts with these cells."""
+        wanted = [escape_symbol(cell) if isinstance(cell, str) else cell for cell in cells]
+        for head in (clause.head for clause in reversed(self.program.clauses)):
+            written = zip(head.arguments, wanted, strict=False)
+            if head.relation == relation and all(getattr(t, "value", c) == c for t, c in written):
+                return f"{head.location.file}:{head.location.line}"
+        return self.place_of(str(cells[0]))
 
     def place_of(self, text: str) -> str:
         for path in self.files:

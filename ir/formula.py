@@ -60,6 +60,9 @@ class _Build(Transformer[Token, Formula]):
     def number(self, token: Token) -> Formula:
         return Number(float(token))
 
+    def character(self, token: Token) -> Formula:
+        return Number(ord(token[1]))
+
     def variable(self, name: Token) -> Formula:
         if name in _SHORTHANDS:
             return _SHORTHANDS[name]

@@ -105,7 +105,9 @@ void reverse(stored *x, stored *dx, stored *y, stored *dy) {
 @cache
 def tables():
     """Less SciPy's functions, which calling/test_scipy_special.py checks."""
-    names = "computes named_partial operator_partial piecewise_constant precisions substitute"
+    names = (
+        "computes named_partial operator_partial piecewise_constant precisions library_substitute"
+    )
     found = evaluate(Rules().program, {}, outputs=names.split())
     return {name: [x for x in rows if x[0][:6] != "scipy."] for name, rows in found.items()}
 
@@ -123,7 +125,9 @@ def library_functions(precision):
     """Each C function of this precision, with the mathematical function that it computes."""
     found = {stem: name for stem, name in tables()["computes"] if stem in PRECISION_OF_ALIAS}
     found = {stem: name for stem, name in found.items() if PRECISION_OF_ALIAS[stem] == precision}
-    substituted = [(s, s + "f", s + "l") for s, _, _ in tables()["substitute"] if s in described()]
+    substituted = [
+        (s, s + "f", s + "l") for s, _, _ in tables()["library_substitute"] if s in described()
+    ]
     for row in [*tables()["precisions"], *substituted] if precision != "quad" else ():
         found[row[("double", "float", "long").index(precision)]] = row[0]
     return found

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gradalog.engine.language.syntax import Atom, walk
-from gradalog.extract.rule_set import RULES_FOLDER, load_rules
+from gradalog.extract.rule_set import PUBLIC_FILES, RULES_FOLDER, load_rules
 
 LAYERS = [
     "library",
@@ -19,7 +19,10 @@ LAYERS = [
 
 
 def layer(location):
-    """The files beside the folders declare the facts and the public relations."""
+    """The files beside the folders declare the facts, and the public relations, in which the
+    library is written too."""
+    if Path(location.file) in PUBLIC_FILES:
+        return LAYERS.index("library")
     folder, *below = Path(location.file).relative_to(RULES_FOLDER).parts
     return LAYERS.index(folder) if below else -1
 

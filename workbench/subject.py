@@ -19,17 +19,16 @@ from gradalog.engine import Column, Program
 from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Atom, Constant, Literal, Term
 from gradalog.engine.provenance.model import Model, relations_behind
-from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.extract.rule_set import PUBLIC_FILES, Rules
 
 VALUE_TYPES = ("value", "instruction", "object", "link", "scope")
 BLOCK_TYPES = ("block", "frame")
-PUBLIC_FILE = RULES_FOLDER / "public.dl"
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def public_relations(program: Program) -> list[str]:
     declarations = program.declarations.values()
-    return [each.name for each in declarations if each.location.file == str(PUBLIC_FILE)]
+    return [each.name for each in declarations if Path(each.location.file) in PUBLIC_FILES]
 
 
 def command_line(

@@ -113,7 +113,7 @@ def _prepared(program: Program, root: str, rules: Rules) -> tuple[Module, list[s
     closed = [name for name in module.bodies() if symbol(name) in rules.shielded] + variadic
     shared = list(dict.fromkeys(filter(module.is_defined, (*module.variables, *taken, *closed))))
     rebase_pointers(module)
-    module = simplify(module, None, [root, *shared], rules, unroll=False)
+    module = simplify(module, program.module, [root, *shared], rules, unroll=False)
     lines.drop_callees(module)
     module = after_passes(module, *_CANONICAL)
     taken = [name for name in taken if name in module]  # less unused declarations
@@ -144,6 +144,8 @@ class Lender(Writer):
         if not any(leaf.shape for leaf in kernel.inputs) and not self._loans:
             return kernel
         rules = copy.copy(program.rules.in_mode("batch"))
+        inside = rules.tables["checked_inside"]
+        rules.substitutes = {k: v for k, v in program.rules.substitutes.items() if k in inside}
         if not is_transformed:  # so no rule will look for a function by its name
             rules.shielded = frozenset()
         module, shared, plan = _prepared(program, kernel.name, rules)

@@ -6,6 +6,7 @@ from typing import Any
 
 from gradalog.emit.entries import Entry, Slot
 from gradalog.extract.declared import DeclaredLayout, Source
+from gradalog.extract.requests.markers import requesting_functions
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.types import PTR
@@ -47,8 +48,10 @@ def _entry(kernel: Kernel, request: Request, settings: Settings) -> Entry:
     program = kernel.program
     usual, program.tuning = program.tuning, program.tuning | Tuning((), settings.tape_budget)
     (entry,) = program.differentiate(request, kernel.label)
-    program.tuning = usual
     program.link()
+    if requesting_functions(program.module):  # as a summary's transposed body makes
+        program.resolve(below=entry.name if request.nested else None)
+    program.tuning = usual
     return entry
 
 

@@ -31,7 +31,7 @@ def address_of(name: str) -> int | None:
         return int(symbol(name).rpartition(FOREIGN)[2], 16)
     if name.startswith(PREFIX):
         return special_address(name)
-    helper = name.removeprefix("numba_").removeprefix("complex_")  # see substitutes/blas.c
+    helper = name.removeprefix("numba_").removeprefix("complex_")  # see bodies/numba_blas.c
     for key in (name[6:], helper) if name.startswith("numba_") else ():
         if key in _helperlib.c_helpers:
             return int(_helperlib.c_helpers[key])

@@ -62,6 +62,16 @@ _TEXTS = {
     "supported; differentiate the work of one thread, and call that in parallel",
     "custom_pointer": "`{0}` has a custom rule and returns a pointer to floats, whose shadow is "
     "not known; have it fill memory that it is given",
+    "summary_misses_pointer": "derivatives may lie behind a pointer argument of `{0}` that its "
+    "summary does not describe as floats; add an `array_argument` row for it, or an "
+    "`inactive_argument` row if none flows that way",
+    "summary_packs_floats": "`{0}` takes or returns a float with a derivative inside a struct or a "
+    "vector, which a summary cannot describe; wrap it in a function that passes the floats one by "
+    "one, or by pointer",
+    "summary_reads_overwritten": "the derivative of `{0}` reads a global, or memory whose extent "
+    "no row gives, and that may change before the reverse sweep; give it an `array_argument` row, "
+    "say in `only_reads_argument` rows which calls leave it alone, or list what the derivative "
+    "does read in `derivative_reads` rows",
     "two_rules": "`{0}` has two custom rules for this mode; keep one of them",
     "allocator_does_not_fit": "`{0}` does not fit its `allocator` rule; it must return a pointer, "
     "and the rule must give the index of the integer argument that is the size",

@@ -11,6 +11,7 @@ from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Ve
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.loops import Counting, ValueOf, itself, written_by
 from gradalog.emit.primal import Primal
+from gradalog.emit.summaries import call_with_tangent
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import I1, I32, I64, PTR, VOID, Float, Type
@@ -74,6 +75,11 @@ class _Tangents:
             custom = CustomCall(self.primal, name, instruction)
             for offset, tangent in custom.tangent(self.tangent).items():
                 self.tangents[name, offset] = tangent
+        elif name in self.plan.calls_body or name in self.plan.clears_array:
+            if found := call_with_tangent(self.primal, name, self.tangent):
+                self.tangents[name, 0] = found
+            elif name not in self.plan.calls_body:
+                self._compute(name, instruction)
         else:
             self.primal.run(name, instruction)
             follow = self._store if instruction.opcode == "store" else self._compute

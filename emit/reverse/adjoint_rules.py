@@ -7,6 +7,7 @@ from gradalog.emit.checks import Checks
 from gradalog.emit.context import Interface
 from gradalog.emit.reverse.custom import ReverseRule, put_back
 from gradalog.emit.reverse.frames import PrimalLookup
+from gradalog.emit.reverse.summaries import reverse_call
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.memory import unless_pointer
 from gradalog.ir.code import Instruction
@@ -70,6 +71,10 @@ class Adjoints:
             rule = ReverseRule(self.lookup, self.frames, name, "reverse")
             for value, adjoint in rule.reverse(self.take(name).get(0)):
                 self.add(value, 0, adjoint)
+        elif name in self.plan.calls_body:
+            seed = self.take(name).get(0)
+            for value, adjoint in reverse_call(self.lookup, self.frames, name, seed):
+                self.add(value, 0, adjoint)
         elif name in self.plan.shadow_block:
             shadow_block(self.lookup, name, instruction, forwards=False)
         elif instruction.opcode == "store":
@@ -77,6 +82,8 @@ class Adjoints:
         elif instruction.opcode == "load":
             self.load(instruction, self.take(name))
         else:
+            if name in self.plan.clears_array:
+                reverse_call(self.lookup, self.frames, name, None)
             self._compute(name, instruction, self.take(name))
         if name in self.plan.keeps_old_bytes:
             put_back(self.frames, name)

@@ -5,6 +5,7 @@ from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.custom import ReverseRule, keep_before_write
 from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import WriteTracker
+from gradalog.emit.reverse.summaries import call_and_keep
 from gradalog.emit.shadows.memory import Carried, Pointers
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
@@ -176,6 +177,8 @@ class AugmentedPrimal:
             return ReverseRule(self.primal, self.frames, name, "augment").augment(self.tape)
         if name in self.plan.keeps_old_bytes:
             keep_before_write(self.primal, self.frames, name, instruction)
+        if name in self.plan.summarised:
+            return call_and_keep(self.primal, self.frames, name)
         self.primal.run(name, instruction)
         if name in self.plan.measured:
             self.frames.set("block", name, instruction.value)

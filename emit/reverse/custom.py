@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gradalog.emit import runtime
 from gradalog.emit.custom import CustomCall
-from gradalog.emit.loops import written_by
+from gradalog.emit.extents import extent_behind, written_operands
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import Footprint
@@ -38,12 +38,15 @@ def put_back(frames: Frames, name: str) -> list[tuple[Value, Value]]:
 
 
 def keep_before_write(primal: Primal, frames: Frames, name: str, write: Instruction) -> None:
-    builder, (address, size) = primal.builder, written_by(primal.builder, write)
-    spans = [(address, size)]
-    for offset in primal.plan.keeps_old_shadow[name]:
+    builder, plan = primal.builder, primal.plan
+    spans = [
+        (write.operands[index], extent_behind(builder, plan, write, index).span(builder))
+        for index in written_operands(plan, write)
+    ]
+    for offset in plan.keeps_old_shadow[name]:
         leaf = builder.layout.leaf_at(write.operands[0].type, offset)
         size = integer(builder.layout.stored_size(leaf.type))
-        lanes = primal.width.split(builder, primal.address(address))
+        lanes = primal.width.split(builder, primal.address(write.operands[1]))
         spans += [(builder.offset(shadow, offset), size) for shadow in lanes]
     _keep(frames, primal.heap.tape, name, spans)
 

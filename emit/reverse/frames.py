@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
+from gradalog.emit.extents import written_operands
 from gradalog.emit.loops import Counting
 from gradalog.emit.shadows.memory import Carried, Pointers
 from gradalog.ir.builder import Attachments, Builder
@@ -38,6 +39,7 @@ class FrameLayout:
     def __init__(self, context: Context, counting: Counting) -> None:
         self.context, self.plan = context, context.plan
         self.names, self.flow = counting.names, counting.flow
+        self.instructions = counting.instructions
         self.shared: dict[Key, tuple[str, Type]] = {}
         """The values that have a shared column, each with its own loop and its type."""
         self.columns_of: dict[str, list[str]] = defaultdict(list)
@@ -72,6 +74,13 @@ class FrameLayout:
         if name in plan.custom_call:
             members = (parse_type(member) for _, member in plan.rule_tape[name])
             self._add(frame, ("frame", name, 0), Struct(tuple(members)))
+        copied = [index for index, _, _ in plan.copied_array[name]]
+        for index in (*copied, *dict(plan.copied_if_overlapping[name])):
+            self._add(frame, ("array", name, index), PTR)
+        for row in (
+            plan.operand_extent[plan.direct_call[name]] if name in plan.tapes_extents else ()
+        ):
+            self._add(frame, ("extent", name, row.operand), Struct((I64, I64, I64)))
         for number in range(self.kept_spans(name)):
             self._add(frame, ("kept", name, number), Struct((PTR, I64, PTR)))
         for index in plan.checks_range[name]:
@@ -98,7 +107,9 @@ class FrameLayout:
         """How many runs of bytes the instruction keeps for a custom rule."""
         plan, lanes = self.plan, self.context.width.count
         read = [*plan.keeps_range[name], *plan.keeps_span[name], *plan.keeps_object[name]]
-        return len(read) + (name in plan.keeps_old_bytes) + lanes * len(plan.keeps_old_shadow[name])
+        is_kept = name in plan.keeps_old_bytes
+        written = written_operands(plan, self.instructions[name]) if is_kept else []
+        return len(read) + len(written) + lanes * len(plan.keeps_old_shadow[name])
 
     def frame_of(self, label: str) -> str:
         loop = self.flow.loop_of[label]

@@ -1,9 +1,11 @@
 """Has code note which bytes it touches, where no rule knows their extent."""
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from gradalog.emit.context import Context
+from gradalog.emit.extents import extent_behind
 from gradalog.emit.loops import Counting, Nest, access_size
 from gradalog.emit.shadows.memory import Pointers
 from gradalog.ir.builder import Builder
@@ -67,7 +69,14 @@ class WriteTracker(_Instrumenter):
         if name in plan.watches:
             return self._redirected(instruction, "watching")
         for index, when in plan.watches_operand[name] if name not in plan.watches_range else ():
-            self.keep(instruction.operands[index], access_size(self.builder, instruction), when)
+            extent = extent_behind(self.builder, plan, instruction, index)
+            outlined = self.context.outlined(self.builder, "watch")
+            with (
+                nullcontext() if extent.is_one_run else outlined,
+                extent.each_line(self.builder) as (offset, _),
+            ):
+                start = self.builder.offset(instruction.operands[index], offset)
+                self.keep(start, extent.length, when)
         return instruction
 
     def _before_loop(self, header: str) -> None:
@@ -113,7 +122,7 @@ class Footprint(_Instrumenter):
         builder = self.builder
         for place, index in self.context.plan.notes_range[self.call, self.role, name]:
             start = builder.reinterpret(instruction.operands[place], I64)
-            size = access_size(builder, instruction)
+            size = extent_behind(builder, self.context.plan, instruction, place).span(builder)
             ends = start, builder.binary("add", start, size)
             for bound, choice, end in zip(self._bounds(index), ("umin", "umax"), ends, strict=True):
                 old = builder.load(I64, bound)

@@ -101,12 +101,16 @@ def _define_product(module: Module, name: str, clearers: list[list[int]]) -> Non
 
 
 def define_products(module: Module) -> None:
-    for name, answer in (HAS_DERIVATIVE, 0), (FOUND_DERIVATIVE, 1):
-        if name in module and not module.has_body(name):
-            Builder.define(module, name, I1, [DOUBLE], "alwaysinline")[0].ret(integer(answer, I1))
-    for name in list(module.functions):
-        if (clearers := _STRONG_ZEROS.get(name.rpartition(".")[0])) and not module.has_body(name):
+    """The library's bodies, which are linked later, may call them too."""
+    for name in [name for name in module.functions if not module.has_body(name)]:
+        if name in (HAS_DERIVATIVE, FOUND_DERIVATIVE):
+            answer = integer(int(name == FOUND_DERIVATIVE), I1)
+            Builder.define(module, name, I1, [DOUBLE], "alwaysinline")[0].ret(answer)
+        elif clearers := _STRONG_ZEROS.get(name.rpartition(".")[0]):
             _define_product(module, name, clearers)
+        else:
+            continue
+        module.function(name).prefix = ("linkonce_odr", "hidden")
 
 
 def sources(module: Module) -> list[str]:

@@ -109,7 +109,7 @@ class Heap:
             element, suffix = Array(width.count, allocation.element), f", align {_VECTOR_ALIGNMENT}"
             shadow = builder.add(replace(allocation, name="", element=element, suffix=suffix))
         elif is_interleaved:
-            shadow = builder.call("gradalog.lanes.allocate", PTR, size)
+            shadow = builder.call("gradalog.buffer.allocate", PTR, size)
         else:
             shadow = builder.add(replace(allocation, name="", metadata=()))
             if allocation.callee:
@@ -125,7 +125,7 @@ class Heap:
         builder, block = self.builder, call.operands[index]
         is_tracked = name in self.plan.handles_tracked
         if is_tracked or self.pointers.width.is_interleaved(self.pointers.names.value(block)):
-            ours = _FREE_TRACKED if is_tracked else "gradalog.lanes.free"
+            ours = _FREE_TRACKED if is_tracked else "gradalog.buffer.free"
             builder.declare(ours, VOID, [PTR])
             call, index = self._call_of(ours, [block]), 0
         elif eraser := self.plan.shadow_eraser.get(name):

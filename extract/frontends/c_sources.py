@@ -40,6 +40,6 @@ def portable_ir(source: Path, is_runtime: bool = False) -> str:
     # A snapshot must emit where the user's compiler is absent; ziglang comes with gradalog.
     compiler = toolchain() if shutil.which(toolchain().command[0]) else ziglang()
     command = compiler.arguments(_FLAGS + _RUNTIME_FLAGS if is_runtime else _FLAGS)
-    inputs = source, *sorted(source.parent.glob("*.h")), Path(__file__)
+    inputs = source, *sorted(source.parent.rglob("*.h")), Path(__file__)
     key = repr((command, VERSION, [path.read_bytes() for path in inputs]))
     return cached("substitutes", key.encode(), lambda: _portable(source, command, is_runtime))

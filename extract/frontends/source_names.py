@@ -13,7 +13,7 @@ from gradalog.base.errors import InputError
 from gradalog.engine import Row, escape_symbol, unescape_symbol
 from gradalog.engine.language.sources import self_contained
 from gradalog.extract.requests.registrations import row_text
-from gradalog.extract.rule_set import RULES_FOLDER, Rules, language_table
+from gradalog.extract.rule_set import PUBLIC_FILES, Rules, language_table
 from gradalog.ir.annotations import subprogram
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module, references
@@ -21,8 +21,7 @@ from gradalog.ir.values import spell, symbol
 
 _TWIN = re.compile(r"\.\d+$")
 """What linking adds to the second static of a name."""
-_PUBLIC = RULES_FOLDER / "public.dl"
-_HELPERS = {"Deallocator", "Make", "Erase", "Forward", "Augment", "Reverse"}
+_HELPERS = {"Deallocator", "Make", "Erase", "Forward", "Augment", "Reverse", "Body"}
 """The columns, after the first, that name a function."""
 _POLICIES = {"recompute", "checkpoint_loop"}
 """These name a function as a line's debug info does."""
@@ -236,9 +235,9 @@ def with_symbols(rules: Rules, names: Names) -> Rules:
     if not rules.files:
         return rules
     declarations = rules.program.declarations.values()
-    public = [each.name for each in declarations if Path(each.location.file) == _PUBLIC]
+    public = [each.name for each in declarations if Path(each.location.file) in PUBLIC_FILES]
     respelling, added, replaced = _Respelling(rules, names), [], dict[str, str]()
-    for relation, rows in rules.derive({}, public).items():
+    for relation, rows in rules.own_rows(public).items():
         known = {tuple(unescape_symbol(c) if isinstance(c, str) else c for c in r): r for r in rows}
         for cells, row in known.items():
             for new in filter(lambda new: new not in known, respelling.rows(relation, cells)):

@@ -4,17 +4,17 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from gradalog.base.errors import InputError
-from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.extract.passes.atomics import lower_atomics
 from gradalog.extract.passes.context import Context
-from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.extract.passes.library import use_own_substitutes, with_substitutes
+from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
 from gradalog.ir.types import PTR, mangled
-from gradalog.ir.values import Global, affixed, spell, symbol
+from gradalog.ir.values import Global, affixed, spell
 
 _EQUALITIES = lines.with_opcode("fcmp", flags=("oeq", "one", "ueq", "une"))
 _COMPARE = "gradalog.compare."
@@ -46,7 +46,8 @@ def companions(module: Module, names: Collection[str], rules: Rules) -> list[str
     for function, helper in pairs:
         if spell(helper) not in module.functions:
             raise InputError(
-                f"a rule for `{function}` names `{helper}`, which is not among the inputs"
+                f"{rules.place_of(helper)}: a rule for `{function}` names `{helper}`, which is not "
+                "among the inputs"
             )
     return [spell(helper) for _, helper in pairs]
 
@@ -58,10 +59,11 @@ def reached_part(
     A call through a pointer may run any of those but the `excluded`."""
     module = program.copy()
     resolve_aliases(module)
-    reached = module.reachable([root])
+    roots = [root, use_own_substitutes(module, rules).get(root, root)]
+    reached = module.reachable(roots)
     taken = taken_functions(module)
     if any(lines.calls_through_pointer(module, name) for name in reached):
-        reached = module.reachable([root, *(name for name in taken if name not in excluded)])
+        reached = module.reachable([*roots, *(name for name in taken if name not in excluded)])
     module.keep_reachable([*reached, *companions(module, reached, rules)])
     lines.drop_surroundings(module)
     return module, [name for name in taken if name in module]
@@ -76,33 +78,6 @@ def _keep_ruled_calls(module: Module, rules: Rules) -> None:
         if name in module.functions and not module.has_body(name):
             header = module.header(name)
             module.add(replace(header, suffix=f"{header.suffix} nobuiltin"))
-
-
-def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
-    """`module`, a part of `program`, with our own bodies for library functions that need one."""
-    wanted = {
-        name: rules.substitutes[stem]
-        for name in module.functions
-        if (stem := rules.stem(symbol(name))) in rules.substitutes
-        and symbol(name) not in rules.shielded
-        and not module.has_body(name)
-    }
-    if not wanted:
-        return Native(str(module))
-    bodies = {name: body for name, (_, body) in wanted.items()}
-    lines.redirect_calls(module, bodies)
-    for name, body in bodies.items():
-        module.add(replace(module.header(name), name=body, suffix=""))
-    symbols = {
-        stem: name
-        for name in program.functions
-        if (stem := rules.stem(symbol(name))) != name and not name.startswith("llvm.")
-    }
-    native = Native(str(module))
-    for file in sorted({file for file, _ in wanted.values()}):
-        bodies_ir = portable_ir(RULES_FOLDER / "library" / "substitutes" / f"{file}.c")
-        native.link(Native(renamed(bodies_ir, symbols), native))
-    return native
 
 
 def simplify(
@@ -122,7 +97,7 @@ def simplify(
         module.move_body(name, aside)
     _keep_ruled_calls(module, rules)
     lines.rewrite(module, module.functions, _EQUALITIES, _hidden)
-    if program and rules.substitutes:  # a batch has none, and keeps its atomic updates too
+    if program and not rules.is_batch:
         lower_atomics(module)
     native = with_substitutes(module, program, rules) if program else Native(str(module))
     result = Module(str(native.simplify(unroll).run(["instruction_namer"])))

@@ -123,7 +123,7 @@ class Reader(ABC):
                 raise InputError("a marker is chosen at run time; make one call for each choice")
         if source and source.opcode == "load":
             value = source.operands[0]
-        name = symbol(value.name) if isinstance(value, Global) else ""
+        name = symbol(value.name).removeprefix("gradalog.") if isinstance(value, Global) else ""
         if isinstance(value, Literal) and value.text.startswith('!"'):
             name = value.text[2:-1]
         if not name.startswith("enzyme_") or name in self.program.functions:

@@ -1,5 +1,5 @@
 // Bodies that stand in for functions of libc while a request is prepared, so that the rules see
-// what they do. The relation `substitute` says which replaces which.
+// what they do. The relation `library_substitute` says which replaces which.
 #include "prelude.h"
 
 __attribute__((const)) int *__errno_location(void);

@@ -1,0 +1,154 @@
+"""Brings in the C of rules/library/bodies, and sends calls to their substitutes.
+
+A function `gradalog.FILE.NAME` is defined in FILE.c there. One that has a summary stays a
+declaration until no request is left, so that each derivative sees what it means."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from gradalog.base.errors import InputError
+from gradalog.extract.frontends.c_sources import portable_ir
+from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.ir import lines
+from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function
+from gradalog.ir.llvm import Native
+from gradalog.ir.module import Module, renamed
+from gradalog.ir.targets import call_of
+from gradalog.ir.types import VOID, Integer
+from gradalog.ir.values import spell, symbol
+
+_FOLDER = RULES_FOLDER / "library" / "bodies"
+
+
+@cache
+def _sources() -> dict[str, Path]:
+    return {path.stem: path for path in _FOLDER.glob("*.c")}
+
+
+def _home(name: str) -> str | None:
+    """The file that defines a function of ours."""
+    prefix, file, *rest = f"{name}.".split(".")
+    return file if prefix == "gradalog" and any(rest) and file in _sources() else None
+
+
+class _Library:
+    """The parts of the files that some functions need."""
+
+    def __init__(self, is_closed: Callable[[str], bool]) -> None:
+        self._is_closed, self._files = is_closed, dict[str, Module]()
+        self._roots: dict[str, list[str]] = defaultdict(list)
+
+    def file(self, name: str) -> Module:
+        if name not in self._files:
+            module = self._files[name] = Module(portable_ir(_sources()[name]))
+            for each in filter(self._is_closed, filter(_home, module.bodies())):
+                suffix = module.header(each).suffix
+                module.declare(each)
+                module.function(each).suffix = suffix
+        return self._files[name]
+
+    def take(self, file: str, name: str) -> None:
+        if name not in self._roots[file]:
+            self._roots[file].append(name)
+            self.take_callees(self.file(file), self.file(file).reachable([name]))
+
+    def take_callees(self, module: Module, names: Iterable[str]) -> None:
+        for name in names:
+            if (file := _home(name)) and not module.has_body(name) and not self._is_closed(name):
+                self.take(file, name)
+
+    def parts(self, module: Module) -> list[Module]:
+        """`module` is made to declare their roots, since the linker takes only what is named."""
+        for file, roots in self._roots.items():
+            (part := self.file(file)).keep_reachable(roots)
+            for name in (name for name in roots if name not in module):
+                _declare(module, part.header(name))
+        return list(map(self.file, self._roots))
+
+
+def _declare(module: Module, header: Function) -> None:
+    parameters = [replace(each, name="", attributes=()) for each in header.parameters]
+    module.add(Function(header.name, header.result, parameters, header.variadic))
+
+
+def remaining_bodies(module: Module) -> list[Module]:
+    """To be linked with a module in which no request is left. It is made to declare the functions
+    of the runtime that they call."""
+    library = _Library(lambda _: False)
+    library.take_callees(module, list(module.functions))
+    parts = library.parts(module)
+    for part in parts:
+        for name in part.functions:
+            if part.has_body(name) and not part.is_static(name):
+                part.set_linkage(name, "linkonce_odr hidden")
+            elif name.startswith("gradalog.") and name not in module:
+                _declare(module, part.header(name))
+    return parts
+
+
+def _adapted(module: Module, declared: Function, body: Function) -> str:
+    """The body, or a function that calls it with integers of the sizes that it takes."""
+    given, taken = ([f.result, *f.signature.parameters] for f in (declared, body))
+    differing = [pair for pair in zip(given, taken, strict=False) if len(set(pair)) > 1]
+    are_integers = all(isinstance(type_, Integer) for pair in differing for type_ in pair)
+    if not differing or not are_integers or len(given) < len(taken):
+        module.functions.setdefault(body.name, replace(declared, name=body.name, suffix=""))
+        return body.name
+    _declare(module, body)
+    name = module.fresh_name("gradalog.adapter")
+    builder, values = Builder.define(module, name, given[0], given[1:], "alwaysinline")
+    arguments = list(map(builder.convert, values, taken[1:]))
+    result = builder.add(call_of(module.header(body.name), arguments))
+    builder.ret(builder.convert(result, given[0]) if given[0] != VOID else None)
+    return name
+
+
+def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
+    """`module`, a part of `program`, with our own bodies for library functions that need one."""
+    library = _Library(lambda name: rules.stem(name) in rules.tables["shielded"])
+    library.take_callees(module, list(module.functions))
+    bodies = {}
+    for name in [name for name in module.functions if not module.has_body(name)]:
+        if (row := rules.substitutes.get(rules.stem(symbol(name)))) and (
+            symbol(name) not in rules.shielded
+        ):
+            file, body = row[0], f"gradalog_{row[1].replace('*', name)}"
+            library.take(file, body)
+            bodies[name] = _adapted(module, module.header(name), library.file(file).header(body))
+    if bodies:
+        lines.redirect_calls(module, bodies)
+    parts = library.parts(module)
+    symbols = {
+        stem: name
+        for name in (program.functions if parts else ())
+        if (stem := rules.stem(symbol(name))) != name
+        and not name.startswith(("llvm.", "gradalog."))
+    }
+    native = Native(str(module))
+    for part in parts:
+        native.link(Native(renamed(str(part), symbols), native))
+    return native
+
+
+def use_own_substitutes(module: Module, rules: Rules) -> Mapping[str, str]:
+    """Sends calls to the functions that the user's rows put in their place, and gives those."""
+    rows = {name: body for name, (body,) in rules.tables["substitute"].items()}
+    bodies = {spell(n): spell(b.replace("*", n)) for n, b in rows.items() if spell(n) in module}
+    for name, body in bodies.items():
+        if not module.has_body(body):
+            fault = "is not among the inputs"
+        elif (wanted := module.header(name).signature) != module.header(body).signature:
+            fault = f"must have its type, {wanted}"
+        elif name in module.reachable([body]):
+            fault = "calls it; give the call that is to stay another name, and a rule"
+        else:
+            continue
+        place = rules.place_of_row("substitute", symbol(name))
+        raise InputError(f"{place}: `{symbol(body)}`, the substitute of `{symbol(name)}`, {fault}")
+    if bodies:
+        lines.redirect_calls(module, bodies)
+    return bodies

@@ -1,0 +1,20 @@
+// A library that the tests build with a plain compiler, so that gradalog sees no body.
+#include <math.h>
+
+// y[i] = tanh(gain * x[i * step]) * x[(n - 1 - i) * step], and the sum of those. y may be x.
+double squash(int n, double gain, const double *x, int step, double *y, double *work) {
+  double sum = 0;
+  for (int i = 0; i < n; i++) work[i] = tanh(gain * x[i * step]) * x[(n - 1 - i) * step];
+  for (int i = 0; i < n; i++) sum += y[i] = work[i];
+  return sum;
+}
+
+// As Fortran passes it: each element of the first *n is multiplied by the one before.
+void chain_(int *n, double *x) {
+  for (int i = 1; i < *n; i++) x[i] *= x[i - 1];
+  *n = 0;
+}
+
+void noise(double *x, long n) {
+  for (long i = 0; i < n; i++) x[i] = 0.25 * i;
+}
