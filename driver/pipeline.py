@@ -107,7 +107,7 @@ class Analysis:
                 from gradalog.emit.batch.entry import add_batch
 
                 return module, add_batch(module, relations, name)
-            return module, add_derivative(module, relations, name)
+            return module, add_derivative(module, relations, name, self.request.lends_tape)
 
 
 def verified(module: Module, beside: Native | None = None) -> Native:

@@ -1,23 +1,27 @@
 """A linked program whose requests are resolved, innermost first."""
 
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Self
 
 from gradalog.base.errors import InputError
 from gradalog.base.timings import stage
 from gradalog.driver.pipeline import Analysis, print_warning, verified, with_runtime
+from gradalog.driver.roots import Derivative, prepare_with_roots
 from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
 from gradalog.extract.facts.callers import with_caller_facts
 from gradalog.extract.frontends.source_names import Names, with_symbols
 from gradalog.extract.passes.rounding import settle_rounding
-from gradalog.extract.prepare import Prepared, prepare
+from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests import registrations
 from gradalog.extract.requests.call_sites import read_sites
 from gradalog.extract.requests.markers import Site, UnknownFunction, requesting_functions
 from gradalog.extract.requests.request import Request
+from gradalog.extract.root_finders import with_residuals
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.lines import drop_places, strip_debug_info
@@ -35,8 +39,13 @@ class Program:
         self.tuning.check(rules.optimisations)
         rules = with_symbols(rules, Names(module)) if rules.files else rules
         self.module, self.rules = module, rules.with_text(registrations.registered_rules(module))
-        self.clones: dict[tuple[str, str], Prepared] = {}
-        """By function and mode. Split mode is reverse mode in two halves, and is prepared alike."""
+        self.clones: dict[tuple[str, str, bool], Prepared] = {}
+        """By function and mode. Split mode is reverse mode in two halves, and is prepared alike.
+        With root finders, it also matters whether the request is nested."""
+        self.residuals: dict[tuple[str, str], Derivative | None] = {}
+        """By solver and mode."""
+        self.pending_solvers: tuple[str, ...] = ()
+        """Those whose residuals this draft is made for. No pointer leads a residual back there."""
         self.warn: Callable[[str], None] = print_warning
         registrations.define_helpers(module)
         self.source = module.copy()
@@ -44,16 +53,24 @@ class Program:
         self.entries: dict[Request, list[Entry]] = {}
         self._unlinked: list[tuple[Module, frozenset[str]]] = []
 
+    def draft(self) -> Self:
+        """A copy to add functions to, which leaves this program as it is."""
+        draft = copy.copy(self)
+        draft.module, draft.clones, draft.entries, draft._unlinked = self.module.copy(), {}, {}, []
+        return draft
+
     def analyse(self, request: Request, place: str) -> Analysis:
         """The facts of a request. Those inside its function must have been resolved."""
         function, mode = request.function, request.mode
         with stage("preparation"):
             if mode == "batch":
                 settle_rounding(self.module, spell(function))
-            key = function, "reverse" if mode == "split" else mode
+            counts_orders = request.nested and bool(self.rules.tables["root_finder"])
+            key = function, "reverse" if mode == "split" else mode, counts_orders
             if key not in self.clones:
-                excluded = self.module.reaching(requesting_functions(self.module))
-                self.clones[key] = prepare(self.module, function, mode, self.rules, excluded)
+                pending = [*requesting_functions(self.module), *self.pending_solvers]
+                excluded = self.module.reaching(pending)
+                self.clones[key] = prepare_with_roots(self, request, excluded)
         request = replace(request, tuning=self.tuning)
         return Analysis.extract(self.clones[key], request, place, self.rules)
 
@@ -110,7 +127,7 @@ class Program:
         sites = [site for site in found if isinstance(site, Site)]
         faults = [str(error) for error in found if isinstance(error, InputError)]
         functions = {site.request.function for site in sites}
-        reached = {name: set(self.module.reachable([spell(name)])) for name in functions}
+        reached = {f: with_residuals(self.module, self.rules, spell(f)) for f in functions}
         ready: dict[str, list[tuple[Site, Entry]]] = defaultdict(list)
         innermost = [site for site in sites if reached[site.request.function].isdisjoint(callers)]
         # No reference shows which derivatives will call a summary's body.
@@ -144,7 +161,7 @@ class Program:
 
     def _callers(self, below: str | None) -> list[str]:
         callers = requesting_functions(self.module)
-        reached = set(self.module.reachable([below]) if below else callers)
+        reached = with_residuals(self.module, self.rules, below) if below else set(callers)
         return [name for name in callers if name in reached]
 
     def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:

@@ -29,7 +29,7 @@ _RUNNING_ROLES = (GUARDED, UNGUARDED, "gradient", "record")
 """The derivatives that run the function's own code."""
 
 
-def _entry(context: Context, name: str, half: str) -> Entry:
+def _entry(context: Context, name: str, half: str, lends_tape: bool) -> Entry:
     plan, root, names = context.plan, context.root, Names(context.root)
     slots = []
     for index, parameter in enumerate(root.parameters):
@@ -51,7 +51,7 @@ def _entry(context: Context, name: str, half: str) -> Entry:
         is_struct = isinstance(context.module.layout.resolve(root.result), Struct)
         seed = Slot("seed", PTR, pointee=root.result) if is_struct else Slot("seed", root.result)
         slots.append(seed)
-    if half == "reverse":
+    if half == "reverse" or lends_tape:
         slots.append(Slot("tape", PTR))
     if (lanes := context.width.count) > 1:
         slots = [
@@ -69,7 +69,8 @@ class _EntryWriter:
     """What split mode hands to the caller points to this: the tape, the root's frame, and what
     tells the thread."""
 
-    def __init__(self, context: Context, entry: Entry) -> None:
+    def __init__(self, context: Context, entry: Entry, lends_tape: bool) -> None:
+        self._is_lent = lends_tape
         self.context, self.entry, self.own = context, entry, Interface(context, context.root)
         types = [slot.type for slot in entry.slots]
         suffix = " ".join(context.attributes)
@@ -202,7 +203,10 @@ class _EntryWriter:
     def _run(self) -> Value | None:
         """The whole derivative, or its forward half."""
         own, plan, is_half = self.own, self.context.plan, self.entry.half == "forward"
-        tape = self._start_tape() if plan.uses_tape or is_half else NULL
+        if self._is_lent:
+            (tape,) = self._lanes("tape")
+        else:
+            tape = self._start_tape() if plan.uses_tape or is_half else NULL
         if plan.mode == "forward":
             values = self._tangent([tape] * plan.uses_tape)
         else:
@@ -212,7 +216,8 @@ class _EntryWriter:
         self._end_tapes_on_unwinding()
         result = self._take_result(values)
         if is_half:
-            result = self._handle(self._tapes.pop(), *values)  # the reverse half ends that tape
+            self._tapes = [each for each in self._tapes if each != tape]  # it outlives this half
+            result = self._handle(tape, *values)
         elif plan.mode != "forward":
             self._add_adjoints(values)
         if plan.notes:
@@ -245,7 +250,7 @@ class _EntryWriter:
             *self._seeds(),
         ]
         self._add_adjoints(self._call("reverse", *arguments))
-        self._tapes.append(tape)
+        self._tapes += [] if self._is_lent else [tape]
 
 
 def _settle_tests(module: Module, plan: Plan) -> None:
@@ -264,7 +269,9 @@ def _settle_tests(module: Module, plan: Plan) -> None:
                     block.instructions[index] = Instruction("freeze", test.type, outcome, test.name)
 
 
-def add_derivative(module: Module, relations: Database, name: str) -> list[Entry]:
+def add_derivative(
+    module: Module, relations: Database, name: str, lends_tape: bool = False
+) -> list[Entry]:
     """`relations` has the facts and the derived rows, and no refusal. The entries are named after
     `name`. The runtime is only declared."""
     plan = Plan(relations)
@@ -276,10 +283,10 @@ def add_derivative(module: Module, relations: Database, name: str) -> list[Entry
         write(context, as_calls(module.function(spell(function))))
     halves = {half: affixed(name, f"_{half}") for half in ("forward", "reverse")}
     names = halves if plan.mode == "split" else {"whole": name}
-    written = [_entry(context, own, half) for half, own in names.items()]
+    written = [_entry(context, own, half, lends_tape) for half, own in names.items()]
     for entry in written:
         if entry.name in module:
             raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")
-        _EntryWriter(context, entry).write()
+        _EntryWriter(context, entry, lends_tape).write()
     drop_stand_ins(module)
     return written

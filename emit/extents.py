@@ -1,6 +1,6 @@
 """Works out which bytes a call uses behind a pointer, from the formulas of its summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -60,6 +60,28 @@ def arrays_of(plan: LoopPlan, call: Instruction) -> dict[int, ArrayRow]:
     return {row.operand: row for row in plan.operand_extent[symbol(call.callee_name or "")]}
 
 
+def integer_formula(builder: Builder, formula: Formula, argument: Callable[[int], Value]) -> Value:
+    match formula:
+        case Number(number):
+            return integer(int(number))
+        case Variable(_, index):
+            return argument(index)
+    values = [integer_formula(builder, each, argument) for each in formula.operands]
+    match formula:
+        case Call("letter"):
+            return builder.binary("or", values[0], _LOWER_CASE)
+        case Call("abs"):
+            return builder.call("llvm.abs.i64", I64, *values, integer(0, I1))
+        case Call(name):
+            return builder.call(f"llvm.s{name}.i64", I64, *values)
+        case Operation("negate"):
+            return builder.binary("sub", integer(0), values[0])
+        case Operation(operator) if operator in _PREDICATES:
+            holds = builder.compare(_PREDICATES[operator], values[0], values[1])
+            return builder.select(holds, values[2], values[3])
+    return builder.binary(_OPCODES[formula.operator], values[0], values[1])
+
+
 class Extents:
     """Of one call. The integers behind its pointers must be as they are before it."""
 
@@ -75,32 +97,12 @@ class Extents:
             value = builder.load(Integer(8 * self.arrays[index].size), value, 1)
         return builder.convert(value, I64, signed=value.type != I1)
 
-    def _value(self, formula: Formula) -> Value:
-        builder = self.builder
-        match formula:
-            case Number(number):
-                return integer(int(number))
-            case Variable(_, index):
-                return self._argument(index)
-        values = list(map(self._value, formula.operands))
-        match formula:
-            case Call("letter"):
-                return builder.binary("or", values[0], _LOWER_CASE)
-            case Call("abs"):
-                return builder.call("llvm.abs.i64", I64, *values, integer(0, I1))
-            case Call(name):
-                return builder.call(f"llvm.s{name}.i64", I64, *values)
-            case Operation("negate"):
-                return builder.binary("sub", integer(0), values[0])
-            case Operation(operator) if operator in _PREDICATES:
-                holds = builder.compare(_PREDICATES[operator], values[0], values[1])
-                return builder.select(holds, values[2], values[3])
-        return builder.binary(_OPCODES[formula.operator], values[0], values[1])
-
     def __getitem__(self, index: int) -> Extent:
         """Runs that touch or overlap become one. A null pointer has no bytes."""
         builder, row = self.builder, self.arrays[index]
-        lines, stride, length = (self._value(parse_formula(text)) for text in row[-3:])
+        lines, stride, length = (
+            integer_formula(builder, parse_formula(text), self._argument) for text in row[-3:]
+        )
         is_empty = builder.compare("eq", self.operands[index], NULL)
         if row.kind != "byte":  # whose counts have no sign
             is_empty = builder.binary("or", is_empty, builder.compare("slt", length, 1))

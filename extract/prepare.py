@@ -12,6 +12,7 @@ from gradalog.extract.passes.library import use_own_substitutes
 from gradalog.extract.passes.lowering import lower_functions
 from gradalog.extract.passes.promotion import promote_calls, with_dispatchers
 from gradalog.extract.passes.rebasing import rebase_pointers
+from gradalog.extract.passes.root_orders import raise_orders
 from gradalog.extract.passes.simplify import companions, optimise, reached_part
 from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
@@ -29,6 +30,7 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
     """In order. Each uses up its module. IR is verified whenever it goes through LLVM."""
     return [
         rebase_pointers,
+        partial(raise_orders, context),
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),
         partial(promote_calls, context),

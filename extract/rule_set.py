@@ -25,7 +25,11 @@ from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, wal
 from gradalog.ir.types import unmangled
 
 RULES_FOLDER = Path(gradalog.rules.__file__).parent
-PUBLIC_FILES = (RULES_FOLDER / "public.dl", RULES_FOLDER / "summaries.dl")
+PUBLIC_FILES = (
+    RULES_FOLDER / "public.dl",
+    RULES_FOLDER / "summaries.dl",
+    RULES_FOLDER / "solvers.dl",
+)
 """They declare the relations that users' rule files add to."""
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
@@ -42,7 +46,7 @@ _TABLES = (
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
-    *_FAULTS,
+    "root_finder", *_FAULTS,
 )  # fmt: skip
 
 

@@ -43,7 +43,7 @@ def body_parameters(signature: Signature, arrays: Mapping[int, Array]) -> list[T
     return [*types, signature.result, PTR] if isinstance(signature.result, Float) else types
 
 
-def _variables(text: str) -> set[int]:
+def extent_variables(text: str) -> set[int]:
     """Those of an extent's formula."""
     nodes = list(walk(parse_formula(text)))
     for node in nodes:
@@ -88,7 +88,7 @@ class _Summary:
         yield from self._rivals(relation, cells)
         for text in _formulas(relation, cells):
             try:
-                _variables(text)
+                extent_variables(text)
             except FormulaError as error:
                 yield f'in "{text}": {error}'
         match relation, cells:
@@ -104,7 +104,7 @@ class _Summary:
                     yield f"the call does not read argument {index}; say that it `updates` that"
 
     def _misfit_formula(self, text: str, types: Sequence[Type]) -> Iterator[str]:
-        for index in _variables(text):
+        for index in extent_variables(text):
             array = self.arrays.get(index, Array("", ""))
             if index >= len(types):
                 yield f"there is no argument x{index}; they count from 0"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gradalog.ir.code import Instruction, instruction_text
 from gradalog.ir.metadata import PLACE
-from gradalog.ir.module import Module
-from gradalog.ir.parser import parse_instruction
+from gradalog.ir.module import Module, renamed
+from gradalog.ir.parser import parse_instruction, without_records
 from gradalog.ir.values import NAME
 
 Kind = re.Pattern[str]
@@ -70,10 +70,22 @@ def calls_through_pointer(module: Module, function: str) -> bool:
     return bool(_INDIRECT_CALL.search(module.text(function)))
 
 
-def redirect_calls(module: Module, callees: dict[str, str]) -> None:
-    """Other uses of the old callees stay."""
+def redirect_calls(
+    module: Module, callees: dict[str, str], callers: Iterable[str] | None = None
+) -> None:
+    """In the `callers`, or in all functions. Other uses of the old callees stay."""
+    callers = module.bodies() if callers is None else callers
     call = rf"\A.*|@({NAME})\("  # the header is passed over
-    module.edit(module.bodies(), call, lambda m: f"@{callees[m[1]]}(" if m[1] in callees else m[0])
+    module.edit(callers, call, lambda m: f"@{callees[m[1]]}(" if m[1] in callees else m[0])
+
+
+def copy_function(module: Module, name: str, copy: str) -> None:
+    """The copy is static. Its instructions keep their lines, but only one function may own a node
+    of debug info."""
+    header, _, body = module.text(name).partition("\n")
+    header = re.sub(r" !dbg !\d+", "", renamed(header, {name: copy}))
+    module.functions[copy] = f"{header}\n{without_records(body)}"
+    module.set_linkage(copy, "internal")
 
 
 def strip_debug_info(module: Module) -> None:

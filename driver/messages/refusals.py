@@ -21,6 +21,11 @@ _TEXTS = {
     "warm_start": "an iteration starts from what an earlier call left, which has no derivative, "
     "and ends here as soon as it has converged; set its start inside the function (clear "
     "scratch arrays first), take a fixed number of steps, or give the solver a rule",
+    "solver_by_product": "a root finder gives a float besides its root, which has no derivative, "
+    "and a result depends on it; compute it from the root after the call, or from the parameters "
+    "before it",
+    "solver_by_pointer": "the root finder `{0}` is called through a pointer; call it by name, in a "
+    "function of its own if a pointer is needed",
     "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "
     "function around it a `partial` rule",
     "unknown_callee": "a derivative flows through a pointer to a function that is not among the "

@@ -1,4 +1,5 @@
 // What the files of the runtime share. They are linked into each output as IR.
+#pragma once
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

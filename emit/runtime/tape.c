@@ -6,26 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime.h"
+#include "tape.h"
 
 #define NO_ROOM_FOR_TAPE "gradalog: out of memory for the tape\n"
 
-enum { HEAP_BUFFER = 1024, FIRST_CHUNK = 64 << 10, LARGEST_USUAL_CHUNK = 16 << 20 };
+enum { FIRST_CHUNK = 64 << 10, LARGEST_USUAL_CHUNK = 16 << 20 };
 enum { POOL_LISTS = 4, BYTES_PER_LIST = 512 << 20 };
-
-typedef struct Chunk { struct Chunk *next; size_t size; } Chunk;  // The size includes this header.
-typedef struct Deferred { struct Deferred *next; Action *action; void *block, *detail; } Deferred;
-
-// It stands before a tracked block. `link` points to it, and `start` is what malloc gave.
-typedef struct Tracked { struct Tracked *next, **link; void *start; size_t size; } Tracked;
-
-struct Tape {
-  char *next, *end;          // the free part of the current chunk; `next` is a multiple of 8
-  Chunk *used, *spare;       // the newest first
-  Deferred *first, **last;   // `last` is where the next one is linked in
-  Tracked *tracked;
-};
-_Static_assert(offsetof(Tape, tracked) == 48, "emitted code copies this many bytes to a mark");
 
 Chunk *pool[POOL_LISTS] NAMED("chunks");
 
@@ -98,7 +84,7 @@ void defer(void *block, Tape *tape, Action *action, void *detail) {
 
 // Takes back all that came after `mark`, a copy of the tape's first fields, and makes the calls that
 // were deferred since, in their order. Never inlined: no access to the tape may move across it.
-DEFINE("tape.rewind", NOINLINE void rewind_tape(Tape *tape, const Tape *mark)) {
+void rewind_tape(Tape *tape, const Tape *mark) {
   for (Deferred *call = *mark->last; call; call = call->next)
     call->action(call->block, call->detail);
   while (tape->used != mark->used) {
@@ -173,14 +159,14 @@ DEFINE("tape.close", NOINLINE void close_tape(Tape *tape)) {
 }
 
 // A tape that outlives the call that makes it.
-DEFINE("tape.create", NOINLINE Tape *create_tape(void)) {
+Tape *create_tape(void) {
   Tape *tape = malloc(HEAP_BUFFER);
   stop_if(!tape, NO_ROOM_FOR_TAPE);
   open_tape(tape, HEAP_BUFFER);
   return tape;
 }
 
-DEFINE("tape.release", NOINLINE void release_tape(Tape *tape)) {
+void release_tape(Tape *tape) {
   close_tape(tape);
   free(tape);
 }

@@ -21,7 +21,7 @@ from gradalog.ir.values import spell, symbol
 
 _TWIN = re.compile(r"\.\d+$")
 """What linking adds to the second static of a name."""
-_HELPERS = {"Deallocator", "Make", "Erase", "Forward", "Augment", "Reverse", "Body"}
+_HELPERS = {"Deallocator", "Make", "Erase", "Forward", "Augment", "Reverse", "Body", "Residual"}
 """The columns, after the first, that name a function."""
 _POLICIES = {"recompute", "checkpoint_loop"}
 """These name a function as a line's debug info does."""

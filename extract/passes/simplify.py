@@ -16,6 +16,9 @@ from gradalog.ir.parser import without_records
 from gradalog.ir.types import PTR, mangled
 from gradalog.ir.values import Global, affixed, spell
 
+LINEARISED = "gradalog.linearised."
+"""The prefix of a residual's derivatives, whose addresses only the runtime gets."""
+
 _EQUALITIES = lines.with_opcode("fcmp", flags=("oeq", "one", "ueq", "une"))
 _COMPARE = "gradalog.compare."
 _PURE = "memory(none) nounwind willreturn speculatable"
@@ -61,7 +64,7 @@ def reached_part(
     resolve_aliases(module)
     roots = [root, use_own_substitutes(module, rules).get(root, root)]
     reached = module.reachable(roots)
-    taken = taken_functions(module)
+    taken = [name for name in taken_functions(module) if LINEARISED not in name]
     if any(lines.calls_through_pointer(module, name) for name in reached):
         reached = module.reachable([*roots, *(name for name in taken if name not in excluded)])
     module.keep_reachable([*reached, *companions(module, reached, rules)])

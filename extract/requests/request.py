@@ -54,6 +54,8 @@ class Request:
     """Each static variable with one of its receivers, as for an argument."""
     discards_on_failure: bool = False
     """If the call fails, its caller ignores the arguments' memory, and frees what was allocated."""
+    lends_tape: bool = False
+    """In split mode, the caller gives the forward half an open tape, and releases that itself."""
 
 
 def checked_width(width: int, option: str) -> int:

@@ -1,0 +1,22 @@
+// How a tape is laid out.
+#include "runtime.h"
+
+typedef struct Chunk { struct Chunk *next; size_t size; } Chunk;  // The size includes this header.
+typedef struct Deferred { struct Deferred *next; Action *action; void *block, *detail; } Deferred;
+
+// It stands before a tracked block. `link` points to it, and `start` is what malloc gave.
+typedef struct Tracked { struct Tracked *next, **link; void *start; size_t size; } Tracked;
+
+struct Tape {
+  char *next, *end;          // the free part of the current chunk; `next` is a multiple of 8
+  Chunk *used, *spare;       // the newest first
+  Deferred *first, **last;   // `last` is where the next one is linked in
+  Tracked *tracked;
+};
+_Static_assert(offsetof(Tape, tracked) == 48, "emitted code copies this many bytes to a mark");
+
+enum { HEAP_BUFFER = 1024 };  // the size of a tape that is created, with its first buffer
+
+NOINLINE Tape *create_tape(void) RUNTIME("tape.create");
+NOINLINE void rewind_tape(Tape *tape, const Tape *mark) RUNTIME("tape.rewind");
+NOINLINE void release_tape(Tape *tape) RUNTIME("tape.release");
