@@ -18,3 +18,18 @@ void chain_(int *n, double *x) {
 void noise(double *x, long n) {
   for (long i = 0; i < n; i++) x[i] = 0.25 * i;
 }
+
+// y = A x for a matrix in columns.
+void apply(int n, const double *a, int distance, const double *x, double *y) {
+  for (int i = 0; i < n; i++) {
+    y[i] = 0;
+    for (int j = 0; j < n; j++) y[i] += a[i + j * distance] * x[j];
+  }
+}
+
+int reports;
+double report(double x) { return reports++, 2 * x; }
+
+struct gain { double factor; };
+double amplify(const struct gain *gain, double x) { return gain->factor * x; }
+void set_gain(struct gain *gain, double factor) { gain->factor = factor; }
