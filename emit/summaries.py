@@ -143,7 +143,7 @@ class SummarisedCall:
         body = spell(written.replace("*", symbol(self.call.callee_name or "")))
         builder.declare(body, VOID, [each.value.type for each in arguments])
         if how == "transposed":
-            call_transposed(self.pointers.context, builder, body, arguments)
+            call_transposed(self.pointers.context, builder, self.call, body, arguments)
         else:
             builder.add(call_of(builder.module.header(body), [each.value for each in arguments]))
 

@@ -2,14 +2,20 @@
 in reverse mode is the body of the other mode."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from gradalog.base.errors import Refusal
 from gradalog.emit.context import Context
 from gradalog.emit.extents import Extent
+from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
+from gradalog.ir.code import Function, Instruction
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import I32, PTR, VOID, Type
-from gradalog.ir.values import NULL, Global, Value
+from gradalog.ir.values import NULL, Global, Value, spell, symbol
+
+_PREFIX = "gradalog.transposed"
 
 
 class Argument(NamedTuple):
@@ -37,23 +43,40 @@ def _point(builder: Builder, element: Type, extent: Extent, number: int) -> Valu
     return block
 
 
+def _linear_function(context: Context, call: Instruction, body: str) -> Function:
+    """It only calls the body. Its name lists the bodies that are being transposed, since one whose
+    transpose needs itself has none."""
+    module, root, own = context.module, context.plan.root, f"({symbol(body)})"
+    outer = root if root.startswith(_PREFIX) else _PREFIX
+    if own in outer:
+        raise Refusal(
+            f"{context.place(call)}: `{readable(symbol(body))}` passes derivatives through "
+            f"`{readable(symbol(call.callee_name or ''))}`, whose tangent body it is, so it "
+            "cannot be transposed; add an `adjoint_body` row"
+        )
+    if (name := spell(outer + own)) not in module:
+        header, suffix = module.header(body), " ".join(context.attributes)
+        builder, given = Builder.define(module, name, VOID, header.signature.parameters, suffix)
+        builder.add(call_of(header, given))
+        builder.ret()
+    return module.function(name)
+
+
 def call_transposed(
-    context: Context, builder: Builder, body: str, arguments: Sequence[Argument]
+    context: Context, builder: Builder, call: Instruction, body: str, arguments: Sequence[Argument]
 ) -> None:
     """Writes a request, which the driver resolves like the program's own."""
-    module, types = builder.module, [each.value.type for each in arguments]
-    linear, given = context.helper("linear", VOID, types)
-    linear.add(call_of(module.header(body), given))
-    linear.ret()
-    operands: list[Value] = [Global(PTR, linear.function.name)]
-    blocks = []
+    linear = _linear_function(context, call, body)
+    operands: list[Value] = [Global(PTR, linear.name)]
+    blocks, parameters = [], linear.parameters
     for number, (value, element, extent) in enumerate(arguments):
         if element and extent:
+            parameters[number] = replace(parameters[number], attributes=("noalias",))
             blocks.append(block := _point(builder, element, extent, number))
             point = builder.select(builder.compare("eq", value, NULL), NULL, block)
             operands += [_marker(builder, "enzyme_dup"), point, value]
         else:
             operands += [_marker(builder, "enzyme_const"), value]
-    builder.call(module.fresh_name(f"__enzyme_autodiff.{linear.function.name}"), VOID, *operands)
+    builder.call(builder.module.fresh_name("gradalog.__enzyme_autodiff"), VOID, *operands)
     for block in blocks:
         builder.call("gradalog.buffer.free", VOID, block)

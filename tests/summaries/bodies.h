@@ -1,0 +1,20 @@
+// The rest of vendor.c, with the bodies that vendor.dl names.
+struct gain;
+void apply(int n, const double *a, int distance, const double *x, double *y);
+double report(double x), amplify(const struct gain *gain, double x);
+void set_gain(struct gain *gain, double factor);
+
+void apply_adjoint(int n, const double *a, double *d_a, int distance, const double *x, double *d_x,
+                   const double *y, double *d_y) {
+  for (int j = 0; j < n; j++)
+    for (int i = 0; i < n; i++) {
+      if (d_a) d_a[i + j * distance] += d_y[i] * x[j];
+      if (d_x) d_x[j] += d_y[i] * a[i + j * distance];
+    }
+}
+
+void report_tangent(double x, double *d_x, double y, double *d_y) { *d_y = 2 * *d_x; }
+
+void amplify_tangent(const struct gain *gain, double x, double *d_x, double y, double *d_y) {
+  *d_y = amplify(gain, 1) * *d_x;
+}
