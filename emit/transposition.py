@@ -11,6 +11,7 @@ from gradalog.emit.extents import Extent
 from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
+from gradalog.ir.metadata import PLACE
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import I32, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Value, spell, symbol
@@ -49,8 +50,9 @@ def _linear_function(context: Context, call: Instruction, body: str) -> Function
     module, root, own = context.module, context.plan.root, f"({symbol(body)})"
     outer = root if root.startswith(_PREFIX) else _PREFIX
     if own in outer:
+        place = module.metadata.place(call.attached(PLACE))
         raise Refusal(
-            f"{context.place(call)}: `{readable(symbol(body))}` passes derivatives through "
+            f"{place or 'a summary'}: `{readable(symbol(body))}` passes derivatives through "
             f"`{readable(symbol(call.callee_name or ''))}`, whose tangent body it is, so it "
             "cannot be transposed; add an `adjoint_body` row"
         )

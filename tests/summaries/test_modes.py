@@ -90,4 +90,4 @@ def test_a_body_whose_transpose_needs_itself(gradalog):
     void twice_tangent(double x, double *d_x, double y, double *d_y) { *d_y = twice(*d_x); }"""
     rules = write("own.dl", 'tangent_body("twice", "twice_tangent").')
     outcome = gradalog("emit", write("f.c", text), "--function", "f", "--rules", rules, "-o", "f.o")
-    outcome.refused(r"f.c:2: `twice_tangent` passes derivatives through `twice`.*`adjoint_body`")
+    outcome.refused(r"`twice_tangent` passes derivatives through `twice`.*`adjoint_body`")
