@@ -203,17 +203,26 @@ def _agrees(signature: Any, codes: str) -> bool:
     return signature.return_type == real and list(kinds) in (wanted, [*wanted, "l"])
 
 
+def _c_type(context: Any, signature: Any) -> Any:
+    return context.get_function_pointer_type(types.ExternalFunctionPointer(signature, id)).pointee
+
+
+def special_at(context: Any, module: Any, signature: Any, address: int) -> Any:
+    """A function that calls SciPy's by its symbol, if one of those is at the address."""
+    if not ((special := exported_at(address)) and _agrees(signature, special[1])):
+        return None
+    from gradalog.numba.scipy_special import call_special
+
+    (name, codes), inside = special, _new(module, _c_type(context, signature))
+    inside.ret(call_special(context, inside, name, signature, inside.function.args, f"{codes}d"))
+    return inside.function
+
+
 def native(context: Any, builder: Any, signature: Any, address: int, value: Any) -> Any:
     """The function at an address, in C's convention."""
-    kind = context.get_function_pointer_type(types.ExternalFunctionPointer(signature, id)).pointee
-    if (special := exported_at(address)) and _agrees(signature, special[1]):
-        from gradalog.numba.scipy_special import call_special
-
-        (name, codes), inside = special, _new(builder.module, kind)
-        inside.ret(
-            call_special(context, inside, name, signature, inside.function.args, f"{codes}d")
-        )
-        return inside.function
+    if special := special_at(context, builder.module, signature, address):
+        return special
+    kind = _c_type(context, signature)
     if (compiled := _cfunc_at(address)) is None:
         name = symbol_at(address, value)
         context.twins.foreign[name.partition(FOREIGN)[0]] = signature

@@ -132,6 +132,15 @@ def bindings_of(function: Any, seen: tuple[object, ...] = ()) -> list[Binding]:
     return found
 
 
+def names_called(functions: Iterable[Any]) -> set[str]:
+    """All by which these compiled functions may call something, their inner functions too."""
+    codes, found = [python_function(each).__code__ for each in functions], set[str]()
+    for code in codes:
+        codes += (inner := [each for each in code.co_consts if isinstance(each, types.CodeType)])
+        found.update(code.co_names, code.co_freevars, (each.co_name for each in inner))
+    return found
+
+
 def known_as(functions: Iterable[Any]) -> dict[Any, set[str]]:
     """These compiled functions and those that they call, with the names that they are called by."""
     found: dict[Any, set[str]] = {each: set() for each in functions}

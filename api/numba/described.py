@@ -16,7 +16,7 @@ from gradalog.extract.rule_set import Rules
 from gradalog.ir.module import Module
 from gradalog.ir.values import spell
 from gradalog.kernels.linking import user_rows
-from gradalog.numba.bindings import is_inline, known_as, python_function
+from gradalog.numba.bindings import is_inline, known_as, names_called, python_function
 from gradalog.numba.conventions import (
     Prototype,
     Slot,
@@ -84,11 +84,16 @@ class Described:
         self._detours: dict[str, tuple[str, str]] = {}
         """By a function's symbol in Numba's convention: those of its entry and its detour."""
         self._written: set[str] = set()
+        self._others: set[str] = set()
+        """The rows' names that the code uses too, but not for a compiled function."""
         self._made: dict[tuple[Any, str, Prototype | None], str] = {}
         self._context, self._twins, self._rules, self._helpers = context, twins, rules, helpers
         if not (rows := user_rows(rules)):
             return
         self._all, self._known = rows, known_as([*twins.originals, *helpers])
+        compiled = (aliases | _own_names(each) for each, aliases in self._known.items())
+        subjects = {str(row[0]) for relation, row in rows if naming_columns(rules, relation)}
+        self._others = (subjects & names_called(self._known)).difference(*compiled)
         present = {function.name for function in module.functions}
         self._builds = {
             original: [x for x in twin.overloads.values() if x.fndesc.mangled_name in present]
@@ -235,8 +240,14 @@ class Described:
             callers = [name for name in module if name not in (spell(own), spell(entry))]
             module.rename_in(callers, {spell(own): spell(detour)})
 
-    def require_unambiguous(self, names: Names) -> None:
+    def require_one_meaning(self, module: Module, names: Names) -> None:
         """`names` are those of the code that is not Python's."""
+        for written in sorted(self._others):
+            if not (names.meanings(written) or Rules().intrinsics.get(written, "") in module):
+                raise Refusal(
+                    f"rules describe `{written}`, which here is neither a jitted function nor a "
+                    "symbol; call it in a function with @njit, and describe that"
+                )
         for written in sorted(self._written):
             if names.meanings(written) or written in Rules().formulas:
                 whole = _full_name(self._called(written)[0])

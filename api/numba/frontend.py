@@ -179,7 +179,7 @@ def _host(module: Module, typed: _Typed, rules: Rules, added: "AddedRules", warn
     host = Host(list({x.digest: x for x in parts}.values()), added.parts(warn), set(module))
     outside = (symbol(name) for name in filterfalse(module.has_body, module.functions))
     names = Names(host.program.module, outside)
-    typed.described.require_unambiguous(names)
+    typed.described.require_one_meaning(module, names)
     host.adopt(rules, names, "\n".join(typed.described.rows))
     host.program.warn = warn
     # The helpers of a function's rule may call others of its library.

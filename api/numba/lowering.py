@@ -19,6 +19,7 @@ from unittest.mock import patch
 
 import numba
 import numpy as np
+from llvmlite import binding
 from numba.core import cgutils, codegen, cpu, errors, lowering, registry, types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
@@ -30,7 +31,7 @@ from numba.np import arrayobj, npyimpl
 
 from gradalog.base.errors import Refusal
 from gradalog.ir import lines
-from gradalog.numba.adapter import first_class, native
+from gradalog.numba.adapter import first_class, native, special_at
 from gradalog.numba.bindings import python_function
 from gradalog.numba.scipy_symbols import special_name
 from gradalog.numba.symbols import LINKED_BODY, foreign
@@ -212,6 +213,13 @@ class _RawContext(cpu.CPUContext):  # type: ignore[misc]
         if isinstance(type_, types.Dispatcher):  # its type says all
             return self.get_dummy_value()
         return super().get_constant_generic(builder, type_, value)
+
+    def declare_external_function(self, module: Any, described: Any) -> Any:
+        """Numba's users give SciPy's functions symbols of their own, so that it can cache them."""
+        signature = described.restype(*described.argtypes)
+        address = binding.address_of_symbol(described.mangled_name)
+        special = address and special_at(self, module, signature, address)
+        return special or super().declare_external_function(module, described)
 
     def cast(self, builder: Any, value: Any, source: Any, target: Any) -> Any:
         if isinstance(source, types.Dispatcher) and isinstance(target, types.FunctionType):

@@ -21,7 +21,7 @@ _WIDENED = str.maketrans("fFqp", "dDll")
 def call_special(
     context: Any, builder: Any, name: str, signature: Any, values: Sequence[Any], loop: str
 ) -> Any:
-    """`loop` has NumPy's codes for the arguments and then the result. It runs in double precision."""
+    """`loop` has NumPy's codes for the arguments and then the result. It runs on doubles."""
     *letters, result = loop.translate(_WIDENED)
     codes, words = "".join(letters), []
     for code, type_, value in zip(codes, signature.args, values, strict=False):

@@ -124,8 +124,10 @@ def test_bad_rules(tmp_path):
     with pytest.raises(TypeError, match=r"numba\.njit"):
         g.grad(loss, rules=[ROWS, math.sin])
     inside, erf = numba.njit(inline="always")(lambda x: x), njit(lambda x: 2 * math.erf(x))
+    held = numba.vectorize(lambda x: x)
     for function, text in (
         (lambda x: inside(x), "option `inline`"),
+        (lambda x: held(x), "neither a jitted function"),
         (lambda x: erf(x), "a library's"),
         (lambda x: weigh(np.ones(4)[::2], np.ones(2)), "ascontiguousarray"),
     ):

@@ -4,7 +4,8 @@ import ctypes
 
 import numpy as np
 import pytest
-from numba import njit
+from llvmlite import binding
+from numba import njit, types
 from numba.core.errors import TypingError
 from numba.extending import get_cython_function_address
 from numpy.testing import assert_allclose
@@ -85,8 +86,10 @@ def test_through_ctypes():
 
     real = ctypes.c_double
     gammainc, kn = exported("gammainc", real, real), exported("__pyx_fuse_1kn", ctypes.c_long, real)
-    i0, struve = exported("i0", real, ctypes.c_int), exported("struve", real, real)
-    function = njit(lambda x, a: gammainc(a, x) + kn(2, x) + i0(x, 0) + struve(1.0, a))
+    struve = exported("struve", real, real, ctypes.c_int)
+    binding.add_symbol("our_i0", get_cython_function_address("scipy.special.cython_special", "i0"))
+    i0 = types.ExternalFunction("our_i0", types.float64(types.float64))
+    function = njit(lambda x, a: gammainc(a, x) + kn(2, x) + i0(x) + struve(1.0, a, 0))
     x = np.array([0.5, 2.0])
     slopes = x * np.exp(-x) + sc.kvp(2, x) + sc.i1(x)
     assert_allclose(g.vmap(g.grad(function))(x, 2.0), slopes)
