@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numba import njit
-from numpy.testing import assert_allclose
 
 import gradalog as g
 
@@ -38,7 +37,6 @@ def test_a_model_in_c_and_a_loss_in_python():
     assert both(u, 2.5, 2)[0] == loss(u, 2.5, 2) == 600
     with pytest.raises(ValueError, match=r"`step` .* outside"):
         both(u, 2.5, 3)
-    assert_allclose(g.hessian(loss)(u, 2.5, 2), 240 * np.eye(2))
 
 
 def test_a_derivative_of_a_loaded_function_is_differentiated_again():

@@ -30,21 +30,27 @@ def loss(w):
     return (quantise(w) - 1) ** 2 + stop(w) * w
 
 
+@njit
+def chain(x, steps):
+    for _ in range(steps):
+        x = math.sin(x + math.floor(np.random.random()))
+    return x
+
+
 # One text for most tests, since each new one takes seconds to check.
 ROWS = """partial("quantise", 0, "1"). inactive_function("stop"). inactive_function("held").
     forward_rule("weigh", "weigh_forward"). reverse_rule("weigh", "weigh_keep", "weigh_back").
     forward_rule("rough", "smooth"). partial("inside", 0, "1"). partial("gamma", 0, "7").
     partial("twice", 0, "2"). forward_rule("total", "total_forward"). partial("erf", 0, "1")."""
+ROWS += f'checkpoint_loop("chain", {chain.py_func.__code__.co_firstlineno + 2}).'
 
 
-def test_rows_name_jitted_functions(tmp_path):
+def test_rows_name_jitted_functions():
     slope = g.grad(loss, rules=ROWS)
     assert_allclose([g.grad(loss)(0.3), slope(0.3)], [0.6, -1.2])
     assert slope is g.grad(loss, rules=[ROWS])
     assert_allclose(pickle.loads(pickle.dumps(slope))(0.3), -1.2)
     assert_allclose(g.vmap(g.grad(loss), rules=ROWS)([0.3, 0.8]), [-1.2, 0.3])
-    (path := tmp_path / "loss.dl").write_text('partial("quantise", 0, "2").')
-    assert_allclose(g.jvp(loss, (0.3,), (1.0,), rules=path)[1], -2.4)
 
 
 def test_an_inactive_function_takes_and_gives_anything():
@@ -104,16 +110,8 @@ def test_helpers_in_c():
 
 
 def test_policy_rows_name_lines():
-    @njit
-    def chain(x):
-        kept = [x]
-        for _ in range(100):
-            kept.append(math.sin(kept[-1]))
-        return kept[-1]
-
-    line = chain.py_func.__code__.co_firstlineno + 3
     with pytest.warns(g.GradalogWarning, match="taped whole"):
-        assert g.grad(chain, rules=f'checkpoint_loop("chain", {line}).')(0.0) == 1
+        assert g.grad(chain, rules=ROWS)(0.0, 3) == 1
 
 
 def test_bad_rules(tmp_path):

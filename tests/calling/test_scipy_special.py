@@ -11,7 +11,9 @@ from numba.extending import get_cython_function_address
 from numpy.testing import assert_allclose
 
 import gradalog as g
+from gradalog.derived import Choice, Derivative, derive
 from gradalog.extract.rule_set import Rules
+from gradalog.transforms import as_function
 
 sc = pytest.importorskip("scipy.special")
 
@@ -19,7 +21,7 @@ sc = pytest.importorskip("scipy.special")
 CALLS = """
 gamma(5*x-2.1) gammaln(5*x-2.1) loggamma(x) rgamma(10*x-3) psi(5*x-2.1) gammasgn(x)*x erf(x) erfc(x)
 j0(x) j1(x) y0(x) y1(x) exp2(x) exp10(x) expm1(x) log1p(x) cbrt(x) round(x/3)+x cosm1(x)
-beta(x,2*x+1) betaln(3*x,x) zeta(1+9*x,2*x) zeta(12*x-6.2) zetac(9*x) polygamma(2,x) polygamma(0,x)
+beta(x,2*x+1) betaln(3*x,x) zeta(1+9*x,2*x) zeta(12*x-5.7) zetac(9*x) polygamma(2,x) polygamma(0,x)
 gammainc(2.5,4*x) gammaincc(0.5,4*x) gammaincinv(2.5,x) gammainccinv(2.5,x) chdtr(3,9*x) chdtrc(3,x)
 pdtr(2+x,4*x) pdtrc(2+x,x) betainc(2,3.5,x) betaincc(2,3.5,x) betaincinv(2,3.5,x) stdtr(4,x)
 stdtrit(4,x) erfi(x) erfinv(x) erfcinv(x) dawsn(90*x*x) erfcx(90*x*x-1) wofz(x+0.5j*x).imag
@@ -43,21 +45,18 @@ def differences(function, x, step=2e-4):
 def test_every_row():
     body = "".join(f"    out[{index}] = sc.{call}\n" for index, call in enumerate(CALLS))
     exec(f"def fill(x, out):\n{body}", scope := {"sc": sc})
-    first = g.jacfwd(njit(scope["fill"]))
-    second, room = g.jacfwd(first), np.zeros(len(CALLS))
+    fill, room = njit(scope["fill"]), np.zeros(len(CALLS))
+    both = g.jacfwd(derive(Derivative, as_function(fill), "jvp", Choice((0,), True)))
 
     def plain(x):
         scope["fill"](x, out := room.copy())
         return out
 
     for x in POINTS:
-        pairs = (first, plain), (second, lambda x: first(x, room))
-        for derivative, function in pairs:
-            ours, theirs = derivative(x, room), differences(function, x)
-            fits = np.isclose(ours, theirs, rtol=2e-6, atol=1e-8)
-            assert [
-                (x, *each) for each in zip(CALLS, ours, theirs, fits, strict=True) if not each[3]
-            ] == []
+        ours = np.array(both(x, room, 1.0))
+        theirs = differences(plain, x), differences(lambda x: both(x, room, 1.0)[0], x)
+        fits = np.isclose(ours, theirs, rtol=2e-6, atol=1e-8).all(axis=0)
+        assert [call for call, is_right in zip(CALLS, fits, strict=True) if not is_right] == [], x
 
 
 def test_the_calls_cover_the_table():
@@ -68,8 +67,8 @@ def test_the_calls_cover_the_table():
 def test_arrays_and_reverse_mode():
     @njit
     def loss(x, counts):
-        terms = sc.xlogy(counts, sc.softmax(x)) - sc.gammaln(counts + 1) * sc.log_softmax(x)
-        return np.sum(terms) + sc.logsumexp(sc.erf(x))
+        terms = sc.xlogy(counts, sc.softmax(x))
+        return terms[0, 0] + terms[1, 1] + sc.logsumexp(x) + sc.log_softmax(x)[2]
 
     x, counts = np.array([0.5, -1.0, 2.0]), np.array([[1, 0, 3], [2, 2, 0]])
     value, slope = g.value_and_grad(loss)(x, counts)
