@@ -1,8 +1,10 @@
 """From rule files to a checked program with its translation for clingo, through the cache."""
 
+import copy
 import functools
 import pickle
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -12,7 +14,14 @@ from gradalog.engine.language.errors import DatalogError, undeclared
 from gradalog.engine.language.shadowing import set_apart
 from gradalog.engine.language.sources import Source, read_sources
 from gradalog.engine.language.strata import direct_dependencies, strata
-from gradalog.engine.language.syntax import Clause, Database, Declaration, Statements, stated_row
+from gradalog.engine.language.syntax import (
+    Clause,
+    Database,
+    Declaration,
+    Row,
+    Statements,
+    stated_row,
+)
 from gradalog.engine.translation import Translated, Translator
 
 
@@ -39,6 +48,20 @@ class Program:
         # Most runs never look at the syntax tree, which would be the bulk of a cache hit's time.
         self.pickled_statements = pickle.dumps(statements, pickle.HIGHEST_PROTOCOL)
 
+    def with_facts(self, facts: list[Clause]) -> "Program":
+        """The same as if they stood at its end. Only they are checked, which is much quicker."""
+        own, program = self.statements, copy.copy(self)
+        check(replace(own, clauses=facts))
+        whole = replace(own, clauses=[*own.clauses, *facts])
+        program.dependencies = direct_dependencies(whole.clauses)
+        program.strata = strata(program.dependencies)
+        program.facts = {relation: list(rows) for relation, rows in self.facts.items()}
+        for clause in facts:
+            program.facts.setdefault(clause.head.relation, []).append(cast(Row, stated_row(clause)))
+        program.pickled_statements = pickle.dumps(whole, pickle.HIGHEST_PROTOCOL)
+        del program.statements
+        return program
+
     @functools.cached_property
     def statements(self) -> Statements:
         """The checked syntax tree."""
@@ -59,16 +82,24 @@ class Program:
 def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Program:
     """The files, in order and with all that they include, as one checked program. Other files may
     declare a name of the `internal` ones again, for a relation of their own."""
-    return _load(read_sources(paths), tuple(sorted(map(str, internal))))
+    names = tuple(sorted(map(str, internal)))
+    whole = len(read_sources(paths[:1])) if paths[1:] and str(paths[0]) in names else 0
+    return _load(read_sources(paths), names, whole)
 
 
 @functools.lru_cache(maxsize=16)
-def _load(sources: tuple[Source, ...], internal: tuple[str, ...]) -> Program:
+def _load(sources: tuple[Source, ...], internal: tuple[str, ...], whole: int) -> Program:
+    """The first `whole` sources are a program by themselves."""
+
     def build() -> Program:
         # Imported here, so that a cache hit does not load lark.
         from gradalog.engine.language.parser import parse
 
         try:
+            added = parse(sources[whole:]) if whole else Statements()
+            is_facts = added == Statements(clauses=added.clauses)
+            if whole and is_facts and None not in map(stated_row, added.clauses):
+                return _load(sources[:whole], internal, 0).with_facts(added.clauses)
             return Program(set_apart(parse(sources), internal))
         except RecursionError:
             raise DatalogError("a rule is nested too deeply; split its expressions") from None
