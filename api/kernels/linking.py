@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from itertools import chain
 from operator import or_
 from pathlib import Path
@@ -11,7 +11,7 @@ from gradalog.base.errors import InputError
 from gradalog.driver.program import Program
 from gradalog.engine import DatalogError, Row, unescape_symbol
 from gradalog.extract.frontends.source_names import Names, naming_columns, with_symbols
-from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.extract.rule_set import PUBLIC_FILES, Rules
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.code import IRError
 from gradalog.ir.llvm import Native
@@ -20,24 +20,15 @@ from gradalog.ir.values import affixed, spell, symbol
 from gradalog.kernels.interface import Linkage
 
 
-def _public_rows(rules: Rules) -> set[tuple[str, Row]]:
-    files = {x.name: Path(x.location.file) for x in rules.program.declarations.values()}
-    public = [n for n, at in files.items() if at.parent == RULES_FOLDER and at.stem != "schema"]
-    return {
-        (relation, tuple(unescape_symbol(x) if isinstance(x, str) else x for x in row))
-        for relation, rows in rules.derive({}, public).items()
-        for row in rows
-    }
-
-
-@cache
-def _built_in_rows() -> set[tuple[str, Row]]:
-    return _public_rows(Rules())
-
-
 def user_rows(rules: Rules) -> list[tuple[str, Row]]:
     """What the user's files add to the public relations."""
-    return sorted(_public_rows(rules) - _built_in_rows()) if rules.files else []
+    declarations = rules.program.declarations.values()
+    public = [each.name for each in declarations if Path(each.location.file) in PUBLIC_FILES]
+    return sorted(
+        (relation, tuple(unescape_symbol(x) if isinstance(x, str) else x for x in row))
+        for relation, rows in rules.own_rows(public).items()
+        for row in rows
+    )
 
 
 def combined(files: Iterable[Path], engine: str = "clingo") -> Rules:
@@ -65,7 +56,7 @@ class Part:
         """What its own rules name by a symbol."""
         rules = self.program.rules
         return {
-            spell(str(row[index]).removeprefix("@"))
+            spell(str(row[index]).removeprefix("@").replace("*", str(row[0])))
             for relation, row in user_rows(rules)
             for index in naming_columns(rules, relation)
         }

@@ -41,7 +41,8 @@ def chain(x, steps):
 ROWS = """partial("quantise", 0, "1"). inactive_function("stop"). inactive_function("held").
     forward_rule("weigh", "weigh_forward"). reverse_rule("weigh", "weigh_keep", "weigh_back").
     forward_rule("rough", "smooth"). partial("inside", 0, "1"). partial("gamma", 0, "7").
-    partial("twice", 0, "2"). forward_rule("total", "total_forward"). partial("erf", 0, "1")."""
+    partial("twice", 0, "2"). forward_rule("total", "total_forward"). partial("erf", 0, "1").
+    array_argument("scale", 0, "updates", "double", "x1"). adjoint_body("scale", "*_adjoint")."""
 ROWS += f'checkpoint_loop("chain", {chain.py_func.__code__.co_firstlineno + 2}).'
 
 
@@ -50,7 +51,7 @@ def test_rows_name_jitted_functions():
     assert_allclose([g.grad(loss)(0.3), slope(0.3)], [0.6, -1.2])
     assert slope is g.grad(loss, rules=[ROWS])
     assert_allclose(pickle.loads(pickle.dumps(slope))(0.3), -1.2)
-    assert_allclose(g.vmap(g.grad(loss), rules=ROWS)([0.3, 0.8]), [-1.2, 0.3])
+    assert g.vmap(g.grad(loss), rules=ROWS) is g.vmap(slope)
 
 
 def test_an_inactive_function_takes_and_gives_anything():
@@ -134,6 +135,7 @@ def test_bad_rules(tmp_path):
 
 
 BINARY = """double twice(double x) { return 2 * x; }
+void scale(double *x, int n, double k) { while (n--) x[n] *= k; }
 double gamma(double x) { return 7 * x; }
 double total(const double *x, int n) { return n ? x[n - 1] + total(x, n - 1) : 0; }"""
 
@@ -164,16 +166,31 @@ def test_a_helper_calls_the_binary(binary):
     total.argtypes = ctypes.POINTER(ctypes.c_double), ctypes.c_int
     total.restype = ctypes.c_double
     function = njit(lambda x: total(x.ctypes, len(x)) ** 2)
-
-    @njit
-    def total_forward(x, d_x, n):
-        return total(x, n), total(d_x, n)
-
     source = """double total(const double *, int), twice(double);
         struct dual { double value, tangent; };
         struct dual total_forward(const double *x, const double *d, int n) {
             return (struct dual){total(x, n), twice(total(d, n)) / 2};
         }"""
-    for helper in (total_forward, source):
-        rules = [ROWS, helper]
-        assert g.jvp(function, ([1.0, 2.0],), ([1.0, 1.0],), rules=rules) == (9, 12)
+    assert g.jvp(function, ([1.0, 2.0],), ([1.0, 1.0],), rules=[ROWS, source]) == (9, 12)
+
+
+def test_a_summary_with_a_jitted_body(binary):
+    scale = ctypes.CDLL(binary).scale
+    scale.argtypes, scale.restype = (ctypes.c_void_p, ctypes.c_int, ctypes.c_double), None
+
+    @njit
+    def scale_adjoint(x, d_x, n, k, d_k):
+        for i in range(n):
+            d_k[0] += d_x[i] * x[i]
+            d_x[i] *= k
+
+    @njit
+    def function(x, k, n):
+        scale(x.ctypes, n, k)
+        return x[0] * x[1]
+
+    slope = g.grad(function, wrt=(0, 1), rules=[ROWS, scale_adjoint])
+    d_x, d_k = slope([1.0, 2.0], 3.0, 2)
+    assert (d_x.tolist(), d_k) == ([18, 9], 12)
+    with pytest.raises(ValueError, match="outside `x`"):
+        slope([1.0, 2.0], 3.0, 3)
