@@ -226,7 +226,9 @@ def _body(
     yield from write_call(build, axes)
     for index, (leaf, (type_, path)) in enumerate(zip(build.inputs, parts, strict=True)):
         if in_place and leaf.written and type_.layout != "C":
-            yield f"{path}[...] = in{index}"
+            # Numba takes seconds to compile an assignment to a slice.
+            yield f"for at{index} in np.ndindex(in{index}.shape):"
+            yield f"    {path}[at{index}] = in{index}[at{index}]"
     yield f"return {_result(build.result, leaves(build.result), scope)}"
 
 

@@ -22,8 +22,8 @@ def call_special(
     context: Any, builder: Any, name: str, signature: Any, values: Sequence[Any], loop: str
 ) -> Any:
     """`loop` has NumPy's codes for the arguments and then the result. It runs on doubles."""
-    *letters, result = loop.translate(_WIDENED)
-    codes, words = "".join(letters), []
+    loop = loop.translate(_WIDENED)
+    codes, result, words = loop[:-1], loop[-1], list[Any]()
     for code, type_, value in zip(codes, signature.args, values, strict=False):
         wide = context.cast(builder, value, type_, _WIDE[code])
         words += cgutils.unpack_tuple(builder, wide, 2) if code == "D" else [wide]

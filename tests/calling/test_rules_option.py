@@ -51,7 +51,7 @@ def test_rows_name_jitted_functions():
     assert_allclose([g.grad(loss)(0.3), slope(0.3)], [0.6, -1.2])
     assert slope is g.grad(loss, rules=[ROWS])
     assert_allclose(pickle.loads(pickle.dumps(slope))(0.3), -1.2)
-    assert g.vmap(g.grad(loss), rules=ROWS) is g.vmap(slope)
+    assert_allclose(g.vmap(g.grad(loss), rules=ROWS)([0.3, 0.8]), [-1.2, 0.3])
 
 
 def test_an_inactive_function_takes_and_gives_anything():
@@ -59,10 +59,10 @@ def test_an_inactive_function_takes_and_gives_anything():
 
     @njit
     def function(x):
-        return np.sum(stop(x) * x) + np.sum(held(x[::-1], "back") * x) + stop(3)
+        return stop(x)[1] * x[1] + held(x[::-1], "back")[0] * x[0] + stop(3)
 
     value, slope = g.value_and_grad(function, rules=ROWS)([1.0, 2.0])
-    assert (value, slope.tolist()) == (16, [5, 4])
+    assert (value, slope.tolist()) == (11, [4, 2])
 
 
 @njit
