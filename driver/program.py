@@ -23,6 +23,7 @@ from gradalog.extract.requests.markers import Site, UnknownFunction, requesting_
 from gradalog.extract.requests.request import Request
 from gradalog.extract.root_finders import with_residuals
 from gradalog.extract.rule_set import Rules
+from gradalog.extract.summaries import check_summary_rows
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.lines import drop_places, strip_debug_info
 from gradalog.ir.llvm import Native
@@ -37,6 +38,7 @@ class Program:
     def __init__(self, module: Module, rules: Rules, tuning: Tuning | None = None) -> None:
         self.tuning = tuning or Tuning()
         self.tuning.check(rules.optimisations)
+        check_summary_rows(rules)
         rules = with_symbols(rules, Names(module)) if rules.files else rules
         self.module, self.rules = module, rules.with_text(registrations.registered_rules(module))
         self.clones: dict[tuple[str, str, bool], Prepared] = {}

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import translate
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import gradalog.rules
@@ -15,12 +15,15 @@ from gradalog.base.errors import InputError
 from gradalog.engine import (
     Database,
     LimitReached,
+    Location,
     Program,
+    Row,
     escape_symbol,
     evaluate,
     load_program,
     unescape_symbol,
 )
+from gradalog.engine.language.syntax import Clause, Constant, find
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 from gradalog.ir.types import unmangled
 
@@ -31,6 +34,8 @@ PUBLIC_FILES = (
     RULES_FOLDER / "solvers.dl",
 )
 """They declare the relations that users' rule files add to."""
+VOCABULARY = RULES_FOLDER / "library" / "vocabulary.dl"
+"""It declares those of our tables, which are public too."""
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
 
@@ -44,6 +49,7 @@ _FAULTS = {
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
+    "starred_helper",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
     "root_finder", *_FAULTS,
@@ -89,6 +95,8 @@ class Rules:
         self.program = load_rules(files)
         key = repr(_TABLES).encode() + self.program.pickled_statements
         rows = cached("answers", key, lambda: self.ask({}, _TABLES))
+        self._starred = set(rows["starred_helper"])
+        rows = rows | {"substitute": [r for r in rows["substitute"] if r not in self._starred]}
         self.tables = {name: {row[0]: row[1:] for row in rows[name]} for name in _TABLES}
         """Of each, the rest of a row by its first cell."""
         self.shielded = frozenset(self.tables["shielded"])
@@ -152,6 +160,26 @@ class Rules:
         built_in = {name: set(rows) for name, rows in rows_of(Rules()).items()}
         return {n: [r for r in rows if r not in built_in[n]] for n, rows in rows_of(self).items()}
 
+    @cached_property
+    def user_rows(self) -> dict[str, list[Row]]:
+        """What the user's files add to each public relation, as plain text."""
+        files, declared = {*map(str, PUBLIC_FILES), str(VOCABULARY)}, self.program.declarations
+        public = [name for name, each in declared.items() if each.location.file in files]
+        found = {}
+        for relation, rows in self.own_rows(public).items():
+            plain = (
+                tuple(unescape_symbol(c) if isinstance(c, str) else c for c in r) for r in rows
+            )
+            found[relation] = [
+                row for row in plain if self._starred.isdisjoint((row[0], c) for c in row[1:])
+            ]
+        return found
+
+    @cached_property
+    def user_clauses(self) -> list[Clause]:
+        ours = f"{RULES_FOLDER}{os.sep}"
+        return [c for c in self.program.clauses if not c.head.location.file.startswith(ours)]
+
     def derive(self, facts: Database, outputs: Sequence[str] = (), engine: str = "") -> Database:
         engine = engine or self.engine
         try:
@@ -200,22 +228,30 @@ class Rules:
         if faults:
             raise InputError("\n".join(faults))
 
-    def place_of_row(self, relation: str, *cells: str | int) -> str:
-        """Of the fact or the rule that gives a row which starts with these cells."""
+    def location_of_row(self, relation: str, *cells: str | int) -> Location | None:
+        """Of the user's fact or rule that gives a row which starts with these cells."""
         wanted = [escape_symbol(cell) if isinstance(cell, str) else cell for cell in cells]
-        for head in (clause.head for clause in reversed(self.program.clauses)):
-            written = zip(head.arguments, wanted, strict=False)
-            if head.relation == relation and all(getattr(t, "value", c) == c for t, c in written):
-                return f"{head.location.file}:{head.location.line}"
-        return self.place_of(str(cells[0]))
+        fitting: list[tuple[int, Location]] = []
+        for head in (c.head for c in self.user_clauses if c.head.relation == relation):
+            pairs = zip(head.arguments, wanted, strict=False)
+            same = [term.value == cell for term, cell in pairs if isinstance(term, Constant)]
+            fitting += [(len(same), head.location)] if all(same) else []
+        if fitting:
+            return max(fitting, key=lambda each: each[0])[1]
+        return self._location_of(str(cells[0]))
+
+    def _location_of(self, text: str) -> Location | None:
+        terms = (t for c in self.user_clauses for t in find(Constant, (c.head, *c.body)))
+        return next((term.location for term in terms if term.value == escape_symbol(text)), None)
+
+    def _place(self, at: Location | None) -> str:
+        return f"{at.file}:{at.line}" if at else ", ".join(map(str, self.files))
+
+    def place_of_row(self, relation: str, *cells: str | int) -> str:
+        return self._place(self.location_of_row(relation, *cells))
 
     def place_of(self, text: str) -> str:
-        for path in self.files:
-            lines = path.read_text(errors="replace").splitlines()
-            for number, line in enumerate(lines, 1):
-                if f'"{text}"' in line:
-                    return f"{path}:{number}"
-        return ", ".join(map(str, self.files))
+        return self._place(self._location_of(text))
 
 
 def check_formula(text: str, arities: dict[str, int]) -> None:

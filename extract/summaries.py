@@ -1,13 +1,17 @@
 """Checks the user's summaries: that their rows make sense, and that they fit their functions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gradalog.base.errors import InputError
-from gradalog.engine import unescape_symbol
+from gradalog.extract.body_prototypes import body_prototype
+from gradalog.extract.frontends.name_patterns import is_pattern
+from gradalog.extract.frontends.source_names import readable
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests.registrations import row_text
 from gradalog.extract.rule_set import Rules
+from gradalog.extract.table_rows import malformed_table_row, misfit_table_row, table_rows
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, FormulaError, Number, Operation, Variable, parse_formula, walk
 from gradalog.ir.module import Module
@@ -19,10 +23,13 @@ FLOAT_KINDS, INTEGER_KINDS = ("double", "float"), ("integer", "long", "byte")
 EXTENT_FUNCTIONS = {"min": 2, "max": 2, "abs": 1, "letter": 1}
 
 _BODIES = ("tangent_body", "adjoint_body")
+_UNDESCRIBED = "argument {} has no `array_argument` row; add one"
 _ON_POINTERS = ("array_argument", "array_lines", "derivative_reads", "keeps_argument")
 _RELATIONS = (*_ON_POINTERS, "inactive_argument", *_BODIES)
 
 Cells = tuple[Any, ...]
+Fault = tuple[str, Cells, str]
+"""A relation, a row of it, and what is wrong with that."""
 
 
 class Array(NamedTuple):
@@ -86,6 +93,8 @@ class _Summary:
 
     def malformed(self, relation: str, cells: Cells) -> Iterator[str]:
         yield from self._rivals(relation, cells)
+        if relation not in _BODIES and isinstance(cells[1], int) and cells[1] < 0:
+            yield "arguments count from 0"
         for text in _formulas(relation, cells):
             try:
                 extent_variables(text)
@@ -95,8 +104,6 @@ class _Summary:
             case "array_argument", (_, _, use, kind, _):
                 yield from _one_of(use, USES)
                 yield from _one_of(kind, FLOAT_KINDS + INTEGER_KINDS)
-            case "array_lines", (_, index, *_) if index not in self.arrays:
-                yield f"argument {index} has no `array_argument` row; add one"
             case "derivative_reads", (_, index, when, _):
                 yield from _one_of(when, ("before", "after"))
                 use = self.arrays[index].use if index in self.arrays else ""
@@ -116,11 +123,13 @@ class _Summary:
     def misfit(self, relation: str, cells: Cells, call: Signature, module: Module) -> Iterator[str]:
         types = call.parameters
         if relation in _BODIES:
-            yield from self._misfit_body(module, spell(cells[1].replace("*", cells[0])), call)
+            yield from self._misfit_body(module, spell(cells[1].replace("*", self.function)), call)
         elif not 0 <= cells[1] < len(types):
             yield f"the function takes {len(types)} argument(s), which count from 0"
         elif types[cells[1]] != PTR:
             yield f"argument {cells[1]} is of type {types[cells[1]]}, and no pointer"
+        elif relation == "array_lines" and cells[1] not in self.arrays:
+            yield _UNDESCRIBED.format(cells[1])
         elif relation == "derivative_reads" and cells[3] >= 0:
             array = self.arrays.get(cells[3], Array("", ""))
             is_float = cells[3] < len(types) and isinstance(types[cells[3]], Float)
@@ -134,35 +143,70 @@ class _Summary:
         if name not in module.functions:
             yield f"`{symbol(name)}` is not among the inputs"
         elif (found := module.header(name).signature) != wanted:
+            written = readable(symbol(name)).partition("(")[0]
+            kinds = {index: array.kind for index, array in self.arrays.items()}
+            paired = [index for index, array in self.arrays.items() if array.has_derivative]
             yield (
                 f"`{symbol(name)}` must have the type {wanted}, not {found}: it takes each "
                 "argument, with a pointer to the derivative after each float and each array of "
                 "floats that has an `array_argument` row, and then a float result in the same way"
+                f"\n  {body_prototype(written, call, kinds, paired)}"
             )
 
 
 def _summaries(rules: Rules) -> list[_Summary]:
     found: dict[str, list[tuple[str, Cells]]] = {}
-    for relation, rows in rules.own_rows(_RELATIONS).items():
-        for row in rows:
-            cells = tuple(unescape_symbol(c) if isinstance(c, str) else c for c in row)
+    for relation in _RELATIONS:
+        for cells in rules.user_rows[relation]:
             found.setdefault(str(cells[0]), []).append((relation, cells))
     return [_Summary(*each) for each in found.items()]
 
 
-def _refuse(rules: Rules, faults: Sequence[tuple[str, Cells, str]]) -> None:
-    lines = (
-        f"{rules.place_of_row(relation, *cells)}: in {row_text(relation, *cells)[:-1]}: {fault}"
-        for relation, cells, fault in faults
-    )
-    if faults:
-        raise InputError("\n".join(dict.fromkeys(lines)))
+def _worded(rules: Rules, faults: Iterable[Fault]) -> list[str]:
+    """A row that stands for several functions is reported once for each fault."""
+    found: dict[tuple[str, str], str] = {}
+    for relation, cells, fault in faults:
+        place = rules.place_of_row(relation, *cells)
+        row = row_text(relation, readable(str(cells[0])), *cells[1:])[:-1]
+        found.setdefault((place, fault), f"{place}: in {row}: {fault}")
+    return list(found.values())
+
+
+def _may_be_one(name: str, other: str) -> bool:
+    """Whether the two can stand for the same function in some program."""
+    ends = (re.sub(r"[<(].*", "", readable(each)).split("::")[-1] for each in (name, other))
+    return is_pattern(name) or is_pattern(other) or len({e.lower().rstrip("_") for e in ends}) == 1
+
+
+def _malformed(rules: Rules) -> Iterator[Fault]:
+    for each in _summaries(rules):
+        yield from ((r, c, fault) for r, c in each.rows for fault in each.malformed(r, c))
+    for lines in rules.user_rows["array_lines"]:
+        arrays = (row for row in rules.user_rows["array_argument"] if row[1] == lines[1])
+        if not any(_may_be_one(str(row[0]), str(lines[0])) for row in arrays):
+            yield "array_lines", lines, _UNDESCRIBED.format(lines[1])
+    for relation, row in table_rows(rules):
+        yield from ((relation, row, fault) for fault in malformed_table_row(rules, relation, row))
 
 
 def check_summary_rows(rules: Rules) -> None:
     """As far as that needs no program."""
-    rows = ((each, *row) for each in _summaries(rules) for row in each.rows)
-    _refuse(rules, [(r, c, fault) for each, r, c in rows for fault in each.malformed(r, c)])
+    if rules.files and (faults := _worded(rules, _malformed(rules))):
+        raise InputError("\n".join(faults))
+
+
+def misfits(rules: Rules, module: Module, calls: Iterable[tuple[str, Signature]]) -> list[str]:
+    """Of the rows about these symbols, which are called with these types."""
+    summaries, tables = {each.function: each for each in _summaries(rules)}, list(table_rows(rules))
+    faults: list[Fault] = []
+    for callee, call in calls:
+        names = callee, rules.stem(callee)
+        if found := next(filter(None, map(summaries.get, names)), None):
+            own = _Summary(callee, found.rows)
+            faults += ((r, c, f) for r, c in own.rows for f in own.misfit(r, c, call, module))
+        for r, c in (each for each in tables if each[1][0] in names):
+            faults += ((r, c, fault) for fault in misfit_table_row(rules, r, c, call))
+    return _worded(rules, faults)
 
 
 def _passed(call: Instruction) -> Signature:
@@ -172,16 +216,10 @@ def _passed(call: Instruction) -> Signature:
 def check_summaries(prepared: Prepared, rules: Rules) -> None:
     """Against each call that the request makes."""
     check_summary_rows(rules)
-    if not (summaries := {spell(each.function): each for each in _summaries(rules)}):
+    if not rules.files or not (_summaries(rules) or any(table_rows(rules))):
         return
     module = Module(prepared.text)
     code = (each for name in prepared.origins for each in module.function(name).instructions())
-    calls = dict.fromkeys((each.callee_name, _passed(each)) for each in code if each.callee)
-    faults = [
-        (relation, cells, fault)
-        for callee, signature in calls
-        if (summary := summaries.get(callee or ""))
-        for relation, cells in summary.rows
-        for fault in summary.misfit(relation, cells, signature, module)
-    ]
-    _refuse(rules, faults)
+    calls = dict.fromkeys((symbol(c.callee_name), _passed(c)) for c in code if c.callee_name)
+    if faults := misfits(rules, module, calls):
+        raise InputError("\n".join(faults))

@@ -12,9 +12,10 @@ from gradalog.driver.flags import CommandLine
 from gradalog.driver.messages.places import rule_file
 from gradalog.engine import Declaration, Program
 from gradalog.engine.language.sources import read_text
-from gradalog.extract.rule_set import PUBLIC_FILES, load_rules
+from gradalog.extract.rule_set import PUBLIC_FILES, VOCABULARY, load_rules
 from gradalog.workbench.tags import description
 
+_PUBLIC = (*PUBLIC_FILES, VOCABULARY)
 _INTRODUCTION = """\
 # Relations
 
@@ -46,14 +47,14 @@ def _purpose(file: str) -> str:
 def _entry(program: Program, declaration: Declaration) -> str:
     name = declaration.name
     role = "fact" if name in program.inputs else "output" if name in program.outputs else ""
-    role = "**public**" if Path(declaration.location.file) in PUBLIC_FILES else role
+    role = "**public**" if Path(declaration.location.file) in _PUBLIC else role
     columns = ", ".join(f"{column.name}: {column.type}" for column in declaration.columns)
     return f"| `{name}({columns})` | {role} | {_escaped(description(declaration))} |"
 
 
 def reference_text(files: Sequence[Path] = ()) -> str:
     program = load_rules(files)
-    by_file: dict[str, list[Declaration]] = {str(file): [] for file in PUBLIC_FILES}
+    by_file: dict[str, list[Declaration]] = {str(file): [] for file in _PUBLIC}
     for declaration in program.declarations.values():
         by_file.setdefault(declaration.location.file, []).append(declaration)
     sections = [_INTRODUCTION]

@@ -1,5 +1,6 @@
 """Read rule files and follow their `#include` lines, without parsing them."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"'
 """A pattern starts with these, so that what it seeks is passed over inside them."""
 _DIRECTIVE = re.compile(rf'{COMMENT_OR_STRING}|#[ \t]*(\w*)[ \t]*(?:"([^"\n]*)")?')
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
+_ORIGIN = re.compile(r'//line ([1-9][0-9]{0,5}) ("(?:[ !#-\[\]-~]|\\["\\bfnrt]|\\u[0-9a-f]{4})+")')
 
 
 class Source(NamedTuple):
@@ -55,6 +57,11 @@ def self_contained(path: Path, seen: set[Path]) -> str:
     return _INCLUDE.sub(included, text)
 
 
+def from_line(text: str, file: str, line: int = 1) -> str:
+    """For a file that is made from others: the text counts as standing at this line of `file`."""
+    return f"//line {line} {json.dumps(file)}\n{text}\n"
+
+
 def location_at(source: Source, offset: int) -> Location:
     line = source.text.count("\n", 0, offset) + 1
     return Location(source.file, line, offset - source.text.rfind("\n", 0, offset))
@@ -65,7 +72,24 @@ def _expand(path: Path, seen: set[str], problems: Problems) -> Iterator[Source]:
     if identity in seen:
         return
     seen.add(identity)
-    whole = Source(str(path), read_text(path))
+    for part in _parts(Source(str(path), read_text(path))):
+        yield from _with_includes(part, path, seen, problems)
+
+
+def _parts(whole: Source) -> Iterator[Source]:
+    """Cut at the comments of `from_line`."""
+    file, padding, start = whole.file, "", 0
+    for comment in re.finditer(COMMENT_OR_STRING, whole.text) if "//line " in whole.text else ():
+        if origin := _ORIGIN.fullmatch(comment[0]):
+            yield Source(file, padding + whole.text[start : comment.start()])
+            file, padding = json.loads(origin[2]), "\n" * (int(origin[1]) - 1)
+            start = comment.end() + 1
+    yield Source(file, padding + whole.text[start:])
+
+
+def _with_includes(
+    whole: Source, path: Path, seen: set[str], problems: Problems
+) -> Iterator[Source]:
     start = 0
     for match in _DIRECTIVE.finditer(whole.text) if "#" in whole.text else ():
         directive, included = match.groups()

@@ -7,22 +7,28 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 
 from gradalog.base.errors import InputError
-from gradalog.engine import Row, escape_symbol, unescape_symbol
-from gradalog.engine.language.sources import self_contained
+from gradalog.engine import Column, Row, escape_symbol
+from gradalog.engine.language.shadowing import PREFIX
+from gradalog.engine.language.sources import from_line, read_sources
+from gradalog.extract.frontends.name_patterns import fits_pattern, has_star, is_pattern, with_star
 from gradalog.extract.requests.registrations import row_text
-from gradalog.extract.rule_set import PUBLIC_FILES, Rules, language_table
+from gradalog.extract.rule_set import VOCABULARY, Rules, language_table
 from gradalog.ir.annotations import subprogram
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import spell, symbol
 
+_NOT_THE_USERS = r"llvm\.|gradalog\.|.*__enzyme_"
 _TWIN = re.compile(r"\.\d+$")
 """What linking adds to the second static of a name."""
 _HELPERS = {"Deallocator", "Make", "Erase", "Forward", "Augment", "Reverse", "Body", "Residual"}
 """The columns, after the first, that name a function."""
+_SERVING = {"Forward", "Augment", "Reverse", "Body"}
+"""In these, a `*` stands for the symbol of the row's function."""
+_VARIANTS = {"Float", "LongDouble", "Other"}
+"""The columns of our tables that name just one more function."""
 _POLICIES = {"recompute", "checkpoint_loop"}
 """These name a function as a line's debug info does."""
 
@@ -122,6 +128,13 @@ def _matches(written: str, names: Iterable[SourceName]) -> list[SourceName]:
     return whole if whole or written.startswith("::") else found
 
 
+def _fits_pattern(name: SourceName, written: str) -> bool:
+    paths = ["::".join(name.path), "::".join(name.bare)]
+    spellings = [*paths, *(path + name.parameters for path in paths if "(" in written)]
+    own = written.lower() if name.ignores_case else written
+    return fits_pattern(name.symbol, written) or any(fits_pattern(s, own) for s in spellings)
+
+
 def readable(symbol: str) -> str:
     """For messages: a mangled symbol as its source has it, if a rule may name it so too."""
     name = _from_symbol(symbol) if symbol.startswith(("_Z", "_Q")) else None
@@ -160,6 +173,16 @@ class Names:
         twins = [n for n in names if re.fullmatch(rf"{re.escape(written)}\.\d+", n.symbol)]
         return [SourceName(written, (written,)), *twins]
 
+    def covered(self, written: str, is_global: bool = False) -> list[SourceName]:
+        """Its meanings, or else all that fits it as a pattern."""
+        if (found := self.meanings(written, is_global)) or not is_pattern(written):
+            return found
+        known = {each.symbol: each for each in (self._globals if is_global else self._functions)}
+        symbols = map(symbol, self._module.variables) if is_global else self._symbols
+        own = (s for s in sorted({*symbols, *known}) if not re.match(_NOT_THE_USERS, s))
+        names = (known.get(each) or SourceName(each, (each,)) for each in own)
+        return [name for name in names if _fits_pattern(name, written)]
+
     def target(self, name: SourceName) -> str:
         return self._aliases.get(name.symbol, name.symbol)
 
@@ -168,7 +191,7 @@ class Names:
         return len(self._module.header(own).parameters) if own in self._module.functions else -1
 
     def as_in_lines(self, written: str) -> set[str]:
-        found = self.meanings(written)
+        found = self.covered(written) if written != "*" else []
         nodes = [subprogram(self._module, spell(n.symbol)) for n in found if self.arity(n) >= 0]
         return {self._module.metadata.fields(node)["name"] for node in nodes if node}
 
@@ -205,56 +228,107 @@ class _Respelling:
                 f"{self.rules.place_of(written)}: `{written}` is ambiguous; "
                 f"write {' or '.join(choices[:8])}"
             )
+        self._refuse_if_inlined(written, symbols, [] if found else _matches(written, names.inlined))
+        return symbols
+
+    def _refuse_if_inlined(self, written: str, symbols: list[str], gone: list[SourceName]) -> None:
         if written in self._shielded and (
-            any(name.symbol in symbols for name in names.inlined)
-            or (not found and _matches(written, names.inlined))
+            gone := gone or [name for name in self.names.inlined if name.symbol in symbols]
         ):
             raise InputError(
-                f"{self.rules.place_of(written)}: the compiler has already inlined `{written}`, so "
-                "no rule can apply to it; mark it as never to be inlined"
+                f"{self.rules.place_of(written)}: the compiler has already inlined "
+                f"`{gone[0] if is_pattern(written) else written}`, so no rule can apply to it; "
+                "mark it as never to be inlined"
             )
+
+    def _fitting(self, written: str) -> list[str]:
+        at = "@" * written.startswith("@")
+        found = self.names.covered(written.removeprefix("@"), is_global=bool(at))
+        return sorted({at + self.names.target(name) for name in found})
+
+    @cached_property
+    def _helpers(self) -> set[str]:
+        """No pattern covers these: `vendor_*` is not meant for `vendor_scale_adjoint`."""
+        written = set[str]()
+        for relation, rows in self.rules.user_rows.items():
+            columns = self.rules.program.declaration(relation).columns
+            for at, row in itertools.product(range(1, len(columns)), rows):
+                if columns[at].name in _SERVING:
+                    written |= {with_star(str(row[at]), f) for f in self._fitting(str(row[0]))}
+        return {self.names.target(name) for each in written for name in self.names.meanings(each)}
+
+    def _subjects(self, written: str, is_single: bool, counts_arguments: bool) -> list[str]:
+        if not is_pattern(written) or self.names.meanings(written):
+            return self.symbols(written, is_single, counts_arguments)
+        symbols = [each for each in self._fitting(written) if each not in self._helpers]
+        inlined = self.names.inlined if written in self._shielded else []
+        gone = [n for n in inlined if n.symbol not in self._helpers and _fits_pattern(n, written)]
+        self._refuse_if_inlined(written, symbols, gone)
         return symbols
+
+    def _cells(self, column: Column, cell: str | int, subject: str) -> Sequence[str | int]:
+        if column.name in _HELPERS | _VARIANTS:
+            name = with_star(str(cell), subject) if column.name in _SERVING else str(cell)
+            return self.symbols(name, True, False) or [name]
+        is_name = column.type == "function"
+        return (self._subjects(str(cell), False, False) if is_name else []) or [cell]
 
     def rows(self, relation: str, cells: Row) -> Iterator[Row]:
         """The row with symbols for its names, as often as they have meanings."""
         columns = self.rules.program.declaration(relation).columns
         if relation in _POLICIES:
             yield from ((name, *cells[1:]) for name in self.names.as_in_lines(str(cells[0])))
+        if not (named := naming_columns(self.rules, relation)):
             return
-        has_helpers = any(column.name in _HELPERS for column in columns[1:])
+        others = list(zip(columns[1:], cells[1:], strict=True))
+        is_single = any(c.name in _HELPERS and not has_star(str(cell)) for c, cell in others)
         counts_arguments = relation == "function_like" or any(c.is_number for c in columns)
-        if subjects := self.symbols(str(cells[0]), has_helpers, counts_arguments):
-            others: list[Sequence[str | int]] = [
-                (self.symbols(str(cell), True, False) if column.name in _HELPERS else []) or [cell]
-                for column, cell in zip(columns[1:], cells[1:], strict=True)
-            ]
-            yield from itertools.product(subjects, *others)
+        subjects = self._subjects(str(cells[0]), is_single, counts_arguments)
+        if not subjects and any(columns[at].type == "function" for at in named[1:]):
+            subjects = [str(cells[0])]  # The name of a mathematical function need be no symbol.
+        for subject in subjects:
+            yield from itertools.product([subject], *(self._cells(*o, subject) for o in others))
+
+
+def _rewritten(rules: Rules, replaced: dict[str, str]) -> Rules:
+    """With other text in some of the files' strings."""
+    texts = (
+        from_line(re.sub(r'"(?:\\.|[^"\\\n])*"', lambda m: replaced.get(m[0], m[0]), text), file)
+        for file, text in read_sources(rules.files)
+    )
+    return Rules((), rules.engine).with_text("".join(texts))
 
 
 def with_symbols(rules: Rules, names: Names) -> Rules:
+    """Each row that is added counts as standing where the row that it comes from does."""
     if not rules.files:
         return rules
-    declarations = rules.program.declarations.values()
-    public = [each.name for each in declarations if Path(each.location.file) in PUBLIC_FILES]
-    respelling, added, replaced = _Respelling(rules, names), [], dict[str, str]()
-    for relation, rows in rules.own_rows(public).items():
-        known = {tuple(unescape_symbol(c) if isinstance(c, str) else c for c in r): r for r in rows}
-        for cells, row in known.items():
-            for new in filter(lambda new: new not in known, respelling.rows(relation, cells)):
-                added.append(row_text(relation, *new))
-                if escape_symbol(str(new[0])) == row[0]:  # The row as written would apply too.
-                    pairs = zip(map(str, row), map(escape_symbol, map(str, new)), strict=True)
-                    replaced |= {f'"{old}"': f'"{own}"' for old, own in pairs if old != own}
-    if replaced:
-        seen = set[Path]()
-        text = "\n".join(self_contained(path, seen) for path in rules.files)
-        text = re.sub(r'"(?:\\.|[^"\\\n])*"', lambda m: replaced.get(m[0], m[0]), text)
-        rules = Rules((), rules.engine).with_text(text)
-    return rules.with_text("".join(f"{row}\n" for row in sorted(set(added))))
+    respelling, added, replaced = _Respelling(rules, names), dict[str, str](), dict[str, str]()
+    for relation, rows in rules.user_rows.items():
+        if PREFIX + relation in rules.program.declarations:
+            continue
+        columns, known = rules.program.declaration(relation).columns, set(rows)
+        for row, new in ((old, new) for old in rows for new in respelling.rows(relation, old)):
+            texts = [] if new in known else [row_text(relation, *new)]
+            # If its function keeps its name, the row as it is written would apply too.
+            for column, old, own in zip(columns, row, new, strict=True) if new[0] == row[0] else ():
+                if column.name in _SERVING and has_star(str(old)):
+                    texts.append(row_text("starred_helper", row[0], old))
+                elif old != own and column.name in _HELPERS | _VARIANTS and new not in known:
+                    replaced[f'"{escape_symbol(str(old))}"'] = f'"{escape_symbol(str(own))}"'
+            for text in texts:
+                at = rules.location_of_row(relation, *row)
+                added.setdefault(text, from_line(text, at.file, at.line) if at else f"{text}\n")
+    rules = _rewritten(rules, replaced) if replaced else rules
+    return rules.with_text("".join(added[text] for text in sorted(added)))
 
 
 def naming_columns(rules: Rules, relation: str) -> list[int]:
     """Those of a public relation that name a function or a global by its symbol."""
-    columns = rules.program.declaration(relation).columns
-    named = [at for at, column in enumerate(columns) if at == 0 or column.name in _HELPERS]
-    return [] if relation in _POLICIES else named
+    declaration = rules.program.declaration(relation)
+    columns = list(enumerate(declaration.columns))
+    if declaration.location.file == str(VOCABULARY):
+        named = [at for at, c in columns if c.type in ("function", "object") or c.name == "Name"]
+    else:
+        named = [at for at, column in columns if at == 0 or column.name in _HELPERS]
+    return [] if relation in _POLICIES or relation == "stem_pattern" else named
