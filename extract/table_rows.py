@@ -8,6 +8,7 @@ from gradalog.ir.formula import FormulaError, Variable, parse_formula, walk
 from gradalog.ir.types import PTR, Integer, Signature
 
 _INDICES = ("Index", "SizeArgument", "End", "FirstIndex", "Input", "Argument")
+_NAMINGS = ("also_named", "precisions", "intrinsic")
 _WORDS = {
     "Overlap": ("apart", "overlapping"),
     "Part": ("real", "imaginary", "negated_imaginary"),
@@ -30,6 +31,8 @@ def _cells(rules: Rules, relation: str, row: Row) -> Iterator[tuple[Column, str 
 
 
 def malformed_table_row(rules: Rules, relation: str, row: Row) -> Iterator[str]:
+    if relation in _NAMINGS and row[0] not in rules.tables["with_slopes"]:
+        yield f"no row gives a derivative of `{row[0]}`; add one, such as a `library_partial`"
     for column, cell in _cells(rules, relation, row):
         if column.name in _INDICES and int(cell) < 0:
             yield "arguments count from 0"

@@ -283,7 +283,8 @@ class _Respelling:
         others = list(zip(columns[1:], cells[1:], strict=True))
         is_single = any(c.name in _HELPERS and not has_star(str(cell)) for c, cell in others)
         counts_arguments = relation == "function_like" or any(c.is_number for c in columns)
-        subjects = self._subjects(str(cells[0]), is_single, counts_arguments)
+        is_label = columns[0].type == "function" and cells[0] in Rules().tables["known_function"]
+        subjects = [] if is_label else self._subjects(str(cells[0]), is_single, counts_arguments)
         if not subjects and any(columns[at].type == "function" for at in named[1:]):
             subjects = [str(cells[0])]  # The name of a mathematical function need be no symbol.
         for subject in subjects:

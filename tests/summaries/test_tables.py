@@ -78,9 +78,15 @@ def test_a_copy_of_the_tables(gradalog):
 
 def test_faulty_rows_are_refused(gradalog):
     write("f.cpp", DECLARED + PROGRAM)
-    write("own.dl", RULES.replace('"apart"', '"far"').replace("3 * x0 *", "3 x0"))
-    gradalog("grad", "f.cpp", "--rules", "own.dl", *POINT).refused(
-        r"own\.dl:3: in copies_bytes.*`far` is unknown", r"own\.dl:6: in library_partial"
+    write(
+        "own.dl",
+        RULES.replace('"apart"', '"far"').replace("3 * x0 *", "3 x0") + 'also_named("epx", "g").',
     )
-    write("own.dl", RULES.replace('"my::allocate", 0', '"my::allocate", 1'))
-    gradalog("grad", "f.cpp", "--rules", "own.dl", *POINT).refused(r"own\.dl:1: .*takes 1 argument")
+    gradalog("grad", "f.cpp", "--rules", "own.dl", *POINT).refused(
+        r"own\.dl:3: in copies_bytes.*`far` is unknown",
+        r"own\.dl:6: in library_partial",
+        r"own\.dl:15: .*no row gives a derivative of `epx`",
+    )
+    write("own.dl", 'library_allocator("g", 1).')
+    write("g.c", "double *g(long); double f(double *x) { return *g(8) = *x; }")
+    gradalog("grad", "g.c", "--rules", "own.dl", *POINT).refused(r"own\.dl:1: .*takes 1 argument")

@@ -128,8 +128,9 @@ def test_the_public_relations_keep_their_columns():
         "recompute": "sn", "checkpoint_loop": "sn",
     }  # fmt: skip
     assert promised.items() <= kinds.items()
-    manual = (ROOT / "docs" / "guide" / "rules.md").read_text(encoding="utf-8")
-    assert [name for name in kinds if f"`{name}(" not in manual] == []
+    pages = *(ROOT / "docs" / "guide").glob("*.md"), ROOT / "docs" / "reference" / "tables.md"
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
+    assert [name for name in kinds if not re.search(rf"`{name}[(`]", manual)] == []
 
 
 def test_a_rule_that_drops_its_seed_or_changes_the_result(gradalog):
