@@ -212,7 +212,7 @@ def _parts(value: Any, seen: list[object]) -> Iterator[object]:
         yield from _parts(tuple(getattr(value, "_field_defaults", {}).items()), seen)
     elif type(value) is np.ufunc and getattr(np, value.__name__, None) is value:
         yield repr(value)
-    elif hasattr(type(value), "_digest"):  # a function or a library of gradalog's
+    elif type(value).__module__.startswith("gradalog.") and hasattr(value, "_digest"):
         yield value._digest() or _UNKNOWN
     elif name := special_name(value):
         yield name
