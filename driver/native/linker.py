@@ -73,6 +73,12 @@ def _runtime_flags(runtimes: Collection[str], flags: Sequence[str], scratch: Pat
     return [*added, "-lm"]
 
 
+def _is_gnu_linker(flags: Sequence[str]) -> bool:
+    """Only that one can take symbols from the libraries that those on its command line need."""
+    chosen = [flag for flag in flags if flag.startswith(("-fuse-ld=", "--ld-path="))]
+    return not toolchain().is_zig and all(flag.endswith("bfd") for flag in chosen)
+
+
 @stage("linker")
 def run_linker(
     arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False
@@ -81,6 +87,8 @@ def run_linker(
     runtimes = runtimes_for(needed)
     with scratch_folder() as folder:
         flags = [*clang_flags(arguments), *_runtime_flags(runtimes, arguments, folder)]
+        if "underlying" in runtimes and _is_gnu_linker(arguments):
+            flags.insert(0, "-Wl,--copy-dt-needed-entries")
         if sum(map(len, flags)) > _LONGEST_COMMAND:
             quoted = (re.sub(r"""[\s\\'"]""", r"\\\g<0>", flag) for flag in flags)
             write_file(folder / "arguments", os.fsencode("\n".join(quoted)))

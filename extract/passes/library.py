@@ -19,7 +19,7 @@ from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import VOID, Integer
-from gradalog.ir.values import spell, symbol
+from gradalog.ir.values import spell, symbol, zero
 
 _FOLDER = RULES_FOLDER / "library" / "bodies"
 
@@ -91,11 +91,12 @@ def remaining_bodies(module: Module) -> list[Module]:
 
 
 def _adapted(module: Module, declared: Function, body: Function) -> str:
-    """The body, or a function that calls it with integers of the sizes that it takes."""
+    """The body, or a function that calls it with the arguments and integer sizes that it takes."""
     given, taken = ([f.result, *f.signature.parameters] for f in (declared, body))
-    differing = [pair for pair in zip(given, taken, strict=False) if len(set(pair)) > 1]
-    are_integers = all(isinstance(type_, Integer) for pair in differing for type_ in pair)
-    if not differing or not are_integers or len(given) < len(taken):
+    pairs = list(zip(given, taken, strict=False))[VOID in (given[0], taken[0]) :]
+    differing = [type_ for pair in pairs if len(set(pair)) > 1 for type_ in pair]
+    are_integers = all(isinstance(type_, Integer) for type_ in differing)
+    if given == taken or not are_integers or len(given) < len(taken) or declared.variadic:
         module.functions.setdefault(body.name, replace(declared, name=body.name, suffix=""))
         return body.name
     _declare(module, body)
@@ -103,7 +104,10 @@ def _adapted(module: Module, declared: Function, body: Function) -> str:
     builder, values = Builder.define(module, name, given[0], given[1:], "alwaysinline")
     arguments = list(map(builder.convert, values, taken[1:]))
     result = builder.add(call_of(module.header(body.name), arguments))
-    builder.ret(builder.convert(result, given[0]) if given[0] != VOID else None)
+    if given[0] == VOID:
+        builder.ret()
+    else:  # f2c's headers give each subroutine a result
+        builder.ret(zero(given[0]) if taken[0] == VOID else builder.convert(result, given[0]))
     return name
 
 

@@ -24,12 +24,6 @@ static INLINE long operation_for(int option) {
   if (option == CONJUGATE_TRANSPOSE) return TRANSPOSED | CONJUGATED;
   return option == CONJUGATE ? CONJUGATED : INVALID;
 }
-
-// A matrix in rows is its transpose in columns.
-static INLINE long in_layout(int order, long form) {
-  if (order != ROW_MAJOR) return order == COLUMN_MAJOR ? form : form | INVALID;
-  return form ^ TRANSPOSED ^ (form & TRIANGULAR ? TRIANGULAR : 0);
-}
 #endif
 
 #include "substitutes.h"

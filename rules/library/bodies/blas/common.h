@@ -13,20 +13,25 @@ typedef _Bool bool;
 // A function or a type of the current element's, and its name as a string.
 #define F(name) JOINED(P, name)
 #define TYPED(name) QUOTED(P) name
-#define PRIMITIVE(name) __asm__("gradalog." BLAS_FILE "." TYPED(name)) __attribute__((nothrow))
+#define OURS(symbol) __asm__("gradalog." symbol) __attribute__((nothrow))
+#define PRIMITIVE(name) OURS(BLAS_FILE "." TYPED(name))
 
 // Each goes before a body.
 #define DEFINE(name, ...) __VA_ARGS__ PRIMITIVE(name); __VA_ARGS__
-#define DEFINE_SUBSTITUTE(name, ...) INLINE __VA_ARGS__ __asm__("gradalog_" SYMBOL(name)); __VA_ARGS__
+#define DEFINE_SUBSTITUTE(name, ...)                                                               \
+  INLINE __VA_ARGS__ __asm__("gradalog_" SYMBOL(name)); __VA_ARGS__
 #define NOINLINE __attribute__((noinline))
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define ABS(x) __builtin_elementwise_abs(x)
 
-void stop_if(bool condition, const char *message) __asm__("gradalog.stop_if") __attribute__((nothrow));
-void *allocate_buffer(size_t) __asm__("gradalog.buffer.allocate") __attribute__((nothrow, malloc));
-void free_buffer(void *) __asm__("gradalog.buffer.free") __attribute__((nothrow));
+void stop_if(bool condition, const char *message) OURS("stop_if");
+void *allocate_buffer(size_t) OURS("buffer.allocate") __attribute__((malloc));
+void free_buffer(void *) OURS("buffer.free");
+
+// Whether the integers of a library with Fortran's interface have 64 bits.
+bool is_wide(void) OURS(BLAS_FILE ".is_wide") __attribute__((const));
 
 // Whether the number has a derivative in any of the requests that reach this call.
 bool has_derivative(double) __asm__("gradalog.has_derivative") __attribute__((const, nothrow));
@@ -56,7 +61,8 @@ enum {
   TRIANGULAR = LOWER | UPPER,
 };
 
-#define UNKNOWN_OPTION "gradalog: a routine of BLAS or LAPACK is given an option that it does not know\n"
+#define UNKNOWN_OPTION                                                                             \
+  "gradalog: a routine of BLAS or LAPACK is given an option that it does not know\n"
 
 // The forms that Fortran's letters stand for.
 static INLINE long operation_of(char letter) {
@@ -72,3 +78,12 @@ static INLINE long diagonal_of(char letter) { return choice_of(letter, 'u', UNIT
 
 // A product from the right is that from the left, of the transposes.
 static INLINE long side_of(char letter) { return choice_of(letter, 'l', GENERAL, 'r', TRANSPOSED); }
+
+// The layouts of CBLAS and LAPACKE.
+enum { ROW_MAJOR = 101, COLUMN_MAJOR };
+
+// A matrix in rows is its transpose in columns.
+static INLINE long in_layout(int order, long form) {
+  if (order != ROW_MAJOR) return order == COLUMN_MAJOR ? form : form | INVALID;
+  return form ^ TRANSPOSED ^ (form & TRIANGULAR ? TRIANGULAR : 0);
+}

@@ -13,12 +13,6 @@
 #define DIAGONAL(o) diagonal_of(*(o))
 #define SIDE(o) side_of(*(o))
 #define LAID(form) (form)
-
-// Whether the library's integers have 64 bits. Then this length is negative, and else it is 1.
-bool is_wide(void) __asm__("gradalog." BLAS_FILE ".is_wide") __attribute__((const, nothrow));
-bool is_wide(void) {
-  return F(dot_routine)(AS_INTEGER(1 - (1L << 32)), AS_ARRAY(&(T){1}, 1), AS_ARRAY(&(T){1}, 1)) == 0;
-}
 #endif
 
 #include "substitutes.h"

@@ -27,3 +27,11 @@ void F(trsv_routine)(LAYOUT OPTION, OPTION, OPTION, INTEGER, ARRAY, ARRAY LENGTH
 void F(trsm_routine)(LAYOUT OPTION, OPTION, OPTION, OPTION, INTEGER, INTEGER, SCALAR, ARRAY,
                      ARRAY LENGTHS) ROUTINE(TYPED("trsm"));
 #endif
+
+#if !IS_COMPLEX && !IS_SINGLE
+// With 64 bits this length is negative, and else it is 1.
+bool is_wide(void) {
+  T one = 1;
+  return F(dot_routine)(AS_INTEGER(1 - (1L << 32)), AS_ARRAY(&one, 1), AS_ARRAY(&one, 1)) == 0;
+}
+#endif

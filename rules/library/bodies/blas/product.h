@@ -137,6 +137,7 @@ void F(product_primitive)(R real, R imaginary, TAKES(a), TAKES(b), TAKES(c)) {
   if (alpha == 0 || c.rows < 1 || c.columns < 1 || F(width)(a) < 1) return;
   View left[2], right[2], sum[2];
   int lefts = F(views_of)(a, left), rights = F(views_of)(b, right), sums = F(views_of)(c, sum);
+  if (F(vanishes)(left[0]) || F(vanishes)(right[0])) return;
   bool is_delicate = F(may_spoil)(left[0], right[0]) || F(may_spoil)(right[0], left[0]);
 #if !IS_COMPLEX
   if (!is_delicate &&

@@ -3,7 +3,9 @@
 void F(solve_primitive)(TAKES(a), TAKES(b)) {
   Matrix a = TAKEN(a), b = TAKEN(b);
   stop_if((a.form | b.form) & INVALID, UNKNOWN_OPTION);
-  if (b.rows < 1 || b.columns < 1) return;
+  View sides[2];
+  F(views_of)(b, sides);
+  if (b.rows < 1 || b.columns < 1 || F(vanishes)(sides[0])) return;
   bool is_turned = a.form & TRANSPOSED, is_right = b.form & TRANSPOSED;
   char triangle = F(triangle)(a), diagonal = a.form & UNIT ? 'U' : 'N';
   if (F(width)(b) == 1)

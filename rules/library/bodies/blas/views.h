@@ -73,6 +73,17 @@ static INLINE bool F(has_special)(View a, bool zero) {
   return found;
 }
 
+// Whether the view is a derivative that is zero throughout, and so adds nothing to any product.
+static bool F(vanishes)(View a) {
+  if (!a.is_strong || (-a.rows < a.ones && a.ones < a.columns)) return 0;
+  if (a.rows == 1 || (a.columns > 1 && a.down != 1)) a = F(flipped)(a);
+  long found = 0;
+  for (long j = 0; j < a.columns && !found; j++)
+    for (long i = MAX(j - a.high, 0), end = MIN(j - a.low + 1, a.rows); i < end; i++)
+      found |= *F(place)(a, i, j) != 0;
+  return !found;
+}
+
 // Whether a zero of `a` that must stay one may meet an infinity or a NaN of `b`. The smaller of the
 // two is searched first.
 static bool F(may_spoil)(View a, View b) {

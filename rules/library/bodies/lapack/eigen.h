@@ -1,0 +1,108 @@
+// The primitive for the eigenvalues W of a symmetric A, and its derivatives. With the job 'v', A is
+// replaced by the vectors. Otherwise it stays, and the bodies find the vectors themselves.
+
+// By divide and conquer, or by the QR algorithm.
+static long F(run_eigen)(long job, long divides, long triangle, Matrix a, T *w, T *work, long room) {
+  if (!divides)
+    return CALL(syev, AS_OPTION(job), AS_OPTION(triangle), AS_INTEGER(a.rows), AS_MATRIX(a), w,
+                AS_ARRAY(work, room));
+  long count = 3 + 5 * MAX(a.rows, 0), *integers = allocate_buffer(count * sizeof(long));
+  long info = CALL(syevd, AS_OPTION(job), AS_OPTION(triangle), AS_INTEGER(a.rows), AS_MATRIX(a), w,
+                   AS_ARRAY(work, room), integers, AS_INTEGER(count));
+  return free_buffer(integers), info;
+}
+
+long F(eigen_room)(long job, long divides, long n) {
+  T best = 0;
+  F(run_eigen)(job, divides, 'l', F(matrix)(GENERAL, n, n, &best, n), &best, &best, QUERY);
+  return best;
+}
+
+static void F(mark_failure)(Matrix values) {
+  FOR_EACH(values, i, j) AT(values, i, j) = __builtin_nan("");
+}
+
+long F(eigen_primitive)(TAKES(a), TAKES(w), long job, long divides, long room) {
+  room = ROOM_OR(room, F(eigen_room)(job, divides, a_rows));
+  Matrix a = TAKEN(a), v = F(copy_of)(a), work = F(fresh)(GENERAL, MAX(room, 1), 1);
+  long triangle = F(part)(a, LOWER).form & a.form & TRIANGULAR ? 'l' : 'u';
+  long info = F(run_eigen)(job, divides, triangle, v, w_data, work.data, room);
+  if (job == 'v') F(assign)(a, v);
+  if (info) F(mark_failure)(TAKEN(w));
+  free_buffer(v.data), free_buffer(work.data);
+  return info;
+}
+
+// Sorted values that are no further apart than this differ only by rounding.
+static INLINE T F(resolution)(Matrix w) {
+  T largest = w.rows < 1 ? 0 : MAX(ABS(w.data[0]), ABS(w.data[w.rows - 1]));
+  return largest * (IS_SINGLE ? 32 * __FLT_EPSILON__ : 256 * (T)__DBL_EPSILON__);
+}
+
+static INLINE bool F(is_repeated)(Matrix w, long j) {
+  T least = F(resolution)(w);
+  return (j > 0 && !(ABS(w.data[j] - w.data[j - 1]) > least)) ||
+         (j + 1 < w.rows && !(ABS(w.data[j] - w.data[j + 1]) > least));
+}
+
+// A derivative over a gap. What belongs to no gap only has to reach `undefined`.
+static INLINE T F(over)(T slope, T gap, T least) {
+  return STRONG_PRODUCT(slope, 1 / (ABS(gap) > least ? gap : 1));
+}
+
+// There a second derivative has a term 0/0, even if only the values are used.
+static INLINE void F(require_first_order)(Matrix w, bool is_degenerate) {
+  stop_if(is_degenerate && has_derivative(w.data[0]),
+          "gradalog: a second derivative passes through repeated eigenvalues, or repeated or zero "
+          "singular values, and cannot be found from the decomposition; compute without it\n");
+}
+
+static INLINE Matrix F(eigenvectors)(Matrix a, Matrix w, long job) {
+  bool has_repeats = 0;
+  for (long j = 0; j < w.rows; j++) has_repeats |= F(is_repeated)(w, j);
+  F(require_first_order)(w, has_repeats);
+  if (job == 'v') return F(copy_of)(a);
+  Matrix v = F(copy_of)(F(as_lower)(a)), values = F(fresh)(GENERAL, w.rows, 1);
+  F(eigen_primitive)(SPREAD(F(part)(v, LOWER)), SPREAD(values), 'v', 1, ANY_ROOM);
+  return free_buffer(values.data), v;
+}
+
+static INLINE void F(divide_by_gaps)(Matrix m, Matrix w) {
+  T least = F(resolution)(w);
+  FOR_EACH(m, i, j) AT(m, i, j) = i == j ? 0 : F(over)(AT(m, i, j), w.data[j] - w.data[i], least);
+}
+
+static INLINE void F(undefine_repeats)(Matrix d_v, Matrix w, long direction) {
+  for (long j = 0; j < F(width)(d_v); j++)
+    if (F(is_repeated)(w, j)) F(undefined)(F(column_of)(d_v, j), REPEATED | direction);
+}
+
+// With M = V' dA V, dW is the diagonal of M, and V' dV the rest of it over the gaps.
+
+BODY(eigen, tangent, TAKES_DUAL(a), TAKES_DUAL(w), long job, long divides, long room) {
+  Matrix w = TAKEN(w), d_v = F(part)(SLOPE(a), GENERAL), v = F(eigenvectors)(TAKEN(a), w, job);
+  Matrix y = F(zeros)(STRONG, w.rows, w.rows);
+  F(product)(1, F(toggled)(SLOPE(a), SYMMETRIC), v, y);
+  FOR_EACH(y, i, j) w_slope[j] += STRONG_PRODUCT(AT(y, i, j), AT(v, i, j));
+  if (job == 'v') {
+    Matrix m = F(zeros)(STRONG, w.rows, w.rows);
+    F(product)(1, F(transposed)(v), y, m), F(divide_by_gaps)(m, w);
+    F(clear)(d_v), F(product)(1, v, m, d_v), F(undefine_repeats)(d_v, w, 0);
+    free_buffer(m.data);
+  }
+  free_buffer(y.data), free_buffer(v.data);
+}
+
+BODY(eigen, adjoint, TAKES_DUAL(a), TAKES_DUAL(w), long job, long divides, long room) {
+  Matrix w = TAKEN(w), d_v = F(part)(SLOPE(a), GENERAL), v = F(eigenvectors)(TAKEN(a), w, job);
+  Matrix y = F(fresh)(STRONG, w.rows, w.rows);
+  FOR_EACH(y, i, j) AT(y, i, j) = STRONG_PRODUCT(w_slope[j], AT(v, i, j));
+  if (job == 'v') {
+    Matrix m = F(zeros)(STRONG, w.rows, w.rows);
+    F(undefine_repeats)(d_v, w, BACKWARDS), F(product)(1, F(transposed)(v), d_v, m), F(clear)(d_v);
+    F(divide_by_gaps)(m, w), F(product)(1, v, m, y);
+    free_buffer(m.data);
+  }
+  F(product)(1, y, F(transposed)(v), F(toggled)(SLOPE(a), SYMMETRIC));
+  free_buffer(y.data), free_buffer(v.data);
+}

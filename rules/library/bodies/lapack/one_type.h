@@ -1,0 +1,16 @@
+// LAPACK for one type of element.
+#include "../blas/matrix.h"
+#include "blocks.h"
+#include "primitives.h"
+#include "reflectors.h"
+#ifdef WITH_PRIMITIVES
+#include "library.h"
+#include "linear_maps.h"
+#include "lu.h"
+#include "cholesky.h"
+#include "qr.h"
+#include "eigen.h"
+#include "svd.h"
+#endif
+#include "routines.h"
+#include SUBSTITUTES

@@ -1,0 +1,158 @@
+// The primitive for A = U S V', and its derivatives. A stays as it is, unless U or V' is in its
+// place. The jobs are the two of gesvd, or that of gesdd and 0.
+
+static long F(run_svd)(long job, long other_job, Matrix a, T *s, Matrix u, Matrix vt, T *work,
+                       long room) {
+  if (other_job)
+    return CALL(gesvd, AS_OPTION(job), AS_OPTION(other_job), AS_INTEGER(a.rows),
+                AS_INTEGER(a.columns), AS_MATRIX(a), s, AS_MATRIX(u), AS_MATRIX(vt),
+                AS_ARRAY(work, room));
+  long *integers = allocate_buffer(8 * MAX(MIN(a.rows, a.columns), 1) * sizeof(long));
+  long info = 0;
+  F(gesdd_routine)(AS_OPTION(job), AS_INTEGER(a.rows), AS_INTEGER(a.columns), AS_MATRIX(a), s,
+                   AS_MATRIX(u), AS_MATRIX(vt), AS_ARRAY(work, room), integers, &info, 1, 1);
+  stop_if((int)info < 0 && (int)info != -4, ILLEGAL_ARGUMENT);  // That one reports a NaN in A.
+  return free_buffer(integers), (int)info;
+}
+
+long F(svd_room)(long job, long other_job, long m, long n) {
+  T best = 0;
+  Matrix a = F(matrix)(GENERAL, m, n, &best, m), vt = F(matrix)(GENERAL, n, n, &best, n);
+  F(run_svd)(job, other_job, a, &best, a, vt, &best, QUERY);
+  return best;
+}
+
+long F(svd_primitive)(TAKES(a), TAKES(s), TAKES(u), TAKES(vt), long job, long other_job, long room) {
+  Matrix a = F(copy_of)(TAKEN(a)), u = TAKEN(u), vt = TAKEN(vt);
+  room = ROOM_OR(room, F(svd_room)(job, other_job, a.rows, a.columns));
+  Matrix left = F(zeros)(GENERAL, a.rows, F(width)(u)), work = F(fresh)(GENERAL, MAX(room, 1), 1);
+  Matrix right = F(zeros)(GENERAL, F(height)(vt), a.columns);
+  long info = F(run_svd)(job, other_job, a, s_data, left, right, work.data, room);
+  F(assign)(u, left_job(job, other_job, a.rows, a.columns) == 'o' ? a : left);
+  F(assign)(vt, right_job(job, other_job, a.rows, a.columns) == 'o' ? a : right);
+  if (info) F(mark_failure)(TAKEN(s));
+  free_buffer(a.data), free_buffer(left.data), free_buffer(right.data), free_buffer(work.data);
+  return info;
+}
+
+// The bodies see a tall matrix, m by k, which is the transpose of a wide one. `left` and `right`
+// are the vectors that the call gave, and U and V the first k of each.
+#define SVD_PARTS                                                                                  \
+  bool is_tall = F(height)(TAKEN(a)) >= F(width)(TAKEN(a));                                        \
+  long turn = is_tall ? GENERAL : TRANSPOSED;                                                      \
+  Matrix a = F(toggled)(TAKEN(a), turn), d_a = F(toggled)(SLOPE(a), turn), s = TAKEN(s);           \
+  Matrix left = TAKEN(u), right = F(transposed)(TAKEN(vt));                                        \
+  Matrix d_left = SLOPE(u), d_right = F(transposed)(SLOPE(vt));                                    \
+  if (!is_tall) {                                                                                  \
+    SWAP(Matrix, left, right);                                                                     \
+    SWAP(Matrix, d_left, d_right);                                                                 \
+  }                                                                                                \
+  long m = F(height)(a), k = F(width)(a), extra = F(width)(left) - k;                              \
+  if (k < 1) return;                                                                               \
+  bool has_left = F(width)(left) > 0, has_right = F(width)(right) > 0;                             \
+  Matrix u = F(fresh)(GENERAL, m, k), v = F(fresh)(GENERAL, k, k);                                 \
+  F(singular_vectors)(a, s, left, right, u, v)
+
+// Those that the call did not give are found here, with the signs of those that it did.
+static INLINE void F(singular_vectors)(Matrix a, Matrix s, Matrix left, Matrix right, Matrix u,
+                                       Matrix v) {
+  bool is_degenerate = !(s.data[s.rows - 1] > F(resolution)(s)) && u.rows > u.columns;
+  for (long j = 0; j < s.rows; j++) is_degenerate |= F(is_repeated)(s, j);
+  F(require_first_order)(s, is_degenerate);
+  if (F(width)(left) > 0 && F(width)(right) > 0) return F(assign)(u, left), F(assign)(v, right);
+  Matrix values = F(fresh)(GENERAL, s.rows, 1);
+  F(svd_primitive)(SPREAD(a), SPREAD(values), SPREAD(u), SPREAD(F(transposed)(v)), 's', 0, ANY_ROOM);
+  free_buffer(values.data);
+  Matrix given = F(width)(left) > 0 ? left : right, found = F(width)(left) > 0 ? u : v;
+  for (long j = 0; j < s.rows && F(width)(given) > 0; j++) {
+    T cosine = 0;
+    for (long i = 0; i < found.rows; i++) cosine += AT(given, i, j) * AT(found, i, j);
+    if (cosine >= 0) continue;
+    for (long i = 0; i < u.rows; i++) AT(u, i, j) = -AT(u, i, j);
+    for (long i = 0; i < v.rows; i++) AT(v, i, j) = -AT(v, i, j);
+  }
+}
+
+// Past k, one more left vector is unique but for its sign.
+static INLINE void F(undefine_vectors)(Matrix d_left, Matrix d_right, Matrix s, long direction) {
+  long m = F(height)(d_left), k = s.rows;
+  T least = F(resolution)(s);
+  for (long j = 0; j < k; j++) {
+    bool is_repeated = F(is_repeated)(s, j), is_free = m > k && !(s.data[j] > least);
+    if (j < F(width)(d_left) && (is_repeated || is_free))
+      F(undefined)(F(column_of)(d_left, j), REPEATED | direction);
+    if (j < F(width)(d_right) && is_repeated)
+      F(undefined)(F(column_of)(d_right, j), REPEATED | direction);
+  }
+  if (F(width)(d_left) > k && (m > k + 1 || !(s.data[k - 1] > least)))
+    F(undefined)(F(block)(d_left, 0, k, m, m - k), NULL_SPACE | direction);
+}
+
+// Y loses its part in the span of U, which is added to `within`.
+static INLINE void F(project_out)(Matrix u, Matrix y, Matrix within) {
+  F(product)(1, F(transposed)(u), y, within);
+  if (u.rows > u.columns) F(product)(-1, u, within, y);
+  else F(clear)(y);
+}
+
+// With P = U' dA V, dS is the diagonal of P. U' dU and V' dV are the sum and the difference of its
+// symmetric part over the gaps and its antisymmetric part over the sums. The rest of dU is that of
+// dA V over S.
+#define SVD_BODY(role)                                                                             \
+  BODY(svd, role, TAKES_DUAL(a), TAKES_DUAL(s), TAKES_DUAL(u), TAKES_DUAL(vt), long job,           \
+       long other_job, long room)
+#define OVER_GAP(x) F(over)((x) / 2, s.data[j] - s.data[i], least)
+#define OVER_SUM(x) F(over)((x) / 2, s.data[j] + s.data[i], least)
+
+SVD_BODY(tangent) {
+  SVD_PARTS;
+  T least = F(resolution)(s);
+  Matrix y = F(zeros)(STRONG, m, k), p = F(zeros)(STRONG, k, k), q = F(zeros)(STRONG, k, k);
+  F(product)(1, d_a, v, y), F(project_out)(u, y, p);
+  for (long j = 0; j < k; j++) s_slope[j] = AT(p, j, j), AT(p, j, j) = 0;
+  if (has_left || has_right)
+    FOR_LOWER(p, i, j) {
+      T even = OVER_GAP(AT(p, i, j) + AT(p, j, i)), odd = OVER_SUM(AT(p, i, j) - AT(p, j, i));
+      AT(p, i, j) = even + odd, AT(p, j, i) = -even - odd;
+      AT(q, i, j) = even - odd, AT(q, j, i) = odd - even;
+    }
+  if (has_right) F(product)(1, v, q, d_right);
+  if (has_left) {
+    FOR_EACH(y, i, j) AT(d_left, i, j) = AT(y, i, j) = F(over)(AT(y, i, j), s.data[j], least);
+    F(product)(1, u, p, F(block)(d_left, 0, 0, m, k));
+  }
+  if (extra > 0) {
+    Matrix c = F(zeros)(STRONG, k, extra);
+    F(product)(1, F(transposed)(y), F(block)(left, 0, k, m, extra), c);
+    F(product)(-1, u, c, F(block)(d_left, 0, k, m, extra)), free_buffer(c.data);
+  }
+  F(undefine_vectors)(d_left, d_right, s, 0);
+  free_buffer(y.data), free_buffer(p.data), free_buffer(q.data);
+  free_buffer(u.data), free_buffer(v.data);
+}
+
+SVD_BODY(adjoint) {
+  SVD_PARTS;
+  T least = F(resolution)(s);
+  Matrix y = F(zeros)(STRONG, m, k), p = F(zeros)(STRONG, k, k), q = F(zeros)(STRONG, k, k);
+  F(undefine_vectors)(d_left, d_right, s, BACKWARDS);
+  if (extra > 0) {
+    Matrix c = F(zeros)(STRONG, k, extra);
+    F(product)(-1, F(transposed)(u), F(block)(d_left, 0, k, m, extra), c);
+    F(product)(1, F(block)(left, 0, k, m, extra), F(transposed)(c), y), free_buffer(c.data);
+  }
+  if (has_left) {
+    FOR_EACH(y, i, j) AT(y, i, j) += AT(d_left, i, j);
+    F(project_out)(u, y, p);
+    FOR_EACH(y, i, j) AT(y, i, j) = F(over)(AT(y, i, j), s.data[j], least);
+  }
+  if (has_right) F(product)(1, F(transposed)(v), d_right, q);
+  FOR_LOWER(p, i, j) {
+    T of_left = AT(p, i, j) - AT(p, j, i), of_right = AT(q, i, j) - AT(q, j, i);
+    T even = OVER_GAP(of_left + of_right), odd = OVER_SUM(of_left - of_right);
+    AT(p, i, j) = even + odd, AT(p, j, i) = i == j ? s_slope[j] : even - odd;
+  }
+  F(product)(1, u, p, y), F(product)(1, y, F(transposed)(v), d_a);
+  free_buffer(y.data), free_buffer(p.data), free_buffer(q.data);
+  free_buffer(u.data), free_buffer(v.data);
+}
