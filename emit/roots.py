@@ -16,7 +16,7 @@ from gradalog.emit.formulas import PURE
 from gradalog.emit.runtime import HAS_DERIVATIVE
 from gradalog.extract.frontends.source_names import readable
 from gradalog.extract.passes.root_orders import ORDER
-from gradalog.extract.root_finders import LENGTH, OUTPUT, ROOT, Counter, RootFinder
+from gradalog.extract.root_finders import LENGTH, OUTPUT, RETURNED, ROOT, Counter, RootFinder
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function
@@ -161,12 +161,13 @@ class _Wrapper:
         name = f"gradalog.rooted.{symbol(finder.solver)}"
         self.builder, self.given = _define(module, name, self.solver, "noinline")
         self._blocks: list[Value] = []
-        self.count = self._at_least(self._count(), 0)
-
-    def _at_least(self, count: Value, least: int) -> Value:
-        return self.builder.call("llvm.smax.i64", I64, count, integer(least))
+        self.count: Value = integer(0)
+        """Of the unknowns, once that is known."""
 
     def _count(self) -> Value:
+        return self.builder.call("llvm.smax.i64", I64, self._length(), integer(0))
+
+    def _length(self) -> Value:
         builder, length, types = self.builder, self.finder.length, self.finder.counts
         if isinstance(length, Counter):
             arguments = [self.given[index] for index in length.arguments]
@@ -184,12 +185,12 @@ class _Wrapper:
         builder, size = self.builder, element.bits // 8
         if count := self.finder.small_count:
             return builder.variable(Array(count, element), "unknowns", alignment=16)
-        bytes_ = builder.binary("mul", self._at_least(self.count, 1), size)
+        bytes_ = builder.binary("mul", self.count, size)
         self._blocks.append(builder.call("gradalog.buffer.allocate", PTR, bytes_))
         return self._blocks[-1]
 
-    def _free(self) -> None:
-        while self._blocks:
+    def _free(self, kept: int) -> None:
+        while len(self._blocks) > kept:
             self.builder.call("gradalog.buffer.free", VOID, self._blocks.pop())
 
     def _copy(self, source: Value, target: Value, is_constant: bool = False) -> None:
@@ -249,11 +250,11 @@ class _Wrapper:
         self, frame: list[Value], root: Value, linear: Linearisation, outlasts: bool, nested: bool
     ) -> None:
         builder, finder, element = self.builder, self.finder, self.finder.element
+        kept = len(self._blocks)
         output, step, spare = self._array(element), self._array(DOUBLE), self._array(element)
         _evaluate(builder, finder, frame, root, output)
         first = builder.convert(builder.load(element, output), DOUBLE)
-        is_varied = builder.call(HAS_DERIVATIVE, I1, first, traits=PURE)
-        with builder.when(builder.binary("and", is_varied, builder.compare("ne", self.count, 0))):
+        with builder.when(builder.call(HAS_DERIVATIVE, I1, first, traits=PURE)):
             handle = self._open(frame, root, output, linear, outlasts)
             self._step(handle, root, output, step)
             if nested:
@@ -264,25 +265,32 @@ class _Wrapper:
             builder.call("gradalog.root.close", VOID, handle)
         # What else the residual leaves in memory must have its whole derivative too.
         _evaluate(builder, finder, frame, root, spare)
+        self._free(kept)
 
     def write(self, body: str, linear: Linearisation, outlasts: bool, nested: bool) -> str:
         builder, finder, given = self.builder, self.finder, list(self.given)
-        array = finder.array
-        if array is not None and array in finder.arguments:
-            given[array] = self._array(finder.element)
-            self._copy(self.given[array], given[array])
-        result, root = self._solve(body), self._array(finder.element)
-        if array is None:
-            builder.store(_constant(builder, result), root)
+        if finder.array == RETURNED:  # Its length may be among the solver's outputs.
+            array = result = self._solve(body)
+            is_null = builder.compare("eq", array, NULL)
+            self.count = builder.select(is_null, integer(0), self._count())
         else:
-            self._copy(self.given[array], root, is_constant=True)
+            array, self.count = NULL if finder.array is None else given[finder.array], self._count()
+            if finder.array is not None and finder.array in finder.arguments:
+                given[finder.array] = self._array(finder.element)
+                self._copy(array, given[finder.array])
+            result = self._solve(body)
         frame = [self.count, *(given[each] for each in finder.arguments if isinstance(each, int))]
-        self._correct(frame, root, linear, outlasts, nested)
-        if array is None:
+        root = self._array(finder.element)
+        if finder.array is None:
+            builder.store(_constant(builder, result), root)
+            self._correct(frame, root, linear, outlasts, nested)
             result = builder.load(finder.element, root)
         else:
-            self._copy(root, self.given[array])
-        self._free()
+            with builder.when(builder.compare("sgt", self.count, 0)):
+                self._copy(array, root, is_constant=True)
+                self._correct(frame, root, linear, outlasts, nested)
+                self._copy(root, array)
+        self._free(0)
         builder.ret(result)
         return builder.function.name
 

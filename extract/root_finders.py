@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradalog.base.errors import InputError
-from gradalog.engine import unescape_symbol
 from gradalog.extract.declared import source_parameters
 from gradalog.extract.frontends.source_names import Names, readable
 from gradalog.extract.rule_set import Rules
@@ -20,7 +19,17 @@ from gradalog.ir.values import spell, symbol
 ROOT, LENGTH, OUTPUT = "y", "n", "r"
 """Among a residual's arguments. The others are the indices of the solver's."""
 
-_RELATIONS = ("root_finder", "root_array", "residual_arguments", "root_tolerance", "argument_type")
+RETURNED = -1
+"""In place of an argument's index: the solver returns the address of its root."""
+
+_RELATIONS = (
+    "root_finder",
+    "root_array",
+    "residual_arguments",
+    "root_tolerance",
+    "argument_type",
+    "result_type",
+)
 _USUAL_TOLERANCE = "1e-3"
 _MOST_OF_SMALL = 48
 _ELEMENTS = ("double", "float")
@@ -43,7 +52,7 @@ class RootFinder:
     """The residual's."""
     element: Float
     array: int | None
-    """The argument in which the solver leaves the root, unless it returns that."""
+    """The argument in which the solver leaves the root, or `RETURNED`. None for a returned number."""
     length: str | Counter
     counts: dict[int, Type]
     """The integers behind the pointers that the length's formula names."""
@@ -61,30 +70,18 @@ class RootFinder:
 class _Reader:
     def __init__(self, module: Module, rules: Rules, solver: str) -> None:
         self.module, self.rules, self.name = module, rules, solver
-        self._all = rules.own_rows(_RELATIONS)
         self.rows: dict[str, list[tuple[Any, ...]]] = {
-            relation: [
-                tuple(unescape_symbol(c) if isinstance(c, str) else c for c in row[1:])
-                for row in rows
-                if unescape_symbol(str(row[0])) == solver
-            ]
-            for relation, rows in self._all.items()
+            relation: [row[1:] for row in rules.user_rows[relation] if row[0] == solver]
+            for relation in _RELATIONS
         }
         self.solver = module.header(spell(solver))
         self.residual = self._residual()
         self.array, self.length = self._row("root_array") or (None, "1")
 
-    def _place(self, relation: str) -> str:
-        """A row may name the solver as its source does."""
-        names = Names(self.module)
-        spellings = (unescape_symbol(str(row[0])) for row in self._all[relation])
-        own = (s for s in spellings if any(n.symbol == self.name for n in names.meanings(s)))
-        return self.rules.place_of_row(
-            relation, next((s for s in own if s != self.name), self.name)
-        )
-
     def _fault(self, relation: str, text: str) -> InputError:
-        place = self._place(relation if self.rows[relation] else "root_finder")
+        place = self.rules.place_of_row(
+            relation if self.rows[relation] else "root_finder", self.name
+        )
         return InputError(f"{place}: the root finder `{readable(self.name)}`: {text}")
 
     def _row(self, relation: str) -> tuple[Any, ...] | None:
@@ -115,7 +112,11 @@ class _Reader:
                 "it returns no `double` or `float`; add a `root_array` row for the argument in "
                 "which it leaves the root",
             )
-        if self.array is not None and not (
+        if self.array == RETURNED and self.solver.result != PTR:
+            raise self._fault(
+                "root_array", "it returns no pointer; name the argument with its root"
+            )
+        if self.array not in (None, RETURNED) and not (
             0 <= self.array < len(types) and types[self.array] == PTR
         ):
             raise self._fault(
@@ -131,9 +132,9 @@ class _Reader:
 
     def _usual_arguments(self) -> list[int | str]:
         count = len(self.residual.parameters)
-        if self.array is None:
-            return [ROOT, *range(count - 1)]
         outputs = [] if isinstance(self.residual.result, Float) else [OUTPUT]
+        if self.array in (None, RETURNED):
+            return [ROOT, *range(count - 1 - len(outputs)), *outputs]
         return [*(ROOT if i == self.array else i for i in range(count - len(outputs))), *outputs]
 
     def _arguments(self) -> tuple[int | str, ...]:
@@ -179,9 +180,12 @@ class _Reader:
         """All that is declared of the root and of the residual's output must agree."""
         kinds = {str(self.solver.result)} if self.array is None else set()
         kinds |= {kind for index, kind in self.rows["argument_type"] if index == self.array}
+        kinds |= {kind for (kind,) in self.rows["result_type"] if self.array == RETURNED}
         kinds |= set() if OUTPUT in arguments else {str(self.residual.result)}
         places = [(self.residual, i) for i, each in enumerate(arguments) if each in (ROOT, OUTPUT)]
-        for function, index in places + [(self.solver, self.array)] * (self.array is not None):
+        for function, index in places + [(self.solver, self.array)] * (
+            self.array not in (None, RETURNED)
+        ):
             sources, layouts = source_parameters(self.module, function.name)
             if (type_ := function.parameters[index].type) != PTR:
                 kinds.add(str(type_))
@@ -189,7 +193,8 @@ class _Reader:
                 kinds |= {kind for _, _, kind, _ in layouts[layout].fields}
         if not kinds:
             raise self._fault(
-                "root_array", "nothing shows its root's type; add an `argument_type` row for it"
+                "root_array",
+                "nothing shows its root's type; add an `argument_type` or `result_type` row",
             )
         if len(kinds) > 1 or not kinds <= set(_ELEMENTS):
             raise self._fault(
@@ -254,7 +259,7 @@ class _Reader:
             self.array,
             *self._length(arguments),
             self._tolerance(),
-            self._place("root_finder"),
+            self.rules.place_of_row("root_finder", self.name),
         )
 
 

@@ -53,7 +53,7 @@ def tree_of(type_: Any, name: str, lengths: Iterator[str] | None = None) -> Tree
     return Leaf(name, dtype, tuple(next(lengths) for _ in leaf.shape)) if lengths else leaf
 
 
-def _fail_if(context: Any, builder: Any, test: Any, fault: Fault, text: str, *notes: Any) -> None:
+def fail_if(context: Any, builder: Any, test: Any, fault: Fault, text: str, *notes: Any) -> None:
     def call(name: str, *arguments: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -73,7 +73,7 @@ def call_or_fail(context: Any, builder: Any, compiled: Any, arguments: Sequence[
         builder, compiled.fndesc, compiled.signature, arguments
     )
     notes = builder.sext(status.code, _WORD), builder.ptrtoint(status.excinfoptr, _WORD)
-    _fail_if(context, builder, status.is_error, Fault.PYTHON, "", *notes)
+    fail_if(context, builder, status.is_error, Fault.PYTHON, "", *notes)
     return value
 
 
@@ -137,7 +137,7 @@ class _Adapter:
         tests = map(partial(builder.icmp_signed, "!="), found, room)
         differs = reduce(builder.or_, tests, cgutils.false_bit)
         text = f"`{label}` gives arrays of another shape than it gave before, or than is given"
-        _fail_if(self.context, builder, differs, Fault.SHAPES, text, *found)
+        fail_if(self.context, builder, differs, Fault.SHAPES, text, *found)
 
     def deliver(self, leaf: Leaf, type_: Any, value: Any) -> None:
         context, builder, place = self.context, self.builder, next(self.values)

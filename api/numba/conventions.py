@@ -173,6 +173,14 @@ def _copy_out(context: Any, builder: Any, type_: Any, value: Any, place: Any) ->
     return block
 
 
+def entry_arguments(context: Any, builder: Any, signature: Any, given: Sequence[Any]) -> list[Any]:
+    """Numba's values, from those that an entry is given."""
+    own = Prototype.of(signature)
+    parts = zip(own.parameters, given, own.shapes(iter(given[len(own.parameters) :])), strict=False)
+    values = iter([_from_c(context, builder, *each) for each in parts])
+    return [_put_together(context, builder, each, values) for each in signature.args]
+
+
 def add_entry(context: Any, module: Any, name: str, compiled: Any) -> Any:
     """Defines the function that calls a result of compiling, in C's convention."""
     signature, own = compiled.signature, Prototype.of(compiled.signature)
@@ -180,9 +188,7 @@ def add_entry(context: Any, module: Any, name: str, compiled: Any) -> Any:
     kind = ir.FunctionType(_c_result(context, own.results), kinds + [_POINTER] * own.gives_array)
     builder = _define(module, name, kind)
     given = builder.function.args
-    parts = zip(own.parameters, given, own.shapes(iter(given[len(own.parameters) :])), strict=False)
-    values = iter([_from_c(context, builder, *each) for each in parts])
-    arguments = [_put_together(context, builder, each, values) for each in signature.args]
+    arguments = entry_arguments(context, builder, signature, given)
     result = call_or_fail(context, builder, compiled, arguments)
     if own.gives_array:
         builder.ret(_copy_out(context, builder, signature.return_type, result, given[-1]))

@@ -21,12 +21,13 @@ from gradalog.numba.conventions import (
     add_entry,
 )
 from gradalog.numba.roles import ROLES, Service, contradicts, define_helper
+from gradalog.numba.roots import ROOT_RELATIONS, JittedFinder
 
 if TYPE_CHECKING:
     from gradalog.numba.lowering import Twins
 
 _OPAQUE = {"inactive_function", "partial", "function_like", "only_reads", "has_effects"}
-_OPAQUE |= {"only_touches_arguments"}
+_OPAQUE |= {"only_touches_arguments", *ROOT_RELATIONS}
 """Their rows hold however the function gets its arguments."""
 
 
@@ -55,6 +56,8 @@ class Described:
         self._written: set[str] = set()
         self._others: set[str] = set()
         """The rows' names that the code uses too, but not for a compiled function."""
+        self._root_rows: dict[str, str] = {}
+        """By the entry of a root finder."""
         self._made: dict[tuple[Any, str | None, Prototype | None], str] = {}
         self._context, self._twins, self._rules, self._helpers = context, twins, rules, helpers
         if not (rows := user_rows(rules)):
@@ -69,6 +72,7 @@ class Described:
         self.rows = [
             row_text(relation, *row) for relation, row in found if (relation, row) not in rows
         ]
+        self.rows += self._root_rows.values()
         compiled = (aliases | _own_names(each) for each, aliases in self._known.items())
         subjects = {str(row[0]) for relation, row in rows if naming_columns(rules, relation)}
         self._others = (subjects & names_called(self._known)).difference(*compiled)
@@ -127,6 +131,8 @@ class Described:
     def _new_symbol(self, written: str, original: Any) -> str:
         """The name as it is written if that is free, since each new row costs time."""
         is_taken = written in self.symbols or hasattr(ctypes.pythonapi, written)
+        if any(relation == "root_finder" and row[0] == written for relation, row in self._all):
+            written = f"jitted.{written}"  # Its rows as they are written do not fit its entry.
         is_free = not (is_taken or written in Rules().tables["known_function"])
         name: str = self._module.get_unique_name(written if is_free else _full_name(original))
         self.symbols.append(name)
@@ -164,7 +170,25 @@ class Described:
         is_as_written = symbol == row[0] and any("*" in str(cell) for cell in row[1:])
         return iter([row]) if is_as_written else product(*cells)
 
+    def _add_root_finder(self, solver: str, written: str) -> None:
+        """Gives each of its entries a residual and rows that fit it."""
+        found = [x for x, aliases in self._known.items() if written in aliases | _own_names(x)]
+        own = [(r, cells) for r, cells in self._all if r in ROOT_RELATIONS and cells[0] == solver]
+        finder = JittedFinder(self._context, self._rules, own, self._called(solver)[0], found)
+        builds = [each for original in self._called(solver) for each in self._builds(original)]
+        for (entry, _), build in zip(self._entries(solver), builds, strict=True):
+            if entry not in self._root_rows:
+                compiled = finder.compile_residual(build.signature)
+                self._present |= {each.name for each in compiled.library._final_module.functions}
+                names = [self._new_symbol(x, found[0]) for x in (written, f"{written}.length")]
+                rows = finder.define(self._module, entry, build.signature, compiled, *names)
+                self._root_rows[entry] = finder.placed(rows)
+
     def _respelt(self, relation: str, row: Row) -> Iterator[Row]:
+        if relation in ROOT_RELATIONS and self._called(row[0]):
+            if relation == "root_finder":
+                self._add_root_finder(*map(str, row))
+            return
         if not naming_columns(self._rules, relation):  # Lines know a function by this name.
             names = {python_function(each).__qualname__ for each in self._called(row[0])}
             yield from ((name, *row[1:]) for name in sorted(names))
