@@ -52,7 +52,7 @@ class RootFinder:
     """The residual's."""
     element: Float
     array: int | None
-    """The argument in which the solver leaves the root, or `RETURNED`. None for a returned number."""
+    """The argument that gets the root, or `RETURNED`. None where a number is returned."""
     length: str | Counter
     counts: dict[int, Type]
     """The integers behind the pointers that the length's formula names."""

@@ -4,7 +4,7 @@ typedef struct {
   Jacobian *jacobian;
   Product *product;
   double goal;  // for the norm of what is left of the right-hand side
-  double norm;  // a lower bound of the matrix's
+  double norm;  // roughly, that of the matrix
 } System;
 
 // Adds to `x` a step that makes `left`, which is b - A x, smaller. It uses `left` up.
@@ -61,15 +61,30 @@ static void gmres(System *s, double *left, double *x) {
   free(basis), free(columns);
 }
 
+// The sizes of the matrix's rows, roughly. `noise` and `image` are scratch.
+static void size_rows(Jacobian *j, Product *product, double *sizes, double *noise, double *image) {
+  EACH(probe, 4) {
+    scatter_noise(j->n, noise, 4 + probe);
+    product(j, noise, image);
+    EACH(i, j->n) sizes[i] += ABS(image[i]) / 6;  // The noise has a mean size of 1.5.
+  }
+}
+
+// A norm overlooks the equations whose units make them small.
+static bool meets_each_row(size_t n, const double *left, const double *sizes, double bound) {
+  EACH(i, n) if (!(ABS(left[i]) <= bound * sizes[i])) return false;
+  return true;
+}
+
 // Solves in place, until what is left of `v` is `accuracy` times its size, or is rounding error.
 // Gives up, and leaves `v` alone, once a round of the method leaves more than the part `patience`.
 static bool iterate(Jacobian *j, Product *product, Method *method, double patience, double accuracy,
                     double *v) {
   size_t n = j->n;
-  double *b = room(n, 3 * sizeof(double)), *x = b + n, *left = x + n, scale = largest(n, v);
-  scatter_noise(n, b, 4);
-  product(j, b, left);
-  System system = {j, product, 0, norm(n, left) / norm(n, b)};
+  double *b = room(n, 4 * sizeof(double)), *x = b + n, *left = x + n, *sizes = left + n;
+  size_rows(j, product, sizes, b, left);
+  System system = {j, product, 0, norm(n, sizes) / __builtin_sqrt(n)};
+  double scale = largest(n, v), row_accuracy = 1e3 * accuracy + __builtin_sqrt(j->epsilon);
   EACH(i, n) left[i] = b[i] = v[i] / scale;
   double start = norm(n, b), size = start, before;
   system.goal = accuracy * start / 2;
@@ -82,7 +97,8 @@ static bool iterate(Jacobian *j, Product *product, Method *method, double patien
     // A singular matrix would let `x` grow until any error passed for rounding.
     bool is_rounding = size <= 4 * j->epsilon * system.norm * norm(n, x) &&
                        size <= 16 * __builtin_sqrt(j->epsilon) * start;
-    is_solved = size <= accuracy * start || is_rounding;
+    is_solved = (size <= accuracy * start || is_rounding) &&
+                meets_each_row(n, left, sizes, row_accuracy * largest(n, x));
   } while (!is_solved && size <= patience * before);
   if (is_solved) EACH(i, n) v[i] = x[i] * scale;
   free(b);
