@@ -52,7 +52,7 @@ _TABLES = (
     "starred_helper", "with_slopes",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
-    "root_finder", *_FAULTS,
+    "root_finder", "replaces_instances", "gives_way_to", *_FAULTS,
 )  # fmt: skip
 
 
@@ -102,6 +102,7 @@ class Rules:
         self.shielded = frozenset(self.tables["shielded"])
         self.optimisations = list(self.tables["optimisation"])
         self.substitutes = {stem: (file, body) for stem, file, body in rows["library_substitute"]}
+        self.gives_way_to = frozenset(rows["gives_way_to"])
         self.is_batch = False
         self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in rows["written_as"]}
         self._patterns = sorted(rows["stem_pattern"], key=lambda row: -len(row[1]))

@@ -85,6 +85,13 @@ def _parts(text: str) -> tuple[tuple[str, ...], str]:
     return tuple(path), parameters
 
 
+def template_numbers(symbol: str) -> list[int]:
+    """The integers and truth values among the template arguments in a C++ function's name."""
+    name = "::".join(_parts(_demangled(symbol))[0])
+    words = re.findall(r"(?<=[< ])(?:-?\d+|true|false)(?=[,>])", name)
+    return [int({"false": "0", "true": "1"}.get(word, word)) for word in words]
+
+
 def _from_symbol(symbol: str) -> SourceName | None:
     stem = _TWIN.sub("", symbol)
     if stem.startswith("_Z") and (text := _demangled(stem)):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.c_sources import portable_ir
+from gradalog.extract.passes.instances import instance_substitute
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
@@ -116,15 +117,23 @@ def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     library = _Library(lambda name: rules.stem(name) in rules.tables["shielded"])
     library.take_callees(module, list(module.functions))
     bodies = {}
-    for name in [name for name in module.functions if not module.has_body(name)]:
-        if (row := rules.substitutes.get(rules.stem(symbol(name)))) and (
-            symbol(name) not in rules.shielded
-        ):
-            file, body = row[0], f"gradalog_{row[1].replace('*', name)}"
+    for name in list(module.functions):
+        stem = rules.stem(symbol(name))
+        if not (row := rules.substitutes.get(stem)) or symbol(name) in rules.shielded:
+            continue
+        file, body = row[0], f"gradalog_{row[1].replace('*', name)}"
+        if stem in rules.tables["replaces_instances"]:
+            header = library.file(file).header(body)
+            if instance := instance_substitute(module, program, rules, name, header):
+                library.take(file, body)
+                bodies[name] = instance
+        elif not module.has_body(name):
             library.take(file, body)
             bodies[name] = _adapted(module, module.header(name), library.file(file).header(body))
     if bodies:
         lines.redirect_calls(module, bodies)
+    if any(map(module.has_body, bodies)):  # LLVM need not read the bodies that were replaced.
+        module.keep_reachable([name for name in module if not module.is_static(name)])
     parts = library.parts(module)
     symbols = {
         stem: name

@@ -7,6 +7,7 @@
 #include "product_bodies.h"
 #if !IS_COMPLEX
 #include "solve.h"
+#include "solve_bodies.h"
 #include "norm.h"
 #include "rotations.h"
 #endif

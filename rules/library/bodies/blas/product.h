@@ -2,20 +2,6 @@
 
 #define BLOCK 32  // Triangles up to this size are written out, with their zeros.
 
-// Without the library, and without the terms whose zero is structural or strong.
-static void F(multiply_by_loops)(T alpha, View a, View b, View c) {
-  for (long j = 0; j < c.columns; j++)
-    for (long k = 0; k < a.columns; k++) {
-      T right = F(element)(b, k, j);
-      if (right == 0 && (b.is_strong || !F(is_stored)(b, k, j))) continue;
-      for (long i = 0; i < c.rows; i++) {
-        T left = F(element)(a, i, k);
-        if (left == 0 && (a.is_strong || !F(is_stored)(a, i, k))) continue;
-        if (F(is_stored)(c, i, j)) *F(place)(c, i, j) += alpha * (left * right);
-      }
-    }
-}
-
 // The letter and the leading dimension with which the library takes the view, or no letter.
 static char F(operation)(View a, long *distance) {
   *distance = a.columns == 1 ? a.rows : a.across;

@@ -1,4 +1,4 @@
-// The primitive that solves A X = B for a triangular A, and its derivatives.
+// The primitive that solves A X = B for a triangular A.
 
 void F(solve_primitive)(TAKES(a), TAKES(b)) {
   Matrix a = TAKEN(a), b = TAKEN(b);
@@ -17,16 +17,4 @@ void F(solve_primitive)(TAKES(a), TAKES(b)) {
                     AS_OPERATION(is_turned != is_right ? 'T' : 'N'), AS_DIAGONAL(diagonal),
                     AS_INTEGER(b.rows), AS_INTEGER(b.columns), AS_SCALAR(1),
                     AS_ARRAY(a.data, a.distance), AS_ARRAY(b.data, b.distance) OF_ONE_LETTER);
-}
-
-// Both see X in the place of B.
-
-DEFINE("solve.tangent", INLINE void F(solve_tangent)(TAKES_DUAL(a), TAKES_DUAL(x))) {
-  if (a_slope) F(product)(-1, SLOPE(a), TAKEN(x), SLOPE(x));
-  F(solve)(TAKEN(a), SLOPE(x));
-}
-
-DEFINE("solve.adjoint", INLINE void F(solve_adjoint)(TAKES_DUAL(a), TAKES_DUAL(x))) {
-  F(solve)(F(transposed)(TAKEN(a)), SLOPE(x));
-  if (a_slope) F(product)(-1, SLOPE(x), F(transposed)(TAKEN(x)), SLOPE(a));
 }

@@ -92,3 +92,17 @@ static bool F(may_spoil)(View a, View b) {
   if (a.rows * a.columns < b.rows * b.columns) return F(has_special)(a, 1) && F(has_special)(b, 0);
   return F(has_special)(b, 0) && F(has_special)(a, 1);
 }
+
+// C += alpha A B without the terms whose zero is structural or strong.
+static void F(multiply_by_loops)(T alpha, View a, View b, View c) {
+  for (long j = 0; j < c.columns; j++)
+    for (long k = 0; k < a.columns; k++) {
+      T right = F(element)(b, k, j);
+      if (right == 0 && (b.is_strong || !F(is_stored)(b, k, j))) continue;
+      for (long i = 0; i < c.rows; i++) {
+        T left = F(element)(a, i, k);
+        if (left == 0 && (a.is_strong || !F(is_stored)(a, i, k))) continue;
+        if (F(is_stored)(c, i, j)) *F(place)(c, i, j) += alpha * (left * right);
+      }
+    }
+}

@@ -1,0 +1,10 @@
+// Eigen for one type of element.
+#include "../blas/matrix.h"
+#include "../blas/views.h"
+#include "product.h"
+#include "solve.h"
+#include "../blas/product_bodies.h"
+#include "../blas/solve_bodies.h"
+#include "matrix_kernels.h"
+#include "vector_kernels.h"
+#include "decompositions.h"
