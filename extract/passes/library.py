@@ -1,6 +1,6 @@
 """Brings in the C of rules/library/bodies, and sends calls to their substitutes.
 
-A function `gradalog.FILE.NAME` is defined in FILE.c there. One that has a summary stays a
+A function `gradalog.FILE.NAME` is defined in FILE.c there. One that rows describe stays a
 declaration until no request is left, so that each derivative sees what it means."""
 
 from collections import defaultdict
@@ -114,7 +114,7 @@ def _adapted(module: Module, declared: Function, body: Function) -> str:
 
 def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     """`module`, a part of `program`, with our own bodies for library functions that need one."""
-    library = _Library(lambda name: rules.stem(name) in rules.tables["shielded"])
+    library = _Library(lambda name: rules.stem(name) in rules.tables["known_function"])
     library.take_callees(module, list(module.functions))
     bodies = {}
     for name in list(module.functions):

@@ -1,0 +1,36 @@
+"""GSL's special functions and integrators, from the binary library."""
+
+from pathlib import Path
+
+import pytest
+from running import run, write
+
+HERE = Path(__file__).parent
+LIBRARIES = "-lgsl", "-lgslcblas", "-lm"
+
+pytestmark = pytest.mark.skipif(not Path("/usr/include/gsl").is_dir(), reason="needs libgsl-dev")
+
+
+@pytest.mark.parametrize("name", ["special_functions", "quadrature"])
+def test_first_and_second_derivatives(gradalog, name):
+    gradalog("cc", "-O0", HERE / f"{name}.c", *LIBRARIES, "-o", "program").succeeded()
+    run("./program").succeeded()
+
+
+def test_an_order_has_no_slope_but_the_users(gradalog):
+    source = write(
+        "order.c",
+        """#include <gsl/gsl_sf.h>
+        double __enzyme_autodiff(void *, ...);
+        static double f(double order) {
+          gsl_sf_result result;
+          gsl_sf_bessel_Jnu_e(order, 2, &result);
+          return result.val + gsl_sf_bessel_Jnu(order, 3);
+        }
+        int main(void) { return __enzyme_autodiff((void *)f, 0.5) != 5; }""",
+    )
+    build = "cc", source, *LIBRARIES, "-o", "program"
+    gradalog(*build).refused(r"order.c:5: .*`gsl_sf_bessel_Jnu` has no built-in", "order.c:6: ")
+    rules = write("own.dl", 'partial("gsl_sf_bessel_Jnu", 0, "x1").')
+    gradalog(*build, "--rules", rules).succeeded()
+    run("./program").succeeded()
