@@ -41,6 +41,8 @@ _STOPS = {
     "float of another size; give each type memory of its own",
     "untyped_bytes": "a copy moves derivatives in bytes of the caller's memory whose type nothing "
     "shows; use typed pointers or a type hint",
+    "handle_without_shadow": "a plan lies in memory with a shadow, and the shadow has no plan of "
+    "its own; make one there in the same way, for the shadows of the arrays",
     "rule_needs_shadow": "a custom rule uses the shadow of a pointer that has none; have it test "
     "for null, or pass that memory with a shadow",
     "rule_unowned": "a custom rule is given memory from outside that has no shadow, and such "

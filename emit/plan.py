@@ -90,6 +90,8 @@ class Plan(LoopPlan):
     shadow_passes: dict[Part, Part]
     shadow_repeats: Set[Name]
     shadow_shifts: dict[Name, Name]
+    kept_shadow: dict[Name, Word]
+    finds_shadow: Table[Name, Name]
     checked: Set[Name]
     null_means_none: Set[Name]
     interleaved_pointer: Set[Part]

@@ -11,6 +11,7 @@ from gradalog.emit.context import Context, Interface
 from gradalog.emit.loops import Counting, ValueOf
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.heap import Heap
+from gradalog.emit.shadows.kept_arrays import kept_shadow
 from gradalog.emit.shadows.memory import Pointers, Side, alignment_at, store_beside_seed
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
@@ -104,6 +105,8 @@ class Primal(Pointers):
             condition = lane_condition(builder, operands[0], instruction.type, part)
             arms = [self.shadow_as(type_, arm, part) for arm in operands[1:]]
             return builder.select(condition, *arms)
+        if name in plan.kept_shadow:
+            return kept_shadow(self, name, instruction)
         if home := plan.shadow_home.get(name):
             return self.heap.allocate_shadow(name, instruction, home)
         if (source := plan.shadow_shifts.get(name)) and name not in plan.shadow_repeats:

@@ -1,0 +1,4 @@
+// FFTW in single precision.
+#define PREFIX fftwf
+typedef float Real;
+#include "fftw/substitutes.h"
