@@ -31,9 +31,8 @@ _ADVICE = {
     "from gradalog.load, which differentiates its source.",
     "list": "A typed List cannot hold derivatives; use an array, or a plain list.",
     "dict": "A dict cannot hold derivatives; keep indices into an array in it.",
-    "complex": "Complex linear algebra has no derivatives; write it as loops.",
-    "lapack": "Of np.linalg, cholesky, det, inv, slogdet, solve and the norm of a vector have "
-    "derivatives; write the others as loops.",
+    "complex": "Complex factorisations have no derivatives; use the real matrix [[a, -b], [b, a]].",
+    "lapack": "eig and eigvals have no derivatives; for a symmetric matrix, use eigh or eigvalsh.",
 }
 
 

@@ -117,6 +117,16 @@ def verified(module: Module, beside: Native | None = None) -> Native:
         raise InternalError(f"the IR that was written does not verify: {error}") from None
 
 
+def with_bodies(module: Module) -> Module:
+    """With the part of `with_runtime` that the library's summaries describe."""
+    if not (bodies := remaining_bodies(module)):
+        return module
+    native = verified(module)
+    for body in bodies:
+        native.link(Native(str(body), native))
+    return Module(str(native.run(["instruction_namer"])))
+
+
 def with_runtime(module: Module) -> Native:
     """To be called once no request is left."""
     bodies = remaining_bodies(module)

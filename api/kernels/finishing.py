@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from gradalog.driver.pipeline import with_bodies
 from gradalog.driver.program import Program
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
@@ -9,7 +10,7 @@ from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.types import I1, I64, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Value, integer, integer_of
-from gradalog.kernels.interface import IMPORT, UNKNOWN, Build, Fault, Linkage, table
+from gradalog.kernels.interface import CAPSULE, IMPORT, UNKNOWN, Build, Fault, Linkage, table
 from gradalog.kernels.kernel import Kernel, declare_guard, fail_if
 
 _MOST_ON_STACK = 64 << 10
@@ -140,10 +141,13 @@ def finish(kernel: Kernel, warnings: list[str]) -> Build:
     for name in filter(module.__contains__, linkage.shared):
         module.declare(name)
     module.keep_reachable([_KERNEL])
+    # The library's bodies take imports and buffers too.
+    module = kernel.program.module = with_bodies(module)
     # What is left to write to are the shadows of globals, of which there is one set.
     writes = any(_is_mutable(module, name) for name in module.variables)
     module.variables[_ONE_AT_A_TIME] = f"@{_ONE_AT_A_TIME} = constant i8 {writes:d}"
-    imports = list(filter(module.__contains__, linkage.imports))
+    capsules = [name for name in module.functions if name.startswith(CAPSULE)]
+    imports = [*filter(module.__contains__, linkage.imports), *capsules]
     cells = {f"{IMPORT}{index}": name for index, name in enumerate(imports)}
     for cell, name in cells.items():
         _add_import(module, name, cell)
@@ -154,7 +158,8 @@ def finish(kernel: Kernel, warnings: list[str]) -> Build:
         _spare_stack(module, name)
     redirect(module, dict(table("guarded_function") + table("guarded_heap") * linkage.owns_heap))
     code = _object_code(kernel.program, linkage)
-    wanted, needs = [linkage.imports[name] for name in imports], (linkage.states, linkage.flags)
+    wanted = [linkage.imports.get(name, name) for name in imports]
+    needs = linkage.states, linkage.flags
     return Build(code, kernel.inputs, kernel.result, unknown, wanted, warnings, *needs)
 
 

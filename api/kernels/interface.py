@@ -34,6 +34,8 @@ UNKNOWN = "?"
 """The prefix of a length that only running the function tells. Its number follows."""
 IMPORT = "gradalog.import."
 """The prefix of a variable that the loader sets. The position among the `imports` follows."""
+CAPSULE = "capsule."
+"""The prefix of a function that a module of Python exports to Cython. Its full name follows."""
 _GUARD = Path(__file__).with_name("guard.c")
 
 

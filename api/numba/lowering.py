@@ -18,7 +18,6 @@ from typing import Any
 from unittest.mock import patch
 
 import numba
-import numpy as np
 from llvmlite import binding
 from numba.core import cgutils, codegen, cpu, errors, lowering, registry, types
 from numba.core.ccallback import CFunc
@@ -33,6 +32,7 @@ from gradalog.base.errors import Refusal
 from gradalog.ir import lines
 from gradalog.numba.adapter import first_class, native, special_at
 from gradalog.numba.bindings import python_function
+from gradalog.numba.linear_algebra import replacement
 from gradalog.numba.scipy_symbols import special_name
 from gradalog.numba.symbols import LINKED_BODY, foreign
 
@@ -103,23 +103,6 @@ class _PatientRuntime(NRTContext):  # type: ignore[misc]
                 builder.store(owner, place)
                 owner = earlier
             super().decref(builder, types.MemInfoPointer(types.voidptr), owner)
-
-
-def _determinant(a: Any) -> Any:
-    """Numba's is a constant where a pivot is zero. Bird's method is slow, but needs no pivots."""
-    sign, logarithm = np.linalg.slogdet(a)
-    if sign != 0:
-        return sign * np.exp(logarithm)
-    n, x = len(a), a.copy()
-    for _ in range(n - 1):
-        following, trace = np.zeros_like(x), x.dtype.type(0)
-        for i in range(n - 1, -1, -1):
-            for k in range(i, n):
-                for j in range(n):
-                    following[i, j] -= (x[i, k] if k > i else -trace) * a[k, j]
-            trace += x[i, i]
-        x = following
-    return x[0, 0]
 
 
 def _is_numbas(function: Any) -> bool:
@@ -252,10 +235,8 @@ def raw_context() -> Any:
 
 def new_twin(original: Any) -> Any:
     """It is not bound to the signatures that the original may declare."""
-    function = vars(original).get(LINKED_BODY, original.py_func)
+    function = replacement(vars(original).get(LINKED_BODY, original.py_func))
     has_lines = not (_is_numbas(function) or _is_ours(function))
-    if (function.__module__, function.__name__) == ("numba.np.linalg", "det_impl"):
-        function = _determinant
 
     class Pipeline(original._compiler.pipeline_class):  # type: ignore[misc]
         def __init__(self, typing: Any, _: Any, library: Any, *rest: Any) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 from llvmlite import binding, ir
 from numba import _dynfunc, _helperlib
+from numba.extending import get_cython_function_address
 
 from gradalog.ir.values import symbol
+from gradalog.kernels.interface import CAPSULE
 from gradalog.numba.scipy_symbols import PREFIX, special_address
 
 ENVIRONMENT = "gradalog.environment"
@@ -31,7 +33,9 @@ def address_of(name: str) -> int | None:
         return int(symbol(name).rpartition(FOREIGN)[2], 16)
     if name.startswith(PREFIX):
         return special_address(name)
-    helper = name.removeprefix("numba_").removeprefix("complex_")  # see bodies/numba_blas.c
+    if name.startswith(CAPSULE):
+        return int(get_cython_function_address(*name.removeprefix(CAPSULE).rsplit(".", 1)))
+    helper = name.removeprefix("numba_").removeprefix("complex_")  # see bodies/numba_lapack.c
     for key in (name[6:], helper) if name.startswith("numba_") else ():
         if key in _helperlib.c_helpers:
             return int(_helperlib.c_helpers[key])

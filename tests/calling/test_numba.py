@@ -190,7 +190,7 @@ def test_it_prints_once(capfd):
 @njit
 def needs_lapack(a):
     b = 2 * a
-    return np.linalg.eigvalsh(b)[0]
+    return np.linalg.eigvals(b)[0]
 
 
 @njit
@@ -219,7 +219,7 @@ def calls_a_ufunc(x):
 @pytest.mark.parametrize(
     ("function", "argument", "line", "cause"),
     [
-        (needs_lapack, np.eye(2), 3, "write the others as loops"),
+        (needs_lapack, np.eye(2), 3, "use eigh or eigvalsh"),
         (prints_an_array, X, 2, "print"),
         (leaves_numba, 1.0, 2, "objmode"),
         (calls_a_ufunc, 1.0, 0, "vectorize"),

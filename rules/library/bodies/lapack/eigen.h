@@ -57,6 +57,22 @@ static INLINE void F(require_first_order)(Matrix w, bool is_degenerate) {
           "singular values, and cannot be found from the decomposition; compute without it\n");
 }
 
+// In V f(W) V', the vectors have no adjoint where f is zero, as for the logarithm at 1. Then only the
+// values' adjoints show that they are used: those of a symmetric function differ by no more than
+// rounding does. A singular value that `is_free` is repeated by its own negative.
+static INLINE void F(require_symmetric)(Matrix w, const T *adjoints, bool is_free) {
+  T largest = 0, least = F(resolution)(w), noise = IS_SINGLE ? 0x1p-12 : 0x1p-26;
+  for (long j = 0; j < w.rows; j++) largest = MAX(largest, ABS(adjoints[j]));
+  for (long j = 0; j + 1 < w.rows + is_free; j++) {
+    bool is_last = j + 1 == w.rows;
+    T gap = ABS(w.data[j] - (is_last ? 0 : w.data[j + 1]));
+    T change = ABS(adjoints[j] - (is_last ? 0 : adjoints[j + 1]));
+    stop_if((gap <= least) & (change > noise * largest) & (change * noise > gap),
+            "gradalog: the result tells apart repeated eigenvalues, or repeated or zero singular "
+            "values, whose vectors have no derivative; ask for the values alone\n");
+  }
+}
+
 static INLINE Matrix F(eigenvectors)(Matrix a, Matrix w, long job) {
   bool has_repeats = 0;
   for (long j = 0; j < w.rows; j++) has_repeats |= F(is_repeated)(w, j);
@@ -99,7 +115,8 @@ BODY(eigen, adjoint, TAKES_DUAL(a), TAKES_DUAL(w), long job, long divides, long 
   FOR_EACH(y, i, j) AT(y, i, j) = STRONG_PRODUCT(w_slope[j], AT(v, i, j));
   if (job == 'v') {
     Matrix m = F(zeros)(STRONG, w.rows, w.rows);
-    F(undefine_repeats)(d_v, w, BACKWARDS), F(product)(1, F(transposed)(v), d_v, m), F(clear)(d_v);
+    F(undefine_repeats)(d_v, w, BACKWARDS), F(require_symmetric)(w, w_slope, 0);
+    F(product)(1, F(transposed)(v), d_v, m), F(clear)(d_v);
     F(divide_by_gaps)(m, w), F(product)(1, v, m, y);
     free_buffer(m.data);
   }

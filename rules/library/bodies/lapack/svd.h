@@ -136,6 +136,8 @@ SVD_BODY(adjoint) {
   T least = F(resolution)(s);
   Matrix y = F(zeros)(STRONG, m, k), p = F(zeros)(STRONG, k, k), q = F(zeros)(STRONG, k, k);
   F(undefine_vectors)(d_left, d_right, s, BACKWARDS);
+  if (has_left || has_right)
+    F(require_symmetric)(s, s_slope, (has_left && m > k) || F(is_repeated)(s, k - 1));
   if (extra > 0) {
     Matrix c = F(zeros)(STRONG, k, extra);
     F(product)(-1, F(transposed)(u), F(block)(d_left, 0, k, m, extra), c);
