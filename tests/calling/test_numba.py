@@ -120,9 +120,9 @@ def test_the_determinant_of_a_singular_matrix():
 
 
 def test_complex_linear_algebra_without_derivatives():
-    weighed = njit(lambda x, y: x * np.vdot(y + 1j, y + 1j).real)
-    assert g.grad(weighed)(2.0, X) == X @ X + 3
-    with pytest.raises(g.Refusal, match="Complex linear algebra"):
+    weighed = njit(lambda x, y: x * np.linalg.inv(np.diag(y + 1j))[0, 0].real)
+    assert np.isclose(g.grad(weighed)(2.0, X), X[0] / (X[0] ** 2 + 1))
+    with pytest.raises(g.Refusal, match="Complex factorisations"):
         g.grad(weighed, wrt="y")(2.0, X)
 
 
