@@ -33,7 +33,7 @@ _COMMANDS = {
     "report": (_SUBJECT, "write a page that shows the decisions beside the source"),
 }
 _RULE_COMMANDS = {
-    "check": ("FILE [INPUT...]", "find the errors of a rule file, and test its derivatives"),
+    "check": ("FILE [INPUT...]", "find the errors of a rule file, and test its rows"),
     "profile": (_SUBJECT, "name the costly rules"),
     "reference": ("", "describe every relation, in Markdown"),
     "compile": ("", "compile the rules for Soufflé's Python bindings"),

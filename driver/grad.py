@@ -33,7 +33,7 @@ def scalar_type(type_: Type, declared: str | None) -> np.dtype[Any]:
     return np.dtype(name.removesuffix("_t") if "int" in name else _FLOATS.get(name, "longdouble"))
 
 
-def _numbers(name: str, text: str, type_: np.dtype[Any]) -> Array:
+def read_numbers(name: str, text: str, type_: np.dtype[Any]) -> Array:
     """`0*5` is five zeros."""
     items: list[str] = []
     try:
@@ -57,29 +57,34 @@ def _argument(argument: Argument, type_: Type, text: str | None) -> Array:
         )
     if text is None:
         raise InputError(f"the parameter `{source.name}` has no value; add --at {source.name}=...")
-    values = _numbers(source.name, text, scalar_type(type_, source.scalar))
+    values = read_numbers(source.name, text, scalar_type(type_, source.scalar))
     if not isinstance(type_, Pointer) and len(values) != 1:
         raise InputError(f"--at {source.name}={text}: this parameter is one number")
     return values
 
 
-def read_point(assignments: Sequence[str], request: Request, header: Function) -> list[Array]:
-    names = [argument.source.name for argument in request.arguments]
+def read_assignments(assignments: Sequence[str], function: str, names: list[str]) -> dict[str, str]:
     given: dict[str, str] = {}
     for assignment in (a for text in assignments for a in re.split(r"[ ;,]+(?=[^ ;,=]+=)", text)):
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--at {assignment}: write name=value, or name=1,2,3 for an array")
-        require_parameters([name], request.function, names)
+        require_parameters([name], function, names)
         if given.setdefault(name, text) != text:
             raise InputError(f"--at gives `{name}` two values; keep one")
+    return given
+
+
+def read_point(assignments: Sequence[str], request: Request, header: Function) -> list[Array]:
+    names = [argument.source.name for argument in request.arguments]
+    given = read_assignments(assignments, request.function, names)
     return [
         _argument(argument, parameter.type, given.get(argument.source.name))
         for argument, parameter in zip(request.arguments, header.parameters, strict=True)
     ]
 
 
-def _add_caller(module: Module, name: str, callee: str) -> None:
+def add_caller(module: Module, name: str, callee: str) -> None:
     """`void name(void **arguments, R *result)`, which spares ctypes all knowledge of the ABI."""
     header = module.header(callee)
     builder, (table, result) = Builder.define(module, name, VOID, [PTR, PTR])
@@ -88,7 +93,9 @@ def _add_caller(module: Module, name: str, callee: str) -> None:
     for index, parameter in enumerate(header.parameters):
         cell, type_ = builder.load(PTR, builder.offset(table, index, PTR)), parameter.type
         values.append(cell if isinstance(type_, Pointer) else builder.load(type_, cell))
-    builder.store(builder.add(call_of(header, values)), result)
+    returned = builder.add(call_of(header, values))
+    if header.result != VOID:
+        builder.store(returned, result)
     builder.ret()
 
 
@@ -128,9 +135,15 @@ def build_code(program: Program, request: Request, place: str, cpu: str) -> tupl
     (entry,) = program.differentiate(request, place)
     program.link()
     module = program.module
-    _add_caller(module, VALUE, spell(request.function))
-    _add_caller(module, GRADIENT, entry.name)
+    add_caller(module, VALUE, spell(request.function))
+    add_caller(module, GRADIENT, entry.name)
+    return entry, code_of_callers(program, [VALUE, GRADIENT], cpu)
+
+
+def code_of_callers(program: Program, callers: list[str], cpu: str) -> bytes:
+    """An object with just what these need."""
+    module = program.module
     constructors = [name for name in module.variables if name.startswith("llvm.global_")]
-    module.keep_reachable([VALUE, GRADIENT, *constructors])
-    module.hide_all_but([VALUE, GRADIENT])
-    return entry, encoded(program.finish(2, cpu, False), ".o", 2, cpu)
+    module.keep_reachable([*callers, *constructors])
+    module.hide_all_but(callers)
+    return encoded(program.finish(2, cpu, False), ".o", 2, cpu)

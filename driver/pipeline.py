@@ -50,6 +50,8 @@ class Analysis:
     """Those that gave the derived rows, and can prove them."""
     unedited: Database | None = None
     """The facts as they were extracted, where a user may have edited them."""
+    source: Module | None = None
+    """The program, which still has its debug info. A snapshot lacks it."""
 
     @classmethod
     def extract(cls, prepared: Prepared, request: Request, place: str, rules: Rules) -> Self:
@@ -92,10 +94,14 @@ class Analysis:
         """Where the first message stands, and each with its proof."""
         # Imported here: most builds have nothing to explain.
         from gradalog.driver.messages.short_proofs import with_proofs
+        from gradalog.driver.messages.summary_drafts import with_drafts
 
         places = self.places()
         found = messages(places, rows)
-        return found[0].place, with_proofs(found, relation, self.rules, self.facts, places)
+        texts = with_proofs(found, relation, self.rules, self.facts, places)
+        if self.rules:
+            texts = with_drafts(texts, found, self.rules, self.facts, places, self.source)
+        return found[0].place, texts
 
     def emit(
         self, name: str, warn: Callable[[str], None] = print_warning

@@ -74,7 +74,8 @@ class Program:
                 excluded = self.module.reaching(pending)
                 self.clones[key] = prepare_with_roots(self, request, excluded)
         request = replace(request, tuning=self.tuning)
-        return Analysis.extract(self.clones[key], request, place, self.rules)
+        analysis = Analysis.extract(self.clones[key], request, place, self.rules)
+        return replace(analysis, source=self.module)
 
     def differentiate(self, request: Request, place: str) -> list[Entry]:
         """The entries exist in the program after the next `link`."""

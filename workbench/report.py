@@ -26,11 +26,11 @@ from gradalog.engine.provenance.model import Fact
 from gradalog.workbench.sentences import Narrator
 from gradalog.workbench.steps import Explainer, Step
 from gradalog.workbench.subject import Subject
-from gradalog.workbench.why import DECISIONS, about, decisions
+from gradalog.workbench.why import COPIES, DECISIONS, about, decisions
 
 _RELATIONS = (
     "typed", "float_part", "target", "object_holds", "tape_bytes", "frame_bytes", "chain_link",
-    "position", "subchain", "redone", "checkpointed",
+    "position", "subchain", "redone", "checkpointed", "tape_copy",
 )  # fmt: skip
 _MOST_CHAINS, _LONGEST_CHAIN = 40, 40
 _CONTEXT, _SHORT_FILE = 3, 150
@@ -50,6 +50,8 @@ class Line:
     """By kind: one of `DECISIONS`, "inactive", "type", or of a loop "redone" or "checkpointed"."""
     tape: Counter[str] = field(default_factory=Counter)
     """The bytes that its values take, by frame."""
+    copies: list[str] = field(default_factory=list)
+    """The arrays that are always copied to the tape here."""
     loops: list[int] = field(default_factory=list)
     """The bytes of an iteration, for each loop that begins here and has a tape."""
 
@@ -114,13 +116,21 @@ class Findings:
 
     def _add_value(self, name: str) -> None:
         model = self._model
-        for kind in decisions(model, name):
+        for kind in COPIES:
+            for row in model.matching(kind, name):
+                self._add(kind, name, Fact(kind, row), self._array(row[2]))
+        for _, _, address, when in model.matching("tape_copy", name):
+            self._line(name).copies += [self._array(address)] * (when == "always")
+        for kind in (each for each in decisions(model, name) if each not in COPIES):
             label = self.places.label(name) if kind == "taped" else ""
             self._add(kind, name, about(model, kind.replace("inactive", "active"), name), label)
         for kind in sorted({str(row[2]) for row in model.matching("typed", name)}):
             self._add("type", name, Fact("typed", (name, None, kind)), self._type(name, kind))
         for _, frame, size in model.matching("tape_bytes", name):
             self._line(name).tape[str(frame)] += int(size)
+
+    def _array(self, address: object) -> str:
+        return f"{name}[]" if (name := self.places.variable(str(address))) else "an array"
 
     def _type(self, name: str, kind: str) -> str:
         """`double*` for a pointer to nothing but doubles."""

@@ -129,12 +129,25 @@ class Narrator:
                 return str(place.line if place else 0)
             if gap[2] == "function":
                 return place.function if place else "*"
-            if not spot:
+            if gap[2] == "array":
+                words = self.array(str(cell))
+            elif not spot:
                 return unescape_symbol(str(cell))
-            words = "it" if cell in pronouns else self._noun(cell, spot) + self._where(cell)
+            else:
+                words = "it" if cell in pronouns else self._noun(cell, spot) + self._where(cell)
             return words if gap.start() else words[0].upper() + words[1:]
 
         return printable(GAP.sub(fill, text))
+
+    def array(self, address: str) -> str:
+        """The one that the address points into."""
+        if name := self._places.variable(address):
+            return f"the array `{name}`"
+        base = self._places.base(address)
+        spot, where = self._places.spot(base), self._where(base)
+        if spot and where and spot.kind in ("call of", "load of"):
+            return f"the array whose address comes from {self._noun(base, spot)}{where}"
+        return "an array"
 
     def _where(self, cell: object) -> str:
         if not (place := self._places.place(cell)) or not place.line:

@@ -70,6 +70,7 @@ class Subject:
         self.analysis, self.rules = open_analysis(options, line)
         self.program, sources = self.rules.program, getattr(options, "sources", None) or Path()
         self.places = self.analysis.places(sources)
+        self.places.name_routines(lambda name: self.rules.stem(name) in self.rules.substitutes)
         first = line.sources[0]
         known = Folder(first).section("source_digests") if first.is_dir() else {}
         for name in Folder(sources).changed(known):

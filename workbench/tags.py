@@ -21,7 +21,7 @@ from gradalog.engine.language.shadowing import PREFIX
 
 GAP = re.compile(r"\{([^{}.]*)(?:\.([^{}]*))?\}")
 _KINDS = ("says", "remedy", "because", "absent")
-_ATTRIBUTES = ("line", "function")
+_ATTRIBUTES = ("line", "function", "array")
 _TAG = re.compile(rf"(?<!\S)@({'|'.join(_KINDS)})\b")
 _TERM = r'"[^"]*"|-?\w+'
 _ATOM = rf"(!?)(\w+)\(((?:(?:{_TERM}) ?(?:, ?|(?=\))))*)\)"
@@ -99,4 +99,4 @@ def _faults(program: Program, declaration: Declaration, tag: Tag) -> Iterator[st
             known = f"write one of {', '.join(names)}" if names else "the relation has none"
             yield f"the gap {gap[0]} names no column; {suggest(gap[1], names, known)}"
         elif gap[2] not in (None, *_ATTRIBUTES):
-            yield f"the gap {gap[0]} may end only in .line or .function"
+            yield f"the gap {gap[0]} may end only in .line, .function or .array"

@@ -5,18 +5,15 @@ leaves: its result and its arrays. Almost any wrong entry of the Jacobian change
 """
 
 import math
-import pickle
 import re
-import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from gradalog.base.errors import InputError
-from gradalog.base.forking import forked
 from gradalog.base.scratch import scratch_folder
 from gradalog.driver.differences import Array, estimate, rounding_of
 from gradalog.driver.flags import CommandLine
@@ -33,6 +30,7 @@ from gradalog.ir.module import Module
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import DOUBLE, VOID, Float, Integer, Pointer
 from gradalog.ir.values import spell
+from gradalog.workbench.child import REMEDY, Crash, Note, in_child
 
 _PROBE = "gradalog_probe"
 _SCALARS = {"double": "double", "float": "float", "integer": "int32_t"}
@@ -40,10 +38,6 @@ _ARRAY_LENGTH, _INTEGER = 256, 3
 _RANGES = ((0.2, 0.9), (1.1, 2.6), (-0.9, -0.2), (-2.5, 2.5), (-2.5, 2.5), (3, 9))
 _MARGIN = 4096
 """Zeros behind each array, so that a function that reads a little further does no harm."""
-_PATIENCE = 60
-"""Seconds for all the calls of one function."""
-_MARK = b"\0verdicts\0"
-"""Parts the child's answer from what the user's code has printed."""
 
 
 class Claim(NamedTuple):
@@ -200,19 +194,6 @@ class _Trial:
             yield Verdict(f"in {name} {text}", bool(wrong), "the slope of ", index)
 
 
-def _in_child(work: Callable[[], list[Verdict]]) -> list[Verdict]:
-    """The user's code runs in a process of its own, since it is given made-up arguments."""
-    remedy = "if the made-up arguments do not suit it, give some with --function and --at"
-    try:
-        status, printed, complaint = forked(lambda: _MARK + pickle.dumps(work()), _PATIENCE)
-    except TimeoutError:
-        raise InputError(f"it did not end in {_PATIENCE} s; {remedy}") from None
-    if _MARK not in printed:
-        cause = signal.Signals(-status).name if status < 0 else f"status {status}"
-        raise InputError(f"it ended with {cause}; {remedy}\n{complaint}")
-    return cast(list[Verdict], pickle.loads(printed.rpartition(_MARK)[2]))
-
-
 def try_claim(
     claim: Claim, program: Module, rules: Rules, line: CommandLine, at: Sequence[str]
 ) -> list[Verdict]:
@@ -221,7 +202,7 @@ def try_claim(
     if all(argument.activity == "const" for argument in request.arguments):
         raise Untestable("none of the arguments that its rows cover holds a float")
 
-    def work() -> list[Verdict]:
+    def work(_: Note) -> list[Verdict]:
         try:
             library = Library(path, np.dtype(np.float64))
         except InputError as error:
@@ -236,7 +217,9 @@ def try_claim(
         entry, code = build_code(probed, replace(request, function=_PROBE), place, line.cpu)
         with scratch_folder() as folder:
             link_library(code, path := Path(folder, "probe.so"), line.linker_flags)
-            return _in_child(work)
+            if isinstance(found := in_child(work), Crash):
+                raise InputError(f"it {found.cause}; {REMEDY}\n{found.complaint}")
+            return found
     except (InputError, IRError) as error:
         cause = re.sub(rf"a request: |in `{_PROBE}`: ", "", str(error))
         return [Verdict(f"fails: {cause}", True)]

@@ -14,10 +14,14 @@ from gradalog.engine.provenance.model import Fact, Model
 from gradalog.engine.questions import read_question
 from gradalog.workbench.outline import Outline
 from gradalog.workbench.sentences import Narrator
-from gradalog.workbench.steps import Explainer
+from gradalog.workbench.steps import Explainer, Step
 from gradalog.workbench.subject import BLOCK_TYPES, VALUE_TYPES, Subject
 
-DECISIONS = ("refusal", "warning", "taped", "taped_shadow", "recomputed", "reread", "active")
+COPIES = ("copied_array", "copied_if_overlapping")
+DECISIONS = (
+    "refusal", "warning", "copied_array", "taped", "copied_if_overlapping", "taped_shadow",
+    "recomputed", "reread", "active",
+)  # fmt: skip
 """What is said of a value, the most pressing first."""
 _WIDTH = 96
 
@@ -77,12 +81,19 @@ def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Mod
     return model, about(model, relation, (floats or names)[0]), listing
 
 
-def _print_sentences(told: dict[str, list[str]]) -> None:
+def _other_copies(subject: Subject, model: Model, step: Step) -> list[Fact]:
+    """A routine may copy several arrays, and may come down to several calls."""
+    place = subject.places.place(step.row[0])
+    rows = (Fact(each, row) for each in COPIES if each == step.relation for row in model.rows(each))
+    return [fact for fact in rows if place and subject.places.place(fact.row[0]) == place]
+
+
+def _print_sentences(told: list[dict[str, list[str]]]) -> None:
     wrap = partial(textwrap.fill, width=_WIDTH, break_long_words=False, break_on_hyphens=False)
-    if "says" in told:
-        print(wrap(printable(" ".join(told["says"]))), end="\n\n")
-    if "remedies" in told:
-        items = (wrap(f"- {each}", subsequent_indent="  ") for each in told["remedies"])
+    for paragraph in dict.fromkeys(" ".join(each["says"]) for each in told if "says" in each):
+        print(wrap(printable(paragraph)), end="\n\n")
+    if remedies := dict.fromkeys(text for each in told for text in each.get("remedies", ())):
+        items = (wrap(f"- {each}", subsequent_indent="  ") for each in remedies)
         print("What you can do:", *items, sep="\n", end="\n\n")
 
 
@@ -104,7 +115,10 @@ def why(options: Namespace, line: CommandLine) -> int:
     if options.json:
         print(json.dumps(explainer.to_json([step], narrator.tell), indent=2))
         return int(is_opposite)
-    _print_sentences(narrator.tell(step))
+    steps = [step]
+    if listing and step.kind != "absent":
+        steps += map(explainer.explain, _other_copies(subject, model, step))
+    _print_sentences(list(map(narrator.tell, steps)))
     if listing:
         print(f"{options.question}\n{listing}\n")
     if is_opposite:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -185,6 +185,37 @@ class Places:
 
     def label(self, name: object) -> str:
         return f"{spot.kind} {spot.name}".rstrip() if (spot := self.spot(name)) else ""
+
+    def name_routines(self, has_substitute: Callable[[str], bool]) -> None:
+        """A call of one of our primitives goes by the library's routine that its line calls."""
+        for name, spot in self.values.items():
+            if spot.kind == "call of" and spot.name.startswith("gradalog."):
+                called = set(re.findall(r"(\w+)\s*\(", self.source(name)))
+                routines = [n for n in called if any(map(has_substitute, (n, f"{n.lower()}_")))]
+                self.values[name] = replace(spot, name=routines[0]) if len(routines) == 1 else spot
+
+    def base(self, name: str) -> str:
+        """The instruction whose result an address is computed from, if it has no variable."""
+        spot = self.spot(name)
+        if spot and spot.kind == "address in" and spot.name.startswith("%"):
+            return f"{name.rpartition(':')[0]}:{spot.name.removesuffix('[]')}"
+        return name
+
+    def variable(self, name: str) -> str:
+        """What the source calls a value, or the array that it points into. It may have no name."""
+        if not (spot := self.spot(name := self.base(name))):
+            written = re.fullmatch(r"@([A-Za-z]\w*)", name)
+            return written[1] if written else ""
+        if spot.kind == "call of":
+            assigned = re.findall(rf"(\w+)\s*=[^=,;]*\b{re.escape(spot.name)}\(", self.source(name))
+            return assigned[0] if len(assigned) == 1 else ""
+        own = spot.name.removesuffix("[]")
+        is_variable = spot.kind in ("parameter", "variable", "address in")
+        if not (is_variable and re.fullmatch(r"(?!(i|arg)\d*\d$|_[ZRQ])[^\W\d]\w*", own)):
+            return ""
+        # The compiler and the substitutes name values too.
+        text = "\n".join(self.lines(place.file)) if (place := self.place(name)) else ""
+        return own if not text or re.search(rf"(?i)\b{own}\b", text) else ""
 
     def trail(self, name: str) -> list[Place]:
         """Where an instruction stands, and then the calls that lead there from the request."""

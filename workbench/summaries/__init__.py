@@ -1,0 +1,1 @@
+"""How `rules check` holds a summary to its function."""
