@@ -28,7 +28,7 @@ def body_prototype(
         name, kind = names[index] if names else f"x{index}", kinds.get(index, "void")
         own = _ELEMENTS.get(kind, kind) if type_ == PTR else _c_type(type_)
         parameters.append(f"const {own} *{name}" if type_ == PTR else f"{own} {name}")
-        if index in paired or isinstance(type_, Float):
+        if isinstance(type_, Float) or (type_ == PTR and index in paired):
             parameters.append(f"{own} *d_{name}")
     if isinstance(call.result, Float):
         parameters += [f"{_c_type(call.result)} result", f"{_c_type(call.result)} *d_result"]

@@ -45,7 +45,9 @@ def body_parameters(signature: Signature, arrays: Mapping[int, Array]) -> list[T
     """Each float, and each array of floats, is followed by a pointer to its derivative."""
     types: list[Type] = []
     for index, type_ in enumerate(signature.parameters):
-        is_paired = isinstance(type_, Float) or (index in arrays and arrays[index].has_derivative)
+        is_paired = isinstance(type_, Float) or (
+            type_ == PTR and index in arrays and arrays[index].has_derivative
+        )
         types += [type_, PTR] if is_paired else [type_]
     return [*types, signature.result, PTR] if isinstance(signature.result, Float) else types
 

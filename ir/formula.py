@@ -61,7 +61,7 @@ class _Build(Transformer[Token, Formula]):
         return Number(float(token))
 
     def character(self, token: Token) -> Formula:
-        return Number(ord(token[1]))
+        return Number(float(ord(token[1])))
 
     def variable(self, name: Token) -> Formula:
         if name in _SHORTHANDS:

@@ -187,12 +187,13 @@ class Places:
         return f"{spot.kind} {spot.name}".rstrip() if (spot := self.spot(name)) else ""
 
     def name_routines(self, has_substitute: Callable[[str], bool]) -> None:
-        """A call of one of our primitives goes by the library's routine that its line calls."""
+        """A substitute's calls of primitives, copies and fills go by the routine on their line."""
         for name, spot in self.values.items():
-            if spot.kind == "call of" and spot.name.startswith("gradalog."):
+            if spot.kind == "call of" and spot.name.startswith(("gradalog.", "mem")):
                 called = set(re.findall(r"(\w+)\s*\(", self.source(name)))
                 routines = [n for n in called if any(map(has_substitute, (n, f"{n.lower()}_")))]
-                self.values[name] = replace(spot, name=routines[0]) if len(routines) == 1 else spot
+                if len(routines) == 1 and spot.name not in called:
+                    self.values[name] = replace(spot, name=routines[0])
 
     def base(self, name: str) -> str:
         """The instruction whose result an address is computed from, if it has no variable."""

@@ -10,7 +10,7 @@ from gradalog.emit.header import c_identifier
 from gradalog.engine import Database, LimitReached, unescape_symbol
 from gradalog.extract.body_prototypes import body_prototype
 from gradalog.extract.declared import POINTERS, DebugNode
-from gradalog.extract.frontends.source_names import readable
+from gradalog.extract.frontends.source_names import Names, readable
 from gradalog.extract.requests.registrations import row_text
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.summaries import FLOAT_KINDS
@@ -93,8 +93,8 @@ class _Draft:
         counts = (i for i, g in guesses if g.kind in ("integer", "long") and g[1:] == (True, "1"))
         return sorted([*by_value, *counts])
 
-    def lines(self, symbol: str) -> Iterator[str]:
-        function, integers = readable(symbol), self._integers()
+    def lines(self, function: str) -> Iterator[str]:
+        integers = self._integers()
         named = [index for index in integers if _SIZE.fullmatch(self._names[index])]
         sizes = integers if len(integers) == 1 else named
         usual = f"x{sizes[0]}" if len(sizes) == 1 else _UNKNOWN
@@ -115,6 +115,13 @@ class _Draft:
         paired = [index for index, kind in kinds.items() if kind in FLOAT_KINDS]
         known = {index: kind for index, kind in kinds.items() if kind}
         yield f"// {body_prototype(body, self._header.signature, known, paired, self._names)}"
+
+
+def _short(symbol: str, source: Module | None) -> str:
+    """Without its parameters, unless it is overloaded."""
+    short = readable(symbol).partition("(")[0]
+    is_clear = source and [each.symbol for each in Names(source).meanings(short)] == [symbol]
+    return short if is_clear else readable(symbol)
 
 
 def _can_describe(header: Function) -> bool:
@@ -149,7 +156,7 @@ def with_drafts(
     for name, number in first.items():
         call, header = str(messages[number].row[0]), places.module.header(spell(name))
         if sum(row[0] == call for row in facts["operand"]) == len(header.parameters):
-            lines = _Draft(call, header, places, rows, source).lines(name)
+            lines = _Draft(call, header, places, rows, source).lines(_short(name, source))
             texts[number] += (
                 "\n  a summary to start from; `gradalog rules check` tests its guesses:"
             )

@@ -129,8 +129,7 @@ class Bindings:
             if is_lost and module.is_defined(name):
                 _declare(module, name)
             if is_overridden and name in module.functions and not module.has_body(name):
-                header = module.header(name)
-                module.add(replace(header, suffix=f"{header.suffix} {LINKED}"))
+                module.set_text(name, f"{module.text(name).rstrip()} {LINKED}")
         after = self._redirected(module, [name for name in names if not module.is_defined(name)])
         return ir if after == before else after.encode()
 

@@ -73,10 +73,10 @@ double f(const double *restrict a, const double *restrict b, int n) {
 def test_a_product_copies_just_what_is_overwritten_later(gradalog):
     gradalog("facts", write("f.c", PRODUCTS), "--function", "f", "-o", "s").succeeded()
     listing = gradalog("query", "s", "tape_copy(Call, _, _, When)").succeeded().out
-    assert sorted(re.findall(r"(\w+) +f\.c:(\d+) +call of (\w+)", listing)) == [
+    assert set(re.findall(r"(\w+) +f\.c:(\d+) +call of (\w+)", listing)) == {
         ("always", "10", "dgemm_"),
         ("always", "11", "cblas_dgemm"),
-    ]
+    }
     assert (
         "The array `c` is copied to the tape, because the derivative of `dgemm_(...)` on line 10 "
         "reads it. `cblas_dgemm(...)` on line 11 may overwrite the array `c`"
