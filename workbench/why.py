@@ -20,7 +20,7 @@ from gradalog.workbench.subject import BLOCK_TYPES, VALUE_TYPES, Subject
 COPIES = ("copied_array", "copied_if_overlapping")
 DECISIONS = (
     "refusal", "warning", "copied_array", "taped", "copied_if_overlapping", "taped_shadow",
-    "recomputed", "reread", "active",
+    "recomputed", "reread", "active", "active_call",
 )  # fmt: skip
 """What is said of a value, the most pressing first."""
 _WIDTH = 96
@@ -82,7 +82,9 @@ def _line_asked(subject: Subject, options: Namespace, absent: bool) -> tuple[Mod
 
 
 def _other_copies(subject: Subject, model: Model, step: Step) -> list[Fact]:
-    """A routine may copy several arrays, and may come down to several calls."""
+    """A routine may copy several arrays, and may come down to several calls. Or it copies none."""
+    if step.relation == "active_call" and model.rows("reversing"):
+        return [about(model, "copied_array", str(step.row[0]))]
     place = subject.places.place(step.row[0])
     rows = (Fact(each, row) for each in COPIES if each == step.relation for row in model.rows(each))
     return [fact for fact in rows if place and subject.places.place(fact.row[0]) == place]

@@ -211,6 +211,9 @@ class Places:
             assigned = re.findall(rf"(\w+)\s*=[^=,;]*\b{re.escape(spot.name)}\(", self.source(name))
             return assigned[0] if len(assigned) == 1 else ""
         own = spot.name.removesuffix("[]")
+        if re.fullmatch(r"vla\d*", own) and spot.kind == "variable":  # clang's name for them all
+            declared = re.findall(r"(\w+)\s*\[", self.source(name))
+            return declared[0] if len(declared) == 1 else ""
         is_variable = spot.kind in ("parameter", "variable", "address in")
         if not (is_variable and re.fullmatch(r"(?!(i|arg)\d*\d$|_[ZRQ])[^\W\d]\w*", own)):
             return ""

@@ -81,5 +81,7 @@ def test_a_product_copies_just_what_is_overwritten_later(gradalog):
         "The array `c` is copied to the tape, because the derivative of `dgemm_(...)` on line 10 "
         "reads it. `cblas_dgemm(...)` on line 11 may overwrite the array `c`"
     ) in prose(gradalog("why", "s", "f.c:10"))
+    told = prose(gradalog("why", "s", "f.c:9"))
+    assert "No array of `cblas_dgemm(...)` on line 9 is copied to the tape" in told
     gradalog("report", "s", "-o", "f.html").succeeded()
     assert re.findall(r"copied: (\S+)", Path("f.html").read_text()) == ["c[]", "d[]"]
