@@ -141,7 +141,7 @@ def test_a_users_relation_has_sentences(gradalog, told):
 def test_a_faulty_tag_is_an_error_of_rules_check(gradalog):
     tags = {
         "@says {Valeu} is odd.": "the gap {Valeu} names no column; did you mean `Value`?",
-        "@remedy Look at {Value.file}.": "may end only in .line or .function",
+        "@remedy Look at {Value.file}.": "may end only in .line, .function or .array",
         "@because tapd(Value, _)": "did you mean `taped`?",
         "@says if taped(Value): Odd.": "`taped` has 2 column(s), not 1",
         "@says if taped(Value, _) Odd.": "write `@says if ROW, ROW: TEXT`",

@@ -91,11 +91,10 @@ class Bench:
 
     def call(self, role: str, arguments: Sequence[Block | Array | None]) -> Array:
         """Gives the result as an array, which is empty if there is none."""
-        addresses = (
-            each.ctypes.data if isinstance(each, np.ndarray) else each and each.address
-            for each in arguments
-        )
-        table = (ctypes.c_void_p * len(arguments))(*addresses)
+        table = (ctypes.c_void_p * len(arguments))()
+        for index, each in enumerate(arguments):
+            if each is not None:
+                table[index] = each.address if isinstance(each, Block) else each.ctypes.data
         result = np.zeros(1, scalar_type(self.signature.result, None))
         self.library[caller_name(role)](table, ctypes.c_void_p(result.ctypes.data))
         return result[: int(self.signature.result != VOID)]
