@@ -229,7 +229,8 @@ class _Wrapper:
             double(finder.tolerance),
             builder.string("\0".join(f"gradalog: {text}\n" for text in texts)),
             Global(PTR, linear.tangent),
-            *([Global(PTR, half) for half in linear.halves] or [NULL, NULL]),
+            *(Global(PTR, half) for half in linear.halves),
+            *[NULL] * (2 - len(linear.halves)),
             integer(int(outlasts), I32),
         )
 

@@ -113,7 +113,8 @@ class JittedFinder:
         root = self._root_type(signature)
         if OUTPUT in self._words and root in _KINDS:
             raise self._misfit(self._words, "the residual of a number is returned")
-        own = {ROOT: root, OUTPUT: root, LENGTH: types.int64, **dict(enumerate(signature.args))}
+        own: dict[int | str, Any] = dict(enumerate(signature.args))
+        own |= {ROOT: root, OUTPUT: root, LENGTH: types.int64}
         return [
             members(own[x])[0] if isinstance(own[x], types.Omitted) else own[x] for x in self._words
         ]

@@ -81,45 +81,70 @@ static Fault judge(Root *root, const void *residual, double tolerance) {
   return fault;
 }
 
+static const char *message_of(const char *messages, Fault fault) {
+  for (Fault each = NO_ROOT; each < fault; each++) messages += strlen(messages) + 1;
+  return messages;
+}
+
+// Single unknowns come by the million, so only this is kept of one. It starts as a Root does.
+typedef struct { size_t n; double slope; const char *message; } Single;
+
+static Single *open_single(Root *root, const void *x, const void *residual, double tolerance) {
+  Jacobian *j = &root->jacobian;
+  double arrays[4] = {0}, slope, one = 1;
+  place_arrays(j, (char *)arrays, x);
+  multiply(j, &one, &slope);
+  root->band = (Band){1, 0, 1, 0, &slope, &one, &one, &(size_t){0}};
+  Fault fault = slope != 0 && ABS(slope) <= DBL_MAX ? judge(root, residual, tolerance) : SINGULAR;
+  Single *single = malloc(sizeof *single);
+  stop_if(!single, NO_ROOM_FOR_ROOT);
+  *single = (Single){1, slope, fault ? message_of(root->messages, fault) : NULL};
+  return single;
+}
+
 // `forward` and `reverse` are the halves of split mode. Without them, a root that `outlasts` its
 // solver's call must be factorised.
 DEFINE("root.open",
-       NOINLINE Root *open_root(size_t n, size_t element, void *frame, const void *x,
+       NOINLINE void *open_root(size_t n, size_t element, void *frame, const void *x,
                                 const void *residual, double tolerance, const char *messages,
                                 Tangent *tangent, Half *forward, Half *reverse, int outlasts)) {
-  Root *root = room(1, sizeof *root);
-  Jacobian *j = &root->jacobian;
-  size_t size = n * element;
-  char *arrays = memcpy(room(4, size), x, size);
   double epsilon = element == sizeof(double) ? DBL_EPSILON : FLT_EPSILON;
-  *j = (Jacobian){n, element, epsilon, frame, arrays, arrays + size, arrays + 2 * size,
-                  arrays + 3 * size, tangent, reverse};
+  Root start = {{n, element, epsilon, frame, tangent, reverse}, .messages = messages};
+  if (n == 1) return open_single(&start, x, residual, tolerance);
+  Root *root = memcpy(room(1, sizeof start), &start, sizeof start);
+  Jacobian *j = &root->jacobian;
+  place_arrays(j, room(4, n * element), x);
   bool needs_factors = outlasts && !forward;
   Fault fault = take_factors(root, multiply, needs_factors ? MOST_ENTRIES / n : LONGEST_CHEAP_ROW);
   if (fault == TOO_WIDE && !needs_factors) fault = NONE, root->is_symmetric = is_symmetric(j);
   root->fault = fault ? fault : judge(root, residual, tolerance);
-  root->messages = messages;
   if (root->fault || root->band.entries) forget(j);
   else if (outlasts) record(j, forward);
   return root;
 }
 
-DEFINE("root.close", NOINLINE void close_root(Root *root)) {
-  forget(&root->jacobian), drop_band(&root->band), free(root);
+DEFINE("root.close", NOINLINE void close_root(void *handle)) {
+  Root *root = handle;
+  if (*(size_t *)handle > 1) forget(&root->jacobian), drop_band(&root->band);
+  free(handle);
 }
 
 // Multiplies `v` by the inverse of the Jacobian, or of its transpose. The function's own `v` is a
 // residual less its value, which is zero whatever it holds.
 DEFINE("root.solve", NOINLINE void solve(uintptr_t handle, Solve how, size_t n, double *v)) {
-  Root *root = (Root *)handle;
   if (how == OF_ZERO) memset(v, 0, n * sizeof *v);
   if (how == OF_ZERO || largest(n, v) == 0) return;
-  if (!root->fault) root->fault = solve_system(root, how, 16 * root->jacobian.epsilon, v);
-  if (!root->fault) return;
-  const char *message = root->messages;
-  for (Fault each = NO_ROOT; each < root->fault; each++) message += strlen(message) + 1;
-  if (how == NOW) close_root(root);  // Python goes on after a stop. Later, a tape does this.
-  stop_if(true, message);
+  const char *message;
+  if (n == 1) {
+    if (!(message = ((Single *)handle)->message)) *v /= ((Single *)handle)->slope;
+  } else {
+    Root *root = (Root *)handle;
+    if (!root->fault) root->fault = solve_system(root, how, 16 * root->jacobian.epsilon, v);
+    message = root->fault ? message_of(root->messages, root->fault) : NULL;
+  }
+  // Python goes on after a stop. At a later time, a tape has the duty to close the root.
+  if (message && how == NOW) close_root((void *)handle);
+  stop_if(message, message);
 }
 
 // These only tell the rules something.

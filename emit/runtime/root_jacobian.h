@@ -7,6 +7,7 @@
 
 #define EACH(i, count) for (size_t i = 0; i < (count); i++)
 #define ABS __builtin_fabs
+#define NO_ROOM_FOR_ROOT "gradalog: out of memory for the derivative of a root\n"
 
 // The residual's derivatives in the root. `frame` holds its other arguments.
 typedef void Tangent(void *frame, void *root, void *d_root, void *residual, void *d_residual);
@@ -20,9 +21,9 @@ typedef struct {
   size_t n, element;  // An element is a float or a double.
   double epsilon;
   void *frame;
-  char *root, *d_root, *residual, *d_residual;
   Tangent *tangent;
   Half *reverse;
+  char *root, *d_root, *residual, *d_residual;
   Recording recording;
 } Jacobian;
 
@@ -30,8 +31,15 @@ typedef void Product(Jacobian *, const double *given, double *result);
 
 static void *room(size_t count, size_t size) {
   void *block = calloc(MAX(count, 1), size);
-  stop_if(!block, "gradalog: out of memory for the derivative of a root\n");
+  stop_if(!block, NO_ROOM_FOR_ROOT);
   return block;
+}
+
+// `block` has room for all four.
+static void place_arrays(Jacobian *j, char *block, const void *root) {
+  size_t size = j->n * j->element;
+  j->root = memcpy(block, root, size);
+  j->d_root = block + size, j->residual = block + 2 * size, j->d_residual = block + 3 * size;
 }
 
 static double dot(size_t n, const double *u, const double *v) {
