@@ -89,7 +89,7 @@ void of_list(List *x, double *r) { r[0] = x->start[0]; }
 MISFITS = [
     (SCALAR, "absent", "", "`absent` is not among the inputs"),
     (SCALAR, "again", "", "its residual `again` calls it again"),
-    (SCALAR, "h", "", "`h` cannot be called with (y, x0, x1, x2)"),
+    (SCALAR, "h", "", "`h` cannot be called with (y, x0, x1, r)"),
     (SCALAR, "g", 'residual_arguments("@", "y, x1").', "type double, and x1 of i32"),
     (SCALAR, "g", 'residual_arguments("@", "y, p").', "`p` is not one of its arguments"),
     (SCALAR, "g", 'root_tolerance("@", "-1").', '"-1" is no positive number'),

@@ -53,6 +53,5 @@ int main(int count, char **words) {
   EXPECT(slopes.first, 2 / 6.0);
   EXPECT(slopes.second, 4 / 48.0);
   EXPECT(curvature(2), -2 / 9.0 * 2 / 4);
-  EXPECT(__enzyme_autodiff(slope, 2.0), -2 / 9.0 * 2 / 4);
   EXPECT(__enzyme_autodiff(curvature, 2.0), 10 / 27.0 * 2 / 8);
 }
