@@ -22,14 +22,9 @@ ROOT, LENGTH, OUTPUT = "y", "n", "r"
 RETURNED = -1
 """In place of an argument's index: the solver returns the address of its root."""
 
-_RELATIONS = (
-    "root_finder",
-    "root_array",
-    "residual_arguments",
-    "root_tolerance",
-    "argument_type",
-    "result_type",
-)
+ROOT_RELATIONS = ("root_finder", "root_array", "residual_arguments", "root_tolerance")
+
+_RELATIONS = (*ROOT_RELATIONS, "argument_type", "result_type")
 _USUAL_TOLERANCE = "1e-3"
 _MOST_OF_SMALL = 48
 _ELEMENTS = ("double", "float")
@@ -265,6 +260,18 @@ class _Reader:
 
 def read_root_finder(module: Module, rules: Rules, solver: str) -> RootFinder:
     return _Reader(module, rules, symbol(solver)).read()
+
+
+def check_root_finders(module: Module, rules: Rules) -> None:
+    """The rows of all that are among the module's functions."""
+    for relation in ROOT_RELATIONS:
+        for solver in (str(row[0]) for row in rules.user_rows[relation]):
+            if spell(solver) not in module.functions:
+                continue
+            if solver not in rules.tables["root_finder"]:
+                place = rules.place_of_row(relation, solver)
+                raise InputError(f"{place}: `{readable(solver)}` has no `root_finder` row; add one")
+            read_root_finder(module, rules, spell(solver))
 
 
 def with_residuals(module: Module, rules: Rules, function: str) -> set[str]:

@@ -9,7 +9,7 @@ from running import plain_cc, printed_gradient, run, write
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.inputs import link_inputs, open_program
 from gradalog.extract.frontends.toolchain import flang
-from gradalog.extract.root_finders import read_root_finder
+from gradalog.extract.root_finders import check_root_finders, read_root_finder
 from gradalog.extract.rule_set import Rules
 
 ROOTS = Path(__file__).parent / "roots"
@@ -112,3 +112,5 @@ def test_a_row_that_does_not_fit_is_refused_at_its_line(tmp_path):
         line = 2 * number + 1 + bool(row)
         with pytest.raises(InputError, match=rf"f\.dl:{line}: .*{re.escape(message)}"):
             read_root_finder(module, rules, f"f{number}")
+    with pytest.raises(InputError, match=r"f\.dl:\d+: the root finder"):
+        check_root_finders(module, rules)

@@ -13,6 +13,7 @@ from gradalog.engine.language.errors import suggest
 from gradalog.engine.language.syntax import Clause, stated_row
 from gradalog.extract.frontends.inputs import link_inputs, link_ir, open_program
 from gradalog.extract.frontends.source_names import Names, readable, with_symbols
+from gradalog.extract.root_finders import check_root_finders
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.summaries import check_summary_rows, misfits
 from gradalog.ir.module import Module
@@ -36,6 +37,7 @@ class _Check:
 
     def refuse_misfits(self) -> None:
         check_summary_rows(self._rules)
+        check_root_finders(self._module, self._rules)
         headers = ((name, self._module.header(spell(name))) for name in sorted(self._functions))
         named = {row[0] for rows in self._rules.user_rows.values() for row in rows}
         calls = [(n, h.signature) for n, h in headers if {n, self._rules.stem(n)} & named]
@@ -134,7 +136,11 @@ class _Check:
             )
             cells, name = dict(zip(columns, row, strict=True)), unescape_symbol(str(row[0]))
             is_label = name in stems - functions or (name == "*" and "Line" in cells)
-            if next(iter(cells)) not in ("Function", "Stem") or name in tested or is_label:
+            if (
+                next(iter(cells)) not in ("Function", "Stem", "Solver")
+                or name in tested
+                or is_label
+            ):
                 continue
             name = name if name in functions else min(self.symbols(name), default=name)
             if name not in functions:

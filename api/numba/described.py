@@ -9,6 +9,7 @@ from gradalog.base.errors import Refusal
 from gradalog.engine import Row
 from gradalog.extract.frontends.source_names import Names, naming_columns
 from gradalog.extract.requests.registrations import row_text
+from gradalog.extract.root_finders import ROOT_RELATIONS
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.summaries import Array
 from gradalog.ir.module import Module
@@ -21,7 +22,7 @@ from gradalog.numba.conventions import (
     add_entry,
 )
 from gradalog.numba.roles import ROLES, Service, contradicts, define_helper
-from gradalog.numba.roots import ROOT_RELATIONS, JittedFinder
+from gradalog.numba.roots import JittedFinder
 
 if TYPE_CHECKING:
     from gradalog.numba.lowering import Twins

@@ -20,8 +20,6 @@ from gradalog.numba.adapter import call_or_fail, fail_if, lent_array
 from gradalog.numba.bindings import python_function
 from gradalog.numba.conventions import Prototype, entry_arguments, is_array, members
 
-ROOT_RELATIONS = ("root_finder", "root_array", "residual_arguments", "root_tolerance")
-
 _WORD, _POINTER = ir.IntType(64), cgutils.voidptr_t
 _KINDS = {types.float64: "double", types.float32: "float"}
 
