@@ -16,6 +16,7 @@ from gradalog.driver.builds import kept
 from gradalog.driver.program import Program
 from gradalog.extract.frontends.prototypes import Formal, Prototype
 from gradalog.extract.frontends.source_names import Names
+from gradalog.extract.passes.marking import mark_fixed_points
 from gradalog.extract.rule_set import Rules
 from gradalog.functions import AddedRules, Function, Origin, Types, compiling
 from gradalog.ir.module import Module
@@ -196,7 +197,9 @@ class Foreign(Function):
                 "transformed again; give them to the outer transformation, or to `load`"
             )
         host = Host([self._code.part(settings.warn)], added.parts(settings.warn))
-        host.adopt(combined(each.file() for each in added.texts), Names(host.program.module))
+        rules = combined(each.file() for each in added.texts)
+        mark_fixed_points(host.program.module, rules, settings.warn)
+        host.adopt(rules, Names(host.program.module))
         host.program.warn = settings.warn
         return host
 

@@ -15,6 +15,7 @@ from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
 from gradalog.extract.facts.callers import with_caller_facts
 from gradalog.extract.frontends.source_names import Names, with_symbols
+from gradalog.extract.passes.marking import mark_fixed_points
 from gradalog.extract.passes.rounding import settle_rounding
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests import registrations
@@ -39,6 +40,7 @@ class Program:
         self.tuning = tuning or Tuning()
         self.tuning.check(rules.optimisations)
         check_summary_rows(rules)
+        mark_fixed_points(module, rules, print_warning)
         rules = with_symbols(rules, Names(module)) if rules.files else rules
         self.module, self.rules = module, rules.with_text(registrations.registered_rules(module))
         self.clones: dict[tuple[str, str, bool], Prepared] = {}

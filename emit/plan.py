@@ -203,6 +203,18 @@ class Plan(LoopPlan):
     copied_if_overlapping: Table[Name, tuple[Index, Name]]
     tapes_extents: Set[Name]
 
+    # Fixed-point loops
+    solves: dict[Name, str]
+    starts_pass: Set[Name]
+    notes_operand: Table[Name, Index]
+    notes_floats: Table[tuple[Name, Index], tuple[Offset, Size, Word]]
+    notes_birth: Table[Name, Word]
+    notes_death: Table[Name, Index]
+    notes_role: dict[Name, Word]
+    tells_end: Set[Name]
+    must_renew: Table[Name, Name]
+    renews: Table[Name, Name]
+
     # Forward mode
     speculates: bool
     journalled: dict[Name, Name]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from gradalog.emit.arithmetic import lane_condition
 from gradalog.emit.checks import Checks
 from gradalog.emit.context import Context, Interface
+from gradalog.emit.fixed_points import PERIOD, StateNotes
 from gradalog.emit.loops import Counting, ValueOf
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.heap import Heap
@@ -17,7 +18,7 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I64, PTR, VOID, Struct, Type
-from gradalog.ir.values import NULL, Local, Value, spell, zero
+from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
 
 
 class Primal(Pointers):
@@ -28,6 +29,7 @@ class Primal(Pointers):
         super().__init__(context, counting, builder)
         self.origin, self.flow, self.loop = counting.origin, counting.flow, loop
         self.heap, self.checks = Heap(self, tape), Checks(self)
+        self.notes = StateNotes(self, self.heap)
         self.shadows: dict[tuple[str, int], Value] = {}
         labels = self.flow.in_order(loop.blocks) if loop else [b.name for b in self.origin.blocks]
         self._originals = {label: counting.labelled[label] for label in labels}
@@ -144,6 +146,10 @@ class Primal(Pointers):
 
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
+        if name in self.plan.starts_pass:
+            period = (integer(PERIOD, instruction.type),)
+            instruction = Instruction("freeze", instruction.type, period, instruction.name)
+        self.notes.before(name, instruction)
         with self.checks.around(name, instruction):
             if instruction.opcode == "store":
                 self._store_pointers(name, instruction)
@@ -151,6 +157,7 @@ class Primal(Pointers):
                 shadow_block(self, name, instruction, forwards=True)
             self.heap.run(name, self._scoped(instruction))
             self._derive_shadows(name, instruction)
+        self.notes.after(name, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""

@@ -7,6 +7,7 @@ from functools import partial
 from gradalog.base.errors import InputError
 from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.fixed_points import enter_loops, outline_passes
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.library import use_own_substitutes
 from gradalog.extract.passes.lowering import lower_functions
@@ -31,9 +32,11 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
     return [
         rebase_pointers,
         partial(raise_orders, context),
+        partial(enter_loops, context),
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),
         partial(promote_calls, context),
+        partial(outline_passes, context),
         partial(lower_functions, context),
         partial(canonicalise_flow, context),
         partial(clone_callees, context),

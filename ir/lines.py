@@ -1,9 +1,10 @@
 """Finds, replaces and removes pieces of a module's text, without parsing the rest."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
-from gradalog.ir.code import Instruction, instruction_text
+from gradalog.ir.code import Function, Instruction, instruction_text
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module, renamed
 from gradalog.ir.parser import parse_instruction, without_records
@@ -68,6 +69,24 @@ def count(module: Module, function: str) -> int:
 
 def calls_through_pointer(module: Module, function: str) -> bool:
     return bool(_INDIRECT_CALL.search(module.text(function)))
+
+
+def branching_functions(module: Module, function: str) -> set[str]:
+    """The functions of the source whose conditional branches stand in it."""
+    nodes = re.findall(r"\n  br i1 .* !dbg (!\d+)", module.text(function))
+    return {place.function for place in map(module.metadata.place, nodes) if place}
+
+
+@contextmanager
+def keeping_records(module: Module, name: str) -> Iterator[Function]:
+    """The parsed function, to change. Its debug records then come back, at their blocks' ends."""
+    _, *parts = re.split(rf"\n({NAME}):", module.text(name))
+    texts = dict(zip(parts[::2], parts[1::2], strict=True))
+    yield (function := module.function(name))
+    for block in function.blocks:
+        records = re.findall(r"\n  ( +#dbg_.*)", texts.get(block.name, ""))
+        block.instructions[-1:-1] = map(Instruction, records)
+    module.set_text(name, module.text(name))
 
 
 def redirect_calls(

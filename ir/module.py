@@ -177,9 +177,12 @@ class Module:
     def function(self, name: str) -> Function:
         """The parsed function. Changes to it are changes to the module."""
         if isinstance(entity := self.functions[name], str):
-            entity = parse_function(entity, lambda type_, path: self.layout.member(type_, path)[1])
-            self.functions[name] = entity
+            entity = self.functions[name] = self.copy_of(name)
         return entity
+
+    def copy_of(self, name: str) -> Function:
+        """A parsed function that is not the module's, which so keeps its debug records."""
+        return parse_function(self.text(name), lambda type_, at: self.layout.member(type_, at)[1])
 
     def header(self, name: str) -> Function:
         """A function to read the signature of, at no cost for its body."""

@@ -33,6 +33,7 @@ from gradalog.numba.adapter import KERNEL, adapted, numba_type
 from gradalog.numba.addresses import name_functions
 from gradalog.numba.bindings import names_used
 from gradalog.numba.described import Described
+from gradalog.numba.fixed_points import with_fixed_points
 from gradalog.numba.frozen import Watches, refusal_at
 from gradalog.numba.lowering import Twins, lowering_raw, new_twin, raw_context
 from gradalog.numba.reference_counts import drop_counts, root_facts
@@ -250,6 +251,8 @@ def lowered(
         raise (refusal if refusal.file else refusal_at(start, str(refusal))) from None
     watches.add(typed.twins.originals)
     program, kept = host.program, list(map(spell, typed.described.symbols))
+    if rules.tables["fixed_point_loop"]:
+        module = with_fixed_points(module, program.module, rules, said.append)
     outline = Kernel(Program(module, Rules()), code.co_name, tuple(arguments), typed.result, KERNEL)
     outline.program.rules = program.rules
     _refuse_obstacles(module := _simplified(outline, kept, budgeted), start)

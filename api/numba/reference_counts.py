@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gradalog.engine import Database, escape_symbol
 from gradalog.extract.facts.rows import Rows
+from gradalog.extract.passes.fixed_points import is_marked
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
@@ -68,7 +69,8 @@ def _define_check(kernel: Kernel) -> None:
     builder, (size, room) = Builder.define(module, _REQUIRE_ROOM, VOID, [I64] * 2, "alwaysinline")
     text = (
         f"an array grows in the time loop of `{kernel.label}`, so the loop cannot have "
-        "checkpoints; give the array its full size before the loop, or leave out tape_budget"
+        "checkpoints or a fixed point; give the array its full size before the loop, or leave out "
+        "tape_budget"
     )
     fail_if(builder, builder.compare("ugt", size, room), Fault.VALUE, text)
     builder.ret()
@@ -132,7 +134,7 @@ class _Rewriter:
 
 def drop_counts(kernel: Kernel, with_rings: bool) -> None:
     """The kernel has its callees inline, but for Numba's runtime. An array that outgrows its ring
-    is an error, so rings are only for those who ask for checkpoints."""
+    is an error, so rings are only for those who ask for checkpoints or mark a fixed point."""
     module, rules = kernel.program.module, kernel.program.rules
     builder = Builder(module, function := module.function(kernel.name))
     if not any(each.callee and each.type == PTR for each in function.instructions()):
@@ -147,7 +149,9 @@ def drop_counts(kernel: Kernel, with_rings: bool) -> None:
     blocks: dict[object, Block] = {escape_symbol(names.block(x.name)): x for x in function.blocks}
     rewriter = _Rewriter(builder)
     owners: Owners = {named[owner]: rewriter.allocate for (owner,) in rows["kept_array"]}
-    for owner, before, length, first in rows["array_ring"] if with_rings else ():
+    for owner, before, length, first in rows["array_ring"]:
+        if not (with_rings or is_marked(function, blocks[before].successors[0])):
+            continue
         with builder.before_end_of(blocks[before]):
             start = named.get(first)
             room = start.operands[0] if start else _argument_bytes(builder, kernel, first)

@@ -14,6 +14,7 @@ _REASONS = {
     "never_returns": "it never returns",
     "dead_end": "the function may abort or throw here, after it has written or allocated memory",
     "plain_dead_end": "a function that is not batched may abort or throw here",
+    "fixed_point": "each lane has its own fixed-point iteration",
     "catches": "it catches exceptions",
     "state": "`{0}` depends on all that the lane has done",
     "effects": "the calls of `{0}` must keep their order",

@@ -20,7 +20,20 @@ _TEXTS = {
     "differentiating, or keep the cache in a local variable",
     "warm_start": "an iteration starts from what an earlier call left, which has no derivative, "
     "and ends here as soon as it has converged; set its start inside the function (clear "
-    "scratch arrays first), take a fixed number of steps, or give the solver a rule",
+    "scratch arrays first), take a fixed number of steps, or mark it with `fixed_point_loop`",
+    "fixed_point_effect": "the derivative runs further iterations of the fixed-point loop at {0}, "
+    "and this may have an effect or cannot be taken back; move it out of the loop, or give the "
+    "solver a `root_finder` rule",
+    "fixed_point_counter": "an address follows from the count of iterations, so they are not all "
+    "alike in the fixed-point loop at {0}; keep only the latest iterate, and no history",
+    "fixed_point_allocates": "this memory is allocated for the next iteration of the fixed-point "
+    "loop at {0}, whose state must stay in one place; update it in place, as in `x[:] = g(x)`",
+    "fixed_point_untyped": "this writes state of the fixed-point loop at {0}, that is not known to "
+    "be float, double or long double; assign the elements one by one, as one of those",
+    "fixed_point_unowned": "this writes state of the fixed-point loop at {0}, to memory without a "
+    "shadow, which split mode cannot follow; give it a shadow, or iterate on a local copy",
+    "fixed_point_flat": "only comparisons lead from the inputs to the state of the fixed-point "
+    "loop at {0}, as in bisection; give the solver a `root_finder` rule",
     "solver_by_product": "a root finder gives a float besides its root, which has no derivative, "
     "and a result depends on it; compute it from the root after the call, or from the parameters "
     "before it",

@@ -7,6 +7,7 @@ from functools import partial
 from gradalog.emit.arithmetic import Term, add, lane_condition, signed_like, terms
 from gradalog.emit.context import Context, Interface, Piece
 from gradalog.emit.custom import CustomCall
+from gradalog.emit.fixed_points import solve
 from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Verdict
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.loops import Counting, ValueOf, itself, written_by
@@ -120,8 +121,11 @@ class _Tangents:
 
     def _call(self, name: str, call: Instruction, callee: Interface) -> None:
         given = [self.tangent(call.operands[i], at, type_) for i, at, type_ in callee.actives]
-        values = self.primal.call(name, callee, self.role, given + self.tape)
-        for (offset, _), value in zip(callee.result_actives, values, strict=True):
+        derivative = partial(self.primal.call, name, callee, self.role, given + self.tape)
+        if name in self.plan.solves:
+            solve(self.primal, self.tape[0], name, derivative)
+            return
+        for (offset, _), value in zip(callee.result_actives, derivative(), strict=True):
             self.tangents[name, offset] = value
 
     def _store(self, name: str, store: Instruction) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from gradalog.emit.arithmetic import add, lane_condition, signed_like, terms
 from gradalog.emit.checks import Checks
 from gradalog.emit.context import Interface
+from gradalog.emit.fixed_points import reverse_repeatedly
 from gradalog.emit.reverse.custom import ReverseRule, put_back
 from gradalog.emit.reverse.frames import PrimalLookup
 from gradalog.emit.reverse.summaries import reverse_call
@@ -99,8 +100,16 @@ class Adjoints:
         for at, type_ in callee.result_actives:
             arguments.append(taken.get(at, zero(self.width.of(type_))))
         reverse = Instruction("call", Struct(tuple(callee.active_types)), tuple(arguments))
-        results = self.context.call(self.builder, callee.function, "reverse", reverse)
-        adjoints = self.builder.unpack(results)
+
+        def once() -> list[Value]:
+            results = self.context.call(self.builder, callee.function, "reverse", reverse)
+            return self.builder.unpack(results)
+
+        if name in self.plan.solves:
+            solver = self.frames.fetch("solver", name)
+            adjoints = reverse_repeatedly(lookup, solver, callee.active_types, once)
+        else:
+            adjoints = once()
         for (index, offset, _), adjoint in zip(callee.actives, adjoints, strict=True):
             self.add(operands[index], offset, adjoint)
 

@@ -1,6 +1,9 @@
 """The forward sweep of reverse mode: the function itself, which fills its frames on the way."""
 
+from functools import partial
+
 from gradalog.emit import runtime
+from gradalog.emit.fixed_points import solve
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.custom import ReverseRule, keep_before_write
 from gradalog.emit.reverse.frames import Frames
@@ -170,7 +173,13 @@ class AugmentedPrimal:
 
     def _run(self, name: str, instruction: Instruction) -> None:
         if callee := self.primal.differentiated_callee(name):
-            for frame in self.primal.call(name, callee, "record", [self.tape]):
+            record = partial(self.primal.call, name, callee, "record", [self.tape])
+            if name in self.plan.solves:
+                solver, *frames = solve(self.primal, self.tape, name, record)
+                self.frames.save("solver", name, solver)
+            else:
+                frames = record()
+            for frame in frames:
                 self.frames.save("frame", name, frame)
             return
         if name in self.plan.custom_call:

@@ -71,6 +71,8 @@ class FrameLayout:
             self._add(frame, ("shadow", name, part), self.context.width.shadow_type(name, part))
         if plan.direct_call.get(name) in plan.framed:
             self._add(frame, ("frame", name, 0), PTR)
+        if name in plan.solves:
+            self._add(frame, ("solver", name, 0), PTR)
         if name in plan.custom_call:
             members = (parse_type(member) for _, member in plan.rule_tape[name])
             self._add(frame, ("frame", name, 0), Struct(tuple(members)))

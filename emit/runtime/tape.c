@@ -113,8 +113,7 @@ DEFINE("tape.trim", NOINLINE void trim(Chunk **list, size_t budget)) {
 }
 
 // A block of the heap that can be freed by itself, and is freed with the tape at the latest.
-DEFINE("tracked.allocate",
-       NOINLINE FRESH void *allocate_tracked(Tape *tape, size_t size, size_t alignment)) {
+void *allocate_tracked(Tape *tape, size_t size, size_t alignment) {
   alignment = MAX(alignment, 16);
   size_t more = sizeof(Tracked) + alignment - 1;
   char *start = malloc(SATURATED_SUM(size, more));
@@ -126,7 +125,7 @@ DEFINE("tracked.allocate",
   return header + 1;
 }
 
-DEFINE("tracked.free", NOINLINE void free_tracked(void *block)) {
+void free_tracked(void *block) {
   if (!block) return;
   Tracked header = ((Tracked *)block)[-1];
   *header.link = header.next;

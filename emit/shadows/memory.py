@@ -104,6 +104,12 @@ class ShadowMemory:
             found = builder.call("gradalog.sparse.find", PTR, table, wanted, integer(lane))
             yield Side(builder.select(present, builder.offset(shadow, distance), found)), alignment
 
+    def lanes(self, offset: Value | int, type_: Type) -> Iterator[Side]:
+        """Where each lane has the derivative of a scalar of this type."""
+        for (place, present), _ in self._places(offset):
+            for lane in range(self.width.count // len(self.sides)):
+                yield Side(self.builder.offset(place, lane, type_), present)
+
     def _parts(self, value: Value) -> list[Value]:
         return [value] if len(self.sides) == 1 else self.width.split(self.builder, value)
 

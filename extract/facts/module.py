@@ -18,12 +18,14 @@ from gradalog.ir.layout import lanes
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.targets import features_of, target_of
-from gradalog.ir.values import Literal, Local, Value, spell, symbol
+from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
 
 LINKED = '"gradalog.linked"'
 """The attribute of a declaration that one of the user's objects without IR defines."""
 FALLBACK = '"gradalog.fallback"'
 """The attribute of the indirect call that is left for targets that nobody foresaw."""
+FIXED_POINT = '"gradalog.fixed-point"'
+"""The attribute of the call that counts a pass's iterations. Its value says whose pass that is."""
 
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
 _FLOAT_EQUALITIES = {"oeq", "une", "one", "ueq"}
@@ -162,6 +164,9 @@ class _Extraction:
                 rows.add("recursive_call", name)
             if callee not in self.analysed:
                 self.unanalysed_calls[name] = call
+                for attribute in self.module.attributes(call.suffix):
+                    if attribute.startswith(FIXED_POINT):
+                        rows.add("counts_pass", name, unescape(attribute.split('"')[3]))
                 if self.rules.stem(symbol(callee)) in self.rules.formulas:
                     self.lanes(name, call, names)
             if callee.startswith("llvm.mem"):

@@ -29,7 +29,7 @@ _SERVING = {"Forward", "Augment", "Reverse", "Body"}
 """In these, a `*` stands for the symbol of the row's function."""
 _VARIANTS = {"Float", "LongDouble", "Other"}
 """The columns of our tables that name just one more function."""
-_POLICIES = {"recompute", "checkpoint_loop"}
+_POLICIES = {"recompute", "checkpoint_loop", "fixed_point_loop"}
 """These name a function as a line's debug info does."""
 
 

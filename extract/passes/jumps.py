@@ -27,7 +27,7 @@ def _stop_at(builder: Builder, block: Block, index: int) -> None:
     builder.emit("unreachable", VOID)
 
 
-def _drop_unreachable(function: Function) -> None:
+def drop_unreachable(function: Function) -> None:
     graph = {block.name: block.successors for block in function.blocks}
     reached = set(postorder([function.blocks[0].name], graph))
     function.blocks = [block for block in function.blocks if block.name in reached]
@@ -48,7 +48,7 @@ def cut_handlers(module: Module, function: Function, rules: Rules) -> None:
                 if each.opcode == "landingpad" if at_pad else each.callee_name in catchers:
                     _stop_at(builder, block, index + at_pad)
                     break
-        _drop_unreachable(function)
+        drop_unreachable(function)
 
 
 def _tangled_entries(function: Function) -> list[str]:

@@ -1,0 +1,23 @@
+#include <math.h>
+#include <stdio.h>
+
+double __enzyme_autodiff(void *, ...);
+double history[50];
+
+static double faulty(double p) {
+  double x = 0, y = 0, low = 0, high = 9;
+  while (fabs(x - p) > 1e-9) {  // fixed point of faulty
+    x = (x + p) / 2;
+    puts("step");
+  }
+  for (int step = 0; step < 50; step++) {  // fixed point of faulty
+    history[step] = y = (y + p) / 2;
+  }
+  while (high - low > 1e-9) {  // fixed point of faulty
+    if ((low + high) * (low + high) > p) high = (low + high) / 2;
+    else low = (low + high) / 2;
+  }
+  return x + y + low;
+}
+
+int main(void) { return __enzyme_autodiff(faulty, 2.0) > 0; }
