@@ -2,8 +2,8 @@
 //
 // Passes run until one would have ended the loop. One more runs at the solution: the reverse sweep
 // goes back through that until the state's adjoints have died away, and forward mode repeats it
-// until its tangents have converged. The state is then set back to where it was before the pass that
-// ended, so the loop itself takes its last steps, and gives the values that it always gives.
+// until its tangents have converged. The state is then set back to where it was before the pass
+// that ended, so the loop itself takes its last steps, and gives the values that it always gives.
 //
 // The state is whatever the passes write. It is marked byte by byte, in pages found by address.
 #include <stdio.h>
@@ -20,7 +20,7 @@ enum Mark {
   UNFREED = 128,  // a block starts here that the pass is yet to free
   FLOAT = 8, DOUBLE = 16, LONG_DOUBLE = FLOAT | DOUBLE,  // a derivative starts here
   RECENT = 32,   // that derivative was written in this pass
-  COUNTS = 64,   // of another integer
+  COUNTS = 64,   // of a counter
   ANCHORS = STEERS | COUNTS,  // of one that says where the state is
 };
 enum Phase { STARTING, APPROACHING, AT_SOLUTION, SETTLING, PROBING, REPEATING };
@@ -127,7 +127,8 @@ DEFINE("fixed.is_noting", INLINE bool is_noting(Tape *tape)) {
 }
 
 // What an inner solver's pass writes is also state of those around it, unless it was born inside.
-NOINLINE static void add_note(Solver *solver, void *owner, void *place, size_t size, enum Role role) {
+NOINLINE static void add_note(Solver *solver, void *owner, void *place, size_t size,
+                              enum Role role) {
   unsigned char kind = size == 4 ? FLOAT : size == 8 ? DOUBLE : LONG_DOUBLE;
   for (; takes_notes(solver) && !(*marks_of(solver, owner) & BORN); solver = solver->outer) {
     if (role == DERIVATIVE) {
@@ -239,7 +240,8 @@ static size_t list_derivatives(const Solver *solver, Derivative *list) {
 // The linear iteration
 
 #define FOR_EACH(each, iteration) \
-  for (Derivative *each = iteration->derivatives; each < iteration->derivatives + iteration->count; each++)
+  for (Derivative *each = iteration->derivatives, *end = each + iteration->count; \
+       each < end; each++)
 
 typedef float Float __attribute__((aligned(1)));
 typedef double Double __attribute__((aligned(1)));
@@ -274,8 +276,8 @@ static void restart(Iteration *iteration, enum Phase phase, double size) {
   "an iteration at the solution does not write all that the others write, so the start would " \
   "count" NOT_STATIONARY
 
-// Each derivative is held to its own greatest size, since their units differ. Nothing is subtracted,
-// so rounding sets no floor.
+// Each derivative is held to its own greatest size, since their units differ. Nothing is
+// subtracted, so rounding sets no floor.
 static bool has_died_away(Iteration *iteration) {
   double size = 0, ratio = 0, least = iteration->is_single ? 0x1p-122 : 0x1p-1000;
   FOR_EACH(each, iteration) {

@@ -67,6 +67,8 @@ class _Marking:
     def tests(self, written: str) -> Iterator[_Test]:
         """In the functions of this name, and where they were inlined. Outer loops come first."""
         names = {written, *self.names.as_in_lines(written)}
+        # Python's lines have qualified names.
+        names |= {x for own in self._owners.values() for x in own if x.endswith(f".{written}")}
         for name in (name for name, own in self._owners.items() if own & names):
             found = self._tests_in(self.module.copy_of(name))
             yield from (each for each in found if each.place.line and each.place.function in names)
