@@ -63,5 +63,11 @@ double dot_again(int n, const double *x, const double *y, double scale) {
   return sum;
 }
 
-void roots(int n, double *x) { while (n--) x[n] = sqrt(x[n]); }
-void all_but_one(int n, double *x) { while (--n) x[n] = sqrt(x[n]); }
+// Only the call shows which options these accept.
+enum order { ROWS = 101 };
+void roots(int n, double *x, char part, enum order order) {
+  if (part != 'U' || order != ROWS) abort();
+  while (n--) x[n] = sqrt(x[n]);
+}
+void all_but_one(int n, double *x, char part, enum order order) { while (--n) x[n] = sqrt(x[n]); }
+void calls_roots(double *x) { roots(3, x, 'U', ROWS); }

@@ -25,7 +25,7 @@ def test_each_false_row_is_reported_at_its_line(gradalog):
         (8, r'READS work, whose use is "scratch"'),
         (9, r"READS OR WRITES outside the extent of x: .* after the array"),
         (10, r"GIVES OTHER RESULTS"),
-        (10, r"PRINTS"),
+        (10, r'PRINTS, .*"called called"'),
         (11, r"ended with SIGABRT"),
         (15, r'in y FAILS; the body reads x, .* derivative_reads\("dot", 1, "before", 2\)'),
         (15, r"in scale DIFFERS at 4 of 4"),

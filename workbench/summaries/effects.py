@@ -13,6 +13,8 @@ from gradalog.workbench.child import REMEDY, Crash, Note, in_child
 from gradalog.workbench.summaries.claims import Finding
 from gradalog.workbench.summaries.memory import Bench, Block, Outcome, Room, differing
 
+_QUOTED = 100
+"""So many bytes of what a function prints are shown."""
 _POISONS = {"f": (math.nan, 1e30, -1e30), "i": (0, 2)}
 """A maximum may pass over a NaN, and a small number."""
 
@@ -38,8 +40,8 @@ def signs_of_state(bench: Bench, note: Note) -> dict[str, str]:
                 if room.differ(first.setdefault(number, outcome), outcome):
                     found.setdefault("varies", room.point.text)
             flush(None)
-            if os.fstat(output.fileno()).st_size:
-                found.setdefault("prints", room.point.text)
+            if printed := os.pread(output.fileno(), _QUOTED, 0).decode(errors="replace"):
+                found.setdefault("prints", f'{room.point.text}: "{" ".join(printed.split())}"')
         os.dup2(answers, 1)
     return found
 

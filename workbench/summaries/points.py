@@ -38,6 +38,10 @@ def _variable(formula: Formula) -> int | None:
     return None
 
 
+def _shown(value: Any) -> str:
+    return chr(value) if value.itemsize == 1 and value.tobytes().isalpha() else f"{value:.6g}"
+
+
 class _Roles:
     """What the formulas show of the integers."""
 
@@ -72,10 +76,19 @@ class _Roles:
 
 class Points:
     def __init__(
-        self, summary: Summary, types: Sequence[Type], sources: Sequence[Source], at: Sequence[str]
+        self,
+        summary: Summary,
+        types: Sequence[Type],
+        sources: Sequence[Source],
+        options: Mapping[int, list[int]],
+        at: Sequence[str],
     ) -> None:
+        """The `options` are values that some arguments are known to accept."""
         self._summary, self._types, self._roles = summary, types, _Roles(summary)
         self._sources, self.names = sources, [source.name for source in sources]
+        for index in filter(self._is_integer, options):
+            known = [*self._roles.options.get(index, ()), *options[index]]
+            self._roles.options[index] = list(dict.fromkeys(known))
         indices = {f"x{i}": i for i in range(len(types))} | {n: i for i, n in enumerate(self.names)}
         self._given = {
             indices[name]: self._read(name, text, indices[name])
@@ -123,13 +136,14 @@ class Points:
             found[index] = (3, 2 + order, 1 + len(free) - order, 17 + order % 3)[number]
         found |= {i: int(each[0]) for i, each in self._given.items() if self._is_integer(i)}
         strides = sorted(roles.strides.intersection(free))
-        largest = max((found[i] for i in found.keys() - roles.options - {*strides}), default=1)
+        sizes = found.keys() - roles.options - {*strides}
+        largest = max((found[i] for i in sizes if self._dtype(i).itemsize > 1), default=1)
         found |= {index: largest + 1 + order for order, index in enumerate(strides)}
+        for index in (i for i in free if i not in roles.used and self._dtype(i).itemsize == 1):
+            found[index] = number % 2 if self._types[index] == I1 else ord("N")
         for order, index in enumerate(i for i in free if i in roles.options):
             options = roles.options[index]
             found[index] = options[(number + (number // 2) * order) % len(options)]
-        for index in (i for i in free if i not in roles.used and self._dtype(i).itemsize == 1):
-            found[index] = number % 2 if self._types[index] == I1 else ord("N")
         for shape in self._summary.shapes.values():  # so that there are gaps to watch
             for _ in range(_MOST_STEPS):
                 if (counts := shape.counts(found))[1] > counts[2]:
@@ -158,7 +172,7 @@ class Points:
             else:  # As an index, 1 is in range whether they count from 0 or from 1.
                 values.append(np.ones(len(own), dtype))
             if index in integers or self._types[index] != PTR:
-                words += [f"{name}={value:.6g}" for value in values[-1][:1]]
+                words += [f"{name}={_shown(value)}" for value in values[-1][:1]]
         return Point(values, offsets, " ".join(words) or "made-up arguments")
 
     def __iter__(self) -> Iterator[Point]:

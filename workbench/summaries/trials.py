@@ -10,13 +10,14 @@ from gradalog.driver.flags import CommandLine
 from gradalog.driver.grad import add_caller, code_of_callers
 from gradalog.driver.native.linker import link_library
 from gradalog.driver.program import Program
-from gradalog.extract.declared import Source, source_parameters
+from gradalog.extract.declared import DebugNode, Source, source_parameters
 from gradalog.extract.rule_set import Rules
+from gradalog.ir.annotations import string_at, subprogram
 from gradalog.ir.code import Function, IRError, attribute_argument
-from gradalog.ir.module import Module
-from gradalog.ir.types import PTR, VOID, Float, Integer, Type
-from gradalog.ir.values import spell
-from gradalog.workbench.child import Crash, in_child
+from gradalog.ir.module import Module, references
+from gradalog.ir.types import I8, PTR, VOID, Float, Integer, Type
+from gradalog.ir.values import Global, integer_of, spell
+from gradalog.workbench.child import REMEDY, Crash, in_child
 from gradalog.workbench.summaries.bodies import BodyTrial
 from gradalog.workbench.summaries.claims import Finding, Summary
 from gradalog.workbench.summaries.effects import (
@@ -57,6 +58,22 @@ def _sources(module: Module, summary: Summary) -> list[Source]:
     return [replace(each, name=f"x{index}") for index, each in enumerate(typed)]
 
 
+def _passed_options(module: Module, name: str) -> dict[int, list[int]]:
+    """The letters and the constants of enums that the program's own calls give, which are valid."""
+    declared = DebugNode(module.metadata, subprogram(module, name)).linked("type").listed("types")
+    enums = {index for index, each in enumerate(declared[1:]) if each.tag == "enumeration"}
+    callers = (each for each in module.bodies() if name in references(module.text(each))[1:])
+    code = (each for caller in callers for each in module.function(caller).instructions())
+    found: dict[int, list[int]] = {}
+    for call in (each for each in code if each.callee_name == name):
+        for index, value in enumerate(call.operands):
+            text = string_at(module, value.name) if isinstance(value, Global) else None
+            number = integer_of(value) if index in enums or value.type == I8 else None
+            if (option := ord(text[0]) if text and text.isascii() else number) is not None:
+                found.setdefault(index, []).append(option)
+    return found
+
+
 def _code(summary: Summary, module: Module, rules: Rules, cpu: str) -> bytes:
     helpers = {role: name for role, name in summary.tested.items() if name != "-"}
     callees, program = {FUNCTION: summary.function} | helpers, Program(module.copy(), rules)
@@ -83,7 +100,8 @@ def _findings(bench: Bench) -> Iterator[Finding]:
         yield crashed(signs, (min(tested),))
         return
     for sign, point in signs.items() if _REPEATABLE in tested else ():
-        remedy = "add a `has_effects` row" if sign == "prints" else "it keeps state; drop this row"
+        remedy = f"add a `has_effects` row, or {REMEDY}"
+        remedy = remedy if sign == "prints" else "it keeps state, so drop this row"
         yield Finding(f"{_DEEDS[sign]}, at {point}; {remedy}", (_REPEATABLE,))
     if _REPEATABLE in tested and not signs:
         yield Finding("gives the same results again, and prints nothing", (_REPEATABLE,), False)
@@ -107,7 +125,8 @@ def try_summary(
     row, header = (min(summary.tested),), module.header(spell(summary.function))
     try:
         _require_plain(header)
-        points = Points(summary, header.signature.parameters, _sources(module, summary), at)
+        types, options = header.signature.parameters, _passed_options(module, header.name)
+        points = Points(summary, types, _sources(module, summary), options, at)
         with scratch_folder() as folder:
             bench = Bench(summary, header.signature, points.names, [*points], Path(folder, "f.so"))
             link_library(_code(summary, module, rules, line.cpu), bench.path, line.linker_flags)
