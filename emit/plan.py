@@ -194,6 +194,7 @@ class Plan(LoopPlan):
     summarised: Set[Name]
     calls_body: dict[Name, tuple[str, Word]]
     active_input: Set[tuple[Name, Index]]
+    passes_callback: Table[Name, tuple[Index, str]]
     passes_derivative: Table[Name, tuple[Index, Word]]
     clears_array: Table[Name, Index]
     body_reads: Table[Name, tuple[Index, Word]]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 
+from gradalog.emit.callbacks import callback_derivative
 from gradalog.emit.extents import Extent, Extents, arrays_of
 from gradalog.emit.primal import Primal
 from gradalog.emit.shadows.memory import Pointers, ShadowMemory
@@ -27,6 +28,7 @@ class SummarisedCall:
         self.operands = list(map(pointers.value, self.call.operands))
         self.ways = dict(self.plan.passes_derivative[name])
         self.reads = dict(self.plan.body_reads[name])
+        self.callbacks = dict(self.plan.passes_callback[name])
 
     def extents(self) -> dict[int, Extent]:
         extents = Extents(self.builder, self.plan, self.call, self.operands)
@@ -74,7 +76,7 @@ class SummarisedCall:
     def _value(self, index: int, extent: Extent | None, copies: Copies, held: ExitStack) -> Value:
         """A copy gets its gaps back, since the body has the same arguments as the call."""
         builder, own = self.builder, self.operands[index]
-        if own.type == PTR and index not in self.reads:
+        if own.type == PTR and index not in self.reads and index not in self.callbacks:
             return NULL
         if index not in copies or not extent:
             return own
@@ -147,6 +149,11 @@ class SummarisedCall:
         else:
             builder.add(call_of(builder.module.header(body), [each.value for each in arguments]))
 
+    def _callback_derivative(self, index: int) -> Value:
+        is_transposed = self.plan.calls_body[self.name][1] == "transposed"
+        is_tangent = (self.plan.mode == "forward") != is_transposed
+        return callback_derivative(self.pointers.context, self.callbacks[index], is_tangent)
+
     def _arguments(
         self,
         values: Mapping[int, Value],
@@ -157,7 +164,9 @@ class SummarisedCall:
         builder, arguments = self.builder, []
         for index, value in values.items():
             arguments.append(Argument(value))
-            if self.ways.get(index) == "null":
+            if self.callbacks.get(index, "-") != "-":
+                arguments.append(Argument(self._callback_derivative(index), is_fixed=True))
+            elif self.ways.get(index) == "null" or index in self.callbacks:
                 arguments.append(Argument(NULL))
             elif index in self.arrays and index in places:
                 is_absent = builder.compare("eq", self.operands[index], NULL)

@@ -1,7 +1,7 @@
 """Runs a summary's body the other way. A body is linear in the derivatives, so its own derivative
 in reverse mode is the body of the other mode."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,9 +25,11 @@ class Argument(NamedTuple):
     value: Value
     element: Type | None = None
     extent: Extent | None = None
+    is_fixed: bool = False
+    """It is a function that the body is always given, so its calls are direct."""
 
 
-def _marker(builder: Builder, name: str) -> Value:
+def marker(builder: Builder, name: str) -> Value:
     """The program's own may be static."""
     name = f"gradalog.{name}"
     builder.module.variables.setdefault(name, f"@{name} = external global {I32}")
@@ -44,7 +46,7 @@ def _point(builder: Builder, element: Type, extent: Extent, number: int) -> Valu
     return block
 
 
-def _linear_function(context: Context, call: Instruction, body: str) -> Function:
+def _linear_function(context: Context, call: Instruction, body: str, fixed: Mapping[int, Value]) -> Function:
     """It only calls the body. Its name lists the bodies that are being transposed, since one whose
     transpose needs itself has none."""
     module, root, own = context.module, context.plan.root, f"({symbol(body)})"
@@ -56,10 +58,11 @@ def _linear_function(context: Context, call: Instruction, body: str) -> Function
             f"`{readable(symbol(call.callee_name or ''))}`, whose tangent body it is, so it "
             "cannot be transposed; add an `adjoint_body` row"
         )
+    own += "".join(f"[{index}{value.text}]".replace('"', "") for index, value in fixed.items())
     if (name := spell(outer + own)) not in module:
         header, suffix = module.header(body), " ".join(context.attributes)
         builder, given = Builder.define(module, name, VOID, header.signature.parameters, suffix)
-        builder.add(call_of(header, given))
+        builder.add(call_of(header, [fixed.get(i, value) for i, value in enumerate(given)]))
         builder.ret()
     return module.function(name)
 
@@ -68,17 +71,18 @@ def call_transposed(
     context: Context, builder: Builder, call: Instruction, body: str, arguments: Sequence[Argument]
 ) -> None:
     """Writes a request, which the driver resolves like the program's own."""
-    linear = _linear_function(context, call, body)
+    fixed = {index: each.value for index, each in enumerate(arguments) if each.is_fixed}
+    linear = _linear_function(context, call, body, fixed)
     operands: list[Value] = [Global(PTR, linear.name)]
     blocks, parameters = [], linear.parameters
-    for number, (value, element, extent) in enumerate(arguments):
+    for number, (value, element, extent, _) in enumerate(arguments):
         if element and extent:
             parameters[number] = replace(parameters[number], attributes=("noalias",))
             blocks.append(block := _point(builder, element, extent, number))
             point = builder.select(builder.compare("eq", value, NULL), NULL, block)
-            operands += [_marker(builder, "enzyme_dup"), point, value]
+            operands += [marker(builder, "enzyme_dup"), point, value]
         else:
-            operands += [_marker(builder, "enzyme_const"), value]
+            operands += [marker(builder, "enzyme_const"), value]
     builder.call(builder.module.fresh_name("gradalog.__enzyme_autodiff"), VOID, *operands)
     for block in blocks:
         builder.call("gradalog.buffer.free", VOID, block)

@@ -1,7 +1,7 @@
 """Checks the user's summaries: that their rows make sense, and that they fit their functions."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gradalog.base.errors import InputError
@@ -25,7 +25,7 @@ EXTENT_FUNCTIONS = {"min": 2, "max": 2, "abs": 1, "letter": 1}
 _BODIES = ("tangent_body", "adjoint_body")
 _UNDESCRIBED = "argument {} has no `array_argument` row; add one"
 _ON_POINTERS = ("array_argument", "array_lines", "derivative_reads", "keeps_argument")
-_RELATIONS = (*_ON_POINTERS, "inactive_argument", *_BODIES)
+_RELATIONS = (*_ON_POINTERS, "inactive_argument", "calls_back", *_BODIES)
 
 Cells = tuple[Any, ...]
 Fault = tuple[str, Cells, str]
@@ -41,14 +41,14 @@ class Array(NamedTuple):
         return self.kind in FLOAT_KINDS and self.use != "scratch"
 
 
-def body_parameters(signature: Signature, arrays: Mapping[int, Array]) -> list[Type]:
-    """Each float, and each array of floats, is followed by a pointer to its derivative."""
+def body_parameters(signature: Signature, arrays: Mapping[int, Array], callbacks: Collection[int] = ()) -> list[Type]:
+    """Each float, array of floats and callback is followed by a pointer to its derivative."""
     types: list[Type] = []
     for index, type_ in enumerate(signature.parameters):
         is_paired = isinstance(type_, Float) or (
             type_ == PTR and index in arrays and arrays[index].has_derivative
         )
-        types += [type_, PTR] if is_paired else [type_]
+        types += [type_, PTR] if is_paired or index in callbacks else [type_]
     return [*types, signature.result, PTR] if isinstance(signature.result, Float) else types
 
 
@@ -85,6 +85,7 @@ class _Summary:
     def __init__(self, function: str, rows: Sequence[tuple[str, Cells]]) -> None:
         self.function, self.rows = function, rows
         self.arrays = {c[1]: Array(c[2], c[3]) for r, c in rows if r == "array_argument"}
+        self.callbacks = {cells[1] for relation, cells in rows if relation == "calls_back"}
 
     def _rivals(self, relation: str, cells: Cells) -> Iterator[str]:
         key = 1 if relation in _BODIES else 2
@@ -106,6 +107,8 @@ class _Summary:
             case "array_argument", (_, _, use, kind, _):
                 yield from _one_of(use, USES)
                 yield from _one_of(kind, FLOAT_KINDS + INTEGER_KINDS)
+            case "calls_back", (_, index) if index in self.arrays:
+                yield f"argument {index} is said to be an array too; keep one of the rows"
             case "derivative_reads", (_, index, when, _):
                 yield from _one_of(when, ("before", "after"))
                 use = self.arrays[index].use if index in self.arrays else ""
@@ -141,16 +144,17 @@ class _Summary:
             yield from self._misfit_formula(text, types)
 
     def _misfit_body(self, module: Module, name: str, call: Signature) -> Iterator[str]:
-        wanted = Signature(VOID, tuple(body_parameters(call, self.arrays)))
+        wanted = Signature(VOID, tuple(body_parameters(call, self.arrays, self.callbacks)))
         if name not in module.functions:
             yield f"`{symbol(name)}` is not among the inputs"
         elif (found := module.header(name).signature) != wanted:
             written = readable(symbol(name)).partition("(")[0]
             kinds = {index: array.kind for index, array in self.arrays.items()}
             paired = [index for index, array in self.arrays.items() if array.has_derivative]
+            paired += self.callbacks
             yield (
                 f"`{symbol(name)}` must have the type {wanted}, not {found}: it takes each "
-                "argument, with a pointer to the derivative after each float and each array of "
+                "argument, with a pointer to the derivative after each float, callback and array of "
                 "floats that has an `array_argument` row, and then a float result in the same way"
                 f"\n  {body_prototype(written, call, kinds, paired)}"
             )

@@ -83,6 +83,10 @@ _TEXTS = {
     "summary_misses_pointer": "derivatives may lie behind a pointer argument of `{0}` that its "
     "summary does not describe as floats; add an `array_argument` row for it, or an "
     "`inactive_argument` row if none flows that way",
+    "unknown_callback": "the callback of `{0}` is not one function that is known when compiling; "
+    "name it in the call, or choose between calls that each name one",
+    "callback_misses_global": "a callback uses the global `{0}`, and the derivatives there cannot "
+    "reach the rule of the function that calls it; pass those values in the callback's data",
     "summary_packs_floats": "`{0}` takes or returns a float with a derivative inside a struct or a "
     "vector, which a summary cannot describe; wrap it in a function that passes the floats one by "
     "one, or by pointer",

@@ -23,12 +23,16 @@ class HiddenFacts:
         self.rows, self.module, self.rules = rows, module, rules
         self._seen: set[str] = set()
 
-    def bodies(self, called: Collection[str]) -> None:
-        """`called` has the functions that the analysed code names."""
+    def bodies(self, called: Collection[str], callbacks: Collection[str]) -> None:
+        """`called` has the functions that the analysed code names, and `callbacks` those whose
+        address it may pass on."""
         module, rules, room = self.module, self.rules, MOST_INSTRUCTIONS
         hidden = [name for name in sorted(called) if symbol(name) in rules.shielded]
         helpers = [spell(helper) for name, helper in rules.companions if spell(name) in hidden]
-        for name in module.reachable(n for n in (*helpers, *hidden) if n in module):
+        names = module.reachable(n for n in (*helpers, *hidden) if n in module)
+        if any(not name.startswith("gradalog.") for name in hidden):
+            names = list(dict.fromkeys([*names, *module.reachable(callbacks)]))
+        for name in names:
             if name in module.variables:
                 self._variable(name)
                 continue

@@ -43,6 +43,8 @@ class _Extraction:
         self.module, self.layout, self.rules = module, module.layout, rules
         self.analysed, self.rows = set(analysed), rows
         self.mentioned: set[str] = set()
+        self.addressed: list[str] = []
+        """The functions whose address the analysed code names, or finds in an initialiser."""
         self.unanalysed_calls: dict[str, Instruction] = {}
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
         calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
@@ -188,6 +190,8 @@ class _Extraction:
         """Those that the analysed code names, and those that their initialisers name."""
         module = self.module
         taken = list(dict.fromkeys([*taken_functions(module), *also_taken]))
+        named = module.reachable(sorted(self.mentioned), enter=module.variables.__contains__)
+        self.addressed = sorted(set(taken).intersection(named))
         roots = [*sorted(self.mentioned), *taken]
         for name in module.reachable(roots, enter=lambda name: name in module.variables):
             if name in module.variables:
@@ -277,7 +281,7 @@ def extract_facts(
     extraction.request(module.function(root), request)
     if request.mode != "batch":
         hidden = HiddenFacts(rows, module, rules.in_mode(request.mode))
-        hidden.bodies(extraction.mentioned)
+        hidden.bodies(extraction.mentioned, extraction.addressed)
         hidden.signatures(extraction.unanalysed_calls)
     contents.add_formulas(rows, rules)
     return rows.database(rules.program.inputs)
