@@ -57,7 +57,10 @@ def callback_derivative(context: Context, callback: str, is_tangent: bool) -> Va
         spare = _slot(builder, zero(value.type))
         return [dup, _slot(builder, value), _or_else(builder, next(given), spare)]
 
-    operands = [Global(PTR, _by_address(context, header)), marker(builder, "enzyme_runtime_activity")]
+    operands = [
+        Global(PTR, _by_address(context, header)),
+        marker(builder, "enzyme_runtime_activity"),
+    ]
     for type_ in types:
         operands += with_derivative(next(given)) if _has_derivative(type_) else [const, next(given)]
     if isinstance(result, Float):

@@ -46,7 +46,9 @@ def _point(builder: Builder, element: Type, extent: Extent, number: int) -> Valu
     return block
 
 
-def _linear_function(context: Context, call: Instruction, body: str, fixed: Mapping[int, Value]) -> Function:
+def _linear_function(
+    context: Context, call: Instruction, body: str, fixed: Mapping[int, Value]
+) -> Function:
     """It only calls the body. Its name lists the bodies that are being transposed, since one whose
     transpose needs itself has none."""
     module, root, own = context.module, context.plan.root, f"({symbol(body)})"

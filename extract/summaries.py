@@ -41,7 +41,9 @@ class Array(NamedTuple):
         return self.kind in FLOAT_KINDS and self.use != "scratch"
 
 
-def body_parameters(signature: Signature, arrays: Mapping[int, Array], callbacks: Collection[int] = ()) -> list[Type]:
+def body_parameters(
+    signature: Signature, arrays: Mapping[int, Array], callbacks: Collection[int] = ()
+) -> list[Type]:
     """Each float, array of floats and callback is followed by a pointer to its derivative."""
     types: list[Type] = []
     for index, type_ in enumerate(signature.parameters):
@@ -154,8 +156,8 @@ class _Summary:
             paired += self.callbacks
             yield (
                 f"`{symbol(name)}` must have the type {wanted}, not {found}: it takes each "
-                "argument, with a pointer to the derivative after each float, callback and array of "
-                "floats that has an `array_argument` row, and then a float result in the same way"
+                "argument, with a pointer to the derivative after each callback, float and "
+                "array of floats that has an `array_argument` row, and then a float result likewise"
                 f"\n  {body_prototype(written, call, kinds, paired)}"
             )
 

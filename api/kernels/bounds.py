@@ -114,7 +114,6 @@ def _prepared(program: Program, root: str, rules: Rules) -> tuple[Module, list[s
     shared = list(dict.fromkeys(filter(module.is_defined, (*module.variables, *taken, *closed))))
     rebase_pointers(module)
     module = simplify(module, program.module, [root, *shared], rules, unroll=False)
-    lines.drop_callees(module)
     module = after_passes(module, *_CANONICAL)
     taken = [name for name in taken if name in module]  # less unused declarations
     reached = module.reachable([root, *taken], enter=lambda name: name not in closed)

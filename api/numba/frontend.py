@@ -203,11 +203,9 @@ def _simplified(outline: Kernel, kept: list[str], budgeted: bool) -> Module:
     roots = [KERNEL, *kept]
     module.keep_reachable(roots)
     module = outline.program.module = simplify(module, None, roots, rules, unroll=False)
-    lines.drop_callees(module)
     drop_counts(outline, with_rings=budgeted)
     # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
     module = simplify(module.copy(), module, roots, rules, unroll=False)
-    lines.drop_callees(module)
     module.keep_reachable(roots)
     return module
 

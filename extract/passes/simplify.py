@@ -105,6 +105,7 @@ def simplify(
     native = with_substitutes(module, program, rules) if program else Native(str(module))
     result = Module(str(native.simplify(unroll).run(["instruction_namer"])))
     lines.rewrite(result, result.functions, lines.calls_of(_COMPARE), _revealed)
+    lines.drop_callees(result)
     for aside, name in moved.items():
         result.functions[name] = renamed(result.text(aside), moved)
         del result.functions[aside]
