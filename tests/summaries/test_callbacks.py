@@ -28,6 +28,11 @@ def test_what_a_body_cannot_follow_is_refused(gradalog):
     )
 
 
+def test_rules_check_says_what_it_leaves_out(gradalog):
+    outcome = gradalog("rules", "check", HERE / "solvers.dl", HERE / "callbacks.c").succeeded()
+    assert outcome.out.count("is not tested: it takes a callback") == 2
+
+
 def test_a_callback_without_a_row_hides_no_derivative(gradalog):
     source = write(
         "hidden.c",

@@ -125,6 +125,8 @@ def try_summary(
     row, header = (min(summary.tested),), module.header(spell(summary.function))
     try:
         _require_plain(header)
+        if any(name == summary.named for name, _ in rules.user_rows["calls_back"]):
+            raise Untestable("it takes a callback; check a caller with `gradalog grad --check`")
         types, options = header.signature.parameters, _passed_options(module, header.name)
         points = Points(summary, types, _sources(module, summary), options, at)
         with scratch_folder() as folder:
