@@ -17,7 +17,7 @@ from gradalog.driver.builds import kept
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.selection import link_bound
 from gradalog.engine import DatalogError
-from gradalog.engine.language.sources import self_contained
+from gradalog.engine.language.sources import with_origins
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, language_of, operand, preprocessed
 from gradalog.extract.frontends.inputs import open_program, read_ir
 from gradalog.extract.frontends.prototypes import Prototype, prototypes, with_written_extents
@@ -83,7 +83,7 @@ def _rule_texts(line: CommandLine) -> tuple[str, ...]:
             line.tuning.check(Rules(line.rules, line.engine).optimisations)
     except DatalogError as error:
         raise InputError(str(error)) from None
-    return tuple(self_contained(path, set()) for path in line.rules)
+    return tuple(with_origins([path.absolute()]) for path in line.rules)
 
 
 def _linker_flags(line: CommandLine) -> list[str]:

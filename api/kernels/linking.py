@@ -10,6 +10,7 @@ from pathlib import Path
 from gradalog.base.errors import InputError
 from gradalog.driver.program import Program
 from gradalog.engine import DatalogError, Row, unescape_symbol
+from gradalog.engine.language.sources import read_sources
 from gradalog.extract.frontends.source_names import Names, naming_columns, with_symbols
 from gradalog.extract.rule_set import PUBLIC_FILES, Rules
 from gradalog.extract.tuning import Tuning
@@ -33,7 +34,9 @@ def user_rows(rules: Rules) -> list[tuple[str, Row]]:
 
 def combined(files: Iterable[Path], engine: str = "clingo") -> Rules:
     try:
-        return Rules(list(dict.fromkeys(files)), engine)
+        # Copies of one file, from different places, would declare its relations twice.
+        texts = {" ".join(" ".join(s.text for s in read_sources([f])).split()): f for f in files}
+        return Rules(list(texts.values()), engine)
     except DatalogError as error:
         raise InputError(str(error)) from None
 

@@ -62,6 +62,11 @@ def from_line(text: str, file: str, line: int = 1) -> str:
     return f"//line {line} {json.dumps(file)}\n{text}\n"
 
 
+def with_origins(paths: Sequence[Path]) -> str:
+    """One text for the files and all that they include, in which each line keeps its place."""
+    return "".join(from_line(text, file) for file, text in read_sources(paths))
+
+
 def location_at(source: Source, offset: int) -> Location:
     line = source.text.count("\n", 0, offset) + 1
     return Location(source.file, line, offset - source.text.rfind("\n", 0, offset))

@@ -5,6 +5,7 @@ import re
 import pytest
 from running import printed_gradient, write
 
+from gradalog import InputError, grad, load
 from gradalog.extract.frontends.name_patterns import fits_pattern, is_pattern, with_star
 
 SOURCE = """\
@@ -77,3 +78,10 @@ def test_signs_of_the_language_are_no_pattern(name):
     assert with_star(name, "f") == name
     assert fits_pattern(f"space::{name}", f"s*::{name}")
     assert not fits_pattern("space::operator+", f"s*::{name}")
+
+
+def test_a_loaded_library_s_rows_keep_their_places(tmp_path):
+    rules = write(tmp_path / "own.dl", '\narray_argument("[g]", 0, "reads", "double", "1").')
+    source = "double g(int n) { return n; } double f(double x) { return x * g(2); }"
+    with pytest.raises(InputError, match=r"own\.dl:2: in array_argument.*no pointer"):
+        grad(load(source, rules=[rules, 'inactive_function("g").']).f)(1.0)

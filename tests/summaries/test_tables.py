@@ -77,16 +77,13 @@ def test_a_copy_of_the_tables(gradalog):
 
 
 def test_faulty_rows_are_refused(gradalog):
-    write("f.cpp", DECLARED + PROGRAM)
-    write(
-        "own.dl",
-        RULES.replace('"apart"', '"far"').replace("3 * x0 *", "3 x0") + 'also_named("epx", "g").',
-    )
-    gradalog("grad", "f.cpp", "--rules", "own.dl", *POINT).refused(
-        r"own\.dl:3: in copies_bytes.*`far` is unknown",
-        r"own\.dl:6: in library_partial",
-        r"own\.dl:15: .*no row gives a derivative of `epx`",
-    )
-    write("own.dl", 'library_allocator("g", 1).')
-    write("g.c", "double *g(long); double f(double *x) { return *g(8) = *x; }")
-    gradalog("grad", "g.c", "--rules", "own.dl", *POINT).refused(r"own\.dl:1: .*takes 1 argument")
+    write("f.c", "double *g(long); double f(double *x) { return *g(8) = *x; }")
+    malformed = {
+        'copies_bytes("h", "far").': "`far` is unknown",
+        'library_partial("h", 0, "3 x0").': "stops making sense",
+        'also_named("epx", "h").': "no row gives a derivative of `epx`",
+    }
+    for rows in malformed, {'library_allocator("g", 1).': "takes 1 argument"}:
+        write("own.dl", "\n".join(rows))
+        patterns = (rf"own\.dl:{n}: .*{text}" for n, text in enumerate(rows.values(), 1))
+        gradalog("grad", "f.c", "--rules", "own.dl", *POINT).refused(*patterns)
