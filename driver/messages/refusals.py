@@ -32,6 +32,8 @@ _TEXTS = {
     "be float, double or long double; assign the elements one by one, as one of those",
     "fixed_point_unowned": "this writes state of the fixed-point loop at {0}, to memory without a "
     "shadow, which split mode cannot follow; give it a shadow, or iterate on a local copy",
+    "fixed_point_skipped": "this skips a fixed-point loop if what an earlier call left has "
+    "converged already, and that has no derivative; leave the test to the loop itself",
     "fixed_point_flat": "only comparisons lead from the inputs to the state of the fixed-point "
     "loop at {0}, as in bisection; give the solver a `root_finder` rule",
     "solver_by_product": "a root finder gives a float besides its root, which has no derivative, "

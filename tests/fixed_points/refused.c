@@ -17,7 +17,11 @@ static double faulty(double p) {
     if ((low + high) * (low + high) > p) high = (low + high) / 2;
     else low = (low + high) / 2;
   }
-  return x + y + low;
+  static double root = 1;
+  if (fabs(root * root - p) > 1e-9)
+    do root = (root + p / root) / 2;  // fixed point of faulty
+    while (fabs(root * root - p) > 1e-9);
+  return x + y + low + root;
 }
 
 int main(void) { return __enzyme_autodiff(faulty, 2.0) > 0; }

@@ -79,6 +79,7 @@ def test_refusals_name_the_loop_and_its_row(build):
         r"refused.c:11: .*refused.c:9, marked at marks.dl:1, and this may have an effect",
         r"count of iterations.*refused.c:13, marked at marks.dl:2",
         r"refused.c:16, marked at marks.dl:3, as in bisection",
+        r"refused.c:21: .*skips a fixed-point loop",
     )
 
 
@@ -86,7 +87,7 @@ def test_a_row_must_name_a_loop(gradalog):
     rules = write("marks.dl", 'fixed_point_loop("absent", 1).\nfixed_point_loop("faulty", 10).\n')
     gradalog("cc", HERE / "refused.c", "--rules", rules).refused(
         "warning: marks.dl:1: the inputs have no function `absent`",
-        "marks.dl:2: no loop of `faulty` has its test on line 10; write 9 or 13 or 16",
+        "marks.dl:2: no loop of `faulty` has its test on line 10; write 9 or 13 or 16 or 22",
     )
 
 
