@@ -6,43 +6,19 @@
 // that ended, so the loop itself takes its last steps, and gives the values that it always gives.
 //
 // The state is whatever the passes write. It is marked byte by byte, in pages found by address.
-#include <stdio.h>
 #include <string.h>
 
+#include "fixed_iteration.h"
 #include "tape.h"
 
 enum { PAGE = 256, CACHED = 64, MOST_TRIES = 4 };
 enum Role { BYTES, COUNTER, INDEX, ANCHOR, DERIVATIVE };
-enum Mark {
-  WRITTEN = 1,
-  STEERS = 2,    // of an address or an index
-  BORN = 4,      // the byte has been allocated in a pass, so it is no state
-  UNFREED = 128,  // a block starts here that the pass is yet to free
-  FLOAT = 8, DOUBLE = 16, LONG_DOUBLE = FLOAT | DOUBLE,  // a derivative starts here
-  RECENT = 32,   // that derivative was written in this pass
-  COUNTS = 64,   // of a counter
-  ANCHORS = STEERS | COUNTS,  // of one that says where the state is
-};
-enum Phase { STARTING, APPROACHING, AT_SOLUTION, SETTLING, PROBING, REPEATING };
 enum Copy { BEFORE_END, SOLUTION };
 
 typedef struct Page {
   struct Page *children[2], *older;  // in a trie by hash, and in a list
   unsigned char *start, marks[PAGE], copies[2][PAGE];
 } Page;
-
-typedef struct { void *place; double peak; unsigned char marks; } Derivative;
-
-// A linear iteration on the derivatives of the state, which must forget its start.
-typedef struct {
-  const char *origin;
-  enum Phase phase;
-  bool is_nested, is_single;
-  int64_t patience, passes, idle;
-  double least_size, least_ratio;
-  size_t count;
-  Derivative derivatives[];
-} Iteration;
 
 typedef struct Solver {
   struct Solver *outer;
@@ -56,16 +32,6 @@ typedef struct Solver {
   Page *trie, *newest, *cached[CACHED];
   Tape tape_mark;
 } Solver;
-
-#define NOT_STATIONARY                                                                          \
-  "; each iteration must apply the same contraction to all that the loop carries. For conjugate " \
-  "gradients, bisection or a line search, give the solver a `root_finder` rule"
-
-COLD static void stop(const char *origin, const char *cause) {
-  char text[1024];
-  snprintf(text, sizeof text, "gradalog: the fixed-point loop at %s: %s\n", origin, cause);
-  stop_if(true, text);
-}
 
 // Outside a derivative, a pass does nothing.
 DEFINE("fixed.period", INLINE int32_t period(void)) { return 0; }
@@ -87,9 +53,13 @@ NOINLINE static Page *find_page(Solver *solver, unsigned char *start) {
   return *link = solver->newest = page;
 }
 
+INLINE static Page **cache_entry(Solver *solver, const void *place) {
+  return &solver->cached[(uintptr_t)place / PAGE * 0x9e3779b97f4a7c15 >> 58];
+}
+
 INLINE static Page *page_of(Solver *solver, unsigned char *place) {
   unsigned char *start = place - (uintptr_t)place % PAGE;
-  Page **cached = &solver->cached[(uintptr_t)place / PAGE * 0x9e3779b97f4a7c15 >> 58];
+  Page **cached = cache_entry(solver, place);
   if (!*cached || (*cached)->start != start) *cached = find_page(solver, start);
   return *cached;
 }
@@ -126,14 +96,17 @@ DEFINE("fixed.is_noting", INLINE bool is_noting(Tape *tape)) {
   return takes_notes(tape->solver);
 }
 
+INLINE static unsigned char kind_of(size_t size) {
+  return size == 4 ? FLOAT : size == 8 ? DOUBLE : LONG_DOUBLE;
+}
+
 // What an inner solver's pass writes is also state of those around it, unless it was born inside.
 NOINLINE static void add_note(Solver *solver, void *owner, void *place, size_t size,
                               enum Role role) {
-  unsigned char kind = size == 4 ? FLOAT : size == 8 ? DOUBLE : LONG_DOUBLE;
   for (; takes_notes(solver) && !(*marks_of(solver, owner) & BORN); solver = solver->outer) {
     if (role == DERIVATIVE) {
       unsigned char *marks = marks_of(solver, place);
-      *marks = (*marks & ~LONG_DOUBLE) | kind | RECENT;
+      *marks = (*marks & ~LONG_DOUBLE) | kind_of(size) | RECENT;
     } else {
       unsigned char more = role == ANCHOR ? ANCHORS : role == INDEX ? STEERS : 0;
       mark_bytes(solver, place, size, WRITTEN | (role == COUNTER ? COUNTS : more));
@@ -141,10 +114,23 @@ NOINLINE static void add_note(Solver *solver, void *owner, void *place, size_t s
   }
 }
 
+// Most writes are of a float that the last pass wrote too. Errs towards false.
+INLINE static bool is_noted(Solver *solver, unsigned char *place, size_t size, enum Role role) {
+  const Page *page = *cache_entry(solver, place);
+  size_t at = (uintptr_t)place % PAGE;
+  if (!page || page->start != place - at) return false;
+  if (role == DERIVATIVE)
+    return (page->marks[at] & (RECENT | LONG_DOUBLE)) == (RECENT | kind_of(size));
+  if (role != BYTES || size > 8 || at + 8 > PAGE) return false;
+  uint64_t all = in_each_byte(WRITTEN) >> (64 - 8 * size);
+  return (word_at(page->marks + at) & all) == all;
+}
+
 // Before a write to `owner`. `place` is there or in its shadow, and is null for a missing shadow.
 DEFINE("fixed.note",
        INLINE void note(Tape *tape, void *owner, void *place, size_t size, uint8_t role)) {
-  if (is_noting(tape) && place && size) add_note(tape->solver, owner, place, size, role);
+  if (is_noting(tape) && place && size && !is_noted(tape->solver, place, size, role))
+    add_note(tape->solver, owner, place, size, role);
 }
 
 DEFINE("fixed.ended", INLINE void ended(Tape *tape, bool would_end)) {
@@ -237,71 +223,6 @@ static size_t list_derivatives(const Solver *solver, Derivative *list) {
   return count;
 }
 
-// The linear iteration
-
-#define FOR_EACH(each, iteration) \
-  for (Derivative *each = iteration->derivatives, *end = each + iteration->count; \
-       each < end; each++)
-
-typedef float Float __attribute__((aligned(1)));
-typedef double Double __attribute__((aligned(1)));
-typedef long double LongDouble __attribute__((aligned(1)));
-
-INLINE static double size_of(const Derivative *each) {
-  unsigned char kind = each->marks & LONG_DOUBLE;
-  return __builtin_fabs(kind == DOUBLE  ? *(Double *)each->place
-                        : kind == FLOAT ? *(Float *)each->place
-                                        : (double)*(LongDouble *)each->place);
-}
-
-INLINE static void set(Derivative *each, double value) {
-  unsigned char kind = each->marks & LONG_DOUBLE;
-  if (kind == DOUBLE) *(Double *)each->place = value;
-  else if (kind == FLOAT) *(Float *)each->place = value;
-  else *(LongDouble *)each->place = value;
-}
-
-// Starts from numbers of this size that have no pattern, and so have a part in every direction.
-static void restart(Iteration *iteration, enum Phase phase, double size) {
-  uint64_t random = 0;
-  FOR_EACH(each, iteration) {
-    random = random * 6364136223846793005u + 1442695040888963407u;
-    set(each, size * (0.5 + (random >> 11) * 0x1p-53));
-    each->peak = 0;
-  }
-  iteration->phase = phase;
-}
-
-#define LEFT_OUT                                                                              \
-  "an iteration at the solution does not write all that the others write, so the start would " \
-  "count" NOT_STATIONARY
-
-// Each derivative is held to its own greatest size, since their units differ. Nothing is
-// subtracted, so rounding sets no floor.
-static bool has_died_away(Iteration *iteration) {
-  double size = 0, ratio = 0, least = iteration->is_single ? 0x1p-122 : 0x1p-1000;
-  FOR_EACH(each, iteration) {
-    double own = size_of(each);
-    if (!(own <= __DBL_MAX__))
-      stop(iteration->origin, "its derivative is not finite at the solution" NOT_STATIONARY);
-    if (own <= least) continue;
-    if (!(each->marks & RECENT)) stop(iteration->origin, LEFT_OUT);
-    if (own > each->peak) each->peak = own;
-    if (own > size) size = own;
-    if (own > ratio * each->peak) ratio = own / each->peak;
-  }
-  if (ratio <= (iteration->is_single ? 0x1p-25 : 0x1p-54)) return true;
-  bool is_first = !iteration->passes++, has_advanced = is_first;
-  if (is_first || size < 0.99 * iteration->least_size)
-    iteration->least_size = size, has_advanced = true;
-  if (is_first || ratio < 0.99 * iteration->least_ratio)
-    iteration->least_ratio = ratio, has_advanced = true;
-  iteration->idle = has_advanced ? 0 : iteration->idle + 1;
-  if (iteration->idle > iteration->patience)
-    stop(iteration->origin, "its derivative does not converge" NOT_STATIONARY);
-  return false;
-}
-
 static Iteration *new_iteration(Solver *solver) {
   size_t count = list_derivatives(solver, NULL);
   size_t size = sizeof(Iteration) + count * sizeof(Derivative);
@@ -314,42 +235,6 @@ static Iteration *new_iteration(Solver *solver) {
   FOR_EACH(each, iteration)
     iteration->is_single |= (each->marks & LONG_DOUBLE) == FLOAT;
   return iteration;
-}
-
-// Forward mode first counts the passes in which a start is forgotten. Beside one so large, the
-// true tangents are nothing.
-static void start_probe(Iteration *iteration) {
-  double largest = 1;
-  FOR_EACH(each, iteration)
-    if (size_of(each) > largest && size_of(each) <= __DBL_MAX__) largest = size_of(each);
-  restart(iteration, PROBING, largest * (iteration->is_single ? 0x1p50 : 0x1p100));
-}
-
-// Then as many run from zero. A further derivative must forget that large start too.
-static bool repeats(Iteration *iteration) {
-  if (iteration->phase == PROBING) {
-    if (!has_died_away(iteration)) return true;
-    restart(iteration, REPEATING, 0);
-    iteration->passes = (iteration->passes + 1) * (iteration->is_nested ? 5 : 1);
-  }
-  return iteration->passes-- > 0;
-}
-
-// Whether to go back through the pass once more. A further derivative of these adjoints may die
-// away more slowly than they do, so for that a start too small to count is followed as well.
-DEFINE("fixed.again", NOINLINE bool again(Iteration *iteration)) {
-  if (iteration->phase == SETTLING) {
-    if (!has_died_away(iteration)) return true;
-    bool probes = iteration->is_nested;
-    restart(iteration, PROBING, !probes ? 0 : iteration->is_single ? 0x1p-90 : 0x1p-600);
-    iteration->passes = 0;
-    if (probes) FOR_EACH(each, iteration) if (!(each->marks & RECENT)) set(each, 0);
-  }
-  if (iteration->is_nested && repeats(iteration)) return true;
-  // The pass of a solver around this one is reversed many times.
-  restart(iteration, SETTLING, 0);
-  iteration->passes = 0;
-  return false;
 }
 
 // The passes of the forward sweep
