@@ -54,5 +54,5 @@ def test_plans_without_a_derivative_stop(gradalog):
         }""",
     )
     gradalog("cc", "-O0", source, *LIBRARIES, "-o", "program").succeeded()
-    assert "several dimensions" in run("./program", "2d").err
+    assert "too many dimensions" in run("./program", "2d").err
     assert "stops.c:7" in run("./program").err  # Its arrays have two names.

@@ -17,9 +17,9 @@ void free_buffer(void *) __asm__("gradalog.buffer.free") __attribute__((nothrow)
 
 typedef struct Plan Plan;
 extern const char FFTW(version)[];
-Plan *FFTW(plan_dft_1d)(int, Real *, Real *, int sign, unsigned flags);
-Plan *FFTW(plan_dft_r2c_1d)(int, Real *, Real *, unsigned flags);
-Plan *FFTW(plan_dft_c2r_1d)(int, Real *, Real *, unsigned flags);
+Plan *FFTW(plan_dft)(int rank, const int *, Real *, Real *, int sign, unsigned flags);
+Plan *FFTW(plan_dft_r2c)(int rank, const int *, Real *, Real *, unsigned flags);
+Plan *FFTW(plan_dft_c2r)(int rank, const int *, Real *, Real *, unsigned flags);
 Plan *FFTW(plan_r2r_1d)(int, Real *, Real *, int kind, unsigned flags);
 void FFTW(execute_dft)(const Plan *, Real *, Real *), FFTW(execute_r2r)(const Plan *, Real *, Real *);
 void FFTW(execute_dft_r2c)(const Plan *, Real *, Real *);
@@ -34,19 +34,29 @@ enum {
   FORWARD, BACKWARD, R2C, C2R,
 };
 
-static long inputs_of(long kind, long n) {
-  return kind == FORWARD || kind == BACKWARD ? 2 * n : kind == C2R ? n / 2 * 2 + 2 : n;
+// A transform of `planes` by `rows` by `n` numbers. Between real and complex numbers in place,
+// the real rows are padded to the length of the complex ones. Primitives take the members one by one.
+typedef struct { long kind, planes, rows, n, is_padded; } Transform;
+#define TAKES_TRANSFORM long kind, long planes, long rows, long n, long is_padded
+#define TAKEN ((Transform){kind, planes, rows, n, is_padded})
+#define MEMBERS(t) (t).kind, (t).planes, (t).rows, (t).n, (t).is_padded
+
+static long row_length(Transform t, int is_output) {
+  if (t.kind < R2C) return t.kind < FORWARD ? t.n : 2 * t.n;
+  return t.is_padded || is_output == (t.kind == R2C) ? t.n / 2 * 2 + 2 : t.n;
 }
-static long outputs_of(long kind, long n) { return inputs_of(kind == R2C ? C2R : kind == C2R ? R2C : kind, n); }
+static long inputs_of(Transform t) { return t.planes * t.rows * row_length(t, 0); }
+static long outputs_of(Transform t) { return t.planes * t.rows * row_length(t, 1); }
 
 // The planner is not thread-safe, so derivatives take turns at it.
 char planner __asm__("gradalog_" QUOTED(PREFIX) "_planner") = 0;
 
-static Plan *make_plan(long kind, long n, Real *in, Real *out, unsigned flags) {
-  if (kind == R2C) return FFTW(plan_dft_r2c_1d)(n, in, out, flags);
-  if (kind == C2R) return FFTW(plan_dft_c2r_1d)(n, in, out, flags);
-  if (kind < FORWARD) return FFTW(plan_r2r_1d)(n, in, out, kind, flags);
-  return FFTW(plan_dft_1d)(n, in, out, kind == FORWARD ? -1 : 1, flags);
+static Plan *make_plan(Transform t, Real *in, Real *out, unsigned flags) {
+  int sizes[] = {t.planes, t.rows, t.n}, skipped = t.planes != 1 ? 0 : t.rows != 1 ? 1 : 2;
+  if (t.kind == R2C) return FFTW(plan_dft_r2c)(3 - skipped, sizes + skipped, in, out, flags);
+  if (t.kind == C2R) return FFTW(plan_dft_c2r)(3 - skipped, sizes + skipped, in, out, flags);
+  if (t.kind < FORWARD) return FFTW(plan_r2r_1d)(t.n, in, out, t.kind, flags);
+  return FFTW(plan_dft)(3 - skipped, sizes + skipped, in, out, t.kind == FORWARD ? -1 : 1, flags);
 }
 
 static void run_plan(const Plan *plan, long kind, Real *in, Real *out) {

@@ -21,6 +21,10 @@ struct Plan { void *steps; const Problem *problem; int sign; };
 // by which the two are told apart.
 typedef struct { Plan plan; long spare; Real *in, *out; char rest[208]; } OwnPlan;
 
+#define TOO_MANY_DIMENSIONS                                                                        \
+  "gradalog: a plan of FFTW's has too many dimensions, several transforms or a stride, and so no " \
+  "derivative; use simpler plans in a loop\n"
+
 size_t malloc_usable_size(const void *);
 void *calloc(size_t, size_t);
 
@@ -49,13 +53,13 @@ static void restore(Real *array, Real *copy, size_t size) {
   if (copy) __builtin_memcpy(array, copy, size), free_buffer(copy);
 }
 
-DEFINE("plan", int fill_plan(Plan *own, long kind, long n, Real *in, Real *out, unsigned flags)) {
+DEFINE("plan", int fill_plan(Plan *own, Real *in, Real *out, unsigned flags, TAKES_TRANSFORM)) {
   check_version();
-  int has_trials = n > 0 && !(flags & ESTIMATE);
-  size_t in_size = inputs_of(kind, n) * sizeof(Real), out_size = outputs_of(kind, n) * sizeof(Real);
+  int has_trials = planes > 0 && rows > 0 && n > 0 && !(flags & ESTIMATE);
+  size_t in_size = inputs_of(TAKEN) * sizeof(Real), out_size = outputs_of(TAKEN) * sizeof(Real);
   Real *old_in = saved(has_trials ? in : 0, in_size), *old_out = saved(has_trials ? out : 0, out_size);
   lock(&planner);
-  Plan *made = make_plan(kind, n, in, out, flags);
+  Plan *made = make_plan(TAKEN, in, out, flags);
   unlock(&planner);
   restore(in, old_in, in_size), restore(out, old_out, out_size);
   *own = made ? *made : (Plan){0};
@@ -64,50 +68,66 @@ DEFINE("plan", int fill_plan(Plan *own, long kind, long n, Real *in, Real *out, 
 }
 
 typedef struct {
-  long kind, n, inputs, outputs;
+  Transform transform;
+  long inputs, outputs;
   long is_own;
   long in_index, out_index;  // among the problem's arrays
 } Shape;
 
-// Each of these gives whether the plan is of one transform, on arrays without gaps.
+// Each of these gives whether the numbers lie as they do for the plans that the substitutes make.
 
-static int read_complex(const Plan *plan, extent in_step, extent out_step, Shape *shape) {
+static int read_complex(const Plan *plan, Shape *shape) {
   Real *const *arrays = plan->problem->arrays;
   int swapped = plan->sign > 0;  // A backward transform is a forward one with the parts exchanged.
-  shape->kind = swapped ? BACKWARD : FORWARD, shape->in_index = swapped, shape->out_index = 2 + swapped;
-  return (shape->n == 1 || (in_step == 2 && out_step == 2)) &&
-         arrays[!swapped] == arrays[swapped] + 1 && arrays[3 - swapped] == arrays[2 + swapped] + 1;
+  shape->transform.kind = swapped ? BACKWARD : FORWARD;
+  shape->in_index = swapped, shape->out_index = 2 + swapped;
+  return arrays[!swapped] == arrays[swapped] + 1 && arrays[3 - swapped] == arrays[2 + swapped] + 1;
 }
 
-static int read_real(const Problem *problem, extent in_step, extent out_step, Shape *shape) {
+static int read_real(const Problem *problem, Shape *shape) {
   int kind = problem->sizes->rank ? problem->real.kind : 0;
-  shape->kind = kind == 0 ? R2HC : kind == 4 ? HC2R : kind - 8 + DHT, shape->out_index = 1;
-  return (shape->n == 1 || (in_step == 1 && out_step == 1)) && (kind % 4 == 0 || kind > 8);
+  shape->transform.kind = kind == 0 ? R2HC : kind == 4 ? HC2R : kind - 8 + DHT, shape->out_index = 1;
+  return problem->sizes->rank <= 1 && (kind % 4 == 0 || kind > 8);
 }
 
-static int read_mixed(const Problem *problem, extent in_step, extent out_step, Shape *shape) {
+static int read_mixed(const Problem *problem, Shape *shape) {
+  Real *const *arrays = problem->arrays;
   int is_forward = problem->mixed.kind == 0;
-  shape->kind = is_forward ? R2C : C2R, shape->in_index = 2 * !is_forward, shape->out_index = 2 * is_forward;
-  return (shape->n == 1 || (in_step == 2 && out_step == 2 && problem->arrays[1] == problem->arrays[0] + 1)) &&
-         problem->arrays[3] == problem->arrays[2] + 1;
+  shape->transform.kind = is_forward ? R2C : C2R;
+  shape->transform.is_padded = arrays[0] == arrays[2] && problem->sizes->rank > 1;
+  shape->in_index = 2 * !is_forward, shape->out_index = 2 * is_forward;
+  return (shape->transform.n == 1 || arrays[1] == arrays[0] + 1) && arrays[3] == arrays[2] + 1;
+}
+
+static int has_no_gaps(const Tensor *sizes, Transform t) {
+  extent in_step = t.kind < FORWARD ? 1 : 2, out_step = in_step;
+  for (int axis = sizes->rank - 1; axis >= 0; axis--) {
+    extent n = sizes->axes[axis].n;
+    if (n > 1 && (sizes->axes[axis].in_step != in_step || sizes->axes[axis].out_step != out_step)) return 0;
+    if (axis == sizes->rank - 1) in_step = row_length(t, 0), out_step = row_length(t, 1);
+    else in_step *= n, out_step *= n;
+  }
+  return 1;
+}
+
+static int read_problem(const Plan *plan, Shape *shape) {
+  const Problem *problem = plan->problem;
+  int family = *problem->family, rank = problem->sizes->rank;
+  if (rank > 3 || problem->repeats->rank) return 0;
+  long sizes[] = {1, 1, 1};
+  for (int axis = 0; axis < rank; axis++) sizes[3 - rank + axis] = problem->sizes->axes[axis].n;
+  *shape = (Shape){{0, sizes[0], sizes[1], sizes[2]}};
+  int is_plain = family == COMPLEX_PROBLEM ? read_complex(plan, shape)
+                 : family == REAL_PROBLEM  ? read_real(problem, shape)
+                                           : family == MIXED_PROBLEM && read_mixed(problem, shape);
+  return is_plain && has_no_gaps(problem->sizes, shape->transform);
 }
 
 DEFINE("shape", void read_shape(const Plan *plan, Shape *shape)) {
   check_version();
-  const Problem *problem = plan->problem;
-  int family = *problem->family, rank = problem->sizes->rank;
-  int is_known = (rank == 0 || rank == 1) && problem->repeats->rank == 0;
-  if (is_known) {
-    const Tensor *sizes = problem->sizes;
-    *shape = (Shape){.n = rank ? sizes->axes->n : 1, .is_own = malloc_usable_size(plan) >= sizeof(OwnPlan)};
-    extent in_step = rank ? sizes->axes->in_step : 0, out_step = rank ? sizes->axes->out_step : 0;
-    is_known = family == COMPLEX_PROBLEM ? read_complex(plan, in_step, out_step, shape)
-               : family == REAL_PROBLEM  ? read_real(problem, in_step, out_step, shape)
-                                         : family == MIXED_PROBLEM && read_mixed(problem, in_step, out_step, shape);
-  }
-  stop_if(!is_known, "gradalog: a plan of FFTW's has several dimensions, several transforms or a stride, "
-                     "and so no derivative; use one-dimensional plans in a loop\n");
-  shape->inputs = inputs_of(shape->kind, shape->n), shape->outputs = outputs_of(shape->kind, shape->n);
+  stop_if(!read_problem(plan, shape), TOO_MANY_DIMENSIONS);
+  shape->inputs = inputs_of(shape->transform), shape->outputs = outputs_of(shape->transform);
+  shape->is_own = malloc_usable_size(plan) >= sizeof(OwnPlan);
 }
 
 // A plan for unaligned arrays has a tag in their addresses.
