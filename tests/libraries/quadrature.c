@@ -15,15 +15,19 @@ static double bell(double t, void *data) { return exp(-t * t * of(data)); }
 static double step(double t, void *data) { return t < 0.3 ? of(data) : t * t; }
 static double tail(double t, void *data) { return of(data) * t * gsl_sf_bessel_K0(t); }
 
-static double (*const integrands[])(double, void *) = {decay, wave, power, arc, planck, bell, step, tail};
-enum { COUNT = 11 };
+static double edge(double t, void *data) { return pow(1.5 - t, -of(data)); }
+static double kink(double t, void *data) { return fabs(t - of(data) * 0.9) * (t - of(data) * 0.9); }
+
+static double (*const integrands[])(double, void *) = {
+    decay, wave, power, arc, planck, bell, step, tail, power, decay, decay, edge, kink};
+enum { COUNT = sizeof integrands / sizeof *integrands };
 
 // The wave and the first power have a parameter of 0, so their values are trivial.
 static double integral(int which, double p, double q) {
   gsl_integration_workspace *space = gsl_integration_workspace_alloc(500);
   double data = which == 1 || which == 2 ? p - 0.75 : which == 3 ? q : which == 8 ? p - 1.25 : p;
   double value, error, lower = which == 0 ? p : which == 9 ? 1.5 : 0;
-  gsl_function f = {integrands[which < 8 ? which : which == 8 ? 2 : 0], &data};
+  gsl_function f = {integrands[which], &data};
   rate = p * q;
   if (which == 4) gsl_integration_qagiu(&f, 0, 0, 1e-10, 500, space, &value, &error);
   else if (which == 5) gsl_integration_qagi(&f, 0, 1e-10, 500, space, &value, &error);
@@ -31,7 +35,7 @@ static double integral(int which, double p, double q) {
     gsl_integration_glfixed_table *table = gsl_integration_glfixed_table_alloc(15);
     value = gsl_integration_glfixed(&f, 0, q, table);
     gsl_integration_glfixed_table_free(table);
-  } else gsl_integration_qags(&f, lower, q, 1e-10, 1e-10, 500, space, &value, &error);
+  } else gsl_integration_qags(&f, lower, which == 11 ? 1.5 : q, 1e-10, 1e-10, 500, space, &value, &error);
   gsl_integration_workspace_free(space);
   return value * value;
 }
@@ -49,6 +53,8 @@ static double closed(int which, double p, double q) {
   case 7: value = p * (1 - q * gsl_sf_bessel_K1(q)); break;
   case 8: value = pow(q, p - 0.25) / (p - 0.25); break;
   case 9: value = (exp(-r * 1.5) - exp(-r * q)) / r; break;
+  case 11: value = pow(1.5, 1 - p) / (1 - p); break;
+  case 12: value = (pow(q - 0.9 * p, 3) - pow(0.9 * p, 3)) / 3; break;
   default: value = (1 - exp(-r * q)) / r;
   }
   return value * value;
@@ -80,8 +86,7 @@ int main(void) {
     failures += differs(which, "in p", first[0].p, first[1].p, 1e-8);
     failures += differs(which, "in q", first[0].q, first[1].q, 1e-8);
     failures += differs(which, "second in p", second[0].p, second[1].p, 1e-7);
-    // Rounding shows where a singularity moves with the limit.
-    failures += differs(which, "second in q", second[0].q, second[1].q, which == 3 ? 1e-3 : 1e-7);
+    failures += differs(which, "second in q", second[0].q, second[1].q, 1e-7);
   }
   return failures;
 }

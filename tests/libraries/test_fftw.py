@@ -50,9 +50,11 @@ def test_plans_without_a_derivative_stop(gradalog):
           double *in = fftw_alloc_real(4), *out = fftw_alloc_real(4);
           plan = count > 1 ? fftw_plan_r2r_2d(2, 2, in, out, FFTW_DHT, FFTW_DHT, FFTW_ESTIMATE)
                            : fftw_plan_r2r_1d(4, in, out, FFTW_DHT, FFTW_ESTIMATE);
-          __enzyme_autodiff((void *)f, 1.0, enzyme_const, in, enzyme_const, out);
+          double d_in[4] = {0}, d_out[4] = {0};
+          if (__enzyme_autodiff((void *)f, 1.0, enzyme_const, in, enzyme_const, out) != 1) return 1;
+          __enzyme_autodiff((void *)f, 1.0, in, d_in, out, d_out);
         }""",
     )
     gradalog("cc", "-O0", source, *LIBRARIES, "-o", "program").succeeded()
     assert "too many dimensions" in run("./program", "2d").err
-    assert "stops.c:7" in run("./program").err  # Its arrays have two names.
+    assert "does not share its shadow" in run("./program").err  # The plan has no shadow.

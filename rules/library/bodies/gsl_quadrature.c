@@ -30,14 +30,15 @@ static INLINE double integral(Function f, const double *points, long count, Resu
   Node *nodes = malloc((length + 1) * sizeof *nodes);
   stop_if(!nodes, NO_ROOM);
   take_nodes(choice, nodes, length * (sizeof *nodes / sizeof(double)));
-  double sum = 0, size = 0;
+  double sum = 0, size = 0, before = 0;
   for (const Node *node = nodes; node < nodes + length; node++) {
     const double *limits = points + (long)node->range;
     double lower = with_slope(0, limits[0]), upper = with_slope(0, limits[1]);
     double place = node->place + node->pull[0] * lower + node->pull[1] * upper;
     double weight = node->weight + node->stretch[0] * lower + node->stretch[1] * upper;
-    double term = weight * f.function(place, f.parameters);
-    sum += term, size += ABS(term);
+    double value = f.function(place, f.parameters), term = weight * value;
+    if (node->span != 0) term /= 1 + __builtin_log(before / value) / node->span;
+    sum += term, size += ABS(term), before = value;
   }
   free(nodes);
   stop_if(__builtin_isfinite(found.value) && !(ABS(sum - found.value) <= 10 * found.error + 1e-7 * size),

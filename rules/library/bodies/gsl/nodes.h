@@ -5,7 +5,7 @@
 // rules of high order, the ends are taken for singular, and pieces are halved as the values ask.
 #include <fenv.h>
 
-enum { PIECES = 16, DEEPEST = 48, MOST_NODES = 1 << 20, STEPS = 8 };
+enum { PIECES = 16, DEEPEST = 48, MANY_NODES = 1 << 14, MOST_NODES = 1 << 20, STEPS = 8 };
 #define TOLERANCE 1e-11
 #define ABS __builtin_fabs
 
@@ -24,11 +24,12 @@ static const Gauss coarse = {6, {
     {0.9747285559713095, 0.02853138862893356}, {0.9951872199970213, 0.01234122979998869},
 }};
 
-// Only the nodes of the piece at a limit move with it, so none crosses a jump of the integrand.
+// Only the nodes near a limit move with it, so none crosses a jump of the integrand.
 typedef struct {
   double place, weight;
   double pull[2], stretch[2];  // their slopes in the lower and in the upper limit
   double range;                // the index of the lower limit
+  double span;                 // if not 0, the logarithm of how much further out the node before is
 } Node;
 
 typedef struct {
@@ -77,11 +78,6 @@ static double add_node(Choice *choice, Piece piece, double distance, double weig
   int is_troubled = errors != errors_so_far() || fetestexcept(FE_OVERFLOW);
   if (value == 0 && is_troubled) return 0;
   if (is_outer && !__builtin_isfinite(value)) return __builtin_nan("");
-  if (piece.near == 0 && !__builtin_isinf(limit)) {
-    double inner = place_of(choice, piece.side, piece.far, &slope);
-    node.pull[piece.side] = (inner - node.place) / (inner - limit);
-    node.stretch[piece.side] = node.weight / (limit - inner);
-  }
   append(choice, node);
   return node.weight * value;
 }
@@ -112,30 +108,101 @@ static double add_tanh_sinh(Choice *choice, Piece piece, double *rough) {
   }
 }
 
-static void cover(Choice *choice, Piece piece, int depth) {
+// Floats lie too far apart to come near a limit other than 0. So where the integrand grows as a
+// power of the distance, the last piece is that power's integral, from two nodes.
+static int add_power(Choice *choice, Piece piece) {
+  double limit = choice->limits[piece.side], places[3], values[3], slope;
+  for (int i = 0; i < 3; i++) {
+    places[i] = place_of(choice, piece.side, piece.far * (64 >> 3 * i), &slope);
+    values[i] = choice->function(places[i], choice->parameters);
+  }
+  double span = __builtin_log((places[1] - limit) / (places[2] - limit));
+  double exponent = __builtin_log(values[1] / values[2]) / span;
+  double further = __builtin_log(values[0] / values[1]) / __builtin_log((places[0] - limit) / (places[1] - limit));
+  if (!(exponent > -1 && exponent < -0.05 && ABS(further - exponent) < 1e-5)) return 0;
+  Node node = {places[1], .range = choice->range};
+  append(choice, node);
+  node.place = places[2], node.span = span;
+  node.weight = piece.side ? limit - places[2] : places[2] - limit, append(choice, node);
+  return 1;
+}
+
+// The difference between the two rules. It leaves the nodes of the finer one.
+static double add_checked(Choice *choice, Piece piece, double *sum) {
   long start = choice->count;
-  double enough = TOLERANCE * choice->size, slope;
   double rough = add_gauss(choice, piece, &coarse);
   choice->count = start;
-  double sum = add_gauss(choice, piece, &fine), error = ABS(sum - rough);
-  double near = place_of(choice, piece.side, piece.near, &slope);
-  double width = ABS(place_of(choice, piece.side, piece.far, &slope) - near);
-  int is_last = depth == DEEPEST || start > MOST_NODES || width < 1e-12 * ABS(near);
-  if (piece.near == 0) {
-    long middle = choice->count;
-    double other = add_tanh_sinh(choice, piece, &rough);
-    // Rounding cuts that rule short near a limit other than 0, or spoils the integrand there.
-    if (error <= enough && !(ABS(other - sum) <= enough)) return (void)(choice->count = middle);
-    if (is_last || !(ABS(other - rough) > 100 * enough) || width < 1e-6 * ABS(near)) {
-      choice->count -= middle - start;
-      __builtin_memmove(choice->nodes + start, choice->nodes + middle, (choice->count - start) * sizeof(Node));
-      return;
-    }
-  } else if (is_last || !(error > enough)) return;
-  choice->count = start;
+  return ABS((*sum = add_gauss(choice, piece, &fine)) - rough);
+}
+
+static double roughness(Choice *choice, Piece piece) {
+  long start = choice->count;
+  double sum, error = add_checked(choice, piece, &sum);
+  return choice->count = start, error;
+}
+
+static Piece half_of(Piece piece, int is_far) {
   double middle = (piece.near + piece.far) / 2;
-  cover(choice, (Piece){piece.side, piece.near, middle}, depth + 1);
-  cover(choice, (Piece){piece.side, middle, piece.far}, depth + 1);
+  return is_far ? (Piece){piece.side, middle, piece.far} : (Piece){piece.side, piece.near, middle};
+}
+
+// The piece's length over the spacing of the floats in it, roughly.
+static double floats_in(const Choice *choice, Piece piece) {
+  double slope, near = place_of(choice, piece.side, piece.near, &slope);
+  if (__builtin_isinf(near)) return near * near;
+  return ABS((place_of(choice, piece.side, piece.far, &slope) - near) / near) / __DBL_EPSILON__;
+}
+
+// A kink is a jump of the slope, so a piece that `has_kink` is halved for as long as that shows.
+static void cover_inner(Choice *choice, Piece piece, int depth, int has_kink) {
+  long start = choice->count;
+  double sum, error = add_checked(choice, piece, &sum), floats = floats_in(choice, piece);
+  double enough = has_kink && start < MANY_NODES ? 1e-14 * ABS(sum)
+                                                 : TOLERANCE * choice->size + ABS(sum) / floats;
+  if (!(error > enough) || depth == DEEPEST || start > MOST_NODES || floats < 4000) return;
+  double near = roughness(choice, half_of(piece, 0)), far = roughness(choice, half_of(piece, 1));
+  int is_noise = near > error / 16 && far > error / 16 && error < 1e-6 * ABS(sum);
+  if (is_noise) return;
+  choice->count = start;
+  cover_inner(choice, half_of(piece, 0), depth + 1, near > 100 * far);
+  cover_inner(choice, half_of(piece, 1), depth + 1, far > 100 * near);
+}
+
+// Gives the piece whose nodes may move with the limit: one that is smooth but for that limit.
+static Piece cover_end(Choice *choice, Piece piece, int depth) {
+  long start = choice->count;
+  double sum, rough, enough = TOLERANCE * choice->size, floats = floats_in(choice, piece);
+  if (floats < 1e7 && depth >= 6 && add_power(choice, piece)) return (Piece){piece.side, 0, 64 * piece.far};
+  double error = add_checked(choice, piece, &sum);
+  long middle = choice->count;
+  double other = add_tanh_sinh(choice, piece, &rough);
+  int agree = ABS(other - sum) <= enough, is_exact = __builtin_isinf(floats);
+  // Cancellation may spoil the integrand near the limit, where only the second rule goes.
+  int is_off = is_exact ? !agree : !(ABS(other - sum) <= 1e5 * enough);
+  if (is_off && (error <= enough || (error < 1e4 * enough && roughness(choice, half_of(piece, 0)) > error)))
+    return choice->count = middle, piece;
+  if (agree || depth == DEEPEST || floats < 1e7 || (is_exact && !(ABS(other - rough) > 100 * enough))) {
+    choice->count -= middle - start;
+    __builtin_memmove(choice->nodes + start, choice->nodes + middle, (choice->count - start) * sizeof(Node));
+    return piece;
+  }
+  choice->count = start;
+  Piece moving = cover_end(choice, half_of(piece, 0), depth + 1);
+  middle = choice->count;
+  cover_inner(choice, half_of(piece, 1), depth + 1, 0);
+  int is_smooth = choice->count - middle <= 2 * fine.count;
+  return is_smooth && moving.far == piece.far / 2 ? piece : moving;
+}
+
+// Lets those of the nodes from `start` on that cover the piece stretch with its limit.
+static void attach(Choice *choice, Piece piece, long start) {
+  double slope, limit = choice->limits[piece.side], inner = place_of(choice, piece.side, piece.far, &slope);
+  for (Node *node = choice->nodes + start; node < choice->nodes + choice->count; node++) {
+    double pull = (inner - node->place) / (inner - limit);
+    if (pull <= 0) continue;
+    node->pull[piece.side] = pull;
+    node->stretch[piece.side] = node->weight / (limit - inner);
+  }
 }
 
 // A range too short to divide still has derivatives in its limits.
@@ -166,7 +233,11 @@ static void cover_range(Choice *choice, double value) {
     double part = ABS(add_gauss(choice, piece_number(number), &coarse));
     if (__builtin_isfinite(part)) choice->size += part;
   }
-  for (int number = 0; number < PIECES + 2; number++) cover(choice, piece_number(number), 0);
+  for (int side = 0; side < 2; side++, start = choice->count) {
+    Piece moving = cover_end(choice, piece_number(side), 0);
+    if (!__builtin_isinf(choice->limits[side])) attach(choice, moving, start);
+  }
+  for (int number = 2; number < PIECES + 2; number++) cover_inner(choice, piece_number(number), 0, 0);
 }
 
 // For the ranges between `count` points, over which the library has found this `value`.
