@@ -77,7 +77,7 @@ enum { GETRF, GETRS, GESV, GETRI, POTRF, POTRS, POSV, POTRI, TRTRS, GTSV, GEQRF,
        SYEVD, GESVD, GESDD, ROUTINES };
 typedef struct { int routine, m, n, k, ld, in_rows, turn, part, unit, job, other_job; } Options;
 
-#define CASE(routine) break; case routine: if (ONLY >> routine & 1)
+#define CASE(routine) break; case routine: if ((ONLY) >> routine & 1)
 
 // The four arrays lie one after the other, behind a place for `info`.
 static void call(const Options *o, T *x) {
@@ -114,7 +114,7 @@ static void call(const Options *o, T *x) {
 
 // Whether LAPACK says what the number is afterwards, and it has a derivative.
 static int is_defined(const Options *o, int index) {
-  if (index-- == 0 || o->routine < SYEV) return 1;
+  if (index-- == 0 || index >= 4 * o->ld * o->ld || o->routine < SYEV) return 1;
   int array = index / (o->ld * o->ld), i = index % o->ld, j = index / o->ld % o->ld;
   if (o->in_rows) i = j, j = index % o->ld;
   if (o->routine < GESVD) return array || o->job & 1;
@@ -157,19 +157,23 @@ static int check(const Options *o, int halves, Function *f, Derivative *pushed, 
     int is_kept = i >= half && !is_defined(o, i - half);  // A seed of the inner derivative.
     point[i] = plain[i] = value[i] = is_kept ? 0 : size;
     way[i] = tangent[i] = is_kept ? 0 : between(-1, 1);
-    int is_seeded = is_defined(o, i % half) && choice(8) && !(only_solution && column < o->ld);
+    int is_seeded = is_defined(o, i) && choice(8) && !(only_solution && column < o->ld);
     seed[i] = adjoint[i] = is_seeded ? between(-1, 1) : 0;
     up[i] = point[i] + STEP * way[i], down[i] = point[i] - STEP * way[i];
   }
   f(o, plain), f(o, up), f(o, down), pushed(o, value, tangent), pulled(o, point, adjoint);
   double forwards = 0, backwards = 0, size = 0, scale = 1;
-  for (int i = 0; i < count; i++)
-    if (is_defined(o, i % half)) scale = fmax(scale, fmax(fabs(plain[i]), fabs(tangent[i])));
+  int flips = 0;  // Within the long step of floats, a vector may change its sign.
   for (int i = 0; i < count; i++) {
-    backwards += (double)adjoint[i] * way[i];
-    if (!is_defined(o, i % half)) continue;
+    if (!is_defined(o, i)) continue;
+    scale = fmax(scale, fmax(fabs(plain[i]), fabs(tangent[i])));
+    flips |= sizeof(T) == 4 && o->routine >= SYEV && fabs(up[i] - down[i]) > 0.2;
+  }
+  for (int i = 0; i < count; i++) {
+    if (way[i]) backwards += (double)adjoint[i] * way[i];
+    if (!is_defined(o, i)) continue;
     wrong |= !(fabs(value[i] - plain[i]) <= ROUNDING * scale);
-    wrong |= 2 * !(fabs((up[i] - down[i]) / (2 * STEP) - tangent[i]) <= TOLERANCE * scale);
+    wrong |= 2 * !(flips || fabs((up[i] - down[i]) / (2 * STEP) - tangent[i]) <= TOLERANCE * scale);
     wrong |= 4 * !(fabs(point[i] - plain[i]) <= ROUNDING * scale);
     forwards += (double)seed[i] * tangent[i], size = hypot(size, seed[i] * tangent[i]);
   }
@@ -197,7 +201,7 @@ int main(void) {
     int most = trial % 23 ? 6 : 75;
     Options o = {trial % ROUTINES, choice(most), choice(most), choice(4), 0, choice(LAYOUTS),
                  choice(3), choice(2), choice(2), choice(4), choice(4)};
-    if (!(ONLY >> o.routine & 1)) continue;
+    if (!((ONLY) >> o.routine & 1)) continue;
     // Libraries differ on some empty systems.
     if (o.routine == GESV || o.routine == GETRI || o.routine == GTSV) o.m = o.n += !o.n, o.k += !o.k;
     if (o.routine == ORGQR) o.n = fmin(o.m, o.n), o.k = choice(o.n + 1);

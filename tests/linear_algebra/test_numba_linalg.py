@@ -27,7 +27,7 @@ def factors(a, which):
         u, s, vt = np.linalg.svd(a)
         return u[0, 0] * vt[0, 1] * s[0] + u[1, 1] * u[0, 1] + np.linalg.norm(a, 2)
     w, v = np.linalg.eigh(a @ a.T)
-    return (w * w).sum() + (v[0, -1] * v[2, -1] if which == 2 else 0)
+    return (w * w).sum() + (v[0, -1] * v[-1, -1] if which == 2 else 0)
 
 
 def test_factors():
@@ -69,3 +69,16 @@ def complex_products(a):
 def test_complex_products():
     a = RANDOM.normal(size=(3, 3))
     assert_gradient(g.value_and_grad(complex_products), complex_products.py_func, a)
+
+
+@njit
+def solutions(a):
+    return np.linalg.solve(a.T, a[:, :2] ** 2)[0, 1] + np.linalg.pinv(a[:, :2])[1, 0]
+
+
+def test_solve_and_pseudoinverse():
+    both = g.value_and_grad(solutions)
+    for a in (RANDOM.normal(size=(11, 11)), np.eye(3)):
+        assert_gradient(both, solutions.py_func, a)
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        both(np.ones((2, 2)))

@@ -20,6 +20,8 @@
 
 WRAPPER(xgesv, (char kind, long n, long count, WITH(a), void *pivots, WITH(b)),
         n, count, a, lda, pivots, b, ldb)
+WRAPPER(xgesv_of_copy, (char kind, long n, long count, WITH(a), void *pivots, WITH(b), void *rows),
+        n, count, a, lda, pivots, b, ldb, rows)
 WRAPPER(xxgetrf, (char kind, long m, long n, WITH(a), void *pivots), m, n, a, lda, pivots)
 WRAPPER(ez_xxgetri, (char kind, long n, WITH(a), void *pivots), n, a, lda, pivots)
 WRAPPER(xxpotrf, (char kind, char part, long n, WITH(a)), part, n, a, lda)

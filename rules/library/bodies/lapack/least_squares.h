@@ -1,6 +1,5 @@
 // The primitive for the shortest X that brings A X closest to B, and its tangent. Singular values up
-// to `cut` times the largest count as zero. If A is tall, X has one more row, which at full rank
-// holds the sums of the squared residuals.
+// to `cut` times the largest count as zero.
 
 ROUTINE(gelsd, INTEGER, INTEGER, INTEGER, ARRAY, ARRAY, T *, const T *, int *, ARRAY, long *);
 
@@ -8,7 +7,7 @@ long F(fit_primitive)(TAKES(a), TAKES(b), TAKES(x), TAKES(s), long words, int *r
     LAPACK_PRIMITIVE("fit");
 long F(fit_primitive)(TAKES(a), TAKES(b), TAKES(x), TAKES(s), long words, int *rank, double cut) {
   long m = a_rows, n = a_columns, count = 0;
-  Matrix a = F(copy_of)(TAKEN(a)), both = F(zeros)(GENERAL, MAX(m, n), b_columns), x = TAKEN(x);
+  Matrix a = F(copy_of)(TAKEN(a)), both = F(zeros)(GENERAL, MAX(m, n), b_columns);
   F(assign)(F(block)(both, 0, 0, m, b_columns), TAKEN(b));
 #define GELSD(...)                                                                                 \
   CALL(gelsd, AS_INTEGER(m), AS_INTEGER(n), AS_INTEGER(b_columns), AS_MATRIX(a), AS_MATRIX(both),  \
@@ -18,8 +17,7 @@ long F(fit_primitive)(TAKES(a), TAKES(b), TAKES(x), TAKES(s), long words, int *r
   Matrix work = F(fresh)(GENERAL, ROOM_OR(ANY_ROOM, (long)best), 1);
   long *integers = allocate_buffer(count * sizeof(long));
   long info = GELSD(AS_ARRAY(work.data, work.rows), integers);
-  FOR_EACH(x, i, j) AT(x, i, j) = i < n ? AT(both, i, j) : 0;
-  FOR_EACH(both, i, j) if (i >= n) AT(x, n, j) += AT(both, i, j) * AT(both, i, j);
+  F(assign)(TAKEN(x), both);
   free_buffer(a.data), free_buffer(both.data), free_buffer(work.data), free_buffer(integers);
   return info;
 }
@@ -28,7 +26,7 @@ long F(fit_primitive)(TAKES(a), TAKES(b), TAKES(x), TAKES(s), long words, int *r
 // of those appears below, so they may be repeated.
 BODY(fit, tangent, TAKES_DUAL(a), TAKES_DUAL(b), TAKES_DUAL(x), TAKES_DUAL(s), long words,
      int *rank, double cut, double *d_cut) {
-  Matrix a = TAKEN(a), s = TAKEN(s), d_x = F(block)(SLOPE(x), 0, 0, a_columns, x_columns);
+  Matrix a = TAKEN(a), s = TAKEN(s), d_x = SLOPE(x);
   long m = a.rows, n = a.columns, k = s.rows, count = x_columns, kept = *rank;
   Matrix u = F(fresh)(GENERAL, m, k), v = F(fresh)(GENERAL, n, k), g = F(fresh)(GENERAL, k, 1);
   F(svd_primitive)(SPREAD(a), SPREAD(g), SPREAD(u), SPREAD(F(transposed)(v)), 's', 0, ANY_ROOM);
@@ -38,10 +36,9 @@ BODY(fit, tangent, TAKES_DUAL(a), TAKES_DUAL(b), TAKES_DUAL(x), TAKES_DUAL(s), l
   Matrix c = F(zeros)(GENERAL, k, count), r = F(copy_of)(TAKEN(b));
   F(product)(1, F(transposed)(u), r, c), F(product)(-1, u, c, r);
 
-  // dX = Z + V (G Y - V' Z), where Z is from the null space of a wide A.
-  Matrix y = F(zeros)(STRONG, k, count), change = F(zeros)(STRONG, m, count);
-  if (b_slope) F(assign)(change, SLOPE(b)), F(product)(1, F(transposed)(u), change, y);
-  Matrix total = F(zeros)(STRONG, k, count);
+  // dX = V (G Y + total), and for a wide A also a part from its null space.
+  Matrix y = F(zeros)(STRONG, k, count), total = F(zeros)(STRONG, k, count);
+  if (b_slope) F(product)(1, F(transposed)(u), SLOPE(b), y);
   if (a_slope) {
     Matrix d_a = SLOPE(a), turned = F(zeros)(STRONG, m, k), p = F(zeros)(STRONG, k, k);
     F(product)(1, d_a, v, turned), F(product)(1, F(transposed)(u), turned, p);
@@ -61,7 +58,7 @@ BODY(fit, tangent, TAKES_DUAL(a), TAKES_DUAL(b), TAKES_DUAL(x), TAKES_DUAL(s), l
       Matrix z = F(zeros)(STRONG, k, count);
       F(product)(1, F(transposed)(turned), r, z);
       FOR_EACH(z, i, j) AT(y, i, j) += g.data[i] * AT(z, i, j);
-      F(product)(-1, d_a, F(block)(TAKEN(x), 0, 0, n, count), change), free_buffer(z.data);
+      free_buffer(z.data);
     } else if (m < n) {
       Matrix z = F(zeros)(GENERAL, m, count);
       FOR_EACH(c, i, j) AT(c, i, j) *= g.data[i] * g.data[i];
@@ -72,7 +69,6 @@ BODY(fit, tangent, TAKES_DUAL(a), TAKES_DUAL(b), TAKES_DUAL(x), TAKES_DUAL(s), l
   }
   FOR_EACH(y, i, j) AT(total, i, j) += g.data[i] * AT(y, i, j);
   F(product)(1, v, total, d_x);
-  if (m > n) FOR_EACH(r, i, j) AT(SLOPE(x), n, j) += 2 * AT(r, i, j) * AT(change, i, j);
   free_buffer(u.data), free_buffer(v.data), free_buffer(g.data), free_buffer(c.data);
-  free_buffer(r.data), free_buffer(y.data), free_buffer(change.data), free_buffer(total.data);
+  free_buffer(r.data), free_buffer(y.data), free_buffer(total.data);
 }

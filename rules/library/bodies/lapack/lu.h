@@ -10,7 +10,7 @@ long F(lu_primitive)(TAKES(a), TAKES(b), TAKES_PIVOTS) {
 }
 
 // The derivatives follow an elimination by panels, at twice its cost.
-#define PANEL 32
+#define PANEL 64
 
 // Panel `j` of `count` pivots has a square on the diagonal (11), and the blocks below it (21),
 // beside it (12) and beyond both (22).
