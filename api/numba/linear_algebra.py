@@ -1,5 +1,5 @@
-"""Functions that twins lower in the place of some of Numba's `np.linalg`. They have the same values,
-and a derivative that exists in more places or costs less."""
+"""Functions that twins lower in the place of some of Numba's `np.linalg`. They have the same
+values, and a derivative that exists in more places or costs less."""
 
 import inspect
 from types import FunctionType

@@ -1,4 +1,4 @@
-// The squared norm of the solution of a general system. With -DDETERMINANT the factors are used too.
+// The squared norm of the solution of a general system. -DDETERMINANT uses the factors too.
 #include <lapacke.h>
 
 #include "../harness.h"

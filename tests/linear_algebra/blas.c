@@ -89,7 +89,9 @@ void COMPLEX(dotu_sub)(Int, ARRAY, ARRAY, T *), COMPLEX(dotc_sub)(Int, ARRAY, AR
 #endif
 
 enum { ROUTINES = 27 };
-typedef struct { int routine, m, n, k, ld, incx, incy, layout, turn, other, part, unit, side; } Options;
+typedef struct {
+  int routine, m, n, k, ld, incx, incy, layout, turn, other, part, unit, side;
+} Options;
 
 // `s` has the scalars, and the three arrays lie one after the other behind them.
 static void call(const Options *o, T *s) {
@@ -107,8 +109,11 @@ static void call(const Options *o, T *s) {
     case 3: REAL(axpy)(n, alpha, a, incx, c, incy); break;
     case 4: REAL(scal)(n, alpha, c, step); break;
     case 5: REAL(copy)(n, a, incx, c, incy), REAL(swap)(n, c, incx, b, incy); break;
-    case 6: REAL(rotg)(s, s + 1, s + 2, s + 3), REAL(rot)(n, a, incx, b, incy, X(s[2]), X(s[3])); break;
-    case 7: REAL(rotmg)(a, a + o->ld + 1, s, X(s[1]), s + 3), REAL(rotm)(n, b, incx, c, incy, s + 3); break;
+    case 6:
+      REAL(rotg)(s, s + 1, s + 2, s + 3), REAL(rot)(n, a, incx, b, incy, X(s[2]), X(s[3])); break;
+    case 7:
+      REAL(rotmg)(a, a + o->ld + 1, s, X(s[1]), s + 3);
+      REAL(rotm)(n, b, incx, c, incy, s + 3); break;
     case 8: REAL(gemv)(LAYOUT turn, m, n, alpha, a, ld, b, incx, beta, c, incy); break;
     case 9: REAL(symv)(LAYOUT part, n, alpha, a, ld, b, incx, beta, c, incy); break;
     case 10: REAL(trmv)(LAYOUT part, turn, unit, n, a, ld, c, incx); break;
@@ -168,8 +173,9 @@ static int check(const Options *o) {
   wrong |= 8 * !(fabs(pushed - pulled) <= ROUNDING * size);
   free(all);
   if (wrong)
-    printf("routine %d fails %d: sizes %d %d %d, steps %d %d, options %d %d %d %d %d %d\n", o->routine,
-           wrong, o->m, o->n, o->k, o->incx, o->incy, o->layout, o->turn, o->other, o->part, o->unit, o->side);
+    printf("routine %d fails %d: sizes %d %d %d, steps %d %d, options %d %d %d %d %d %d\n",
+           o->routine, wrong, o->m, o->n, o->k, o->incx, o->incy, o->layout, o->turn, o->other,
+           o->part, o->unit, o->side);
   return wrong != 0;
 }
 
@@ -178,9 +184,10 @@ int main(void) {
   for (int trial = 0; trial < 150 * ROUTINES && failures < 10; trial++) {
     int most = trial % 29 ? 5 : 75;
     Options o = {trial % ROUTINES, choice(most), choice(most), choice(most), 0, steps[choice(5)],
-                 steps[choice(5)], choice(LAYOUTS), choice(3), choice(3), choice(2), choice(2), choice(2)};
+                 steps[choice(5)], choice(LAYOUTS), choice(3), choice(3), choice(2), choice(2),
+                 choice(2)};
     o.ld = fmax(fmax(o.m, o.n), fmax(o.k, 3)) + choice(2);
-    if (o.routine == 25 && o.layout == 0 && o.turn == 2)  // The reference CBLAS itself hangs on others.
+    if (o.routine == 25 && o.layout == 0 && o.turn == 2)  // The reference CBLAS hangs on others.
       o.m++, o.n++, o.ld++, o.incx = abs(o.incx), o.incy = abs(o.incy);
     failures += check(&o);
   }

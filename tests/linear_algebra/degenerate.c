@@ -1,5 +1,5 @@
-// LAPACK where it fails, repeats values or is asked for a size. Without an argument, this checks the
-// results that exist. With the name of a function that has none, it must stop.
+// LAPACK where it fails, repeats values or is asked for a size. Without an argument, this checks
+// the results that exist. With the name of a function that has none, it must stop.
 #include <lapacke.h>
 #include <math.h>
 #include <stdio.h>

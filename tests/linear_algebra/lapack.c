@@ -105,7 +105,8 @@ static void call(const Options *o, T *x) {
     CASE(GELS) RUN(gels, real_turn, m, n, k, a, ld, b, ld WORKING(work, room));
     CASE(SYEV) RUN(syev, vectors, part, n, a, ld, b WORKING(work, room));
     CASE(SYEVD) RUN(syevd, vectors, part, n, a, ld, b WORKING(work, room, pivots, N(1024)));
-    CASE(GESVD) RUN(gesvd, job, other_job, m, n, a, ld, b, c, ld, d, ld WORKING(work, room) SUPERB(work));
+    CASE(GESVD)
+      RUN(gesvd, job, other_job, m, n, a, ld, b, c, ld, d, ld WORKING(work, room) SUPERB(work));
     CASE(GESDD) RUN(gesdd, job, m, n, a, ld, b, c, ld, d, ld WORKING(work, room, pivots));
   }
   x[0] += info;
@@ -142,7 +143,8 @@ static double between(double low, double high) { return low + (high - low) * ran
 
 // Of a function of `count` numbers in place, of which each half is laid out as for `call`.
 typedef void Function(const Options *, T *), Derivative(const Options *, T *, T *);
-static int check(const Options *o, int halves, Function *f, Derivative *pushed, Derivative *pulled) {
+static int check(const Options *o, int halves, Function *f, Derivative *pushed,
+                 Derivative *pulled) {
   int half = 1 + 4 * o->ld * o->ld, count = halves * half, wrong = 0;
   T *all = malloc(9 * count * sizeof *all), *point = all, *way = point + count, *seed = way + count;
   T *plain = seed + count, *up = plain + count, *down = up + count, *value = down + count;
@@ -180,8 +182,9 @@ static int check(const Options *o, int halves, Function *f, Derivative *pushed, 
   wrong |= 8 * !(fabs(forwards - backwards) <= ROUNDING * (1 + size));
   free(all);
   if (wrong)
-    printf("routine %d, order %d, fails %d: sizes %d %d %d, options %d %d %d %d %d %d\n", o->routine,
-           halves, wrong, o->m, o->n, o->k, o->in_rows, o->turn, o->part, o->unit, o->job, o->other_job);
+    printf("routine %d, order %d, fails %d: sizes %d %d %d, options %d %d %d %d %d %d\n",
+           o->routine, halves, wrong, o->m, o->n, o->k, o->in_rows, o->turn, o->part, o->unit,
+           o->job, o->other_job);
   return wrong != 0;
 }
 
@@ -203,7 +206,8 @@ int main(void) {
                  choice(3), choice(2), choice(2), choice(4), choice(4)};
     if (!((ONLY) >> o.routine & 1)) continue;
     // Libraries differ on some empty systems.
-    if (o.routine == GESV || o.routine == GETRI || o.routine == GTSV) o.m = o.n += !o.n, o.k += !o.k;
+    if (o.routine == GESV || o.routine == GETRI || o.routine == GTSV)
+      o.m = o.n += !o.n, o.k += !o.k;
     if (o.routine == ORGQR) o.n = fmin(o.m, o.n), o.k = choice(o.n + 1);
     if (o.routine >= GESVD) o.m += !o.m, o.n += !o.n, o.other_job -= o.job == 3 && o.other_job == 3;
     o.ld = fmax(fmax(o.m, o.n), fmax(o.k, 3)) + choice(2);

@@ -20,7 +20,8 @@
 #define LAID(form) in_layout(order, form)
 
 static INLINE long operation_for(int option) {
-  if (option == NO_TRANSPOSE || option == TRANSPOSE) return option == TRANSPOSE ? TRANSPOSED : GENERAL;
+  if (option == NO_TRANSPOSE) return GENERAL;
+  if (option == TRANSPOSE) return TRANSPOSED;
   if (option == CONJUGATE_TRANSPOSE) return TRANSPOSED | CONJUGATED;
   return option == CONJUGATE ? CONJUGATED : INVALID;
 }

@@ -42,7 +42,7 @@ float strong_float(float, float) __asm__("gradalog.scale.f32") __attribute__((co
 #define STRONG_PRODUCT(a, b) _Generic((R)0, float: strong_float, double: strong_double)(a, b)
 
 // Whether the number is this one, and would be in a small change of the inputs too. The
-// comparison comes last: behind it, LLVM would put the number for `x`, and with that lose its slope.
+// comparison comes last: behind it, LLVM would put the number for `x`, and so lose its slope.
 #define IS_ALWAYS(x, number) ((__builtin_constant_p(x) || !has_derivative(x)) && (x) == (number))
 
 // A form says which matrix the stored numbers stand for. As the target of a product it means the

@@ -1,5 +1,5 @@
-// What stands in for the routines of Fortran's interface. A caller's integer may have 32 or 64 bits,
-// and its first half serves for all but the length of a vector.
+// What stands in for the routines of Fortran's interface. A caller's integer may have 32 or 64
+// bits, and its first half serves for all but the length of a vector.
 #ifndef Integer
 #define Integer const int *
 #define Scalar const T *

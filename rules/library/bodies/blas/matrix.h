@@ -16,7 +16,8 @@ typedef struct { long form, rows, columns; T *data; long distance; } F(matrix_ty
 #define TAKEN(a) (Matrix){a##_form, a##_rows / PARTS, a##_columns, a##_data, a##_distance / PARTS}
 #define SLOPE(a) F(slope)(TAKEN(a), a##_slope)
 
-#define FOR_STORED(a, i, j) for (long j = 0; j < (a).columns; j++) for (long i = 0; i < (a).rows; i++)
+#define FOR_STORED(a, i, j)                                                                        \
+  for (long j = 0; j < (a).columns; j++) for (long i = 0; i < (a).rows; i++)
 
 void F(product_primitive)(R real, R imaginary, TAKES(a), TAKES(b), TAKES(c)) PRIMITIVE("product");
 void F(solve_primitive)(TAKES(a), TAKES(b)) PRIMITIVE("solve");
@@ -24,7 +25,8 @@ R F(norm_primitive)(TAKES(x)) PRIMITIVE("norm");
 long F(largest_primitive)(TAKES(x)) PRIMITIVE("largest");
 
 // One that is `rows` by `columns` once its form has been applied.
-static INLINE Matrix F(matrix)(long form, long rows, long columns, const void *data, long distance) {
+static INLINE Matrix F(matrix)(long form, long rows, long columns, const void *data,
+                               long distance) {
   if (form & TRANSPOSED) SWAP(long, rows, columns);
   return (Matrix){form, rows, columns, (T *)data, distance};
 }
@@ -39,7 +41,9 @@ static INLINE Matrix F(column)(long n, const void *data, long step) {
 
 static INLINE Matrix F(toggled)(Matrix a, long form) { return a.form ^= form, a; }
 static INLINE Matrix F(transposed)(Matrix a) { return F(toggled)(a, TRANSPOSED); }
-static INLINE Matrix F(adjoint)(Matrix a) { return F(toggled)(a, TRANSPOSED | IS_COMPLEX * CONJUGATED); }
+static INLINE Matrix F(adjoint)(Matrix a) {
+  return F(toggled)(a, TRANSPOSED | IS_COMPLEX * CONJUGATED);
+}
 static INLINE long F(height)(Matrix a) { return a.form & TRANSPOSED ? a.columns : a.rows; }
 static INLINE long F(width)(Matrix a) { return a.form & TRANSPOSED ? a.rows : a.columns; }
 

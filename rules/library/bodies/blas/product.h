@@ -71,7 +71,8 @@ static void F(multiply_by_blocks)(T alpha, View a, View b, View c) {
   long longest = MAX(MAX(down, across), is_plain[0] && is_plain[1] ? 0 : k);
   if (!longest) return F(multiply_full)(alpha, a, b, c);
   if (longest <= BLOCK) return F(multiply_small)(alpha, a, b, c);
-  for (long half = (longest / 2 + 7) & -8, from = 0; from < longest; from += half, half = longest - half)
+  long half = (longest / 2 + 7) & -8;
+  for (long from = 0; from < longest; from += half, half = longest - half)
     if (longest == down)
       F(multiply_by_blocks)(alpha, F(block)(a, from, 0, half, k), b, F(block)(c, from, 0, half, n));
     else if (longest == across)
@@ -96,9 +97,9 @@ static bool F(multiply_symmetric)(T alpha, Matrix a, View b, View c) {
   char turn = F(operation)(b, &ldb);
   if (!turn || turn != F(operation)(c, &ldc)) return 0;
   F(symm_routine)(IN_COLUMNS AS_SIDE(turn == 'N' ? 'L' : 'R'), AS_TRIANGLE(F(triangle)(a)),
-                  AS_INTEGER(turn == 'N' ? m : n), AS_INTEGER(turn == 'N' ? n : m), AS_SCALAR(alpha),
-                  AS_ARRAY(a.data, a.distance), AS_ARRAY(b.data, ldb), AS_SCALAR(1),
-                  AS_ARRAY(c.data, ldc) OF_ONE_LETTER);
+                  AS_INTEGER(turn == 'N' ? m : n), AS_INTEGER(turn == 'N' ? n : m),
+                  AS_SCALAR(alpha), AS_ARRAY(a.data, a.distance), AS_ARRAY(b.data, ldb),
+                  AS_SCALAR(1), AS_ARRAY(c.data, ldc) OF_ONE_LETTER);
   return 1;
 }
 
@@ -106,7 +107,8 @@ static bool F(multiply_symmetric)(T alpha, Matrix a, View b, View c) {
 static bool F(multiply_gram)(T alpha, View a, View b, Matrix c) {
   long lda;
   char turn = F(operation)(a, &lda);
-  if (!turn || !(c.form & TRIANGULAR) || c.form & (STRICT | SYMMETRIC) || c.rows != c.columns) return 0;
+  if (!turn || !(c.form & TRIANGULAR) || c.form & (STRICT | SYMMETRIC) || c.rows != c.columns)
+    return 0;
   if (a.data != b.data || a.down != b.across || a.across != b.down || c.rows == 1) return 0;
   if (!F(is_full)(a) || !F(is_full)(b)) return 0;
   F(syrk_routine)(IN_COLUMNS AS_TRIANGLE(F(triangle)(c)), AS_OPERATION(turn), AS_INTEGER(c.rows),
@@ -132,8 +134,8 @@ void F(product_primitive)(R real, R imaginary, TAKES(a), TAKES(b), TAKES(c)) {
        F(multiply_gram)(alpha, left[0], right[0], c)))
     return;
 #endif
+  __auto_type multiply = is_delicate ? F(multiply_by_loops) : F(multiply_by_blocks);
   for (int i = 0; i < lefts; i++)
     for (int j = 0; j < rights; j++)
-      for (int k = 0; k < sums; k++)
-        (is_delicate ? F(multiply_by_loops) : F(multiply_by_blocks))(alpha, left[i], right[j], sum[k]);
+      for (int k = 0; k < sums; k++) multiply(alpha, left[i], right[j], sum[k]);
 }

@@ -28,7 +28,8 @@ static INLINE void F(rotg)(T *a, T *b, T *c, T *s) {
 static INLINE T F(rescale)(T *weight) {
   T factor = 1;
   while (*weight != 0 && ABS(*weight) <= 0x1p-24) *weight *= 0x1p24, factor *= 0x1p-12;
-  while (__builtin_isfinite(*weight) && ABS(*weight) >= 0x1p24) *weight *= 0x1p-24, factor *= 0x1p12;
+  while (__builtin_isfinite(*weight) && ABS(*weight) >= 0x1p24)
+    *weight *= 0x1p-24, factor *= 0x1p12;
   return factor;
 }
 

@@ -1,8 +1,8 @@
 // The routines of BLAS in terms of the primitives and of plain loops, for any interface.
 //
-// Where alpha or beta is zero, BLAS does not read what it multiplies, which may then be anything. If
-// the factor has a derivative, its slope needs those numbers. Then they are read, and neither they nor
-// their derivatives reach the result.
+// Where alpha or beta is zero, BLAS does not read what it multiplies, which may then be anything.
+// If the factor has a derivative, its slope needs those numbers. Then they are read, and neither
+// they nor their derivatives reach the result.
 
 static INLINE bool F(is_always)(T factor, R number) {
   return IS_ALWAYS(__real__ factor, number) && IS_ALWAYS(__imag__ factor, 0);

@@ -65,14 +65,17 @@ DEFINE_SUBSTITUTE("sdsdot", T wide_sum(Integer n, Scalar start, VECTOR(x), VECTO
 
 SUBSTITUTE(void, symv, ORDER Option part, Integer n, Scalar alpha, MATRIX(a), VECTOR(x),
            Scalar beta, VECTOR(y)) {
-  F(gemv)(X(alpha), GRID(TRIANGLE(part) | SYMMETRIC, N(n), N(n), a), x, N(incx), X(beta), y, N(incy));
+  F(gemv)(X(alpha), GRID(TRIANGLE(part) | SYMMETRIC, N(n), N(n), a), x, N(incx), X(beta), y,
+          N(incy));
 }
 
-SUBSTITUTE(void, trmv, ORDER Option part, Option turn, Option unit, Integer n, MATRIX(a), VECTOR(x)) {
+SUBSTITUTE(void, trmv, ORDER Option part, Option turn, Option unit, Integer n, MATRIX(a),
+           VECTOR(x)) {
   F(trmm)(GENERAL, 1, GRID(TRIANGLE_FORM, N(n), N(n), a), COLUMN(x, n));
 }
 
-SUBSTITUTE(void, trsv, ORDER Option part, Option turn, Option unit, Integer n, MATRIX(a), VECTOR(x)) {
+SUBSTITUTE(void, trsv, ORDER Option part, Option turn, Option unit, Integer n, MATRIX(a),
+           VECTOR(x)) {
   F(solve)(GRID(TRIANGLE_FORM, N(n), N(n), a), COLUMN(x, n));
 }
 
@@ -85,7 +88,8 @@ SUBSTITUTE(void, syr, ORDER Option part, Integer n, Scalar alpha, VECTOR(x), MAT
   F(add_product)(X(alpha), column, F(transposed)(column), GRID(TRIANGLE(part), N(n), N(n), a));
 }
 
-SUBSTITUTE(void, syr2, ORDER Option part, Integer n, Scalar alpha, VECTOR(x), VECTOR(y), MATRIX(a)) {
+SUBSTITUTE(void, syr2, ORDER Option part, Integer n, Scalar alpha, VECTOR(x), VECTOR(y),
+           MATRIX(a)) {
   F(syr2k)(X(alpha), COLUMN(x, n), COLUMN(y, n), 1, GRID(TRIANGLE(part), N(n), N(n), a));
 }
 

@@ -44,7 +44,9 @@ static View F(block)(View a, long i, long j, long rows, long columns) {
 }
 
 static INLINE T *F(place)(View a, long i, long j) { return a.data + i * a.down + j * a.across; }
-static INLINE bool F(is_stored)(View a, long i, long j) { return a.low <= j - i && j - i <= a.high; }
+static INLINE bool F(is_stored)(View a, long i, long j) {
+  return a.low <= j - i && j - i <= a.high;
+}
 static bool F(is_full)(View a) { return a.low <= 1 - a.rows && a.columns - 1 <= a.high; }
 
 static bool F(is_void)(View a) {

@@ -2,7 +2,8 @@
 // replaced by the vectors. Otherwise it stays, and the bodies find the vectors themselves.
 
 // By divide and conquer, or by the QR algorithm.
-static long F(run_eigen)(long job, long divides, long triangle, Matrix a, T *w, T *work, long room) {
+static long F(run_eigen)(long job, long divides, long triangle, Matrix a, T *w, T *work,
+                         long room) {
   if (!divides)
     return CALL(syev, AS_OPTION(job), AS_OPTION(triangle), AS_INTEGER(a.rows), AS_MATRIX(a), w,
                 AS_ARRAY(work, room));
@@ -57,9 +58,9 @@ static INLINE void F(require_first_order)(Matrix w, bool is_degenerate) {
           "singular values, and cannot be found from the decomposition; compute without it\n");
 }
 
-// In V f(W) V', the vectors have no adjoint where f is zero, as for the logarithm at 1. Then only the
-// values' adjoints show that they are used: those of a symmetric function differ by no more than
-// rounding does. A singular value that `is_free` is repeated by its own negative.
+// In V f(W) V', the vectors have no adjoint where f is zero, as for the logarithm at 1. Then only
+// the values' adjoints show that they are used: those of a symmetric function differ by no more
+// than rounding does. A singular value that `is_free` is repeated by its own negative.
 static INLINE void F(require_symmetric)(Matrix w, const T *adjoints, bool is_free) {
   T largest = 0, least = F(resolution)(w), noise = IS_SINGLE ? 0x1p-12 : 0x1p-26;
   for (long j = 0; j < w.rows; j++) largest = MAX(largest, ABS(adjoints[j]));

@@ -1,5 +1,5 @@
-// The primitive for the shortest X that brings A X closest to B, and its tangent. Singular values up
-// to `cut` times the largest count as zero.
+// The primitive for the shortest X that brings A X closest to B, and its tangent. Singular values
+// up to `cut` times the largest count as zero.
 
 ROUTINE(gelsd, INTEGER, INTEGER, INTEGER, ARRAY, ARRAY, T *, const T *, int *, ARRAY, long *);
 

@@ -2,8 +2,8 @@
 
 long F(lu_primitive)(TAKES(a), TAKES(b), TAKES_PIVOTS) {
   Matrix a = TAKEN(a), factors = F(in_columns)(a);
-  long info =
-      CALL(getrf, AS_INTEGER(factors.rows), AS_INTEGER(factors.columns), AS_MATRIX(factors), pivots);
+  long m = factors.rows, n = factors.columns;
+  long info = CALL(getrf, AS_INTEGER(m), AS_INTEGER(n), AS_MATRIX(factors), pivots);
   F(put_back)(a, factors);
   if (!info && b_rows > 0 && b_columns > 0) F(lu_solve)(a, (Pivots){words, pivots}, 0, TAKEN(b));
   return info;

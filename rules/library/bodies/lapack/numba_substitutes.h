@@ -10,7 +10,8 @@ static INLINE long F(xgesv)(long n, long count, MATRIX(a), void *pivots, MATRIX(
   return F(gesv)(GRID(n, n, a), pivots, GRID(n, count, b));
 }
 
-static INLINE long F(xgesv_of_copy)(long n, long count, MATRIX(a), void *pivots, MATRIX(b), T *rows) {
+static INLINE long F(xgesv_of_copy)(long n, long count, MATRIX(a), void *pivots, MATRIX(b),
+                                    T *rows) {
   Pivots swaps = pivots_at(n, pivots);
   Matrix factors = GRID(n, n, a);
   long info = F(factor_primitive)(SPREAD(factors), swaps.words, swaps.data);

@@ -5,7 +5,8 @@
 // LAPACKE takes a distance of 0 between rows that are empty.
 static INLINE bool F(is_legal)(Matrix a) {
   long least = a.form & TRANSPOSED ? 0 : 1;
-  return !(a.form & INVALID) & (a.rows >= 0) & (a.columns >= 0) & (a.distance >= MAX(a.rows, least));
+  return !(a.form & INVALID) & (a.rows >= 0) & (a.columns >= 0) &
+         (a.distance >= MAX(a.rows, least));
 }
 
 // The place of the first zero on the diagonal, from 1, or 0.
@@ -140,13 +141,16 @@ static INLINE long F(syev)(long job, bool divides, Matrix a, T *w, long room) {
 }
 
 // How many integers syevd needs.
-static INLINE long F(syevd_integers)(long job, long n) { return n > 1 && job == 'v' ? 3 + 5 * n : 1; }
+static INLINE long F(syevd_integers)(long job, long n) {
+  return n > 1 && job == 'v' ? 3 + 5 * n : 1;
+}
 
 // The vectors that a job asks for, in the columns of a matrix that has the layout of `given`.
 static INLINE Matrix F(asked_vectors)(long job, Matrix a, T *given, long distance) {
   long m = F(height)(a), count = job == 'a' ? m : MIN(a.rows, a.columns);
   if (job == 'n') return F(matrix)(a.form, m, 0, 0, MAX(m, 1));
-  return F(matrix)(a.form, m, count, job == 'o' ? a.data : given, job == 'o' ? a.distance : distance);
+  return F(matrix)(a.form, m, count, job == 'o' ? a.data : given,
+                   job == 'o' ? a.distance : distance);
 }
 
 static INLINE long F(gesvd)(long job, long other_job, Matrix a, T *s, T *u, long ldu, T *vt,

@@ -22,7 +22,8 @@ long F(svd_room)(long job, long other_job, long m, long n) {
   return best;
 }
 
-long F(svd_primitive)(TAKES(a), TAKES(s), TAKES(u), TAKES(vt), long job, long other_job, long room) {
+long F(svd_primitive)(TAKES(a), TAKES(s), TAKES(u), TAKES(vt), long job, long other_job,
+                      long room) {
   Matrix a = F(copy_of)(TAKEN(a)), u = TAKEN(u), vt = TAKEN(vt);
   room = ROOM_OR(room, F(svd_room)(job, other_job, a.rows, a.columns));
   Matrix left = F(zeros)(GENERAL, a.rows, F(width)(u)), work = F(fresh)(GENERAL, MAX(room, 1), 1);
@@ -61,7 +62,8 @@ static INLINE void F(singular_vectors)(Matrix a, Matrix s, Matrix left, Matrix r
   F(require_first_order)(s, is_degenerate);
   if (F(width)(left) > 0 && F(width)(right) > 0) return F(assign)(u, left), F(assign)(v, right);
   Matrix values = F(fresh)(GENERAL, s.rows, 1);
-  F(svd_primitive)(SPREAD(a), SPREAD(values), SPREAD(u), SPREAD(F(transposed)(v)), 's', 0, ANY_ROOM);
+  F(svd_primitive)(SPREAD(a), SPREAD(values), SPREAD(u), SPREAD(F(transposed)(v)), 's', 0,
+                   ANY_ROOM);
   free_buffer(values.data);
   Matrix given = F(width)(left) > 0 ? left : right, found = F(width)(left) > 0 ? u : v;
   for (long j = 0; j < s.rows && F(width)(given) > 0; j++) {
