@@ -15,21 +15,21 @@ static INLINE Matrix F(operand)(long mode, long order, long rows, long columns, 
 
 KERNEL(void, gemm, long a_order, long, long b_order, long, long, long,
        long m, long n, long k, FACTORS, T alpha) {
-  F(product)(alpha, F(operand)(0, a_order, m, k, a, lda), F(operand)(0, b_order, k, n, b, ldb),
-             F(operand)(0, 0, m, n, c, ldc));
+  F(add_product)(alpha, F(operand)(0, a_order, m, k, a, lda), F(operand)(0, b_order, k, n, b, ldb),
+                 F(operand)(0, 0, m, n, c, ldc));
 }
 
 // Only a triangle of C is added to.
 KERNEL(void, gemmt, long a_order, long, long b_order, long, long, long, long mode, long,
        long n, long k, FACTORS, const T *alpha) {
-  F(product)(*alpha, F(operand)(0, a_order, n, k, a, lda), F(operand)(0, b_order, k, n, b, ldb),
-             F(operand)(mode, 0, n, n, c, ldc));
+  F(add_product)(*alpha, F(operand)(0, a_order, n, k, a, lda), F(operand)(0, b_order, k, n, b, ldb),
+                 F(operand)(mode, 0, n, n, c, ldc));
 }
 
 KERNEL(void, trmm, long mode, long is_left, long a_order, long, long b_order, long, long, long, long,
        long m, long n, long k, FACTORS, const T *alpha) {
-  F(product)(*alpha, F(operand)(is_left ? mode : 0, a_order, m, k, a, lda),
-             F(operand)(is_left ? 0 : mode, b_order, k, n, b, ldb), F(operand)(0, 0, m, n, c, ldc));
+  F(add_product)(*alpha, F(operand)(is_left ? mode : 0, a_order, m, k, a, lda),
+                 F(operand)(is_left ? 0 : mode, b_order, k, n, b, ldb), F(operand)(0, 0, m, n, c, ldc));
 }
 
 static INLINE Matrix F(factor)(long is_symmetric, long order, long rows, long columns, const T *data,
@@ -41,13 +41,13 @@ static INLINE Matrix F(factor)(long is_symmetric, long order, long rows, long co
 KERNEL(void, symm, long a_order, long is_left, long, long b_order, long, long, long, long,
        long m, long n, FACTORS, const T *alpha) {
   long k = is_left ? m : n;
-  F(product)(*alpha, F(factor)(is_left, a_order, m, k, a, lda),
-             F(factor)(!is_left, b_order, k, n, b, ldb), F(operand)(0, 0, m, n, c, ldc));
+  F(add_product)(*alpha, F(factor)(is_left, a_order, m, k, a, lda),
+                 F(factor)(!is_left, b_order, k, n, b, ldb), F(operand)(0, 0, m, n, c, ldc));
 }
 
 KERNEL(void, trsm, long side, long mode, long, long order, long, long,
        long n, long count, const T *a, long lda, T *b, long step, long ldb) {
   Matrix triangle = F(operand)(mode, order, n, n, a, lda);
-  if (side == ON_THE_LEFT) F(solve)(triangle, F(operand)(0, 0, n, count, b, ldb));
-  else F(solve)(F(transposed)(triangle), F(operand)(0, 1, n, count, b, ldb));
+  if (side == ON_THE_LEFT) F(solve_in_place)(triangle, F(operand)(0, 0, n, count, b, ldb));
+  else F(solve_in_place)(F(transposed)(triangle), F(operand)(0, 1, n, count, b, ldb));
 }

@@ -5,6 +5,7 @@
 #include "solve.h"
 #include "../blas/product_bodies.h"
 #include "../blas/solve_bodies.h"
+#include "small.h"
 #include "matrix_kernels.h"
 #include "vector_kernels.h"
 #include "decompositions.h"

@@ -19,17 +19,18 @@ static INLINE long F(end_column)(const View *a, long i, long count) {
   return MIN(i + count + a->high + 1, a->columns);
 }
 
-// Copies those columns of the rows side by side, with zeros for any rows past the last.
+// Copies those columns of the rows side by side, where the last row stands in for any past it.
 static INLINE void F(pack)(const View *view, long i, long count, T *restrict to) {
   View a = *view;
   long first = F(first_column)(view, i), end = F(end_column)(view, i, count);
-  long first_full = i + count > a.rows ? end : i + count - 1 + a.low, last_full = i + a.high;
+  long last = MIN(count, a.rows - i) - 1;
   ROLLED for (long k = first; k < end; k++) {
     const T *from = F(place)(a, i, k);
-    if (k < first_full || k > last_full)
-      ROLLED for (long r = 0; r < count; r++) to[k * count + r] = i + r < a.rows ? F(element)(a, i + r, k) : 0;
-    else if (a.down == 1) __builtin_memcpy(to + k * count, from, count * sizeof(T));
-    else UNROLLED for (long r = 0; r < count; r++) to[k * count + r] = from[r * a.down];
+    T *line = to + k * count;
+    if (k < i + last + a.low || k > i + a.high)
+      ROLLED for (long r = 0; r < count; r++) line[r] = F(element)(a, i + MIN(r, last), k);
+    else if (a.down == 1 && last == count - 1) __builtin_memcpy(line, from, count * sizeof(T));
+    else UNROLLED for (long r = 0; r < count; r++) line[r] = from[MIN(r, last) * a.down];
   }
 }
 
@@ -38,8 +39,9 @@ static INLINE void F(multiply_tile)(T alpha, long from, long to, const Lanes *le
   Lanes sums[TILE_COLUMNS] = {0}, tile[TILE_COLUMNS];
   _Pragma("clang loop unroll_count(2)") for (long k = from; k < to; k++)
     UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) sums[j] += left[k] * right[k * TILE_COLUMNS + j];
-  if (c.rows == TILE_ROWS && c.columns == TILE_COLUMNS && c.down == 1 && F(is_full)(c)) {
-    UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) *(Lanes *)F(place)(c, 0, j) += alpha * sums[j];
+  if (c.rows == TILE_ROWS && c.down == 1 && F(is_full)(c)) {
+    UNROLLED for (int j = 0; j < TILE_COLUMNS; j++)
+      if (j < c.columns) *(Lanes *)F(place)(c, 0, j) += alpha * sums[j];
     return;
   }
   UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) tile[j] = alpha * sums[j];
