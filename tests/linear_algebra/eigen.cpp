@@ -63,7 +63,7 @@ static void kernel(int which, Index m, Index n, Index k, Index ld, const T *in, 
   case 8: return TRSM(OnTheLeft, UnitLower, COL)(m, n, a, ld, c, 1, ld, blocks);
   case 9: return TRSM(OnTheRight, Upper, ROW)(m, n, a, ld, c, 1, ld, blocks);
   case 10: return GEMV(COL, ROW)(m, n, {a, ld}, {b, 2}, c, 1, alpha);
-  case 11: return GEMV(ROW, COL)(m, n, {a, ld}, {b, 1}, c, 2, alpha);
+  case 11: return GEMV(COL, COL)(m, n, {a, ld}, {b, 1}, c, 1, alpha);
   case 12: return TRMV(UnitUpper, COL)(m, n, a, ld, b, 2, c, 1, alpha);
   case 13: return TRMV(Lower, ROW)(m, n, a, ld, b, 1, c, 2, alpha);
   case 14: return SYMV(COL, Lower)(m, a, ld, b, c, alpha);
@@ -126,7 +126,7 @@ static void check(int which, Index m, Index n, Index k) {
 }
 
 int main() {
-  const Index shapes[][3] = {{2, 1, 1}, {5, 7, 3}, {29, 13, 37}, {141, 101, 133}};
+  const Index shapes[][3] = {{2, 1, 1}, {5, 7, 3}, {9, 11, 13}, {29, 13, 37}, {141, 101, 133}};
   for (int which = 0; which < KERNELS; which++)
     for (auto [m, n, k] : shapes) check(which, m, n, k);
   return failures != 0;

@@ -20,17 +20,21 @@ static INLINE T F(line_dot)(long first, long end, const T *line, const T *x) {
   return sum;
 }
 
-// y += alpha A x. The vector that runs along the lines has no gaps.
+// y += alpha A x. The vector that runs along the lines has no gaps. Full columns go in vectors,
+// which LLVM would not make of short ones.
 static INLINE void F(add_image)(long mode, long order, long m, long n, T alpha, const T *a, long lda,
                                 const T *x, long x_step, T *y, long y_step) {
   for (long j = 0; j < (order ? m : n); j++) {
     long first = F(line_first)(mode, order, j), end = F(line_end)(mode, order, j, order ? n : m);
+    const T *line = a + j * lda;
     if (order) {
-      y[j * y_step] += alpha * F(line_dot)(first, end, a + j * lda, x);
-    } else {
-      T factor = alpha * x[j * x_step];
-      for (long i = first; i < end; i++) y[i] += a[i + j * lda] * factor;
+      y[j * y_step] += alpha * F(line_dot)(first, end, line, x);
+      continue;
     }
+    T factor = alpha * x[j * x_step];
+    long rest = mode ? first : end & -TILE_ROWS;
+    for (long i = first; i < rest; i += TILE_ROWS) *(Lanes *)&y[i] += *(Lanes *)&line[i] * factor;
+    for (long i = rest; i < end; i++) y[i] += line[i] * factor;
   }
   if (mode & EIGEN_UNIT)
     for (long i = 0; i < MIN(m, n); i++) y[order ? i * y_step : i] += alpha * x[order ? i : i * x_step];
