@@ -11,7 +11,7 @@ from gradalog.extract.rule_set import Rules
 
 SOURCE = Path(__file__).with_name("eigen.cpp")
 EIGEN = Path("/usr/include/eigen3")
-# Without debug info and vector code, the build takes a third of the time.
+# Without debug info and vector code, the build takes half the time.
 FLAGS = ["-std=c++17", f"-I{EIGEN}", "-DNDEBUG", "-DEIGEN_DONT_VECTORIZE", "-g0", "-fPIC", "-O1"]
 TO_IR = ["-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]
 

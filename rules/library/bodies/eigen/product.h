@@ -19,7 +19,7 @@ static INLINE long F(end_column)(const View *a, long i, long count) {
   return MIN(i + count + a->high + 1, a->columns);
 }
 
-// Copies those columns of the rows side by side, where the last row stands in for any past it.
+// Copies those columns of the rows side by side. The last row stands in for any past it.
 static INLINE void F(pack)(const View *view, long i, long count, T *restrict to) {
   View a = *view;
   long first = F(first_column)(view, i), end = F(end_column)(view, i, count);
