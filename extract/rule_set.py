@@ -53,7 +53,7 @@ _TABLES = (
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
     "root_finder", "replaces_instances", "gives_way_to",
-    "fixed_point_loop", "zeroing_allocator", *_FAULTS,
+    "fixed_point_loop", "zeroing_allocator", "calls_pointer", *_FAULTS,
 )  # fmt: skip
 
 

@@ -104,12 +104,13 @@ void reverse(stored *x, stored *dx, stored *y, stored *dy) {
 
 @cache
 def tables():
-    """Less SciPy's functions, which calling/test_scipy_special.py checks."""
+    """Less SciPy's functions and GSL's, which have tests in calling/ and libraries/."""
     names = (
         "computes named_partial operator_partial piecewise_constant precisions library_substitute"
     )
     found = evaluate(Rules().program, {}, outputs=names.split())
-    return {name: [x for x in rows if x[0][:6] != "scipy."] for name, rows in found.items()}
+    apart = ("scipy.", "gsl_", "gradalog.gsl.", "<GSL")
+    return {name: [x for x in rows if not x[0].startswith(apart)] for name, rows in found.items()}
 
 
 def described():

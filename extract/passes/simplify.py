@@ -14,7 +14,7 @@ from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
 from gradalog.ir.types import PTR, mangled
-from gradalog.ir.values import Global, affixed, spell
+from gradalog.ir.values import Global, affixed, spell, symbol
 
 LINEARISED = "gradalog.linearised."
 """The prefix of a residual's derivatives, whose addresses only the runtime gets."""
@@ -65,7 +65,10 @@ def reached_part(
     roots = [root, use_own_substitutes(module, rules).get(root, root)]
     reached = module.reachable(roots)
     taken = [name for name in taken_functions(module) if LINEARISED not in name]
-    if any(lines.calls_through_pointer(module, name) for name in reached):
+    stems = (rules.stem(symbol(name)) for name in reached)
+    if any(lines.calls_through_pointer(module, name) for name in reached) or any(
+        stem in rules.tables["calls_pointer"] for stem in stems
+    ):
         reached = module.reachable([*roots, *(name for name in taken if name not in excluded)])
     module.keep_reachable([*reached, *companions(module, reached, rules)])
     lines.drop_surroundings(module)

@@ -16,7 +16,8 @@ __attribute__((constructor)) static void set_up(void) {
 static double lazily(const double *x) {
   static double *work;
   static fftw_plan plan;
-  if (!plan) work = fftw_alloc_real(6), plan = fftw_plan_r2r_1d(6, work, work, FFTW_REDFT10, FFTW_ESTIMATE);
+  if (!work) work = fftw_alloc_real(6);
+  if (!plan) plan = fftw_plan_r2r_1d(6, work, work, FFTW_REDFT10, FFTW_ESTIMATE);
   for (int i = 0; i < 6; i++) work[i] = sin(x[i]);
   fftw_execute(plan);
   return work[1] * work[4];

@@ -35,7 +35,8 @@ static double integral(int which, double p, double q) {
     gsl_integration_glfixed_table *table = gsl_integration_glfixed_table_alloc(15);
     value = gsl_integration_glfixed(&f, 0, q, table);
     gsl_integration_glfixed_table_free(table);
-  } else gsl_integration_qags(&f, lower, which == 11 ? 1.5 : q, 1e-10, 1e-10, 500, space, &value, &error);
+  } else gsl_integration_qags(&f, lower, which == 11 ? 1.5 : q, 1e-10, 1e-10, 500, space, &value,
+                              &error);
   gsl_integration_workspace_free(space);
   return value * value;
 }
@@ -63,6 +64,7 @@ static double closed(int which, double p, double q) {
 extern int enzyme_const;
 typedef struct { double p, q; } Pair;
 Pair __enzyme_autodiff(void *, ...);
+double __enzyme_autodiff_one(void *, ...);
 void __enzyme_fwddiff(void *, ...);
 
 static double either(int is_closed, int which, double p, double q) {
@@ -77,8 +79,22 @@ static int differs(int which, const char *what, double got, double want, double 
   return printf("integral %d, %s: %.12g, not %.12g\n", which, what, got, want), 1;
 }
 
+static double given(const gsl_function *f, double end) {
+  double value, error;
+  size_t calls;
+  gsl_integration_qng(f, 0, end, 1e-12, 1e-12, &value, &error, &calls);
+  return value;
+}
+
+// Only `main` names it.
+static double line(double t, void *data) { return of(data) * t; }
+
 int main(void) {
-  int failures = 0;
+  double slope = 3, d_slope = 0;
+  gsl_function f = {line, &slope}, d_f = {0, &d_slope};
+  double d_end = __enzyme_autodiff_one((void *)given, &f, &d_f, 2.0);
+  int failures = differs(-1, "in the end", d_end, 6, 1e-12);
+  failures += differs(-1, "in the slope", d_slope, 2, 1e-12);
   for (int which = 0; which < COUNT; which++) {
     Pair first[2], second[2];
     for (int k = 0; k < 2; k++)

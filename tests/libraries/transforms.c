@@ -1,5 +1,5 @@
-// Each kind of FFTW's transforms, of odd and even lengths, in place or not, with plans that are made
-// inside the function, in a struct outside it, and for other arrays.
+// Each kind of FFTW's transforms, of odd and even lengths, in place or not, with plans that are
+// made inside the function, in a struct outside it, and for other arrays.
 #include <fftw3.h>
 #include <math.h>
 
@@ -32,7 +32,8 @@ __attribute__((constructor)) static void set_up(void) {
   made.in = fftw_alloc_real(ROOM), made.out = fftw_alloc_real(ROOM);
   for (int kind = 0; kind < KINDS; kind++)
     for (int round = 0; round < 4; round++)
-      made.plans[kind][round] = plan_of(kind, length_of(kind, round), made.in, round % 2 ? made.in : made.out,
+      made.plans[kind][round] =
+          plan_of(kind, length_of(kind, round), made.in, round % 2 ? made.in : made.out,
                                         FFTW_ESTIMATE | (kind % 2 ? FFTW_UNALIGNED : 0));
 }
 
@@ -57,7 +58,8 @@ void kernel(const double *x, double *y) {
     for (int round = 0; round < 4; round++) {
       int n = length_of(kind, round);
       double *to = round % 2 ? in : out;
-      fftw_plan plan = plan_of(kind, n, in, to, kind == 14 || kind == 18 ? FFTW_MEASURE : FFTW_ESTIMATE);
+      fftw_plan plan = plan_of(kind, n, in, to,
+                               kind == 14 || kind == 18 ? FFTW_MEASURE : FFTW_ESTIMATE);
       fill(in, x, kind);
       fftw_execute(plan);
       fftw_destroy_plan(plan);

@@ -8,7 +8,8 @@
   "integrand is too singular or too narrow, or is no function of its arguments; divide the range " \
   "at such a point, or change the variable\n"
 
-void stop_if(_Bool condition, const char *message) __asm__("gradalog.stop_if") __attribute__((nothrow));
+void stop_if(_Bool condition, const char *message) __asm__("gradalog.stop_if")
+    __attribute__((nothrow));
 _Bool has_derivative(double) __asm__("gradalog.has_derivative") __attribute__((const, nothrow));
 
 typedef double Integrand(double, void *);
@@ -20,10 +21,12 @@ typedef struct { double value, error; } Result;
 enum { INVALID = 4, BAD_TOLERANCE = 13, NO_SUCH_STATUS = -99 };
 
 // The library's value, with the derivatives of the sum over our nodes.
-static INLINE double integral(Function f, const double *points, long count, Result found, int status) {
+static INLINE double integral(Function f, const double *points, long count, Result found,
+                              int status) {
   // This never runs. It shows the rules whether the integrand or any limit can have a derivative.
   double sample = 0;
-  if (status == NO_SUCH_STATUS) sample = f.function(found.value, f.parameters) + points[(long)found.error];
+  if (status == NO_SUCH_STATUS)
+    sample = f.function(found.value, f.parameters) + points[(long)found.error];
   if (!has_derivative(sample) || status == INVALID || status == BAD_TOLERANCE) return found.value;
   Choice *choice = choose(f.function, f.parameters, points, count, found.value);
   long length = count_nodes(choice);
@@ -41,8 +44,8 @@ static INLINE double integral(Function f, const double *points, long count, Resu
     sum += term, size += ABS(term), before = value;
   }
   free(nodes);
-  stop_if(__builtin_isfinite(found.value) && !(ABS(sum - found.value) <= 10 * found.error + 1e-7 * size),
-          DISAGREES);
+  int agrees = ABS(sum - found.value) <= 10 * found.error + 1e-7 * size;
+  stop_if(__builtin_isfinite(found.value) && !agrees, DISAGREES);
   return with_slope(found.value, sum);
 }
 
@@ -83,11 +86,12 @@ INTEGRATOR(cquad, (double a, double b, TOLERANCES, void *space), (a, b, absolute
            (, size_t *calls), (, calls), BETWEEN(a, b), 2)
 
 // Romberg's method gives no estimate of its error, so the tolerance stands for one.
-int gsl_integration_romberg(const Function *, double, double, TOLERANCES, double *, size_t *, void *);
+int gsl_integration_romberg(const Function *, double, double, TOLERANCES, double *, size_t *,
+                            void *);
 int run_romberg(Result *, Integrand *, void *, double, double, TOLERANCES, size_t *, void *)
     OURS("run.romberg");
-int run_romberg(Result *found, Integrand *function, void *parameters, double a, double b, TOLERANCES,
-                size_t *calls, void *space) {
+int run_romberg(Result *found, Integrand *function, void *parameters, double a, double b,
+                TOLERANCES, size_t *calls, void *space) {
   Function f = {function, parameters};
   int status = gsl_integration_romberg(&f, a, b, absolute, relative, &found->value, calls, space);
   found->error = status ? OPEN : absolute + relative * ABS(found->value);
@@ -96,7 +100,8 @@ int run_romberg(Result *found, Integrand *function, void *parameters, double a, 
 INLINE int gradalog_gsl_integration_romberg(const Function *f, double a, double b, TOLERANCES,
                                             double *value, size_t *calls, void *space) {
   Result found = {0};
-  int status = run_romberg(&found, f->function, f->parameters, a, b, absolute, relative, calls, space);
+  int status = run_romberg(&found, f->function, f->parameters, a, b, absolute, relative, calls,
+                           space);
   *value = integral(*f, BETWEEN(a, b), 2, found, status);
   return status;
 }
@@ -112,7 +117,8 @@ INLINE double gradalog_gsl_integration_glfixed(const Function *f, double a, doub
   for (size_t i = has_middle; i < (table->count + 1) / 2; i++) {
     double offset = half * table->places[i];
     sum += table->weights[i] *
-           (f->function(middle + offset, f->parameters) + f->function(middle - offset, f->parameters));
+           (f->function(middle + offset, f->parameters) +
+            f->function(middle - offset, f->parameters));
   }
   return half * sum;
 }

@@ -11,7 +11,8 @@
 #define DEFINE(name, ...) \
   __VA_ARGS__ __asm__("gradalog." QUOTED(PREFIX) "." name) __attribute__((nothrow)); __VA_ARGS__
 
-void stop_if(_Bool condition, const char *message) __asm__("gradalog.stop_if") __attribute__((nothrow));
+void stop_if(_Bool condition, const char *message) __asm__("gradalog.stop_if")
+    __attribute__((nothrow));
 void *allocate_buffer(size_t) __asm__("gradalog.buffer.allocate") __attribute__((nothrow, malloc));
 void free_buffer(void *) __asm__("gradalog.buffer.free") __attribute__((nothrow));
 
@@ -21,7 +22,8 @@ Plan *FFTW(plan_dft)(int rank, const int *, Real *, Real *, int sign, unsigned f
 Plan *FFTW(plan_dft_r2c)(int rank, const int *, Real *, Real *, unsigned flags);
 Plan *FFTW(plan_dft_c2r)(int rank, const int *, Real *, Real *, unsigned flags);
 Plan *FFTW(plan_r2r_1d)(int, Real *, Real *, int kind, unsigned flags);
-void FFTW(execute_dft)(const Plan *, Real *, Real *), FFTW(execute_r2r)(const Plan *, Real *, Real *);
+void FFTW(execute_dft)(const Plan *, Real *, Real *);
+void FFTW(execute_r2r)(const Plan *, Real *, Real *);
 void FFTW(execute_dft_r2c)(const Plan *, Real *, Real *);
 void FFTW(execute_dft_c2r)(const Plan *, Real *, Real *);
 void FFTW(destroy_plan)(Plan *), *FFTW(malloc)(size_t);
@@ -35,7 +37,7 @@ enum {
 };
 
 // A transform of `planes` by `rows` by `n` numbers. Between real and complex numbers in place,
-// the real rows are padded to the length of the complex ones. Primitives take the members one by one.
+// the real rows are padded to the length of the complex ones. Primitives take it in parts.
 typedef struct { long kind, planes, rows, n, is_padded; } Transform;
 #define TAKES_TRANSFORM long kind, long planes, long rows, long n, long is_padded
 #define TAKEN ((Transform){kind, planes, rows, n, is_padded})

@@ -57,7 +57,8 @@ DEFINE("plan", int fill_plan(Plan *own, Real *in, Real *out, unsigned flags, TAK
   check_version();
   int has_trials = planes > 0 && rows > 0 && n > 0 && !(flags & ESTIMATE);
   size_t in_size = inputs_of(TAKEN) * sizeof(Real), out_size = outputs_of(TAKEN) * sizeof(Real);
-  Real *old_in = saved(has_trials ? in : 0, in_size), *old_out = saved(has_trials ? out : 0, out_size);
+  Real *old_in = saved(has_trials ? in : 0, in_size);
+  Real *old_out = saved(has_trials ? out : 0, out_size);
   lock(&planner);
   Plan *made = make_plan(TAKEN, in, out, flags);
   unlock(&planner);
@@ -86,7 +87,8 @@ static int read_complex(const Plan *plan, Shape *shape) {
 
 static int read_real(const Problem *problem, Shape *shape) {
   int kind = problem->sizes->rank ? problem->real.kind : 0;
-  shape->transform.kind = kind == 0 ? R2HC : kind == 4 ? HC2R : kind - 8 + DHT, shape->out_index = 1;
+  shape->transform.kind = kind == 0 ? R2HC : kind == 4 ? HC2R : kind - 8 + DHT;
+  shape->out_index = 1;
   return problem->sizes->rank <= 1 && (kind % 4 == 0 || kind > 8);
 }
 
@@ -103,7 +105,8 @@ static int has_no_gaps(const Tensor *sizes, Transform t) {
   extent in_step = t.kind < FORWARD ? 1 : 2, out_step = in_step;
   for (int axis = sizes->rank - 1; axis >= 0; axis--) {
     extent n = sizes->axes[axis].n;
-    if (n > 1 && (sizes->axes[axis].in_step != in_step || sizes->axes[axis].out_step != out_step)) return 0;
+    if (n > 1 && (sizes->axes[axis].in_step != in_step || sizes->axes[axis].out_step != out_step))
+      return 0;
     if (axis == sizes->rank - 1) in_step = row_length(t, 0), out_step = row_length(t, 1);
     else in_step *= n, out_step *= n;
   }

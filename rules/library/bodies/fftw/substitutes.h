@@ -5,7 +5,7 @@
 #include "transform.h"
 
 INLINE void *SUBSTITUTE(alloc_real)(size_t count) { return FFTW(malloc)(count * sizeof(Real)); }
-INLINE void *SUBSTITUTE(alloc_complex)(size_t count) { return FFTW(malloc)(2 * count * sizeof(Real)); }
+INLINE void *SUBSTITUTE(alloc_complex)(size_t count) { return SUBSTITUTE(alloc_real)(2 * count); }
 
 static INLINE Plan *own_plan(long kind, long planes, long rows, long n, Real *in, Real *out,
                              unsigned flags) {
@@ -23,12 +23,14 @@ static INLINE Plan *own_plan(long kind, long planes, long rows, long n, Real *in
   INLINE Plan *SUBSTITUTE(name##_2d)(int rows, int n, Real *in, Real *out, __VA_ARGS__) {          \
     return own_plan(kind, 1, rows, n, in, out, flags);                                             \
   }                                                                                                \
-  INLINE Plan *SUBSTITUTE(name##_3d)(int planes, int rows, int n, Real *in, Real *out, __VA_ARGS__) { \
+  INLINE Plan *SUBSTITUTE(name##_3d)(int planes, int rows, int n, Real *in, Real *out,             \
+                                     __VA_ARGS__) {                                                \
     return own_plan(kind, planes, rows, n, in, out, flags);                                        \
   }                                                                                                \
   INLINE Plan *SUBSTITUTE(name)(int rank, const int *n, Real *in, Real *out, __VA_ARGS__) {        \
     stop_if(rank < 1 || rank > 3, TOO_MANY_DIMENSIONS);                                            \
-    return own_plan(kind, rank > 2 ? n[0] : 1, rank > 1 ? n[rank - 2] : 1, n[rank - 1], in, out, flags); \
+    return own_plan(kind, rank > 2 ? n[0] : 1, rank > 1 ? n[rank - 2] : 1, n[rank - 1], in, out,   \
+                    flags);                                                                        \
   }
 PLANS(plan_dft, sign < 0 ? FORWARD : BACKWARD, int sign, unsigned flags)
 PLANS(plan_dft_r2c, R2C, unsigned flags)
@@ -46,7 +48,8 @@ INLINE void SUBSTITUTE(execute)(const Plan *plan) {
   Real *in, *out;
   if (shape.is_own) in = ((const OwnPlan *)plan)->in, out = ((const OwnPlan *)plan)->out;
   else in = plan->problem->arrays[shape.in_index], out = plan->problem->arrays[shape.out_index];
-  transform(plan, shape.inputs, kept_array(in), shape.outputs, kept_array(out), MEMBERS(shape.transform));
+  transform(plan, shape.inputs, kept_array(in), shape.outputs, kept_array(out),
+            MEMBERS(shape.transform));
 }
 
 #define ON_NEW_ARRAYS(name)                                                       \

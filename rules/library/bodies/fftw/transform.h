@@ -65,11 +65,12 @@ static void weigh(Transform t, Real *values, int is_inverse) {
 
 // A derivative's transform, or its transpose. It is a primitive too, so its own derivatives are
 // made in the same way.
-DEFINE("linear", void linear(long is_transposed, long inputs, const Real *in, long outputs, Real *out,
-                             TAKES_TRANSFORM)) {
+DEFINE("linear", void linear(long is_transposed, long inputs, const Real *in, long outputs,
+                             Real *out, TAKES_TRANSFORM)) {
   Transform own = TAKEN;
   Real *copy = __builtin_memcpy(allocate_buffer(inputs * sizeof(Real)), in, inputs * sizeof(Real));
-  Real *result = is_padded ? copy : (size_t)out % ALIGNMENT ? allocate_buffer(outputs * sizeof(Real)) : out;
+  Real *result = is_padded ? copy : out;
+  if ((size_t)result % ALIGNMENT) result = allocate_buffer(outputs * sizeof(Real));
   if (is_transposed) own.kind = transposes[kind], weigh(own, copy, 1);
   transform_buffer(own, copy, result);
   if (is_transposed) weigh(TAKEN, result, 0);
@@ -80,8 +81,8 @@ DEFINE("linear", void linear(long is_transposed, long inputs, const Real *in, lo
   free_buffer(copy);
 }
 
-#define ARGUMENTS \
-  long inputs, const Real *in, Real *d_in, long outputs, const Real *out, Real *d_out, TAKES_TRANSFORM
+#define ARRAYS long inputs, const Real *in, Real *d_in, long outputs, const Real *out, Real *d_out
+#define ARGUMENTS ARRAYS, TAKES_TRANSFORM
 
 DEFINE("transform.tangent", INLINE void transform_tangent(const Plan *plan, ARGUMENTS)) {
   linear(0, inputs, d_in, outputs, d_out, MEMBERS(TAKEN));

@@ -1,4 +1,4 @@
-// Substitutes for the forms that give a status and an estimate of the error, as `gsl_sf_erf_e` does.
+// Substitutes for the forms that give a status and an estimate of the error, like `gsl_sf_erf_e`.
 //
 // The results are the library's, and the value gets the derivatives of the plain form. That form is
 // declared pure, so it runs only where a slope needs its value.

@@ -26,7 +26,8 @@ static double modified(double n, double x, int is_scaled) {
   double regular = is_scaled ? GSL(bessel_Inu_scaled)(order, x) : GSL(bessel_Inu)(order, x);
   if (n > 0) return regular;
   if (x == 0) return sine * __builtin_inf();
-  return regular + 2 / PI * sine * GSL(bessel_Knu_scaled)(order, x) * __builtin_exp(-x - x * is_scaled);
+  double scale = __builtin_exp(is_scaled ? -2 * x : -x);
+  return regular + 2 / PI * sine * GSL(bessel_Knu_scaled)(order, x) * scale;
 }
 
 OF_2(J, is_whole(n) ? GSL(bessel_Jn)(n, x) : GSL(bessel_Jnu)(n, x))
@@ -34,7 +35,8 @@ OF_2(Y, is_whole(n) ? GSL(bessel_Yn)(n, x) : GSL(bessel_Ynu)(n, x))
 OF_2(I, modified(n, x, 0))
 OF_2(I_scaled, modified(n, x, 1))
 OF_2(K, is_whole(n) ? GSL(bessel_Kn)(n, x) : GSL(bessel_Knu)(__builtin_fabs(n), x))
-OF_2(K_scaled, is_whole(n) ? GSL(bessel_Kn_scaled)(n, x) : GSL(bessel_Knu_scaled)(__builtin_fabs(n), x))
+OF_2(K_scaled,
+     is_whole(n) ? GSL(bessel_Kn_scaled)(n, x) : GSL(bessel_Knu_scaled)(__builtin_fabs(n), x))
 OF_2(lnK, GSL(bessel_lnKnu)(__builtin_fabs(n), x))
 
 // A negative order or degree comes with a factor of zero.

@@ -52,8 +52,10 @@ typedef struct { int side; double near, far; } Piece;
 static double place_of(const Choice *choice, int side, double distance, double *slope) {
   double own = choice->limits[side], other = choice->limits[!side], sign = side ? -1 : 1;
   int is_open = __builtin_isinf(own);
-  if (!is_open && !__builtin_isinf(other)) return *slope = sign * (other - own), own + distance * (other - own);
-  if (!is_open) return *slope = 1 / (1 - distance) / (1 - distance), own + sign * distance / (1 - distance);
+  if (!is_open && !__builtin_isinf(other))
+    return *slope = sign * (other - own), own + distance * (other - own);
+  if (!is_open)
+    return *slope = 1 / (1 - distance) / (1 - distance), own + sign * distance / (1 - distance);
   *slope = 1 / distance / distance;
   return __builtin_isinf(other) ? sign * (2 - 1 / distance) : other + sign * (1 - 1 / distance);
 }
@@ -70,7 +72,8 @@ static void append(Choice *choice, Node node) {
 // function of GSL's that underflows; such a node is left out, and gives NaN.
 static double add_node(Choice *choice, Piece piece, double distance, double weight, int is_outer) {
   double slope, limit = choice->limits[piece.side];
-  Node node = {place_of(choice, piece.side, distance, &slope), weight * slope, .range = choice->range};
+  Node node = {place_of(choice, piece.side, distance, &slope), weight * slope,
+               .range = choice->range};
   if (node.place == limit) return __builtin_nan("");
   long errors = errors_so_far();
   if (fetestexcept(FE_OVERFLOW)) feclearexcept(FE_OVERFLOW);
@@ -99,7 +102,8 @@ static double add_tanh_sinh(Choice *choice, Piece piece, double *rough) {
   double sum = *rough = 0;
   for (int k = -3.25 * STEPS;; k++) {
     double step = (double)k / STEPS, power = __builtin_exp(PI * __builtin_sinh(step));
-    double part = 1 / (1 + power), weight = PI * __builtin_cosh(step) / STEPS * part * (power * part);
+    double part = 1 / (1 + power);
+    double weight = PI * __builtin_cosh(step) / STEPS * part * (power * part);
     if (part < 1e-130) return sum;
     double term = add_node(choice, piece, part * piece.far, weight * piece.far, part < 1e-3);
     if (__builtin_isnan(term)) return part < 1e-3 ? sum : term;
@@ -118,7 +122,8 @@ static int add_power(Choice *choice, Piece piece) {
   }
   double span = __builtin_log((places[1] - limit) / (places[2] - limit));
   double exponent = __builtin_log(values[1] / values[2]) / span;
-  double further = __builtin_log(values[0] / values[1]) / __builtin_log((places[0] - limit) / (places[1] - limit));
+  double further = __builtin_log(values[0] / values[1]) /
+                   __builtin_log((places[0] - limit) / (places[1] - limit));
   if (!(exponent > -1 && exponent < -0.05 && ABS(further - exponent) < 1e-5)) return 0;
   Node node = {places[1], .range = choice->range};
   append(choice, node);
@@ -172,18 +177,22 @@ static void cover_inner(Choice *choice, Piece piece, int depth, int has_kink) {
 static Piece cover_end(Choice *choice, Piece piece, int depth) {
   long start = choice->count;
   double sum, rough, enough = TOLERANCE * choice->size, floats = floats_in(choice, piece);
-  if (floats < 1e7 && depth >= 6 && add_power(choice, piece)) return (Piece){piece.side, 0, 64 * piece.far};
+  if (floats < 1e7 && depth >= 6 && add_power(choice, piece))
+    return (Piece){piece.side, 0, 64 * piece.far};
   double error = add_checked(choice, piece, &sum);
   long middle = choice->count;
   double other = add_tanh_sinh(choice, piece, &rough);
   int agree = ABS(other - sum) <= enough, is_exact = __builtin_isinf(floats);
   // Cancellation may spoil the integrand near the limit, where only the second rule goes.
   int is_off = is_exact ? !agree : !(ABS(other - sum) <= 1e5 * enough);
-  if (is_off && (error <= enough || (error < 1e4 * enough && roughness(choice, half_of(piece, 0)) > error)))
+  if (is_off && (error <= enough ||
+                 (error < 1e4 * enough && roughness(choice, half_of(piece, 0)) > error)))
     return choice->count = middle, piece;
-  if (agree || depth == DEEPEST || floats < 1e7 || (is_exact && !(ABS(other - rough) > 100 * enough))) {
+  if (agree || depth == DEEPEST || floats < 1e7 ||
+      (is_exact && !(ABS(other - rough) > 100 * enough))) {
     choice->count -= middle - start;
-    __builtin_memmove(choice->nodes + start, choice->nodes + middle, (choice->count - start) * sizeof(Node));
+    __builtin_memmove(choice->nodes + start, choice->nodes + middle,
+                      (choice->count - start) * sizeof(Node));
     return piece;
   }
   choice->count = start;
@@ -196,7 +205,8 @@ static Piece cover_end(Choice *choice, Piece piece, int depth) {
 
 // Lets those of the nodes from `start` on that cover the piece stretch with its limit.
 static void attach(Choice *choice, Piece piece, long start) {
-  double slope, limit = choice->limits[piece.side], inner = place_of(choice, piece.side, piece.far, &slope);
+  double slope, limit = choice->limits[piece.side];
+  double inner = place_of(choice, piece.side, piece.far, &slope);
   for (Node *node = choice->nodes + start; node < choice->nodes + choice->count; node++) {
     double pull = (inner - node->place) / (inner - limit);
     if (pull <= 0) continue;
@@ -211,8 +221,8 @@ static void cover_short(Choice *choice) {
   for (int i = 0; i < 2 * coarse.count; i++) {
     const double *pair = coarse.pairs[i / 2];
     double part = (1 + (i % 2 ? pair[0] : -pair[0])) / 2, weight = pair[1] / 2;
-    append(choice, (Node){lower + part * length, weight * length, {1 - part, part}, {-weight, weight},
-                          choice->range});
+    append(choice, (Node){lower + part * length, weight * length, {1 - part, part},
+                          {-weight, weight}, choice->range});
   }
 }
 
@@ -237,12 +247,14 @@ static void cover_range(Choice *choice, double value) {
     Piece moving = cover_end(choice, piece_number(side), 0);
     if (!__builtin_isinf(choice->limits[side])) attach(choice, moving, start);
   }
-  for (int number = 2; number < PIECES + 2; number++) cover_inner(choice, piece_number(number), 0, 0);
+  for (int number = 2; number < PIECES + 2; number++)
+    cover_inner(choice, piece_number(number), 0, 0);
 }
 
 // For the ranges between `count` points, over which the library has found this `value`.
 Choice *choose(Integrand *, void *, const double *, long, double) OURS("choose");
-Choice *choose(Integrand *function, void *parameters, const double *points, long count, double value) {
+Choice *choose(Integrand *function, void *parameters, const double *points, long count,
+               double value) {
   Choice *choice = malloc(sizeof *choice);
   stop_if(!choice, NO_ROOM);
   *choice = (Choice){function, parameters};

@@ -8,7 +8,8 @@ Handler *gsl_set_error_handler(Handler *);
 void gsl_stream_printf(const char *label, const char *file, int line, const char *reason);
 _Noreturn void abort(void);
 
-struct { char lock; long users; Handler *theirs, *ours; } handlers __asm__("gradalog_gsl_handlers") = {0};
+struct { char lock; long users; Handler *theirs, *ours; } handlers
+    __asm__("gradalog_gsl_handlers") = {0};
 _Thread_local struct { long depth, errors; } quiet __asm__("gradalog_gsl_quiet") = {0};
 
 static void stand_in(const char *reason, const char *file, int line, int code) {
