@@ -97,6 +97,7 @@ def prepare(
     helpers = companions(module, shielded, rules)
     exported = dict.fromkeys([root, *taken, *shielded, *helpers])
     own = [n for n in (*module.variables, *exported) if n in program and program.is_defined(n)]
+    variables = set(module.variables)
 
     context = Context(program, rules, mode, root, taken, exported)
     for run in passes(context, function):
@@ -107,5 +108,9 @@ def prepare(
     shared = frozenset(name for name in own if name in module)
     for name in shared:
         module.set_linkage(name, "internal" if program.is_static(name) else "")
+    # A substitute's strings are exported by a second round of the optimiser, and would clash.
+    for name in filter(module.is_defined, module.variables.keys() - variables):
+        if module.variable(name).keyword == "constant":
+            module.set_linkage(name, "internal")
     module.metadata.named.clear()
     return Prepared(str(Native(str(module))), clone, context.origins, shared, seen_through)

@@ -86,6 +86,16 @@ static double given(const gsl_function *f, double end) {
   return value;
 }
 
+static double weighted(double p) {
+  gsl_integration_fixed_workspace *table =
+      gsl_integration_fixed_alloc(gsl_integration_fixed_laguerre, 30, 0, 1, 0, 0);
+  double value;
+  rate = p;
+  gsl_integration_fixed(&(gsl_function){decay, 0}, &value, table);
+  gsl_integration_fixed_free(table);
+  return value;
+}
+
 // Only `main` names it.
 static double line(double t, void *data) { return of(data) * t; }
 
@@ -95,6 +105,7 @@ int main(void) {
   double d_end = __enzyme_autodiff_one((void *)given, &f, &d_f, 2.0);
   int failures = differs(-1, "in the end", d_end, 6, 1e-12);
   failures += differs(-1, "in the slope", d_slope, 2, 1e-12);
+  failures += differs(-2, "in p", __enzyme_autodiff_one((void *)weighted, 1.0), -0.25, 1e-10);
   for (int which = 0; which < COUNT; which++) {
     Pair first[2], second[2];
     for (int k = 0; k < 2; k++)
