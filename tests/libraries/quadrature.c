@@ -18,8 +18,15 @@ static double tail(double t, void *data) { return of(data) * t * gsl_sf_bessel_K
 static double edge(double t, void *data) { return pow(1.5 - t, -of(data)); }
 static double kink(double t, void *data) { return fabs(t - of(data) * 0.9) * (t - of(data) * 0.9); }
 
+static double kept;
+static int cell;
+static double lazy(double t, void *data) {
+  if (cell != (t > 1.2)) cell = t > 1.2, kept = exp(of(data));
+  return t * kept;
+}
+
 static double (*const integrands[])(double, void *) = {
-    decay, wave, power, arc, planck, bell, step, tail, power, decay, decay, edge, kink};
+    decay, wave, power, arc, planck, bell, step, tail, power, decay, decay, edge, kink, lazy};
 enum { COUNT = sizeof integrands / sizeof *integrands };
 
 // The wave and the first power have a parameter of 0, so their values are trivial.
@@ -28,7 +35,7 @@ static double integral(int which, double p, double q) {
   double data = which == 1 || which == 2 ? p - 0.75 : which == 3 ? q : which == 8 ? p - 1.25 : p;
   double value, error, lower = which == 0 ? p : which == 9 ? 1.5 : 0;
   gsl_function f = {integrands[which], &data};
-  rate = p * q;
+  rate = p * q, cell = -1;
   if (which == 4) gsl_integration_qagiu(&f, 0, 0, 1e-10, 500, space, &value, &error);
   else if (which == 5) gsl_integration_qagi(&f, 0, 1e-10, 500, space, &value, &error);
   else if (which == 10) {
@@ -56,6 +63,7 @@ static double closed(int which, double p, double q) {
   case 9: value = (exp(-r * 1.5) - exp(-r * q)) / r; break;
   case 11: value = pow(1.5, 1 - p) / (1 - p); break;
   case 12: value = (pow(q - 0.9 * p, 3) - pow(0.9 * p, 3)) / 3; break;
+  case 13: value = exp(p) * q * q / 2; break;
   default: value = (1 - exp(-r * q)) / r;
   }
   return value * value;

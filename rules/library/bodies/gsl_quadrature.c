@@ -18,16 +18,19 @@ typedef struct { double value, error; } Result;
 
 #include "gsl/nodes.h"
 
-enum { INVALID = 4, BAD_TOLERANCE = 13, NO_SUCH_STATUS = -99 };
+enum { INVALID = 4, BAD_TOLERANCE = 13 };
+
+// Whether the integrand or any limit can have a derivative. This call comes before the library's,
+// so that what the integrand works out at its first call, and keeps, has derivatives too.
+static INLINE int is_varied(Function f, const double *points, long count) {
+  double sample = f.function(inner_point(points, count), f.parameters);
+  return has_derivative(sample + points[0]);
+}
 
 // The library's value, with the derivatives of the sum over our nodes.
 static INLINE double integral(Function f, const double *points, long count, Result found,
                               int status) {
-  // This never runs. It shows the rules whether the integrand or any limit can have a derivative.
-  double sample = 0;
-  if (status == NO_SUCH_STATUS)
-    sample = f.function(found.value, f.parameters) + points[(long)found.error];
-  if (!has_derivative(sample) || status == INVALID || status == BAD_TOLERANCE) return found.value;
+  if (status == INVALID || status == BAD_TOLERANCE) return found.value;
   Choice *choice = choose(f.function, f.parameters, points, count, found.value);
   long length = count_nodes(choice);
   Node *nodes = malloc((length + 1) * sizeof *nodes);
@@ -61,8 +64,10 @@ static INLINE double integral(Function f, const double *points, long count, Resu
   INLINE int gradalog_gsl_integration_##name(const Function *f, LIST before, double *value,       \
                                              double *error LIST after) {                          \
     Result found = {0};                                                                           \
+    const double *limits = LIST points;                                                           \
+    int has_slope = is_varied(*f, limits, count);                                                 \
     int status = run_##name(&found, f->function, f->parameters, LIST names LIST later_names);     \
-    *value = integral(*f, LIST points, count, found, status);                                     \
+    *value = has_slope ? integral(*f, limits, count, found, status) : found.value;                \
     if (error) *error = found.error;                                                              \
     return status;                                                                                \
   }
@@ -100,9 +105,11 @@ int run_romberg(Result *found, Integrand *function, void *parameters, double a, 
 INLINE int gradalog_gsl_integration_romberg(const Function *f, double a, double b, TOLERANCES,
                                             double *value, size_t *calls, void *space) {
   Result found = {0};
+  double limits[] = {a, b};
+  int has_slope = is_varied(*f, limits, 2);
   int status = run_romberg(&found, f->function, f->parameters, a, b, absolute, relative, calls,
                            space);
-  *value = integral(*f, BETWEEN(a, b), 2, found, status);
+  *value = has_slope ? integral(*f, limits, 2, found, status) : found.value;
   return status;
 }
 

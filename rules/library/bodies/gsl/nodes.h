@@ -68,6 +68,13 @@ static void append(Choice *choice, Node node) {
   choice->nodes[choice->count++] = node;
 }
 
+// Not at the place itself: an integrand that remembers its values would give the differentiated
+// call one without derivatives.
+static double value_beside(const Choice *choice, Piece piece, double place) {
+  double inwards = __builtin_nextafter(place, choice->limits[!piece.side]);
+  return choice->function(inwards, choice->parameters);
+}
+
 // Adds a node, and gives its term. Far out a formula may break down, as t / expm1(t) does or a
 // function of GSL's that underflows; such a node is left out, and gives NaN.
 static double add_node(Choice *choice, Piece piece, double distance, double weight, int is_outer) {
@@ -77,7 +84,7 @@ static double add_node(Choice *choice, Piece piece, double distance, double weig
   if (node.place == limit) return __builtin_nan("");
   long errors = errors_so_far();
   if (fetestexcept(FE_OVERFLOW)) feclearexcept(FE_OVERFLOW);
-  double value = choice->function(node.place, choice->parameters);
+  double value = value_beside(choice, piece, node.place);
   int is_troubled = errors != errors_so_far() || fetestexcept(FE_OVERFLOW);
   if (value == 0 && is_troubled) return 0;
   if (is_outer && !__builtin_isfinite(value)) return __builtin_nan("");
@@ -118,7 +125,7 @@ static int add_power(Choice *choice, Piece piece) {
   double limit = choice->limits[piece.side], places[3], values[3], slope;
   for (int i = 0; i < 3; i++) {
     places[i] = place_of(choice, piece.side, piece.far * (64 >> 3 * i), &slope);
-    values[i] = choice->function(places[i], choice->parameters);
+    values[i] = value_beside(choice, piece, places[i]);
   }
   double span = __builtin_log((places[1] - limit) / (places[2] - limit));
   double exponent = __builtin_log(values[1] / values[2]) / span;
@@ -251,6 +258,25 @@ static void cover_range(Choice *choice, double value) {
     cover_inner(choice, piece_number(number), 0, 0);
 }
 
+// The first two nodes have no weight, and lie at both ends. An integrand that keeps something for
+// the interval that it was last called in then works that out anew, with derivatives.
+static void prime(Choice *choice) {
+  Node *nodes = choice->nodes;
+  if (choice->count == 2) return (void)(choice->count = 0);
+  nodes[0].place = nodes[1].place = nodes[2].place;
+  for (long i = 3; i < choice->count; i++) {
+    nodes[0].place = __builtin_fmax(nodes[0].place, nodes[i].place);
+    nodes[1].place = __builtin_fmin(nodes[1].place, nodes[i].place);
+  }
+}
+
+// One that is unlikely to be singular.
+double inner_point(const double *, long) OURS("inner_point");
+double inner_point(const double *points, long count) {
+  double slope;
+  return place_of(&(Choice){.limits = {points[0], points[count > 1]}}, 0, 0.381966, &slope);
+}
+
 // For the ranges between `count` points, over which the library has found this `value`.
 Choice *choose(Integrand *, void *, const double *, long, double) OURS("choose");
 Choice *choose(Integrand *function, void *parameters, const double *points, long count,
@@ -258,6 +284,7 @@ Choice *choose(Integrand *function, void *parameters, const double *points, long
   Choice *choice = malloc(sizeof *choice);
   stop_if(!choice, NO_ROOM);
   *choice = (Choice){function, parameters};
+  append(choice, (Node){0}), append(choice, (Node){0});
   fenv_t environment;
   feholdexcept(&environment), begin_quiet();
   for (; choice->range + 1 < count; choice->range++) {
@@ -265,6 +292,7 @@ Choice *choose(Integrand *function, void *parameters, const double *points, long
     cover_range(choice, value);
   }
   end_quiet(), fesetenv(&environment);
+  prime(choice);
   return choice;
 }
 
