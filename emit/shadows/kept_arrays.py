@@ -13,7 +13,7 @@ def kept_shadow(pointers: Pointers, name: str, call: Instruction) -> Value:
     builder, width, plan = pointers.builder, pointers.width, pointers.plan
     address, lanes = builder.reinterpret(call.value, I64), []
     for lane, tagged in enumerate(width.split(builder, pointers.address(call.operands[0]))):
-        shadow = builder.add(replace(call, name="", operands=(tagged,)))
+        shadow: Value = builder.add(replace(call, name="", operands=(tagged,)))
         for variable in map(global_at, plan.finds_shadow[name]):
             distance = builder.binary("sub", address, builder.reinterpret(variable, I64))
             size = builder.layout.size(builder.module.variable(variable.name).type)
