@@ -189,7 +189,7 @@ static int check(const Options *o, int halves, Function *f, Derivative *pushed,
 }
 
 #ifdef SECOND
-static void inner(const Options *o, T *x) { SECOND(o, x, x + 1 + 4 * o->ld * o->ld); }
+static void inner(const Options *o, T *x) { pull(o, x, x + 1 + 4 * o->ld * o->ld); }
 static void push_inner(const Options *o, T *x, T *slopes) {
   __enzyme_fwddiff(inner, enzyme_const, o, x, slopes);
 }

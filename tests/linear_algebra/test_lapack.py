@@ -23,7 +23,7 @@ def build(source, library, flags, folder):
     [
         ("lapacke", []),
         ("openblas64", ["-DFORTRAN", "-DSINGLE", "-DINT=long"]),
-        ("lapacke", ["-DWORK", "-DSECOND=pull", "-DONLY=1<<GESV|1<<SYEVD"]),
+        ("lapacke", ["-DWORK", "-DSECOND", "-DONLY=1<<GESV|1<<SYEVD"]),
     ],
     ids=["lapacke", "fortran", "second_order"],
 )
@@ -45,3 +45,20 @@ def test_degenerate_matrices_give_the_right_result_or_stop(tmp_path):
         assert done.status != 0
         assert cause in done.err
         assert done.out == ("" if case == "illegal" else "tangent nan\n")
+
+
+def test_a_loop_of_solves_keeps_its_checkpoints(gradalog, tmp_path):
+    (tmp_path / "steps.c").write_text("""
+        void dgels_(char *, int *, int *, int *, double *, int *, double *, int *, double *, int *,
+                    int *);
+        double f(double x, int steps) {
+          int two = 2, one = 1, room = 99, info;
+          double u[2] = {1, x}, work[99];
+          for (int i = 0; i < steps; i++) {
+            double a[4] = {2, u[0], x, 3};
+            dgels_("N", &two, &two, &one, a, &two, u, &two, work, &room, &info);
+          }
+          return u[0];
+        }""")
+    asked = "query", "steps.c", "--function", "f", "--tape-budget", "1000"
+    assert "steps.c:7" in gradalog(*asked, "redone(Loop)").succeeded().out
