@@ -1,6 +1,7 @@
 // The primitive C += alpha A B for all forms, by the routines of the user's library.
 
 #define BLOCK 32  // Triangles up to this size are written out, with their zeros.
+#define TINY 32   // Up to this many terms cost less than the way to the library.
 
 // The letter and the leading dimension with which the library takes the view, or no letter.
 static char F(operation)(View a, long *distance) {
@@ -118,11 +119,21 @@ static bool F(multiply_gram)(T alpha, View a, View b, Matrix c) {
 }
 #endif
 
-void F(product_primitive)(R real, R imaginary, TAKES(a), TAKES(b), TAKES(c)) {
-  Matrix a = TAKEN(a), b = TAKEN(b), c = TAKEN(c);
-  T alpha = F(number)(real, imaginary);
-  stop_if((a.form | b.form | c.form) & INVALID, UNKNOWN_OPTION);
-  if (alpha == 0 || c.rows < 1 || c.columns < 1 || F(width)(a) < 1) return;
+// Of general matrices. A term that is zero by a strong factor is left out.
+static INLINE void F(multiply_tiny)(T alpha, Matrix a, Matrix b, Matrix c) {
+  View left = F(plain_view)(a), right = F(plain_view)(b), sum = F(plain_view)(c);
+  FOR_STORED(sum, i, j) {
+    T total = 0;
+    _Pragma("clang loop vectorize(disable) unroll(disable)")
+    for (long k = 0; k < left.columns; k++) {
+      T x = *F(place)(left, i, k), y = *F(place)(right, k, j);
+      if (!(a.form & STRONG && x == 0) && !(b.form & STRONG && y == 0)) total += x * y;
+    }
+    *F(place)(sum, i, j) += alpha * total;
+  }
+}
+
+static NOINLINE void F(multiply)(T alpha, Matrix a, Matrix b, Matrix c) {
   View left[2], right[2], sum[2];
   int lefts = F(views_of)(a, left), rights = F(views_of)(b, right), sums = F(views_of)(c, sum);
   if (F(vanishes)(left[0]) || F(vanishes)(right[0])) return;
@@ -138,4 +149,16 @@ void F(product_primitive)(R real, R imaginary, TAKES(a), TAKES(b), TAKES(c)) {
   for (int i = 0; i < lefts; i++)
     for (int j = 0; j < rights; j++)
       for (int k = 0; k < sums; k++) multiply(alpha, left[i], right[j], sum[k]);
+}
+
+void F(product_primitive)(R real, R imaginary, TAKES(a), TAKES(b), TAKES(c)) {
+  Matrix a = TAKEN(a), b = TAKEN(b), c = TAKEN(c);
+  T alpha = F(number)(real, imaginary);
+  long forms = a.form | b.form | c.form, depth = F(width)(a);
+  stop_if(forms & INVALID, UNKNOWN_OPTION);
+  if (alpha == 0 || c.rows < 1 || c.columns < 1 || depth < 1) return;
+  bool is_general = !(forms & (TRIANGULAR | IS_COMPLEX * CONJUGATED));
+  if (is_general && depth <= TINY && c.rows * c.columns * depth <= TINY)
+    F(multiply_tiny)(alpha, a, b, c);
+  else F(multiply)(alpha, a, b, c);
 }

@@ -11,7 +11,7 @@ typedef struct {
 #define View F(view_type)
 #define FAR (1L << 60)
 
-static View F(flipped)(View a) {
+static INLINE View F(flipped)(View a) {
   SWAP(long, a.rows, a.columns);
   SWAP(long, a.down, a.across);
   SWAP(long, a.low, a.high);
@@ -20,6 +20,13 @@ static View F(flipped)(View a) {
 
 static View F(dense_view)(T *data, long rows, long columns) {
   return (View){data, rows, columns, 1, rows, -FAR, FAR, FAR};
+}
+
+// Of a general matrix, with no regard for conjugation.
+static INLINE View F(plain_view)(Matrix a) {
+  View view = F(dense_view)(F(stored)(a, 0, 0), a.rows, a.columns);
+  view.across = a.distance;
+  return a.form & TRANSPOSED ? F(flipped)(view) : view;
 }
 
 // A matrix is the sum of this many views: two if it is symmetric, and else one.
