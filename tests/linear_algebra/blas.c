@@ -150,6 +150,7 @@ static int check(const Options *o) {
   for (int i = 0; i < count; i++) {
     int is_diagonal = i >= 8 && i < 8 + o->ld * o->ld && (i - 8) % (o->ld + 1) == 0;
     double size = i < 8 ? 0.6 + 0.2 * i : is_diagonal ? between(1, 2) : between(0.1, 0.3);
+    if (o->routine == 7 && i == 1) size = o->side ? 0.3 : 1.2;  // Far from where rotmg jumps.
     point[i] = plain[i] = value[i] = is_diagonal || choice(2) ? size : -size;
     way[i] = tangent[i] = between(-1, 1), seed[i] = adjoint[i] = choice(8) ? between(-1, 1) : 0;
     if (o->routine == 2 && i >= 8) way[i] = tangent[i] = 0;  // The largest stays the largest.
