@@ -64,6 +64,13 @@ STOPPED = {
         + TWO_ARGUMENTS,
         SHARED,
     ),
+    "from one global to another, by pointers": (
+        "static double from[4], to[4]; double *source, *sink;"
+        " double f(double x) { from[0] = x * x;"
+        " for (int i = 0; i < 4; i++) sink[i] = 2 * source[i]; return to[0]; }"
+        " int main(void) { source = from, sink = to; REQUEST(f, 3.0); }",
+        SHARED,
+    ),
     "copied from a constant": (
         "OPAQUE void square(double *a, int i) { a[i * i % 4] *= a[0]; }"
         " double f(double *a, double *b, int n) { double c[4]; square(a, n - 3);"
