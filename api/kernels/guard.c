@@ -21,10 +21,12 @@ extern "C" {
 
 enum { STOP = 1, MEMORY = 2, VALUE = 3, SHAPES = 4 }; // as `Fault` in interface.py
 enum { MOST_NOTES = 256, MOST_TAPES = 64, ALIGNMENT = 64 };
+enum { SPARES = 8, LEAST_SPARE = 256 << 10, LARGEST_SPARE = 16 << 20 };
 
 typedef struct block {
   struct block *next, **before;
   void *start;
+  size_t size; // from `start`
 } block;
 
 // It is followed by `size` bytes that stood at `place` when the call began.
@@ -102,12 +104,43 @@ HIDDEN void gradalog_drop(void *tape) {
     }
 }
 
+// The last few large blocks that were given back. `free` would return their pages to the system,
+// and the next call would spend up to a fifth of its time on faults. Threads share them by atomics.
+static block *spares[SPARES];
+static unsigned turns;
+
+static int is_worth_keeping(size_t size) { return LEAST_SPARE <= size && size <= LARGEST_SPARE; }
+
+static void put_spare(size_t slot, block *own) {
+  block *old = __atomic_exchange_n(&spares[slot], own, __ATOMIC_ACQ_REL);
+  if (old) free(old->start);
+}
+
+static void keep_spare(block *own) {
+  size_t slot = 0;
+  while (slot < SPARES && __atomic_load_n(&spares[slot], __ATOMIC_RELAXED)) slot++;
+  put_spare(slot < SPARES ? slot : __atomic_fetch_add(&turns, 1, __ATOMIC_RELAXED) % SPARES, own);
+}
+
+static void *spare_or_new(size_t size) {
+  for (size_t slot = 0; slot < SPARES && is_worth_keeping(size); slot++) {
+    block *own = __atomic_exchange_n(&spares[slot], (block *)0, __ATOMIC_ACQ_REL);
+    if (own && own->size == size) return own->start;
+    if (own) put_spare(slot, own);
+  }
+  return malloc(size);
+}
+
+__attribute__((destructor)) static void free_spares(void) {
+  for (size_t slot = 0; slot < SPARES; slot++) put_spare(slot, 0);
+}
+
 HIDDEN void *gradalog_take(size_t size) {
   size_t more = sizeof(block) + ALIGNMENT;
-  char *start = size <= PTRDIFF_MAX - more ? (char *)malloc(size + more) : 0;
+  char *start = size <= PTRDIFF_MAX - more ? (char *)spare_or_new(size + more) : 0;
   if (!start) gradalog_fail(MEMORY, "there is no memory for an array");
   block *own = (block *)((uintptr_t)(start + more) & -ALIGNMENT) - 1, **first = &current.blocks;
-  own->start = start, own->next = *first, own->before = first;
+  own->start = start, own->size = size + more, own->next = *first, own->before = first;
   if (own->next) own->next->before = &own->next;
   *first = own;
   return own + 1;
@@ -124,7 +157,8 @@ HIDDEN void gradalog_give(void *data) {
   block *own = (block *)data - 1;
   *own->before = own->next;
   if (own->next) own->next->before = own->before;
-  free(own->start);
+  if (is_worth_keeping(own->size)) keep_spare(own);
+  else free(own->start);
 }
 
 // The bytes are put back if the call must be made again, with room for its results.
