@@ -90,12 +90,13 @@ class Extents:
     ) -> None:
         self.builder, self.operands = builder, operands or call.operands
         self.arrays = arrays_of(plan, call)
+        self.unsigned = {i for i, each in enumerate(call.attributes) if "zeroext" in each}
 
     def _argument(self, index: int) -> Value:
         builder, value = self.builder, self.operands[index]
         if value.type == PTR:
             value = builder.load(Integer(8 * self.arrays[index].size), value, 1)
-        return builder.convert(value, I64, signed=value.type != I1)
+        return builder.convert(value, I64, signed=value.type != I1 and index not in self.unsigned)
 
     def __getitem__(self, index: int) -> Extent:
         """Runs that touch or overlap become one. A null pointer has no bytes."""

@@ -95,7 +95,13 @@ _TEXTS = {
     "summary_reads_overwritten": "the derivative of `{0}` reads a global, or memory whose extent "
     "no row gives, and that may change before the reverse sweep; give it an `array_argument` row, "
     "say in `only_reads_argument` rows which calls leave it alone, or list what the derivative "
-    "does read in `derivative_reads` rows",
+    "does read in `derivative_reads` rows. Destroy a handle outside the differentiated function",
+    "summary_reads_state": "the derivative of `{0}` may read the library's state, which may change "
+    "before the reverse sweep; if `{0}` depends on no such state, say so in an "
+    "`only_touches_arguments` row. Otherwise describe a wrapper that takes the state as arguments",
+    "summary_misses_state": "`{0}` may use derivatives in a global, or in memory that the library "
+    "has kept; if it does not, say so in an `only_touches_arguments` row. Otherwise describe a "
+    "wrapper that takes those numbers as arguments",
     "two_rules": "`{0}` has two custom rules for this mode; keep one of them",
     "allocator_does_not_fit": "`{0}` does not fit its `allocator` rule; it must return a pointer, "
     "and the rule must give the index of the integer argument that is the size",

@@ -3,6 +3,7 @@ struct gain;
 void apply(int n, const double *a, int distance, const double *x, double *y);
 double report(double x), amplify(const struct gain *gain, double x);
 void set_gain(struct gain *gain, double factor);
+void multiply(unsigned char n, const double *x, double *y);
 
 void apply_adjoint(int n, const double *a, double *d_a, int distance, const double *x, double *d_x,
                    const double *y, double *d_y) {
@@ -17,4 +18,11 @@ void report_tangent(double x, double *d_x, double y, double *d_y) { *d_y = 2 * *
 
 void amplify_tangent(const struct gain *gain, double x, double *d_x, double y, double *d_y) {
   *d_y = amplify(gain, 1) * *d_x;
+}
+
+void multiply_adjoint(unsigned char n, const double *x, double *d_x, const double *y, double *d_y) {
+  for (int i = 0; i < n; i++) {
+    if (d_x) d_x[i] += d_y[i] * y[i];
+    d_y[i] *= x[i];
+  }
 }

@@ -66,7 +66,27 @@ static double first_row(const double *x) {
 
 static double amplified(double x, struct gain *gain) { return amplify(gain, x) * amplify(gain, x); }
 
+// The output is the input, and the length is negative if it is taken to have a sign.
+static double squared(double p) {
+  double x[200];
+  for (int i = 0; i < 200; i++) x[i] = p + i;
+  multiply(200, x, x);
+  return x[199];
+}
+
+static double cleared(double p) {
+  double y[2] = {NAN, INFINITY};
+  cblas_dscal(2, 0, y, 1);
+  cblas_daxpy(2, p, matrix, 1, y, 1);
+  cblas_daxpy(2, p, y, 1, y, 1);
+  return y[0] * y[1];
+}
+
 int main(void) {
+  EXPECT(__enzyme_autodiff(squared, 1.0), 400);
+  EXPECT(__enzyme_fwddiff(squared, 1.0, 1.0), 400);
+  EXPECT(__enzyme_autodiff(cleared, 1.0), 24);
+
   double work[2];
   for (int which = 0; which < 2; which++) {
     double want = __enzyme_autodiff(through_twin, 0.7, which);

@@ -59,6 +59,44 @@ def test_a_handle_must_stay_as_it_is_and_hold_no_derivative(gradalog):
     )
 
 
+STATEFUL = """double __enzyme_autodiff(void *, ...), scaled(double), scaled_by(void *, double);
+void set_scale(double), keep(double *), bind(void *, double *);
+extern double scale;
+extern void *handle;
+static double set_again(double x) { x = scaled(x); set_scale(3); return x; }
+static double assigned(double x) { x = scaled(x); scale = 3; return x; }
+static double in_global(double x) { scale = x; return scaled(x); }
+static double kept(double x) { double p = x; keep(&p); return scaled(x); }
+static double bound(double x) { double p = x; bind(handle, &p); return scaled_by(handle, x); }
+static double set_first(double x) { set_scale(3); return scaled(x); }
+void scaled_adjoint(double x, double *d_x, double y, double *d_y) { *d_x += scaled(*d_y); }
+void scaled_by_adjoint(void *h, double x, double *d_x, double y, double *d_y) { *d_x += *d_y; }
+#define SLOPE(f) __enzyme_autodiff(f, 1.0)
+int main(void) {
+  return SLOPE(set_again) + SLOPE(assigned) + SLOPE(in_global) + SLOPE(kept) + SLOPE(bound) +
+         SLOPE(set_first);
+}
+"""
+
+STATEFUL_ROWS = """adjoint_body("scaled{,_by}", "*_adjoint").
+inactive_function("{set_scale,keep,bind}"). keeps_argument("keep", 0). keeps_argument("bind", 1).
+only_touches_arguments("{scaled_by,bind}"). only_reads_argument("scaled_by", 0).
+"""
+
+
+def test_a_library_s_state_must_stay_as_it_is_and_hold_no_derivative(gradalog):
+    rules = "--rules", write("own.dl", STATEFUL_ROWS)
+    outcome = gradalog("cc", "-O1", write("state.c", STATEFUL), *rules, "-o", "program")
+    outcome.refused(
+        r"state.c:5: .*`scaled` may read the library's state",
+        r"state.c:6: .*`scaled` may read the library's state",
+        r"state.c:7: .*`scaled` may use derivatives in a global",
+        r"state.c:8: .*`scaled` may use derivatives .* that the library has kept",
+        r"state.c:9: .*derivatives may lie behind a pointer argument of `scaled_by`",
+    )
+    assert "set_first" not in outcome.err
+
+
 SUBSTITUTED = """double vendor(double x) { return (long)(x * x * x); }
 double own(double x) { return x * x * x; }
 double f(double x) { return vendor(x) + x; }

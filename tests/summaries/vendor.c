@@ -33,3 +33,8 @@ double report(double x) { return reports++, 2 * x; }
 struct gain { double factor; };
 double amplify(const struct gain *gain, double x) { return gain->factor * x; }
 void set_gain(struct gain *gain, double factor) { gain->factor = factor; }
+
+// y[i] *= x[i], where y may be x.
+void multiply(unsigned char n, const double *x, double *y) {
+  for (int i = 0; i < n; i++) y[i] *= x[i];
+}

@@ -59,8 +59,10 @@ static INLINE void F(swap)(Matrix x, Matrix y) {
   FOR_STORED(x, i, j) SWAP(T, *F(stored)(x, i, j), *F(stored)(y, i, j));
 }
 
+// Programs clear memory with a factor of zero, as OpenBLAS lets them.
 static INLINE void F(scal)(long n, T alpha, T *x, long incx) {
-  for (long i = 0; i < n && incx > 0; i++) x[i * incx] *= alpha;
+  if (F(is_always)(alpha, 0)) for (long i = 0; i < n && incx > 0; i++) x[i * incx] = 0;
+  else for (long i = 0; i < n && incx > 0; i++) x[i * incx] *= alpha;
 }
 
 static INLINE T F(asum)(long n, const T *x, long incx) {
