@@ -66,9 +66,9 @@ STOPPED = {
     ),
     "from one global to another, by pointers": (
         "static double from[4], to[4]; double *source, *sink;"
-        " double f(double x) { from[0] = x * x;"
+        " double f(double *x) { from[0] = *x * *x;"
         " for (int i = 0; i < 4; i++) sink[i] = 2 * source[i]; return to[0]; }"
-        " int main(void) { source = from, sink = to; REQUEST(f, 3.0); }",
+        " int main(void) { source = from, sink = to; REQUEST(f, u, du); }",
         SHARED,
     ),
     "copied from a constant": (
