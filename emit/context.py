@@ -21,6 +21,8 @@ from gradalog.ir.unwinding import PERSONALITY
 from gradalog.ir.values import Global, Local, Value, affixed, integer, spell, symbol, zero
 
 _STOPS = {
+    "shared_outputs": "two arrays that `{0}` may write overlap, so its summary cannot tell whose "
+    "derivative they hold; say that it `reads` one of them if that is so, or skip such a call",
     "no_shadow": "a pointer to values with derivatives is kept in memory that was set up outside "
     "and has no shadow; give that memory a shadow, or keep the pointer in a local",
     "named_global": "an argument with a shadow leads into the global `{0}`, which is also used by "

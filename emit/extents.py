@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from gradalog.emit.loops import access_size
@@ -54,6 +55,25 @@ class Extent(NamedTuple):
         count = builder.binary("udiv", self.length, size)
         with self.each_line(builder) as (start, _), builder.repeat(count) as index:
             yield builder.binary("add", start, builder.binary("mul", index, size))
+
+
+@contextmanager
+def where_shared(
+    builder: Builder, start: Value, extent: Extent, other_start: Value, other: Extent
+) -> Iterator[Value]:
+    """What is written inside runs for each run of the first array, and is told whether that shares
+    a byte with the second."""
+    least, most = (partial(builder.call, f"llvm.{name}.i64", I64) for name in ("smin", "smax"))
+    add, subtract = partial(builder.binary, "add"), partial(builder.binary, "sub")
+    distance = subtract(*(builder.reinterpret(each, I64) for each in (start, other_start)))
+    with extent.each_line(builder) as (offset, _):
+        first = add(distance, offset)
+        end = add(first, extent.length)
+        # Only the last run that starts before this one ends can reach furthest into it.
+        line = builder.binary("sdiv", subtract(end, 1), most(other.stride, integer(1)))
+        line = most(least(line, subtract(other.lines, 1)), integer(0))
+        near = builder.binary("mul", line, other.stride)
+        yield builder.compare("slt", most(first, near), least(end, add(near, other.length)))
 
 
 def arrays_of(plan: LoopPlan, call: Instruction) -> dict[int, ArrayRow]:

@@ -200,6 +200,7 @@ class Plan(LoopPlan):
     body_reads: Table[Name, tuple[Index, Word]]
     overwrites_input: Table[Name, Index]
     may_overwrite_input: Table[tuple[Name, Index], Index]
+    must_be_apart: Table[Name, tuple[Index, Index]]
     copied_array: Table[Name, tuple[Index, Name, Word]]
     copied_if_overlapping: Table[Name, tuple[Index, Name]]
     tapes_extents: Set[Name]

@@ -5,10 +5,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 
 from gradalog.emit.callbacks import callback_derivative
-from gradalog.emit.extents import Extent, Extents, arrays_of
+from gradalog.emit.extents import Extent, Extents, arrays_of, where_shared
 from gradalog.emit.primal import Primal
 from gradalog.emit.shadows.memory import Pointers, ShadowMemory
 from gradalog.emit.transposition import Argument, call_transposed
+from gradalog.extract.frontends.source_names import readable
 from gradalog.ir.targets import call_of
 from gradalog.ir.types import I64, PTR, VOID, Array, Float, Integer, Type
 from gradalog.ir.values import NULL, Value, integer, spell, symbol, zero
@@ -33,6 +34,13 @@ class SummarisedCall:
     def extents(self) -> dict[int, Extent]:
         extents = Extents(self.builder, self.plan, self.call, self.operands)
         return {index: extents[index] for index in self.arrays}
+
+    def check_outputs(self, extents: Mapping[int, Extent]) -> None:
+        context, name = self.pointers.context, readable(symbol(self.call.callee_name or ""))
+        for one, other in self.plan.must_be_apart[self.name]:
+            arrays = self.operands[one], extents[one], self.operands[other], extents[other]
+            with context.outlined(self.builder, "apart"), where_shared(self.builder, *arrays) as so:
+                context.stop_if(self.builder, self.call, "shared_outputs", so, name=name)
 
     # Values
 
@@ -197,7 +205,7 @@ class SummarisedCall:
             for index in memories:
                 if self.ways.get(index) == "shadow":
                     places[index] = [side.shadow for side in memories[index].sides]
-                elif index in self._cleared() or (is_reverse and self._is_output(index)):
+                elif is_reverse and self._is_output(index):
                     self.clear(index, extents[index], memories[index])
             if self.name in self.plan.calls_body:
                 indices = range(len(self.operands))
@@ -205,6 +213,9 @@ class SummarisedCall:
                 for lane in range(self.width.count):
                     own = {index: each[lane] for index, each in places.items()}
                     self._call_body(self._arguments(values | result, own, extents))
+            # Scratch may lie over an input, whose tangents the body reads in place.
+            for index in () if is_reverse else filter(memories.get, self._cleared()):
+                self.clear(index, extents[index], memories[index])
             for index in filter(targets, filter(memories.get, buffered)):
                 self._scatter(index, extents[index], memories[index], places[index])
 
@@ -235,6 +246,7 @@ def call_with_tangent(
     """Makes the call, and then runs its tangent body. Gives the tangent of a float result."""
     call, builder, plan = SummarisedCall(primal, name), primal.builder, primal.plan
     extents, blocks, copies = call.extents(), [], {}
+    call.check_outputs(extents)
     allocate = partial(builder.call, "gradalog.buffer.allocate", PTR)
     for index in call.reads:
         is_possible = bool(plan.may_overwrite_input[name, index])

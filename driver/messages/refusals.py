@@ -80,8 +80,8 @@ _TEXTS = {
     "two_addresses": "two addresses are combined as integers; add an offset to one pointer instead",
     "parallel": "`{0}` hands values with derivatives to other threads or processes, which is not "
     "supported; differentiate the work of one thread, and call that in parallel",
-    "custom_pointer": "`{0}` has a custom rule and returns a pointer to floats, whose shadow is "
-    "not known; have it fill memory that it is given",
+    "custom_pointer": "`{0}` has a rule or a summary and returns a pointer to floats, whose shadow "
+    "is not known; have it fill memory that it is given",
     "summary_misses_pointer": "derivatives may lie behind a pointer argument of `{0}` that its "
     "summary does not describe as floats; add an `array_argument` row for it, or an "
     "`inactive_argument` row if none flows that way",

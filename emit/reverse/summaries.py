@@ -18,6 +18,7 @@ _ALIGNMENT = integer(64)
 def call_and_keep(primal: Primal, frames: Frames, name: str) -> None:
     call, builder, plan = SummarisedCall(primal, name), primal.builder, primal.plan
     extents = call.extents()
+    call.check_outputs(extents)
     allocate = partial(runtime.allocate, builder, primal.heap.tape, alignment=_ALIGNMENT)
 
     def keep(index: int, when: Value | None = None) -> None:

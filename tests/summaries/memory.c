@@ -82,7 +82,20 @@ static double cleared(double p) {
   return y[0] * y[1];
 }
 
-int main(void) {
+static double consumed(double p) { return consume(&p, &p); }
+
+// The two outputs share elements only if the distance is even and below 6.
+static double exchanged(double p, int distance) {
+  double x[12];
+  for (int i = 0; i < 12; i++) x[i] = i * p;
+  exchange(3, 2, x, x + distance);
+  return x[0];
+}
+
+int main(int count, char **words) {
+  for (int distance = count > 1 ? atoi(words[1]) : 1; distance < 7; distance += distance < 5 ? 2 : 1)
+    EXPECT(__enzyme_autodiff(exchanged, 1.0, distance), distance);
+  EXPECT(__enzyme_fwddiff(consumed, 3.0, 1.0), 6);
   EXPECT(__enzyme_autodiff(squared, 1.0), 400);
   EXPECT(__enzyme_fwddiff(squared, 1.0, 1.0), 400);
   EXPECT(__enzyme_autodiff(cleared, 1.0), 24);

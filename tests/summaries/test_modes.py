@@ -28,6 +28,8 @@ def test_against_finite_differences(gradalog, mode):
 def test_memory_of_every_sort(gradalog):
     build(gradalog, HERE / "memory.c", "-lblas").succeeded()
     run("./program").succeeded()
+    for distance in "04":
+        assert "two arrays that `exchange` may write overlap" in run("./program", distance).err
 
 
 def test_a_time_loop_keeps_its_checkpoints_unless_a_call_has_effects(gradalog):

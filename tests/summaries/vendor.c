@@ -38,3 +38,16 @@ void set_gain(struct gain *gain, double factor) { gain->factor = factor; }
 void multiply(unsigned char n, const double *x, double *y) {
   for (int i = 0; i < n; i++) y[i] *= x[i];
 }
+
+void exchange(int n, int step, double *x, double *y) {
+  for (int i = 0; i < n * step; i += step) {
+    double kept = x[i];
+    x[i] = y[i], y[i] = kept;
+  }
+}
+
+// work may be x.
+double consume(const double *x, double *work) {
+  double square = *x * *x;
+  return *work = 0, square;
+}
