@@ -65,7 +65,7 @@ def where_shared(
     a byte with the second."""
     least, most = (partial(builder.call, f"llvm.{name}.i64", I64) for name in ("smin", "smax"))
     add, subtract = partial(builder.binary, "add"), partial(builder.binary, "sub")
-    distance = subtract(*(builder.reinterpret(each, I64) for each in (start, other_start)))
+    distance = subtract(builder.reinterpret(start, I64), builder.reinterpret(other_start, I64))
     with extent.each_line(builder) as (offset, _):
         first = add(distance, offset)
         end = add(first, extent.length)

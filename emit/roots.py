@@ -174,10 +174,9 @@ class _Wrapper:
             return builder.convert(_call(builder, length.function, arguments), I64)
 
         def argument(index: int) -> Value:
-            value = self.given[index]
-            return builder.convert(
-                builder.load(types[index], value) if index in types else value, I64
-            )
+            value, own = self.given[index], builder.module.header(self.finder.solver).parameters
+            value = builder.load(types[index], value) if index in types else value
+            return builder.convert(value, I64, signed="zeroext" not in own[index].attributes)
 
         return integer_formula(builder, parse_formula(length), argument)
 

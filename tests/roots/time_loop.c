@@ -4,19 +4,20 @@
 
 void __enzyme_autodiff(void *, ...);
 extern size_t most_bytes_held;
-enum { N = 100 };
+enum { N = 130 };  // It is negative if the count of `implicit_step` is taken to have a sign.
 
 static double neighbours(int n, const double *u, int i) {
   return (i ? u[i - 1] : 0) + (i < n - 1 ? u[i + 1] : 0);
 }
 
-void backward_euler(int n, const double *u, const double *old, const double *rate, double *r) {
+void backward_euler(unsigned char n, const double *u, const double *old, const double *rate,
+                    double *r) {
   for (int i = 0; i < n; i++) r[i] = u[i] - old[i] + *rate * (2 * u[i] - neighbours(n, u, i));
 }
 
 static long calls;
 
-void implicit_step(int n, double *u, const double *rate) {
+void implicit_step(unsigned char n, double *u, const double *rate) {
   double old[N];
   for (int i = 0; i < n; i++) old[i] = u[i];
   for (int sweep = 0; sweep < 15; sweep++)
