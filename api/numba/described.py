@@ -136,6 +136,8 @@ class Described:
             written = f"jitted.{written}"  # Its rows as they are written do not fit its entry.
         is_free = not (is_taken or written in Rules().tables["known_function"])
         name: str = self._module.get_unique_name(written if is_free else _full_name(original))
+        if name in self.symbols:  # chosen, but not yet defined
+            name = f"{name}.of.{len(self.symbols)}"
         self.symbols.append(name)
         return name
 

@@ -177,6 +177,9 @@ class JittedFinder:
         values: dict[int | str, tuple[Any, Any]] = dict(
             enumerate(zip(arguments, signature.args, strict=True))
         )
+        for index, type_ in enumerate(signature.args):
+            if isinstance(type_, types.Omitted) and (own := members(type_)[0]) != type_:
+                values[index] = context.get_constant(own, type_.value), own
         values |= {ROOT: (unknown, root), LENGTH: (_WORD(1), types.int64)}
         if not is_number:
             if self._array == RETURNED:

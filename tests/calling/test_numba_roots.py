@@ -12,15 +12,15 @@ ROWS = """root_finder("bisect", "cubic"). root_finder("gradients", "misfit").
 
 
 @njit
-def cubic(x, p):
-    return x**3 - p
+def cubic(x, p, power):
+    return x**power - p
 
 
 @njit
-def bisect(low, high, p, steps=60):
+def bisect(low, high, p, steps=60, power=3):
     for _ in range(steps):
         middle = (low + high) / 2
-        low, high = (middle, high) if cubic(middle, p) < 0 else (low, middle)
+        low, high = (middle, high) if cubic(middle, p, power) < 0 else (low, middle)
     return low
 
 
@@ -54,7 +54,8 @@ def sweep(x, b):
 
 
 def test_a_returned_number():
-    slope = g.grad(njit(lambda p, high: bisect(0.0, high, p)), rules=ROWS)
+    two_signatures = njit(lambda p, high: (bisect(0.0, high, p) + bisect(0.0, 9.0, p, 70)) / 2)
+    slope = g.grad(two_signatures, rules=ROWS)
     assert_allclose(slope(8.0, 5.0), 1 / 12)
     with pytest.raises(RuntimeError, match=r"`\S*bisect` gave no root of `cubic`"):
         slope(8.0, 1.0)
