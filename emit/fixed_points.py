@@ -99,6 +99,7 @@ class StateNotes:
     ) -> None:
         builder, role = self.builder, _Role.BYTES if type_ == PTR else _Role.DERIVATIVE
         size = integer(builder.layout.stored_size(type_))
+        owner = builder.offset(owner, offset)
         for place, present in memory.lanes(offset, type_):
             self._note(owner, builder.select(present, place, NULL), size, role)
 

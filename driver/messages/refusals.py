@@ -32,13 +32,13 @@ _TEXTS = {
     "be float, double or long double; assign the elements one by one, as one of those",
     "fixed_point_unowned": "this writes state of the fixed-point loop at {0}, to memory without a "
     "shadow, which split mode cannot follow; give it a shadow, or iterate on a local copy",
-    "fixed_point_skipped": "this skips a fixed-point loop if what an earlier call left has "
-    "converged already, and that has no derivative; leave the test to the loop itself",
+    "fixed_point_skipped": "this skips a fixed-point loop if its start has converged already, "
+    "and would give the derivative of that start; leave the test to the loop itself",
     "fixed_point_flat": "only comparisons lead from the inputs to the state of the fixed-point "
     "loop at {0}, as in bisection; give the solver a `root_finder` rule",
     "solver_by_product": "a root finder gives a float besides its root, which has no derivative, "
     "and a result depends on it; compute it from the root after the call, or from the parameters "
-    "before it",
+    "before it; if it is the root, name its array in a `root_array` row",
     "solver_by_pointer": "the root finder `{0}` is called through a pointer; call it by name, in a "
     "function of its own if a pointer is needed",
     "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "

@@ -13,18 +13,21 @@
 
 enum { PAGE = 256, CACHED = 64, MOST_TRIES = 4 };
 enum Role { BYTES, COUNTER, INDEX, ANCHOR, DERIVATIVE };
+enum Reason { BY_LIMIT = 1, BY_TOLERANCE = 2 };
 enum Copy { BEFORE_END, SOLUTION };
 
 typedef struct Page {
   struct Page *children[2], *older;  // in a trie by hash, and in a list
   unsigned char *start, marks[PAGE], copies[2][PAGE];
+  unsigned char kinds[PAGE / 4];  // of the aligned floats that have derivatives
 } Page;
 
 typedef struct Solver {
   struct Solver *outer;
   Tape *tape;
   const char *origin;
-  bool is_reversed, is_nested, has_ended;
+  bool is_reversed, is_nested;
+  uint8_t reasons;  // for which the loop would have ended
   enum Phase phase;
   int64_t passes, tries, unfreed;
   uint64_t required, renewed;  // sets of memories
@@ -37,7 +40,7 @@ typedef struct Solver {
 DEFINE("fixed.period", INLINE int32_t period(void)) { return 0; }
 DEFINE("fixed.more", INLINE bool more(void)) { return false; }
 DEFINE("fixed.enters", INLINE bool enters(void)) { return false; }
-DEFINE("fixed.ends", INLINE void ends(bool would_end)) {}
+DEFINE("fixed.ends", INLINE void ends(uint8_t reasons)) {}
 DEFINE("fixed.mark", INLINE void mark(void)) {}
 
 // The notes
@@ -107,6 +110,8 @@ NOINLINE static void add_note(Solver *solver, void *owner, void *place, size_t s
     if (role == DERIVATIVE) {
       unsigned char *marks = marks_of(solver, place);
       *marks = (*marks & ~LONG_DOUBLE) | kind_of(size) | RECENT;
+      if (solver->phase < AT_SOLUTION && (uintptr_t)owner % size == 0)
+        page_of(solver, owner)->kinds[(uintptr_t)owner % PAGE / 4] = kind_of(size);
     } else {
       unsigned char more = role == ANCHOR ? ANCHORS : role == INDEX ? STEERS : 0;
       mark_bytes(solver, place, size, WRITTEN | (role == COUNTER ? COUNTS : more));
@@ -133,8 +138,8 @@ DEFINE("fixed.note",
     add_note(tape->solver, owner, place, size, role);
 }
 
-DEFINE("fixed.ended", INLINE void ended(Tape *tape, bool would_end)) {
-  tape->solver->has_ended |= would_end;
+DEFINE("fixed.ended", INLINE void ended(Tape *tape, uint8_t reasons)) {
+  tape->solver->reasons |= reasons;
 }
 
 DEFINE("fixed.renewed", INLINE void renewed(Tape *tape, uint64_t memories)) {
@@ -223,12 +228,31 @@ static size_t list_derivatives(const Solver *solver, Derivative *list) {
   return count;
 }
 
+// How far the pass at the solution has moved the state, as a part of its size. A loop that meets a
+// tolerance of its own is trusted, and one inside another need only converge when that has.
+static double last_step(const Solver *solver) {
+  if (solver->reasons & BY_TOLERANCE) return 0;
+  for (const Solver *outer = solver->outer; outer; outer = outer->outer)
+    if (outer->phase < AT_SOLUTION) return 0;
+  double step = 0, size = 0;
+  for (Page *page = solver->newest; page; page = page->older)
+    for (size_t at = 0; at < PAGE; at += 4) {
+      unsigned char kind = page->kinds[at / 4];
+      if (!kind || !(page->marks[at] & WRITTEN)) continue;
+      double now = float_at(page->start + at, kind);
+      step = __builtin_fmax(step, __builtin_fabs(now - float_at(page->copies[SOLUTION] + at, kind)));
+      size = __builtin_fmax(size, __builtin_fabs(now));
+    }
+  return step / (size + TOLERANCE);
+}
+
 static Iteration *new_iteration(Solver *solver) {
   size_t count = list_derivatives(solver, NULL);
   size_t size = sizeof(Iteration) + count * sizeof(Derivative);
   Tape *tape = solver->tape;
   Iteration *iteration = solver->is_reversed ? take(tape, size) : allocate_tracked(tape, size, 8);
   *iteration = (Iteration){solver->origin, SETTLING, solver->is_nested, .count = count};
+  iteration->step = last_step(solver);
   // A change may have to cross the whole state before anything gets smaller.
   iteration->patience = 2000 + 2 * solver->passes + MIN(count, 10000);
   list_derivatives(solver, iteration->derivatives);
@@ -252,7 +276,7 @@ static bool goes_on(Solver *solver) {
     stop(solver->origin, "it keeps memory that it allocates, but " MOVES_ITS_MEMORY);
   if (solver->phase < AT_SOLUTION) {
     solver->passes++;
-    begin_pass(solver, solver->has_ended ? AT_SOLUTION : APPROACHING);
+    begin_pass(solver, solver->reasons ? AT_SOLUTION : APPROACHING);
     return true;
   }
   if (solver->phase == AT_SOLUTION) {

@@ -24,10 +24,12 @@ typedef struct {
   enum Phase phase;
   bool is_nested, is_single;
   int64_t patience, passes, idle;
-  double least_size, least_ratio;
+  double least_size, least_ratio, step;
   size_t count;
   Derivative derivatives[];
 } Iteration;
+
+#define TOLERANCE 1e-3  // as for a root finder
 
 #define NOT_STATIONARY                                                                          \
   "; each iteration must apply the same contraction to all that the loop carries. For conjugate " \
@@ -47,11 +49,14 @@ typedef float Float __attribute__((aligned(1)));
 typedef double Double __attribute__((aligned(1)));
 typedef long double LongDouble __attribute__((aligned(1)));
 
+INLINE static double float_at(const void *place, unsigned char kind) {
+  return kind == DOUBLE  ? *(Double *)place
+         : kind == FLOAT ? *(Float *)place
+                         : (double)*(LongDouble *)place;
+}
+
 INLINE static double size_of(const Derivative *each) {
-  unsigned char kind = each->marks & LONG_DOUBLE;
-  return __builtin_fabs(kind == DOUBLE  ? *(Double *)each->place
-                        : kind == FLOAT ? *(Float *)each->place
-                                        : (double)*(LongDouble *)each->place);
+  return __builtin_fabs(float_at(each->place, each->marks & LONG_DOUBLE));
 }
 
 INLINE static void set(Derivative *each, double value) {
@@ -76,6 +81,14 @@ static void restart(Iteration *iteration, enum Phase phase, double size) {
   "an iteration at the solution does not write all that the others write, so the start would " \
   "count" NOT_STATIONARY
 
+// The steps that are yet to come shrink as the derivatives did, which gives their sum.
+static void require_solution(const Iteration *iteration) {
+  double steps = 1 + iteration->passes / (iteration->is_single ? 17.0 : 37.0);
+  if (iteration->passes && iteration->step * steps > TOLERANCE)
+    stop(iteration->origin, "it ends before it has converged; allow more iterations, or drop the "
+                            "row for the derivative of those that ran");
+}
+
 // Each derivative is held to its own greatest size, since their units differ. Nothing is
 // subtracted, so rounding sets no floor.
 static bool has_died_away(Iteration *iteration) {
@@ -90,7 +103,7 @@ static bool has_died_away(Iteration *iteration) {
     if (own > size) size = own;
     if (own > ratio * each->peak) ratio = own / each->peak;
   }
-  if (ratio <= (iteration->is_single ? 0x1p-25 : 0x1p-54)) return true;
+  if (ratio <= (iteration->is_single ? 0x1p-25 : 0x1p-54)) return require_solution(iteration), true;
   bool is_first = !iteration->passes++, has_advanced = is_first;
   if (is_first || size < 0.99 * iteration->least_size)
     iteration->least_size = size, has_advanced = true;

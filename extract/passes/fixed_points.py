@@ -1,6 +1,6 @@
 """Puts a copy before a loop that is a fixed-point iteration:
 
-    while (more()) { iteration, whatever its tests say; ends(whether they would have ended it) }
+    while (more()) { iteration, whatever its tests say; ends(why they would have ended it) }
     while (mark(), test) iteration
 
 `more()` is false unless a derivative says otherwise. This must precede the optimiser, which would
@@ -22,7 +22,7 @@ from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
-from gradalog.ir.types import I1, I32, PTR, VOID, Type
+from gradalog.ir.types import I1, I8, I32, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Local, Value, escape, integer, unescape
 
 _MORE, _PERIOD = "gradalog.fixed.more", "gradalog.fixed.period"
@@ -65,7 +65,7 @@ def mark_loop(module: Module, function: Function, label: str, origin: str, at: A
     """`origin` says, for messages, where the loop and its row are."""
     copy = LoopCopy(module, function, label, "alwaysinline")
     builder, exits = copy.builder, Exits(copy.blocks, copy.loop, copy.live)
-    builder.store(no := integer(0, I1), flag := builder.variable(I1, "ended"))
+    builder.store(no := integer(0, I8), flag := builder.variable(I8, "ended"))
     builder.add(_marker(builder, _ENDS, VOID, (no,), at))  # keeps it apart from a loop around it
     found = [(each, *exits.of(each)) for each in copy.flow.in_order(copy.loop.blocks)]
     for each, leaving, staying in found:
@@ -78,7 +78,7 @@ def mark_loop(module: Module, function: Function, label: str, origin: str, at: A
         return builder.add(replace(more, suffix=f"{more.suffix} {note}"))
 
     def at_end() -> None:
-        builder.add(_marker(builder, _ENDS, VOID, (builder.load(I1, flag),), at))
+        builder.add(_marker(builder, _ENDS, VOID, (builder.load(I8, flag),), at))
         builder.store(no, flag)
 
     copy.close(goes_on, at_end)

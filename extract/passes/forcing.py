@@ -6,14 +6,17 @@ from dataclasses import replace
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow, Loop
-from gradalog.ir.types import I1, Integer
-from gradalog.ir.values import Value, integer, integer_of
+from gradalog.ir.types import I8, Integer
+from gradalog.ir.values import Value, integer_of
 
 FAILS = "gradalog.fixed.fails"
 """A front end may put a call of it before each return of an error. That is never passed over."""
 
 Known = dict[Value, int]
 """Integers whose values a path has settled."""
+
+_BY_LIMIT, _BY_TOLERANCE = 1, 2
+"""Why a loop would have ended, as in the runtime."""
 
 _MOST_STEPS, _MOST_FORKS = 100, 3
 """A way out is short. One that is missed is forced at a later branch."""
@@ -103,10 +106,28 @@ class Exits:
         return ({to for to, _ in ways} - set(staying) if staying else set()), staying
 
 
+def _reason(function: Function, jump: Instruction) -> int:
+    """By the comparisons that the condition is made of. Errs towards a limit."""
+    integers = (each for each in function.instructions() if isinstance(each.type, Integer))
+    made: dict[Value, Instruction] = {each.value: each for each in integers}
+    waiting, reason = [jump.operands[0]], _BY_LIMIT
+    while waiting:
+        if not (each := made.pop(waiting.pop(), None)):
+            continue
+        if each.opcode == "fcmp":
+            reason = _BY_TOLERANCE
+        elif each.opcode == "icmp" and each.flags[-1] not in ("eq", "ne"):
+            return _BY_LIMIT
+        elif each.opcode not in ("load", "call"):
+            waiting += each.operands
+    return reason
+
+
 def force(builder: Builder, block: Block, leaving: set[str], onward: Block, flag: Value) -> None:
-    """Where the block would end its loop, it sets the flag and goes on."""
+    """Where the block would end its loop, it adds its reason to the flag and goes on."""
+    reason = _reason(builder.function, block.terminator)
     builder.block = builder.new_block("forced")
-    builder.store(integer(1, I1), flag)
+    builder.store(builder.binary("or", builder.load(I8, flag), reason), flag)
     builder.jump(onward.name)
     block.instructions[-1] = block.terminator.retargeted(dict.fromkeys(leaving, builder.block.name))
     for index, phi in enumerate(onward.phis):

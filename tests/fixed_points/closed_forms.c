@@ -1,7 +1,9 @@
-// Without an argument, checks derivatives against closed forms. With a number, prints the bytes that
-// a gradient of so many Newton steps allocates, with the mark and without.
+// Without an argument, checks derivatives against closed forms. With numbers, prints the bytes that
+// gradients of so many Newton steps allocate, with the mark and without.
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "../programs/expect.h"
 
@@ -71,12 +73,22 @@ static double decay(double p) {
   return u;
 }
 
+// A yield condition may skip the loop, and a tolerance of the loop's own may be rough.
+static double plastic(double stress) {
+  double slip = 0;
+  if (fabs(stress) - 1 > 1e-10)
+    while (fabs(stress - 1 - slip) > 0.1) slip += (stress - 1 - slip) / 10;  // fixed point of plastic
+  return slip;
+}
+
 int main(int count, char **words) {
-  if (count > 1) {
-    printf("%zu\n", bytes_for_roots(atoi(words[1]), 1));
-    printf("%zu\n", bytes_for_roots(atoi(words[1]), 0));
-    return 0;
-  }
+  // Each starts from the same addresses, since those decide how many pages the state touches.
+  for (int i = 1; i < count; i++, wait(NULL))
+    if (!fork()) {
+      size_t marked = bytes_for_roots(atoi(words[i]), 1);
+      return printf("%zu %zu\n", marked, bytes_for_roots(atoi(words[i]), 0)) < 0;
+    }
+  if (count > 1) return 0;
   EXPECT(slow_adjoint(2), 3200);
   int cold = steps_taken;
   slow(0), steps_taken = 0, slow(2);
@@ -86,5 +98,6 @@ int main(int count, char **words) {
   EXPECT(__enzyme_fwddiff(slow_adjoint, 2.0, 1.0), 4800);
   EXPECT(__enzyme_autodiff(slow_tangent, 2.0), 4800);
   EXPECT(steps_taken, cold);
+  EXPECT(__enzyme_autodiff(plastic, 2.0), 1);
   EXPECT(__enzyme_autodiff(decay, 0.5), -4 * pow(1.05, -41));
 }

@@ -24,4 +24,25 @@ static double faulty(double p) {
   return x + y + low + root;
 }
 
-int main(void) { return __enzyme_autodiff(faulty, 2.0) > 0; }
+double guess = 2, guesses[4], tolerance = 1e-12;
+int count = 4;
+
+static double misfit(const double *x, double p) {
+  double sum = 0;
+  for (int i = 0; i < count; i++) sum += fabs(cos(p * x[i]) - x[i]);
+  return sum;
+}
+
+static double skipping(double p) {
+  double x = guess, z[4];
+  if (fabs(x * x - p) > 1e-12)
+    for (int step = 0; step < 50; step++) x = (x + p / x) / 2;  // fixed point of skipping
+  __builtin_memcpy(z, guesses, sizeof z);
+  if (misfit(z, p) < tolerance) return x * z[0];
+  do {  // fixed point of skipping
+    for (int i = 0; i < count; i++) z[i] = cos(p * z[i]);
+  } while (misfit(z, p) >= tolerance);
+  return x * z[0];
+}
+
+int main(void) { return __enzyme_autodiff(faulty, 2.0) > __enzyme_autodiff(skipping, 0.5); }

@@ -48,11 +48,19 @@ static double moving(double p) {
   return x[0];
 }
 
+static double hasty(double p) {
+  double x = 0;
+  for (int step = 0; step < 100 && fabs(0.02 * x - p) > 1e-9; step++)  // fixed point of hasty
+    x = 0.98 * x + p;
+  return x;
+}
+
 int main(int count, char **words) {
   switch (words[1][0]) {
     case 'r': return printf("%g\n", __enzyme_autodiff(conjugate_gradients, 2.0)) < 0;
     case 'f': return printf("%g\n", __enzyme_fwddiff(conjugate_gradients, 2.0, 1.0)) < 0;
     case 'l': return printf("%g\n", __enzyme_autodiff(lazy, 4.0)) < 0;
+    case 'h': return printf("%g\n", __enzyme_autodiff(hasty, 4.0)) < 0;
     case 'm': return printf("%g\n", __enzyme_autodiff(moving, 4.0)) < 0;
   }
 }

@@ -36,9 +36,8 @@ def test_closed_forms_from_a_tape_that_does_not_grow(build):
     plain_cc("-c", "-fPIC", HERE / "counter.c", "-o", "counter.o")
     assert not build("closed_forms.c", "counter.o").succeeded().err
     run("./case").succeeded()
-    (few, few_unmarked), (many, many_unmarked) = (
-        map(int, run("./case", steps).succeeded().out.split()) for steps in (40, 400)
-    )
+    sizes = run("./case", 40, 400).succeeded().out.split()
+    few, few_unmarked, many, many_unmarked = map(int, sizes)
     assert many == few > 0
     assert many_unmarked > 8 * few_unmarked > 0
 
@@ -68,6 +67,7 @@ def test_what_is_no_contraction_stops(build):
         ("forward", 13, "conjugate gradients.*`root_finder`"),
         ("lazy", 36, "the start would count"),
         ("moving", 42, "must stay in one place"),
+        ("hasty", 53, "ends before it has converged"),
     ]:
         ended = run("./case", case)
         assert (ended.status, ended.out) == (-signal.SIGABRT, "")
@@ -79,7 +79,7 @@ def test_refusals_name_the_loop_and_its_row(build):
         r"refused.c:11: .*refused.c:9, marked at marks.dl:1, and this may have an effect",
         r"count of iterations.*refused.c:13, marked at marks.dl:2",
         r"refused.c:16, marked at marks.dl:3, as in bisection",
-        r"refused.c:21: .*skips a fixed-point loop",
+        *(rf"refused.c:{line}: .*skips a fixed-point loop" for line in (21, 38, 41)),
     )
 
 
