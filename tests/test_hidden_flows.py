@@ -212,6 +212,22 @@ REFUSED = {
         " } while (worst > 1e-12); memcpy(saved, u, sizeof u); return u[9]; }",
         "iteration starts",
     ),
+    "warm_start_with_blas": (
+        "double u[50], a[2500], cblas_dnrm2(int, double *, int); void cblas_dgemv(int, int, int,"
+        " int, double, double *, int, double *, int, double, double *, int); int n = 50;"
+        " double f(double x) { for (double r[50];;) { for (int i = 0; i < n; i++) r[i] = x;"
+        " cblas_dgemv(101, 111, n, n, -1, a, n, u, 1, 1, r, 1);"
+        " if (cblas_dnrm2(n, r, 1) < 1e-12) return u[9];"
+        " for (int i = 0; i < n; i++) u[i] += r[i]; } }",
+        "iteration starts",
+    ),
+    "cache_by_a_norm": (
+        "double key[50], last, cblas_dnrm2(int, double *, int); int n = 50; double f(double x) {"
+        " double d[50]; for (int i = 0; i < n; i++) d[i] = x - key[i];"
+        " if (cblas_dnrm2(n, d, 1) > 1e-12) {"
+        " last = exp(x); for (int i = 0; i < n; i++) key[i] = x; } return last; }",
+        "cache",
+    ),
     "library_buffer": (
         "void solve(double); double *results(void);"
         " double f(double x) { solve(x); return x + results()[0]; }",

@@ -28,9 +28,9 @@ double guess = 2, guesses[4], tolerance = 1e-12;
 int count = 4;
 
 static double misfit(const double *x, double p) {
-  double sum = 0;
-  for (int i = 0; i < count; i++) sum += fabs(cos(p * x[i]) - x[i]);
-  return sum;
+  double r[4], cblas_dnrm2(int, const double *, int);
+  for (int i = 0; i < count; i++) r[i] = cos(p * x[i]) - x[i];
+  return cblas_dnrm2(count, r, 1);
 }
 
 static double skipping(double p) {
