@@ -14,7 +14,7 @@ from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculati
 from gradalog.emit.forward.tangents import write_tangent
 from gradalog.emit.plan import Plan
 from gradalog.emit.reverse.sweep import write_reverse
-from gradalog.emit.runtime import FOUND_DERIVATIVE, HAS_DERIVATIVE
+from gradalog.emit.runtime import FOUND_DERIVATIVE
 from gradalog.engine import Database
 from gradalog.extract.passes.atomics import drop_stand_ins
 from gradalog.ir.builder import Builder
@@ -262,8 +262,10 @@ def _settle_tests(module: Module, plan: Plan) -> None:
         for block in function.blocks:
             for index, (name, test) in enumerate(names.instructions(block)):
                 if name in asking:
-                    block.instructions[index] = replace(test, callee=Global(PTR, FOUND_DERIVATIVE))
-                    module.add(replace(module.header(HAS_DERIVATIVE), name=FOUND_DERIVATIVE))
+                    found = replace(test, operands=(), attributes=(), element=None)
+                    block.instructions[index] = replace(found, callee=Global(PTR, FOUND_DERIVATIVE))
+                    asked = module.header(test.callee_name or "")
+                    module.add(replace(asked, name=FOUND_DERIVATIVE, parameters=[]))
                 elif name in outcomes:
                     outcome = (integer(outcomes[name], test.type),)
                     block.instructions[index] = Instruction("freeze", test.type, outcome, test.name)

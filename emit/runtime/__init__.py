@@ -11,13 +11,15 @@ from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.types import DOUBLE, I1, I8, I64, PTR, VOID, Array, Struct, Type
+from gradalog.ir.types import I1, I8, I64, PTR, VOID, Array, Struct, Type
 from gradalog.ir.values import Global, Value, affixed, integer, zero
 
 FLAGS = ("reassoc", "nsz", "contract")
 """Derivatives may be reassociated and contracted, but may well be infinite or NaN."""
 
 HAS_DERIVATIVE, FOUND_DERIVATIVE = "gradalog.has_derivative", "gradalog.found_derivative"
+_ANSWERS = {HAS_DERIVATIVE: 0, "gradalog.gets_adjoints": 0, FOUND_DERIVATIVE: 1}
+"""To what a body may ask about derivatives, once no request is left."""
 
 _STACK_TAPE_BYTES, _TAPE_FIELD_BYTES = 2048, 48
 _STRONG_ZEROS: dict[str, list[list[int]]] = {
@@ -103,9 +105,10 @@ def _define_product(module: Module, name: str, clearers: list[list[int]]) -> Non
 def define_products(module: Module) -> None:
     """The library's bodies, which are linked later, may call them too."""
     for name in [name for name in module.functions if not module.has_body(name)]:
-        if name in (HAS_DERIVATIVE, FOUND_DERIVATIVE):
-            answer = integer(int(name == FOUND_DERIVATIVE), I1)
-            Builder.define(module, name, I1, [DOUBLE], "alwaysinline")[0].ret(answer)
+        if name in _ANSWERS:
+            types = module.header(name).signature.parameters
+            builder, _ = Builder.define(module, name, I1, types, "alwaysinline")
+            builder.ret(integer(_ANSWERS[name], I1))
         elif clearers := _STRONG_ZEROS.get(name.rpartition(".")[0]):
             _define_product(module, name, clearers)
         else:

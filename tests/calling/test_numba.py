@@ -117,6 +117,7 @@ def test_the_determinant_of_a_singular_matrix():
     value, slopes = both([[1, 2, 3], [2, 4, 6], [0, 1, 5]])
     assert (value, slopes.tolist()) == (0, [[14, -10, 2], [-7, 5, -1], [0, 0, 0]])
     assert both([[1, 2], [2, 4]])[1].tolist() == [[4, -2], [-2, 1]]
+    assert both([[0, 1], [0, 0]])[1].tolist() == [[0, 0], [-1, 0]]
 
 
 def test_complex_linear_algebra_without_derivatives():

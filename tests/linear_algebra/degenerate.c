@@ -10,7 +10,15 @@ double __enzyme_fwddiff(void *, ...);
 extern int enzyme_const;
 
 enum { JITTER, DETERMINANT, SPECTRUM, LARGEST, ROTATED, QUERY, NOT_A_NUMBER, LOGARITHM, VECTOR,
-       UNFINISHED, ILLEGAL, TAU, CASES };
+       UNFINISHED, ILLEGAL, TAU, NILPOTENT, CASES };
+
+// It uses only the values, or only a vector.
+static inline __attribute__((always_inline)) double spectral(const double *x, int is_vector) {
+  double a[9], w[3];
+  memcpy(a, x, sizeof a);
+  LAPACKE_dsyev(LAPACK_COL_MAJOR, 'V', 'L', 3, a, 3, w);
+  return is_vector ? a[6] * a[7] : exp(w[0]) + exp(w[1]) + exp(w[2]);
+}
 
 static double f(int which, const double *x) {
   double a[9], w[3], b[3] = {1, 2, 3}, work[64];
@@ -22,9 +30,12 @@ static double f(int which, const double *x) {
       for (int shift = 1; LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 3, a, 3) && !which; shift *= 2)
         for (int i = 0; i < 9; i++) a[i] = x[i] + (i % 4 ? 0 : shift + 0.5);
       return a[5] * a[8];
+    case SPECTRUM: return spectral(x, 0);
+    case LARGEST: return spectral(x, 1);
     case DETERMINANT:
+    case NILPOTENT:
     case ILLEGAL:
-      return LAPACKE_dgesv(LAPACK_COL_MAJOR, 3, 1, a, which == ILLEGAL ? 2 : 3, pivots, b, 3) == 3
+      return LAPACKE_dgesv(LAPACK_COL_MAJOR, 3, 1, a, which == ILLEGAL ? 2 : 3, pivots, b, 3) > 0
                  ? a[0] * a[4] * a[8] * (pivots[0] == 1 ? 1 : -1) * (pivots[1] == 2 ? 1 : -1)
                  : b[0];
     case ROTATED:
@@ -41,22 +52,22 @@ static double f(int which, const double *x) {
       return a[1] * LAPACKE_dgesv(LAPACK_COL_MAJOR, 3, 1, a, 3, pivots, b, 3);
   }
   LAPACKE_dsyev(LAPACK_COL_MAJOR, 'V', 'L', 3, a, 3, w);
-  if (which == SPECTRUM) return exp(w[0]) + exp(w[1]) + exp(w[2]);
-  if (which == LARGEST) return w[2] * a[6] * a[7];
   if (which == VECTOR) return a[0] + a[1] + a[2];
   double sum = 0;
-  for (int k = 0; k < 3; k++) sum += log(w[k]) * (a[3 * k] + 2 * a[3 * k + 1]) * a[3 * k];
+  for (int k = 0; k < 3; k++) sum += log(w[k]) * a[3 * k + 1] * a[3 * k];
   return sum;
 }
 
 static const double INDEFINITE[] = {1, 2, 0, 2, 1, 1, 0, 1, -1};
 static const double SINGULAR[] = {1, 2, 0, 2, 4, 1, 3, 6, 5};
+static const double SHIFT[] = {0, 0, 0, 1, 0, 0, 0, 1, 0};
 static const double TWICE[] = {2, 1, 1, 1, 2, 1, 1, 1, 2};
 static const double IDENTITY[] = {1, 0, 0, 0, 1, 0, 0, 0, 1};
 
 static const double *point_of(int which) {
   if (which == JITTER || which == UNFINISHED) return INDEFINITE;
   if (which == DETERMINANT) return SINGULAR;
+  if (which == NILPOTENT) return SHIFT;
   return which == ROTATED || which == TAU || which == LOGARITHM ? IDENTITY : TWICE;
 }
 
@@ -75,7 +86,7 @@ static double tangent(int which, int i) {
 }
 
 int main(int count, char **words) {
-  const char *stops[] = {"logarithm", "vector", "unfinished", "illegal", "tau"};
+  const char *stops[] = {"logarithm", "vector", "unfinished", "illegal", "tau", "nilpotent"};
   int wrong = 0;
   for (int which = 0; which < CASES; which++) {
     if (count > 1 ? which < LOGARITHM || strcmp(words[1], stops[which - LOGARITHM])

@@ -35,16 +35,17 @@ def test_degenerate_matrices_give_the_right_result_or_stop(tmp_path):
     program = build("degenerate.c", "lapacke", [], tmp_path)
     run(program).succeeded()
     for case, cause in {
-        "logarithm": "tells apart repeated eigenvalues",
+        "logarithm": "a vector of a repeated eigenvalue",
         "vector": "a vector of a repeated eigenvalue",
         "unfinished": "not positive definite",
         "tau": "a tau of `geqrf` that is 0",
         "illegal": "an illegal argument",
+        "nilpotent": "the matrix is singular",
     }.items():
         done = run(program, case)
         assert done.status != 0
         assert cause in done.err
-        assert done.out == ("" if case == "illegal" else "tangent nan\n")
+        assert done.out == ("" if case == "illegal" else "tangent nan\n"), case
 
 
 def test_a_loop_of_solves_keeps_its_checkpoints(gradalog, tmp_path):

@@ -27,7 +27,7 @@ def factors(a, which):
         u, s, vt = np.linalg.svd(a)
         return u[0, 0] * vt[0, 1] * s[0] + u[1, 1] * u[0, 1] + np.linalg.norm(a, 2)
     w, v = np.linalg.eigh(a @ a.T)
-    return (w * w).sum() + (v[0, -1] * v[-1, -1] if which == 2 else 0)
+    return (w * w).sum() + v[0, -1] * v[-1, -1]
 
 
 def test_factors():
@@ -35,13 +35,17 @@ def test_factors():
     for shape in [(3, 3), (5, 3), (2, 4), (40, 35)]:
         for which in range(3):
             assert_gradient(both, factors.py_func, RANDOM.normal(size=shape), which)
-    # LAPACK does not reflect these columns, and repeats these eigenvalues.
+    # LAPACK does not reflect these columns.
     assert_gradient(both, factors.py_func, np.triu(RANDOM.normal(size=(4, 3))), 0)
-    assert_gradient(both, factors.py_func, np.eye(3), 3)
     with pytest.raises(RuntimeError, match="repeated eigenvalue"):
         both(np.eye(3), 2)
     with pytest.raises(np.linalg.LinAlgError, match="NaN"):
         both(np.full((3, 3), np.nan), 0)
+
+
+def test_repeated_eigenvalues_whose_vectors_are_not_used():
+    spectrum = njit(lambda a: np.exp(np.linalg.eigh(a @ a.T)[0]).sum())
+    assert_gradient(g.value_and_grad(spectrum), spectrum.py_func, np.eye(3))
 
 
 @njit

@@ -30,6 +30,9 @@ static const char *const NO_DERIVATIVE[] = {
                        "jumps and has no derivative; form Q with `orgqr`\n",
 };
 
+// Whether a reverse sweep may find adjoints there, from code that runs after this call.
+bool gets_adjoints(const void *) __asm__("gradalog.gets_adjoints") __attribute__((const, nothrow));
+
 // The rows that were swapped. Each is one or two words, as the library's integers are.
 typedef struct { long words; int *data; } Pivots;
 

@@ -34,18 +34,6 @@ long F(eigen_primitive)(TAKES(a), TAKES(w), long job, long divides, long room) {
   return info;
 }
 
-// Sorted values that are no further apart than this differ only by rounding.
-static INLINE T F(resolution)(Matrix w) {
-  T largest = w.rows < 1 ? 0 : MAX(ABS(w.data[0]), ABS(w.data[w.rows - 1]));
-  return largest * (IS_SINGLE ? 32 * __FLT_EPSILON__ : 256 * (T)__DBL_EPSILON__);
-}
-
-static INLINE bool F(is_repeated)(Matrix w, long j) {
-  T least = F(resolution)(w);
-  return (j > 0 && !(ABS(w.data[j] - w.data[j - 1]) > least)) ||
-         (j + 1 < w.rows && !(ABS(w.data[j] - w.data[j + 1]) > least));
-}
-
 // A derivative over a gap. What belongs to no gap only has to reach `undefined`.
 static INLINE T F(over)(T slope, T gap, T least) {
   return STRONG_PRODUCT(slope, 1 / (ABS(gap) > least ? gap : 1));

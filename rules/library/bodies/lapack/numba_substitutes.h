@@ -7,7 +7,7 @@
 #define HALF(a) F(matrix)(triangle_of(part), n, n, a, ld##a)
 
 static INLINE long F(xgesv)(long n, long count, MATRIX(a), void *pivots, MATRIX(b)) {
-  return F(gesv)(GRID(n, n, a), pivots, GRID(n, count, b));
+  return F(regular_gesv)(GRID(n, n, a), pivots, GRID(n, count, b));
 }
 
 static INLINE long F(xgesv_of_copy)(long n, long count, MATRIX(a), void *pivots, MATRIX(b),
@@ -20,7 +20,7 @@ static INLINE long F(xgesv_of_copy)(long n, long count, MATRIX(a), void *pivots,
 }
 
 static INLINE long F(xxgetrf)(long m, long n, MATRIX(a), void *pivots) {
-  return F(gesv)(GRID(m, n, a), pivots, NO_MATRIX);
+  return F(regular_gesv)(GRID(m, n, a), pivots, NO_MATRIX);
 }
 
 static INLINE long F(ez_xxgetri)(long n, MATRIX(a), void *pivots) {

@@ -17,10 +17,20 @@ static INLINE long F(singularity)(Matrix a) {
 
 // Linear systems. Without a B, the first two only factor.
 
-static INLINE long F(gesv)(Matrix a, void *pivots, Matrix b) {
+// For a caller that does not use the factors of a singular matrix.
+static INLINE long F(regular_gesv)(Matrix a, void *pivots, Matrix b) {
   REQUIRE(F(is_legal)(a) & F(is_legal)(b));
   Pivots swaps = pivots_at(MIN(a.rows, a.columns), pivots);
   return F(lu_primitive)(SPREAD(a), SPREAD(b), swaps.words, swaps.data);
+}
+
+// In a product of two zero pivots neither has an adjoint, and yet the product may have a slope.
+static INLINE long F(gesv)(Matrix a, void *pivots, Matrix b) {
+  long info = F(regular_gesv)(a, pivots, b), zeros = 0;
+  for (long i = 0; i < MIN(a.rows, a.columns) && info && gets_adjoints(a.data); i++)
+    zeros += a.data[i + i * a.distance] == 0;
+  stop_if(zeros > 1, NO_DERIVATIVE[UNFINISHED]);
+  return info;
 }
 
 static INLINE long F(posv)(Matrix a, Matrix b) {
@@ -135,9 +145,25 @@ static INLINE long F(gels)(long operation, Matrix a, Matrix b, long room) {
 
 // Spectra. Jobs are letters in lower case.
 
+// `require_symmetric` needs a basis that rounding has chosen. In any other, the values' adjoints
+// may be zero too, as for an element off the diagonal of the identity's logarithm.
+static INLINE void F(require_generic)(Matrix w, Matrix v, bool is_free) {
+  if (F(width)(v) == 0 || !gets_adjoints(w.data) || !gets_adjoints(v.data)) return;
+  for (long j = 0; j < w.rows; j++) {
+    bool is_last = j + 1 == w.rows, is_zero = is_free && !(w.data[j] > F(resolution)(w));
+    if (!is_zero && !F(is_repeated)(w, j)) continue;
+    bool is_exact = is_last ? is_zero && w.data[j] == 0 : w.data[j] == w.data[j + 1];
+    for (long i = 0; i < F(height)(v); i++) is_exact |= ABS(AT(v, i, j)) == 1;
+    stop_if(is_exact, NO_DERIVATIVE[REPEATED]);
+  }
+}
+
 static INLINE long F(syev)(long job, bool divides, Matrix a, T *w, long room) {
   REQUIRE(F(is_legal)(a));
-  return F(eigen_primitive)(SPREAD(a), SPREAD(F(vector)(a.rows, w)), job, divides, room);
+  Matrix values = F(vector)(a.rows, w);
+  long info = F(eigen_primitive)(SPREAD(a), SPREAD(values), job, divides, room);
+  if (!info && job == 'v') F(require_generic)(values, a, 0);
+  return info;
 }
 
 // How many integers syevd needs.
@@ -159,6 +185,9 @@ static INLINE long F(gesvd)(long job, long other_job, Matrix a, T *s, T *u, long
   Matrix left = F(asked_vectors)(left_job(job, other_job, m, n), a, u, ldu);
   Matrix right = F(asked_vectors)(right_job(job, other_job, m, n), F(transposed)(a), vt, ldvt);
   REQUIRE(F(is_legal)(a) & (left.distance >= left.rows) & (right.distance >= right.rows));
-  return F(svd_primitive)(SPREAD(a), SPREAD(F(vector)(MIN(m, n), s)), SPREAD(left),
-                          SPREAD(F(transposed)(right)), job, other_job, room);
+  Matrix values = F(vector)(MIN(m, n), s);
+  long info = F(svd_primitive)(SPREAD(a), SPREAD(values), SPREAD(left),
+                               SPREAD(F(transposed)(right)), job, other_job, room);
+  if (!info) F(require_generic)(values, left, m > n), F(require_generic)(values, right, m < n);
+  return info;
 }
