@@ -18,6 +18,8 @@ _TEXTS = {
     "remembered_result": "a value with a derivative is looked up in a cache that outlives the "
     "call, and a result that an earlier call left there has no derivative; compute it anew when "
     "differentiating, or keep the cache in a local variable",
+    "lazy_fill": "an integrand keeps this value for its later calls, and the library's own calls "
+    "would leave it there without its derivative; compute it before the integral, or in each call",
     "warm_start": "an iteration starts from what an earlier call left, which has no derivative, "
     "and ends here as soon as it has converged; set its start inside the function (clear "
     "scratch arrays first), take a fixed number of steps, or mark it with `fixed_point_loop`",

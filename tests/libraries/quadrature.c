@@ -18,10 +18,9 @@ static double tail(double t, void *data) { return of(data) * t * gsl_sf_bessel_K
 static double edge(double t, void *data) { return pow(1.5 - t, -of(data)); }
 static double kink(double t, void *data) { return fabs(t - of(data) * 0.9) * (t - of(data) * 0.9); }
 
-static double kept;
-static int cell;
+static double key = -1, kept;
 static double lazy(double t, void *data) {
-  if (cell != (t > 1.2)) cell = t > 1.2, kept = exp(of(data));
+  if (key != of(data)) key = of(data), kept = exp(key);
   return t * kept;
 }
 
@@ -35,7 +34,7 @@ static double integral(int which, double p, double q) {
   double data = which == 1 || which == 2 ? p - 0.75 : which == 3 ? q : which == 8 ? p - 1.25 : p;
   double value, error, lower = which == 0 ? p : which == 9 ? 1.5 : 0;
   gsl_function f = {integrands[which], &data};
-  rate = p * q, cell = -1;
+  rate = p * q;
   if (which == 4) gsl_integration_qagiu(&f, 0, 0, 1e-10, 500, space, &value, &error);
   else if (which == 5) gsl_integration_qagi(&f, 0, 1e-10, 500, space, &value, &error);
   else if (which == 10) {

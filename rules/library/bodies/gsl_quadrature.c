@@ -20,8 +20,7 @@ typedef struct { double value, error; } Result;
 
 enum { INVALID = 4, BAD_TOLERANCE = 13 };
 
-// Whether the integrand or any limit can have a derivative. This call comes before the library's,
-// so that what the integrand works out at its first call, and keeps, has derivatives too.
+// Whether the integrand or any limit can have a derivative.
 static INLINE int is_varied(Function f, const double *points, long count) {
   double sample = f.function(inner_point(points, count), f.parameters);
   return has_derivative(sample + points[0]);

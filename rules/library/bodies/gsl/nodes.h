@@ -258,18 +258,6 @@ static void cover_range(Choice *choice, double value) {
     cover_inner(choice, piece_number(number), 0, 0);
 }
 
-// The first two nodes have no weight, and lie at both ends. An integrand that keeps something for
-// the interval that it was last called in then works that out anew, with derivatives.
-static void prime(Choice *choice) {
-  Node *nodes = choice->nodes;
-  if (choice->count == 2) return (void)(choice->count = 0);
-  nodes[0].place = nodes[1].place = nodes[2].place;
-  for (long i = 3; i < choice->count; i++) {
-    nodes[0].place = __builtin_fmax(nodes[0].place, nodes[i].place);
-    nodes[1].place = __builtin_fmin(nodes[1].place, nodes[i].place);
-  }
-}
-
 // One that is unlikely to be singular.
 double inner_point(const double *, long) OURS("inner_point");
 double inner_point(const double *points, long count) {
@@ -284,7 +272,6 @@ Choice *choose(Integrand *function, void *parameters, const double *points, long
   Choice *choice = malloc(sizeof *choice);
   stop_if(!choice, NO_ROOM);
   *choice = (Choice){function, parameters};
-  append(choice, (Node){0}), append(choice, (Node){0});
   fenv_t environment;
   feholdexcept(&environment), begin_quiet();
   for (; choice->range + 1 < count; choice->range++) {
@@ -292,7 +279,6 @@ Choice *choose(Integrand *function, void *parameters, const double *points, long
     cover_range(choice, value);
   }
   end_quiet(), fesetenv(&environment);
-  prime(choice);
   return choice;
 }
 
