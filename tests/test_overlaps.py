@@ -207,3 +207,19 @@ def test_a_write_to_an_element_that_only_a_global_reaches_stops(gradalog, level)
     gradalog("cc", level, write("case.c", text), "-o", "case").succeeded()
     run("./case").succeeded()
     assert "is also used at" in run("./case", "overlapping").err
+
+
+def test_a_tally_that_no_result_uses_does_not_stop(gradalog):
+    text = """double tally, __enzyme_autodiff(void *, ...);
+        extern int enzyme_const;
+        static double f(double *x, double *c, double *sum) {
+            tally += *x, *sum += *x;
+            return *x * *c; }
+        __attribute__((noinline)) void ask(double *x, double *dx, double *c, double *sum) {
+            __enzyme_autodiff((void *)f, x, dx, enzyme_const, c, enzyme_const, sum); }
+        int main(void) {
+            double x = 2, dx = 0, c = 3, sum = 1;
+            ask(&x, &dx, &c, &sum);
+            return dx != 3 || tally != 2 || sum != 3; }"""
+    gradalog("cc", "-O2", write("case.c", text), "-o", "case").succeeded()
+    run("./case").succeeded()
