@@ -18,7 +18,7 @@ from running import run
 
 from gradalog.driver.snapshots.snapshot import read_snapshot, write_snapshot
 from gradalog.engine import read_relations, souffle_path, write_relations
-from gradalog.extract.rule_set import RULES_FOLDER, Rules
+from gradalog.extract.rule_set import PUBLIC_FILES, RULES_FOLDER, VOCABULARY, Rules
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 NAMES = sorted(path.parent.name for path in SNAPSHOTS.glob("*/module.ll"))
@@ -97,7 +97,9 @@ def test_souffle_runs_the_rule_files_as_they_are(gradalog, name):
     Path("out").mkdir()
     done = run(souffle_path(), "-F", "snapshot/facts", "-D", "out", RULES_FOLDER / "main.dl")
     warnings = [line for line in done.succeeded().err.splitlines() if line.startswith("Warning")]
-    assert [line for line in warnings if "public.dl" not in line] == []
+    # Users' rule files give the rows of public relations.
+    public = [f" in {path.name}:" for path in (*PUBLIC_FILES, VOCABULARY)]
+    assert [line for line in warnings if not any(place in line for place in public)] == []
     ours, theirs = (
         {path.name: sorted(path.read_text().splitlines()) for path in Path(folder).glob("*.csv")}
         for folder in ("snapshot/derived", "out")
