@@ -7,6 +7,7 @@ module.ll, with `double f(double *restrict x, long n)` as analysing.py describes
 
 import ctypes
 import json
+import re
 import shutil
 from functools import cache
 from pathlib import Path
@@ -97,9 +98,10 @@ def test_souffle_runs_the_rule_files_as_they_are(gradalog, name):
     Path("out").mkdir()
     done = run(souffle_path(), "-F", "snapshot/facts", "-D", "out", RULES_FOLDER / "main.dl")
     warnings = [line for line in done.succeeded().err.splitlines() if line.startswith("Warning")]
-    # Users' rule files give the rows of public relations.
-    public = [f" in {path.name}:" for path in (*PUBLIC_FILES, VOCABULARY)]
-    assert [line for line in warnings if not any(place in line for place in public)] == []
+    # Users' rule files and preparation give the rows of these relations.
+    given = [f" in {path.name}:" for path in (*PUBLIC_FILES, VOCABULARY)]
+    given += [r"relation starred_helper ", r"relation \w+ in callers.dl:"]
+    assert [line for line in warnings if not re.search("|".join(given), line)] == []
     ours, theirs = (
         {path.name: sorted(path.read_text().splitlines()) for path in Path(folder).glob("*.csv")}
         for folder in ("snapshot/derived", "out")
