@@ -95,9 +95,10 @@ static Active active(const char *name, int size, double low, double high) {
 static double (*volatile call_function)(void) = function;
 static void (*volatile call_gradient)(void) = gradient;
 
+// The thread's own time, which other work on the machine disturbs less than the clock's.
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 

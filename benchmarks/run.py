@@ -17,8 +17,10 @@ from pathlib import Path
 from plot import draw
 
 HERE = Path(__file__).parent
-STANDARD, MORE = ({p.stem: p for p in sorted(HERE.glob(f"{n}/*.c*"))} for n in ("kernels", "more"))
-KERNELS = STANDARD | MORE
+STANDARD = {path.stem: path for path in sorted(HERE.glob("kernels/*.c*"))}
+UNSEEN = {path.stem: path for path in sorted(HERE.glob("unseen/*.c*"))}
+"""Kernels that no optimisation was tuned on."""
+KERNELS = STANDARD | UNSEEN
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 GRADALOG = [sys.executable, "-m", "gradalog.cli", "cc", "--no-cache"]
 FLAGS = ["-O3", "-march=native", "-fno-math-errno"]
@@ -148,7 +150,10 @@ def measure(
     with tempfile.TemporaryDirectory() as directory:
         programs = [Program(name, Path(directory, f"{kernel}-{name}")) for name in compilers]
         for program in programs:
-            program.build(compilers[program.compiler], KERNELS[kernel])
+            # The peer has no Fortran, and gets the twin in the kernel's C file.
+            fortran = KERNELS[kernel].with_suffix(".f90")
+            extra = ["-DFORTRAN", str(fortran)] * (fortran.exists() and program.compiler != "peer")
+            program.build(compilers[program.compiler] + extra, KERNELS[kernel])
         # Taking turns spreads any drift in the machine's speed over both programs.
         for _ in range(rounds):
             for program in programs:
@@ -196,37 +201,47 @@ def processor() -> str:
     return platform.processor() or "unknown processor"
 
 
-def report(rows: Sequence[Row], rounds: int) -> str:
-    paragraphs = [table(rows)]
+def means(rows: Sequence[Row], which: str) -> list[str]:
+    """A sentence, if any row has a figure."""
     quantities = {
         "peer / gradalog": [row.ratio for row in rows],
         "the same, memory kept": [row.warm_ratio for row in rows],
         "gradalog / function": [row.cost for row in rows if row.ratio or len(row.programs) == 1],
     }
-    means = [
+    figures = "; ".join(
         f"{name} {statistics.geometric_mean(known):.2f}"
         for name, values in quantities.items()
         if (known := [value for value in values if value is not None])
-    ]
-    if means:
-        counted = sum(value is not None for value in quantities["gradalog / function"])
-        paragraphs.append(
-            f"Geometric means over {counted} of {len(rows)} kernels: {'; '.join(means)}."
-        )
+    )
+    counted = sum(value is not None for value in quantities["gradalog / function"])
+    return [f"Geometric means over {counted} of {len(rows)} {which}: {figures}."] if figures else []
+
+
+def report(rows: Sequence[Row], rounds: int) -> str:
+    groups = {
+        "kernels": [row for row in rows if row.kernel not in UNSEEN],
+        "unseen kernels": [row for row in rows if row.kernel in UNSEEN],
+    }
+    paragraphs = []
+    for which, group in groups.items():
+        if group:
+            paragraphs += [table(group), *means(group, which)]
+    if all(groups.values()):
+        paragraphs += means(rows, "kernels in all")
     paragraphs.append(
         f"Hardware: {processor()}, {os.cpu_count()} logical cores (one used), "
         f"{platform.system()} {platform.machine()}. Flags: `{' '.join(FLAGS)}`.\n"
-        f"Times are the best of {rounds} x {CALLS_PER_RUN} calls, the function's over all builds. "
-        "Memory is the peak resident size of the process."
+        f"Times are the thread's CPU time in the best of {rounds} x {CALLS_PER_RUN} calls, "
+        "the function's over all builds. Memory is the peak resident size of the process."
     )
     return "\n\n".join(paragraphs)
 
 
 def kernel_names(text: str) -> list[str]:
-    names = list(MORE) if text == "more" else text.split(",")
+    names = text.split(",")
     for name in names:
         if name not in KERNELS:
-            raise argparse.ArgumentTypeError(f"no kernel {name!r}; there are {', '.join(KERNELS)}")
+            raise argparse.ArgumentTypeError(f"no kernel {name!r}; there are {', '.join(STANDARD)}")
     return names
 
 
@@ -238,10 +253,11 @@ def positive(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    add, listed = parser.add_argument, f"of {', '.join(KERNELS)}; or `more` for the further ones"
+    add, listed = parser.add_argument, f"of {', '.join(STANDARD)}"
     add("--peer", metavar="PATH", help="a C compiler that resolves __enzyme_autodiff")
     add("--cc", type=shlex.split, default=GRADALOG, metavar="COMMAND", help="replaces gradalog cc")
     add("--only", type=kernel_names, default=list(STANDARD), metavar="A,B", help=listed)
+    add("--unseen", action="store_true", help="also run the kernels that nothing was tuned on")
     add("--runs", type=positive, default=5, metavar="N", help="runs of each program (default: 5)")
     add("--check", action="store_true", help="only check the gradients")
     add("--forward", action="store_true", help="time one directional derivative")
@@ -263,7 +279,7 @@ def main() -> int:
     }
     rounds, argument = (1, "--check") if options.check else (options.runs, str(CALLS_PER_RUN))
     rows = []
-    for kernel in options.only:
+    for kernel in dict.fromkeys([*options.only, *(UNSEEN if options.unseen else [])]):
         rows.append(row := measure(kernel, compilers, rounds, argument, options.keep_memory))
         progress = sys.stdout if options.check else sys.stderr
         print(f"{kernel}: {row.problems or 'ok'}", file=progress, flush=True)

@@ -12,7 +12,9 @@ import pytest
 import gradalog
 
 BENCHMARKS = Path(__file__).resolve().parent.parent / "benchmarks"
-KERNELS = sorted(path.stem for path in [*BENCHMARKS.glob("kernels/*"), *BENCHMARKS.glob("more/*")])
+# Building them all takes minutes; `run.py --check --unseen` does that.
+KERNELS = """bundle cell_lists conjugate_gradients determinant fft gmm logsumexp lstm nbody pairs
+    perceptron polyfit runge_kutta stencil triangles waves""".split()  # noqa: SIM905
 CC = [sys.executable, "-m", "gradalog.cli", "cc"]
 
 # A gradient written out, so that a fault can be added to it.
