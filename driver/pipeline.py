@@ -14,6 +14,7 @@ from gradalog.driver.messages.refusals import messages
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
+from gradalog.emit.runtime import variants
 from gradalog.emit.statics import move_large_statics
 from gradalog.engine import Database, Row
 from gradalog.extract.facts.module import extract_facts
@@ -139,6 +140,7 @@ def with_runtime(module: Module) -> Native:
     runtime.define_products(module)
     move_large_statics(module)
     native = verified(module)
-    for source in (*map(str, bodies), *runtime.sources(module)):
+    sources = *map(str, bodies), *runtime.sources(module), *variants.definitions(str(module))
+    for source in sources:
         native.link(Native(source, native))
     return native

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gradalog.emit.formulas import PURE, FormulaWriter
+from gradalog.emit.formulas import FormulaWriter
 from gradalog.emit.loops import ValueOf
 from gradalog.emit.plan import Plan
 from gradalog.emit.runtime import FLAGS
+from gradalog.emit.runtime.variants import PURE
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Number, Variable, parse_formula

@@ -14,6 +14,7 @@ from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculati
 from gradalog.emit.forward.tangents import write_tangent
 from gradalog.emit.plan import Plan
 from gradalog.emit.reverse.sweep import write_reverse
+from gradalog.emit.rounding import relax_functions
 from gradalog.emit.runtime import FOUND_DERIVATIVE
 from gradalog.engine import Database
 from gradalog.extract.passes.atomics import drop_stand_ins
@@ -278,6 +279,7 @@ def add_derivative(
     `name`. The runtime is only declared."""
     plan = Plan(relations)
     _settle_tests(module, plan)
+    relax_functions(module, plan)
     context = Context(module, plan)
     refuse_misfits(context)
     write = write_tangent if plan.mode == "forward" else write_reverse

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from gradalog.emit.plan import Plan
+from gradalog.emit.rounding import as_pure
+from gradalog.emit.runtime.variants import PURE
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Formula, Number, Operation, Variable, parse_formula
 from gradalog.ir.types import I32, PTR, Float, mangled
 from gradalog.ir.values import Global, Value
 
-PURE = "memory(none) nounwind willreturn"
 Scalars = list[Value]
 """One for a real number, and two for a complex one."""
 _OPCODES = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
@@ -130,5 +131,6 @@ class FormulaWriter:
             builder.convert(x, I32 if i in whole else type_) for i, x in enumerate(arguments)
         )
         builder.declare(callee, type_, [value.type for value in values], PURE)
-        call = Instruction("call", type_, values, callee=Global(PTR, callee), suffix=PURE)
+        call = Instruction("call", type_, values, callee=Global(PTR, callee))
+        call = as_pure(builder.module, self.plan, builder.function, call, name)
         return builder.convert(builder.add(call), self.type)

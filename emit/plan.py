@@ -83,6 +83,12 @@ class Plan(LoopPlan):
     keeps_errno: dict[Name, Name]
     keeps_flags: Set[Name]
 
+    # The function's own arithmetic
+    relaxed: dict[Name, Word]
+    reassociated: Set[Name]
+    relaxed_call: dict[Name, Name]
+    vector_form: Table[tuple[Name, str], tuple[Word, Name, str, int]]
+
     # Shadow pointers
     has_shadow: Table[Name, Offset]
     shadow_argument: Set[Name]

@@ -10,6 +10,7 @@ from gradalog.emit.checks import Checks
 from gradalog.emit.context import Context, Interface
 from gradalog.emit.fixed_points import PERIOD, StateNotes
 from gradalog.emit.loops import Counting, ValueOf
+from gradalog.emit.rounding import relax
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.heap import Heap
 from gradalog.emit.shadows.kept_arrays import kept_shadow
@@ -149,6 +150,8 @@ class Primal(Pointers):
         if name in self.plan.starts_pass:
             period = (integer(PERIOD, instruction.type),)
             instruction = Instruction("freeze", instruction.type, period, instruction.name)
+        if self.loop and self.plan.relaxed.get(name) == "redone":
+            instruction = relax(self.context.module, self.plan, self.origin, name, instruction)
         self.notes.before(name, instruction)
         with self.checks.around(name, instruction):
             if instruction.opcode == "store":

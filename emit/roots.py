@@ -12,8 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gradalog.emit.extents import integer_formula
-from gradalog.emit.formulas import PURE
 from gradalog.emit.runtime import HAS_DERIVATIVE
+from gradalog.emit.runtime.variants import PURE
 from gradalog.extract.frontends.source_names import readable
 from gradalog.extract.passes.root_orders import ORDER
 from gradalog.extract.root_finders import LENGTH, OUTPUT, RETURNED, ROOT, Counter, RootFinder

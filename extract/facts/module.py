@@ -11,6 +11,7 @@ from gradalog.extract.facts import contents
 from gradalog.extract.facts.control_flow import FlowFacts, places
 from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
+from gradalog.extract.frontends.toolchain import toolchain
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
@@ -245,7 +246,9 @@ class _Extraction:
         )
         if tuning.tape_budget:
             rows.add("tape_budget", str(tuning.tape_budget))
-        if request.mode == "batch":
+        if request.mode != "batch":
+            rows.add_those(vector_math=toolchain().links_libmvec(self.module.triple))
+        else:
             rows.add_those(vector_math=tuning.vector_math)
             rows["target_feature"] = {(each,) for each in features_of(self.module, function.suffix)}
         for name, receiver in request.static_receivers:

@@ -3,6 +3,7 @@
 import errno
 import importlib.util
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -40,6 +41,13 @@ class Toolchain:
         if not any(flag.startswith(("-march=", "-mcpu=")) for flag in flags):
             defaults.append("-mcpu=baseline")
         return [self.command[0], "c++" if cxx else "cc", *defaults, *flags]
+
+    def links_libmvec(self, triple: str) -> bool:
+        """Whether `-lm` brings all of glibc's vector functions. ziglang has a libc of its own."""
+        library, version = platform.libc_ver()
+        is_recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
+        is_native = triple.startswith(platform.machine()) and triple.endswith("linux-gnu")
+        return is_recent and is_native and not self.is_zig
 
 
 @contextmanager

@@ -95,7 +95,7 @@ class _DerivativeReader(Reader):
             result,
             self.layouts,
             runtime_activity="runtime_activity" in self.flags,
-            result_used=mode != "reverse" or "primal_return" in self.flags,
+            result_used=mode == "split" or "primal_return" in self.flags,
             width=self.width,
         )
 
