@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-import gzip
 import hashlib
 import os
 import pickle
 import re
 import shutil
 import sys
+import zlib
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -31,6 +31,11 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gradalog"
 
 
+def _checksum(data: bytes | memoryview) -> bytes:
+    """It tells a damaged entry."""
+    return zlib.crc32(data).to_bytes(4)
+
+
 def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
     """The result of `build()`, from the folder `kind` if it was stored under `key` before.
 
@@ -42,10 +47,11 @@ def cached(kind: str, key: bytes, build: Callable[[], T]) -> T:
         os.utime(entry)
     # Unpickling an entry from another release can raise anything.
     with contextlib.suppress(Exception):
-        return cast(T, pickle.loads(gzip.decompress(entry.read_bytes())))
-    value = build()
-    # Not compressed, but gzip's checksum tells a damaged entry.
-    store(entry, gzip.compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), compresslevel=0))
+        stored = memoryview(entry.read_bytes())
+        if stored[:4] == _checksum(stored[4:]):
+            return cast(T, pickle.loads(stored[4:]))
+    pickled = pickle.dumps(value := build(), pickle.HIGHEST_PROTOCOL)
+    store(entry, _checksum(pickled) + pickled)
     evict(entry.parent, ENTRIES_PER_KIND)
     return value
 

@@ -1,6 +1,5 @@
 """Finished builds, and how they are kept on disk by all that they depend on."""
 
-import hashlib
 import io
 import os
 import sys
@@ -50,7 +49,7 @@ def cached_build(inputs: object, rules: Rules, use_cache: bool, build: Callable[
             sys.stderr.write(said.getvalue())
             raise
 
-    statements = hashlib.sha256(rules.program.pickled_statements).hexdigest()
-    result, warnings = kept((inputs, statements, rules.engine, os.getcwd()), build_with_warnings)
+    setting = rules.program.digest, rules.engine, os.getcwd()
+    result, warnings = kept((inputs, setting), build_with_warnings)
     sys.stderr.write(warnings)
     return result

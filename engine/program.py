@@ -2,75 +2,107 @@
 
 import copy
 import functools
+import hashlib
 import pickle
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import cast
 
 from gradalog.base.cache import cached, code_digest
-from gradalog.engine.language.checks import check
+from gradalog.base.graphs import Graph
 from gradalog.engine.language.errors import DatalogError, undeclared
-from gradalog.engine.language.shadowing import set_apart
 from gradalog.engine.language.sources import Source, read_sources
-from gradalog.engine.language.strata import direct_dependencies, strata
+from gradalog.engine.language.strata import direct_dependencies, is_stratified, negations, strata
 from gradalog.engine.language.syntax import (
     Clause,
     Database,
     Declaration,
-    Row,
     Statements,
+    TypeDeclaration,
     stated_row,
 )
 from gradalog.engine.translation import Translated, Translator
 
 
 class Program:
-    """Rules that passed every check, ready to run."""
+    """Rules that passed every check, ready to run. It starts empty, and is `extended`."""
 
-    def __init__(self, statements: Statements) -> None:
-        self.declarations = check(statements)
-        self.inputs = tuple(dict.fromkeys(atom.relation for atom in statements.inputs))
-        self.outputs = tuple(dict.fromkeys(atom.relation for atom in statements.outputs))
-        self.dependencies = direct_dependencies(statements.clauses)
-        self.strata = strata(self.dependencies)
-        # The rows that the files state outright.
+    def __init__(self) -> None:
+        self.types: list[TypeDeclaration] = []
+        self.declarations: dict[str, Declaration] = {}
+        self.inputs: tuple[str, ...] = ()
+        self.outputs: tuple[str, ...] = ()
+        self.dependencies: Graph = {}
+        self.strata: list[list[str]] = []
         self.facts: Database = {}
+        """The rows that the files state outright."""
         self.translated: dict[str, list[Translated]] = {}
-        translator = Translator(self.declarations)
-        for clause in statements.clauses:
+        self.predicates: dict[str, str] = {}
+        self.symbols: list[str] = []
+        self.digest = b""
+        """Of its statements."""
+        self._negations: set[tuple[str, str]] = set()
+        self._links = 0
+        # Most runs never look at the syntax tree, which would be the bulk of a cache hit's time.
+        self._packed: list[bytes] = []
+
+    def extended(self, added: Statements, internal: Collection[str] = ()) -> "Program":
+        """With these statements at its end. Only they are checked and translated."""
+        # Imported here, so that a cache hit does not load them.
+        from gradalog.engine.language.checks import check
+        from gradalog.engine.language.shadowing import set_apart
+
+        known = Statements(self.types, [*self.declarations.values()])
+        visible = set_apart(known + added, internal)
+        declarations = visible.declarations[len(known.declarations) :]
+        added = replace(visible, types=added.types, declarations=declarations)
+
+        new = copy.copy(self)
+        for stale in ("statements", "added_clauses"):
+            vars(new).pop(stale, None)
+        new.dependencies = direct_dependencies(added.clauses, self.dependencies)
+        new._negations = self._negations | negations(added.clauses)
+        # A cycle is blamed on one of its rules, so for that all must be looked at.
+        is_sound = is_stratified(new.dependencies, new._negations)
+        new.declarations = check(visible if is_sound else self.statements + added)
+        new.types, new.strata = visible.types, strata(new.dependencies)
+        new.inputs = tuple(dict.fromkeys([*self.inputs, *(a.relation for a in added.inputs)]))
+        new.outputs = tuple(dict.fromkeys([*self.outputs, *(a.relation for a in added.outputs)]))
+        new._translate(added.clauses)
+        pickled = pickle.dumps(added, pickle.HIGHEST_PROTOCOL)
+        new._packed = [*self._packed, zlib.compress(pickled, 1)]
+        new.digest = hashlib.sha256(self.digest + pickled).digest()
+        return new
+
+    def _translate(self, clauses: Iterable[Clause]) -> None:
+        self.facts = {relation: [*rows] for relation, rows in self.facts.items()}
+        self.translated = {relation: [*each] for relation, each in self.translated.items()}
+        translator = Translator(self.declarations, self.symbols, self._links)
+        for clause in clauses:
             relation = clause.head.relation
             if (row := stated_row(clause)) is None:
                 self.translated.setdefault(relation, []).append(translator.translate(clause))
             else:
                 self.facts.setdefault(relation, []).append(row)
         self.predicates, self.symbols = translator.predicates, list(translator.symbols)
-        # Most runs never look at the syntax tree, which would be the bulk of a cache hit's time.
-        self.pickled_statements = pickle.dumps(statements, pickle.HIGHEST_PROTOCOL)
-
-    def with_facts(self, facts: list[Clause]) -> "Program":
-        """The same as if they stood at its end. Only they are checked, which is much quicker."""
-        own, program = self.statements, copy.copy(self)
-        check(replace(own, clauses=facts))
-        whole = replace(own, clauses=[*own.clauses, *facts])
-        program.dependencies = direct_dependencies(whole.clauses)
-        program.strata = strata(program.dependencies)
-        program.facts = {relation: list(rows) for relation, rows in self.facts.items()}
-        for clause in facts:
-            program.facts.setdefault(clause.head.relation, []).append(cast(Row, stated_row(clause)))
-        program.pickled_statements = pickle.dumps(whole, pickle.HIGHEST_PROTOCOL)
-        del program.statements
-        return program
+        self._links += len(translator.links)
 
     @functools.cached_property
     def statements(self) -> Statements:
         """The checked syntax tree."""
-        return cast(Statements, pickle.loads(self.pickled_statements))
+        return _unpacked(self._packed)
 
     @property
     def clauses(self) -> Sequence[Clause]:
         """All rules and facts, with `;` and multiple heads multiplied out."""
         return self.statements.clauses
+
+    @functools.cached_property
+    def added_clauses(self) -> Sequence[Clause]:
+        """Those with which its first statements were extended."""
+        return _unpacked(self._packed[1:]).clauses
 
     def declaration(self, name: str) -> Declaration:
         """The declaration of `name`, or an error for the user."""
@@ -79,29 +111,32 @@ class Program:
         return self.declarations[name]
 
 
-def load_program(paths: Sequence[Path], internal: Iterable[Path] = ()) -> Program:
+def _unpacked(parts: Iterable[bytes]) -> Statements:
+    return sum((pickle.loads(zlib.decompress(part)) for part in parts), Statements())
+
+
+def load_program(paths: Sequence[Path], internal: Iterable[str] = ()) -> Program:
     """The files, in order and with all that they include, as one checked program. Other files may
     declare a name of the `internal` ones again, for a relation of their own."""
-    names = tuple(sorted(map(str, internal)))
+    names = frozenset(internal)
     whole = len(read_sources(paths[:1])) if paths[1:] and str(paths[0]) in names else 0
     return _load(read_sources(paths), names, whole)
 
 
 @functools.lru_cache(maxsize=16)
-def _load(sources: tuple[Source, ...], internal: tuple[str, ...], whole: int) -> Program:
+def _load(sources: tuple[Source, ...], internal: frozenset[str], whole: int) -> Program:
     """The first `whole` sources are a program by themselves."""
 
     def build() -> Program:
         # Imported here, so that a cache hit does not load lark.
         from gradalog.engine.language.parser import parse
 
+        base = _load(sources[:whole], internal, 0) if whole else Program()
         try:
-            added = parse(sources[whole:]) if whole else Statements()
-            is_facts = added == Statements(clauses=added.clauses)
-            if whole and is_facts and None not in map(stated_row, added.clauses):
-                return _load(sources[:whole], internal, 0).with_facts(added.clauses)
-            return Program(set_apart(parse(sources), internal))
+            return base.extended(parse(sources[whole:]), internal)
         except RecursionError:
             raise DatalogError("a rule is nested too deeply; split its expressions") from None
 
-    return cached("programs", code_digest("engine") + ascii((sources, internal)).encode(), build)
+    texts = [*sorted(internal), *chain.from_iterable(sources)]
+    key = f"{whole} {len(internal)} {[*map(len, texts)]}{''.join(texts)}"
+    return cached("programs", code_digest("engine") + key.encode(errors="surrogatepass"), build)

@@ -11,7 +11,7 @@ keeps only the variables that are still needed, and clauses that begin alike sha
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gradalog.engine.language import syntax
@@ -60,12 +60,14 @@ def _atom_text(predicate: str, arguments: Iterable[str]) -> str:
 
 
 class Translator:
-    """Numbers the relations, the symbols and the links of one program."""
+    """Numbers the relations, the symbols and the links of one program. It can go on from a part
+    that has these `symbols` and so many `links`."""
 
-    def __init__(self, relations: Iterable[str]) -> None:
+    def __init__(self, relations: Iterable[str], symbols: Sequence[str], links: int) -> None:
         self.predicates = {name: f"r{index}" for index, name in enumerate(relations)}
-        self.symbols: dict[str, int] = defaultdict(itertools.count().__next__)
-        self._links: dict[str, int] = defaultdict(itertools.count().__next__)
+        numbered = {symbol: index for index, symbol in enumerate(symbols)}
+        self.symbols = defaultdict(itertools.count(len(symbols)).__next__, numbered)
+        self.links: dict[str, int] = defaultdict(itertools.count(links).__next__)
 
     def translate(self, clause: Clause) -> Translated:
         outer = syntax.variable_names((clause.head, *clause.body), into_aggregates=False)
@@ -87,7 +89,7 @@ class Translator:
                 written = _VARIABLE.findall(",".join(each.text for each in body))
                 live = [variable for variable in dict.fromkeys(written) if variable in needed]
                 definition = _rule(_atom_text("", live), body)
-                link = f"j{self._links[definition]}"
+                link = f"j{self.links[definition]}"
                 yield link + definition
                 body = [_Goal("atom", _atom_text(link, live))]
             pending.remove(goal)

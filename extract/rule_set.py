@@ -73,8 +73,9 @@ def _matches(symbol: str, pattern: str) -> bool:
     return _longest_literal(pattern) in symbol and bool(_compiled(pattern).match(symbol))
 
 
-def internal_files() -> list[Path]:
-    return [path for path in RULES_FOLDER.rglob("*.dl") if path.name != "public.dl"]
+def internal_files() -> list[str]:
+    files = (os.path.join(at, name) for at, _, names in os.walk(RULES_FOLDER) for name in names)
+    return [file for file in files if file.endswith(".dl") and not file.endswith("/public.dl")]
 
 
 def load_rules(files: Sequence[Path] = ()) -> Program:
@@ -94,7 +95,7 @@ class Rules:
     def __init__(self, files: Sequence[Path] = (), engine: str = "clingo") -> None:
         self.files, self.engine = tuple(files), engine
         self.program = load_rules(files)
-        key = repr(_TABLES).encode() + self.program.pickled_statements
+        key = repr(_TABLES).encode() + self.program.digest
         rows = cached("answers", key, lambda: self.ask({}, _TABLES))
         self._starred = set(rows["starred_helper"])
         rows = rows | {"substitute": [r for r in rows["substitute"] if r not in self._starred]}
@@ -154,7 +155,7 @@ class Rules:
         """Those that come from the user's files, of relations that need no facts."""
 
         def rows_of(rules: Rules) -> Database:
-            key = repr(relations).encode() + rules.program.pickled_statements
+            key = repr(relations).encode() + rules.program.digest
             return cached("answers", key, lambda: rules.derive({}, relations, "clingo"))
 
         if not self.files:
@@ -180,7 +181,7 @@ class Rules:
     @cached_property
     def user_clauses(self) -> list[Clause]:
         ours = f"{RULES_FOLDER}{os.sep}"
-        return [c for c in self.program.clauses if not c.head.location.file.startswith(ours)]
+        return [c for c in self.program.added_clauses if not c.head.location.file.startswith(ours)]
 
     def derive(self, facts: Database, outputs: Sequence[str] = (), engine: str = "") -> Database:
         engine = engine or self.engine

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -133,6 +134,11 @@ def _doc_comments(text: str) -> dict[int, str]:
     }
 
 
+def _word(token: Token) -> str:
+    """Equal names are one object, which makes the cached program small."""
+    return sys.intern(str(token))
+
+
 def _negate(literal: Literal) -> Literal:
     if isinstance(literal, Atom):
         return replace(literal, negated=not literal.negated)
@@ -161,11 +167,11 @@ class _Builder(Transformer[Token, None]):
         doc = self.docs.get(keyword.start_pos or 0, "")
         columns = tuple(part for part in parts if isinstance(part, syntax.Column))
         for name in (part for part in parts if isinstance(part, Token)):
-            declared = syntax.Declaration(str(name), columns, doc, self._at(name))
+            declared = syntax.Declaration(_word(name), columns, doc, self._at(name))
             self.statements.declarations.append(declared)
 
     def column(self, name: Token, type_name: Token) -> syntax.Column:
-        return syntax.Column(str(name), str(type_name), self._at(name))
+        return syntax.Column(_word(name), _word(type_name), self._at(name))
 
     def directive(self, keyword: Token, *names: Token) -> None:
         named = self.statements.inputs if keyword == ".input" else self.statements.outputs
@@ -206,13 +212,13 @@ class _Builder(Transformer[Token, None]):
         return [(Comparison("=" if word == "true" else "!=", zero, zero, zero.location),)]
 
     def atom(self, name: Token, *arguments: Term) -> Atom:
-        return Atom(str(name), arguments, self._at(name))
+        return Atom(_word(name), arguments, self._at(name))
 
     def operation(self, left: Term, operator: Token, right: Term) -> Term:
         return Operation(str(operator), left, right, self._at(operator))
 
     def variable(self, name: Token) -> Term:
-        return syntax.Variable(str(name), self._at(name))
+        return syntax.Variable(_word(name), self._at(name))
 
     def wildcard(self, token: Token) -> Term:
         return syntax.Wildcard(self._at(token))

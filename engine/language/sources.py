@@ -14,6 +14,8 @@ COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"'
 _DIRECTIVE = re.compile(rf'{COMMENT_OR_STRING}|#[ \t]*(\w*)[ \t]*(?:"([^"\n]*)")?')
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
 _ORIGIN = re.compile(r'//line ([1-9][0-9]{0,5}) ("(?:[ !#-\[\]-~]|\\["\\bfnrt]|\\u[0-9a-f]{4})+")')
+_Identity = tuple[int, int]
+"""Of a file, under whatever name: its device and inode."""
 
 
 class Source(NamedTuple):
@@ -36,7 +38,7 @@ def read_text(path: Path) -> str:
 
 def read_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
     """The files and all that they include, each once, in the order of their text."""
-    seen: set[str] = set()
+    seen: set[_Identity] = set()
     problems = Problems()
     sources = tuple(source for path in paths for source in _expand(Path(path), seen, problems))
     problems.raise_if_any()
@@ -72,12 +74,12 @@ def location_at(source: Source, offset: int) -> Location:
     return Location(source.file, line, offset - source.text.rfind("\n", 0, offset))
 
 
-def _expand(path: Path, seen: set[str], problems: Problems) -> Iterator[Source]:
-    identity = os.path.realpath(path)
-    if identity in seen:
+def _expand(path: Path, seen: set[_Identity], problems: Problems) -> Iterator[Source]:
+    text, status = read_text(path), path.stat()
+    if (identity := (status.st_dev, status.st_ino)) in seen:
         return
     seen.add(identity)
-    for part in _parts(Source(str(path), read_text(path))):
+    for part in _parts(Source(str(path), text)):
         yield from _with_includes(part, path, seen, problems)
 
 
@@ -93,7 +95,7 @@ def _parts(whole: Source) -> Iterator[Source]:
 
 
 def _with_includes(
-    whole: Source, path: Path, seen: set[str], problems: Problems
+    whole: Source, path: Path, seen: set[_Identity], problems: Problems
 ) -> Iterator[Source]:
     start = 0
     for match in _DIRECTIVE.finditer(whole.text) if "#" in whole.text else ():

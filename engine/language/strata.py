@@ -9,9 +9,9 @@ from gradalog.engine.language.errors import Location, Problems
 from gradalog.engine.language.syntax import Aggregate, Atom, Clause, find, walk
 
 
-def direct_dependencies(clauses: Iterable[Clause]) -> Graph:
+def direct_dependencies(clauses: Iterable[Clause], earlier: Graph | None = None) -> Graph:
     """For each relation that the clauses name, those that its rules read."""
-    found: dict[str, set[str]] = defaultdict(set)
+    found = defaultdict(set, {name: set(reads) for name, reads in (earlier or {}).items()})
     for clause in clauses:
         found[clause.head.relation].update(clause.reads)
     return {name: sorted(found[name]) for name in sorted(set(found).union(*found.values()))}
@@ -33,9 +33,24 @@ def strata(dependencies: Graph) -> list[list[str]]:
     return list(found.values())
 
 
+def negations(clauses: Iterable[Clause]) -> set[tuple[str, str]]:
+    """Each pair is a relation and one that must be complete before its rules can run."""
+    return {(c.head.relation, atom.relation) for c in clauses for atom, _ in _needs_complete(c)}
+
+
+def _recursions(dependencies: Graph) -> dict[str, str]:
+    """For each relation, the one that stands for its recursion."""
+    return {name: each[0] for each in components(dependencies) for name in each}
+
+
+def is_stratified(dependencies: Graph, negations: Iterable[tuple[str, str]]) -> bool:
+    recursion = _recursions(dependencies)
+    return all(recursion[head] != recursion[read] for head, read in negations)
+
+
 def check_stratification(clauses: Sequence[Clause], problems: Problems) -> None:
     dependencies = direct_dependencies(clauses)
-    recursion = {name: each[0] for each in components(dependencies) for name in each}
+    recursion = _recursions(dependencies)
     reported: dict[str, str] = {}
     blamed: set[Location] = set()
     # One new rule can put many old negations on a cycle, so only the latest file's are reported.

@@ -131,6 +131,9 @@ class Statements:
     """What `.input` names, without arguments."""
     outputs: list[Atom] = field(default_factory=list)
 
+    def __add__(self, later: Statements) -> Statements:
+        return Statements(*(own + getattr(later, kind) for kind, own in vars(self).items()))
+
 
 Node = Term | Literal
 N = TypeVar("N", bound=Node)
