@@ -14,6 +14,7 @@ from pathlib import Path
 
 from gradalog.base.timings import STOPWATCH
 from gradalog.cli.main import tune_interpreter
+from gradalog.driver.native.back_end import compiled
 from gradalog.driver.pipeline import Analysis
 from gradalog.driver.program import Program
 from gradalog.extract.frontends.inputs import link_inputs, open_program
@@ -107,7 +108,7 @@ def _measure(path: Path, with_back_end: bool) -> dict[str, float]:
     found = {"megabytes": _peak_kib() / 1024}
     if with_back_end:
         program.module.set_linkage(entry.name, "")
-        program.finish(3, "native", False).object_code(3, "native")
+        compiled(program.finish(), ".o", 3, "native")
     total = STOPWATCH.total()
     return found | {"ours": total.seconds - total.in_llvm, "llvm": total.in_llvm}
 

@@ -8,25 +8,13 @@ from contextlib import redirect_stderr
 from typing import TypeVar
 
 from gradalog.base.cache import cached, code_digest
-from gradalog.base.timings import stage
-from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.toolchain import toolchain
 from gradalog.extract.rule_set import Rules
-from gradalog.ir.llvm import Native, identity
+from gradalog.ir.llvm import identity
 
 T = TypeVar("T")
 
 _PACKAGES = ("", "base", "driver", "emit", "engine", "extract", "ir", "rules")
-
-
-@stage("code generation")
-def encoded(native: Native, suffix: str, level: int, cpu: str) -> bytes:
-    """As a file of this kind. For a library it is the object code, still to be linked."""
-    if suffix in (".o", ".so"):
-        return Elf(native.object_code(level, cpu)).with_init_arrays()
-    if suffix == ".bc":
-        return native.bitcode()
-    return (native.assembly(level, cpu) if suffix == ".s" else str(native)).encode()
 
 
 def kept(inputs: object, build: Callable[[], T]) -> T:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gradalog.base.errors import InputError
-from gradalog.driver.builds import encoded
 from gradalog.driver.differences import Array, Estimate, estimate, rounding_of
+from gradalog.driver.native.back_end import compiled
 from gradalog.driver.program import Program
 from gradalog.emit.entries import Entry
 from gradalog.extract.requests.request import Argument, Request, require_parameters
@@ -146,4 +146,4 @@ def code_of_callers(program: Program, callers: list[str], cpu: str) -> bytes:
     constructors = [name for name in module.variables if name.startswith("llvm.global_")]
     module.keep_reachable([*callers, *constructors])
     module.hide_all_but(callers)
-    return encoded(program.finish(2, cpu, False), ".o", 2, cpu)
+    return compiled(program.finish(), ".o", 2, cpu)

@@ -26,7 +26,8 @@ from gradalog.extract.root_finders import with_residuals
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.summaries import check_summary_rows
 from gradalog.extract.tuning import Tuning
-from gradalog.ir.lines import drop_places, strip_debug_info
+from gradalog.ir.debug_info import strip_debug_info
+from gradalog.ir.lines import drop_places
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module
 from gradalog.ir.values import affixed, spell
@@ -110,7 +111,7 @@ class Program:
         for name in statics:
             self.module.set_linkage(name, "internal")
 
-    def resolve(self, below: str | None = None) -> None:
+    def resolve(self, below: str | None = None, keep_debug_info: bool = True) -> None:
         """Resolves all requests, or just those that the function `below` reaches."""
         registrations.define_markers(self.module)
         inlinings = 0
@@ -122,6 +123,10 @@ class Program:
                 self._inline(vague)
             else:
                 self._resolve_innermost(found, inner=below is not None)
+                modules = self.module, *(module for module, _ in self._unlinked)
+                if not keep_debug_info and not any(map(requesting_functions, modules)):
+                    strip_debug_info(self.module)  # It is most of what LLVM would have to read.
+                self.link()
         for entries in self.entries.values():
             for entry in filter(lambda entry: entry.name in self.module, entries):
                 self.module.set_linkage(entry.name, "internal")
@@ -155,7 +160,6 @@ class Program:
             raise InputError("\n".join(distinct.values()))
         for caller, resolved in ready.items():
             rewrite_sites(self.module, caller, resolved)
-        self.link()
 
     def _inline(self, wrappers: list[str]) -> None:
         """Into their callers, which may name the function that a wrapper is given."""
@@ -169,17 +173,17 @@ class Program:
         reached = with_residuals(self.module, self.rules, below) if below else set(callers)
         return [name for name in callers if name in reached]
 
-    def finish(self, level: int, cpu: str, keep_debug_info: bool) -> Native:
-        return finished(self.module, self.source, level, cpu, keep_debug_info)
+    def finish(self, keep_debug_info: bool = False) -> Native:
+        return finished(self.module, self.source, keep_debug_info)
 
 
-@stage("optimisation")
-def finished(module: Module, source: Module | None, level: int, cpu: str, debug: bool) -> Native:
-    """Optimises all but the functions that are marked `optnone`. `source` is for messages."""
+@stage("merging")
+def finished(module: Module, source: Module | None, keep_debug_info: bool) -> Native:
+    """With the runtime, and ready for the back end. `source` is for messages."""
     registrations.remove_conventions(module)
     drop_places(module)
-    if not debug:
+    if not keep_debug_info:
         strip_debug_info(module)
     native = with_runtime(module)
     native.source = source
-    return native.optimise(level, cpu)
+    return native

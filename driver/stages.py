@@ -8,8 +8,9 @@ from gradalog.base.errors import InputError
 from gradalog.base.files import refuse_overwriting, staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import stage
-from gradalog.driver.builds import cached_build, encoded
+from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.native.back_end import compiled
 from gradalog.driver.native.linker import link_library
 from gradalog.driver.native.selection import link_bound
 from gradalog.driver.pipeline import Analysis
@@ -97,8 +98,8 @@ def _code_and_header(
             module.set_linkage(each, "weak" if each in module.variables else "weak_odr")
     sources = [argument.source for argument in request.arguments]
     header = c_header(entries, module.layout, sources) if options.header else ""
-    native = finished(module, source, 3, cpu, debug=True)
-    return encoded(native, options.output.suffix, 3, cpu), header
+    native = finished(module, source, keep_debug_info=True)
+    return compiled(native, options.output.suffix, 3, cpu), header
 
 
 def _from_snapshot(options: Namespace, line: CommandLine) -> tuple[bytes, str]:

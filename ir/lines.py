@@ -14,7 +14,6 @@ Kind = re.Pattern[str]
 """Which instructions are meant. Those that are to be parsed must each take one line."""
 
 _INDIRECT_CALL = re.compile(rf"\b(?:call|invoke) [^@\n]* %{NAME}\(")
-_DEBUG_INFO = re.compile(r'("[^"\n]*")|\n +#dbg_.*|,? !(?:dbg|DIAssignID|heapallocsite) !\d+')
 
 
 def _kind(start: str) -> Kind:
@@ -105,19 +104,6 @@ def copy_function(module: Module, name: str, copy: str) -> None:
     header = re.sub(r" !dbg !\d+", "", renamed(header, {name: copy}))
     module.functions[copy] = f"{header}\n{without_records(body)}"
     module.set_linkage(copy, "internal")
-
-
-def strip_debug_info(module: Module) -> None:
-    module.edit(module, _DEBUG_INFO, r"\1")
-    metadata = module.metadata
-    metadata.named.pop("!llvm.dbg.cu", None)
-    debug = {node for node, text in metadata.nodes.items() if re.match(r"(distinct )?!DI", text)}
-    item = re.compile(r'"[^"]*"|(?:, )?(!\d+)')
-    metadata.nodes = {
-        node: item.sub(lambda m: "" if m[1] in debug else m[0], text).replace("!{, ", "!{")
-        for node, text in metadata.nodes.items()
-        if node not in debug
-    }
 
 
 def drop_places(module: Module) -> None:

@@ -91,6 +91,10 @@ class Native:
     def __str__(self) -> str:
         return re.sub(r"\A; ModuleID.*\n", "", str(self._module))
 
+    @property
+    def triple(self) -> str:
+        return str(self._module.triple)
+
     def _target(self, cpu: str = "", level: int = 2, relocation: str = "pic") -> Any:
         return _machine(self._module.triple, cpu, level, relocation)
 

@@ -2,12 +2,16 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from gradalog.base.graphs import breadth_first
 from gradalog.ir.values import escape, unescape
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
 _ITEM = re.compile(r'!"[^"]*"|[^,{} ][^,{}]*')
+_NUMBERED, _NAMED = re.compile(r"\n(!\d+) = (.*)"), re.compile(r"\n(![^\d ][^ ]*) = (.*)")
+_NODE = re.compile(r"!\d+")
 
 PLACE = "gradalog.at"
 """The attachment that keeps an instruction's source line once debug info is gone."""
@@ -39,16 +43,28 @@ class Metadata:
     _added: dict[str, str] = field(default_factory=dict)
     _places: dict[str, Place] = field(default_factory=dict)
 
-    def read(self, line: str) -> None:
-        name, _, text = line.partition(" = ")
-        if name[1:].isdigit():
-            self.nodes[name] = text
-            self._next = max(self._next, int(name[1:]) + 1)
-        else:
-            self.named[name] = text
+    def read(self, module: str) -> None:
+        """Takes the nodes of a module's text."""
+        self.nodes, self.named = dict(_NUMBERED.findall(module)), dict(_NAMED.findall(module))
+        self._next = max((int(node[1:]) for node in self.nodes), default=-1) + 1
 
     def copy(self) -> "Metadata":
         return Metadata(dict(self.nodes), dict(self.named), self._next)
+
+    def keep_named_in(self, texts: Iterable[str], change: Callable[[str], str]) -> None:
+        """Keeps the nodes that these texts and the named metadata lead to. Each is changed before
+        it is followed."""
+        kept = {}
+
+        def named_in(text: str) -> Iterable[str]:
+            return filter(self.nodes.__contains__, _NODE.findall(text))
+
+        def following(node: str) -> Iterable[str]:
+            kept[node] = change(self.nodes[node])
+            return named_in(kept[node])
+
+        breadth_first(named_in(" ".join([*texts, *self.named.values()])), following)
+        self.nodes, self._added = kept, {}
 
     def add(self, *items: str) -> str:
         """The tuple of these items."""

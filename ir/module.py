@@ -17,7 +17,7 @@ from gradalog.ir.values import NAME, Global, Literal, Value, affixed, escape
 # Strings come first in the alternation, so that an `@` inside one is passed over.
 _REFERENCE = re.compile(rf'@({NAME})|"[^"]*"')
 _GROUP = re.compile(r'(?<!\S)(#\d+)|"[^"]*"')
-_ENTITY = re.compile(r"^define .*?^}$|^[^;\n][^\n]*", re.MULTILINE | re.DOTALL)
+_ENTITY = re.compile(r"\n(define .*(?:\n(?!\}$).*)*\n\}|[^;!\n].*)", re.MULTILINE)
 _VARIABLE = re.compile(rf"@{NAME} = (.*?)\b(global|constant|alias|ifunc) (.*)")
 _ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|[\w=]+(?:\([^)]*\))?')
 _LINKAGE = re.compile(
@@ -106,10 +106,9 @@ class Module:
         self.functions: dict[str, str | Function] = {}
         self.attribute_groups: dict[str, str] = {}
         self.metadata = Metadata()
+        self.metadata.read(text := f"\n{text}")
         for entity in _ENTITY.findall(text):
-            if entity.startswith("!"):
-                self.metadata.read(entity)
-            elif entity.startswith(("define ", "declare ")):
+            if entity.startswith(("define ", "declare ")):
                 self.functions[references(entity.partition("\n")[0])[0]] = entity
             elif entity.startswith("@"):
                 self.variables[references(entity)[0]] = entity

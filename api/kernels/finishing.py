@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from gradalog.driver.native.back_end import compiled
 from gradalog.driver.pipeline import with_bodies
 from gradalog.driver.program import Program
 from gradalog.ir import lines
@@ -132,7 +133,7 @@ def _guard_runtime(module: Module) -> None:
 
 def _object_code(program: Program, linkage: Linkage) -> bytes:
     program.module = Module(renamed(str(program.module), linkage.shared))
-    return program.finish(_LEVEL, "native", False).object_code(_LEVEL, "native")
+    return compiled(program.finish(), ".o", _LEVEL, "native")
 
 
 def finish(kernel: Kernel, warnings: list[str]) -> Build:

@@ -11,8 +11,9 @@ from gradalog.base.errors import InputError
 from gradalog.base.files import refuse_overwriting, staged
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import STOPWATCH, stage
-from gradalog.driver.builds import cached_build, encoded
+from gradalog.driver.builds import cached_build
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.native.back_end import compiled
 from gradalog.driver.native.linker import run_linker
 from gradalog.driver.native.selection import Bindings, Object, Selection
 from gradalog.engine import ENGINES
@@ -89,7 +90,7 @@ class _Compilation:
             # Imported here: plain files and finished builds need none of the pipeline.
             from gradalog.driver.cc.merging import merge
 
-            return encoded(merge(units, line, rules, bindings, level), suffix, level, line.cpu)
+            return compiled(merge(units, line, rules, bindings), suffix, level, line.cpu)
 
         inputs = "cc", units, line.tuning, line.cpu, bindings.wrapped, suffix
         return bindings.needing_real(cached_build(inputs, rules, line.use_cache, build))
@@ -107,8 +108,7 @@ class _Compilation:
             if not unit.uses_convention:
                 raise
         # What is lacking may be in another file. If not, the link will report it.
-        unresolved = link_ir([(unit.name, unit.ir)]).optimise(1, self._line.cpu)
-        return with_unit(unresolved.object_code(1, self._line.cpu), unit)
+        return with_unit(compiled(link_ir([(unit.name, unit.ir)]), ".o", 1, self._line.cpu), unit)
 
     def _is_settled(self, unit: Unit) -> bool:
         """Its requests were resolved with all the rules and options that hold now."""

@@ -78,17 +78,16 @@ def _check_overrides(program: Program) -> None:
             first[start:start] = map(check, weak)
 
 
-def merge(
-    units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings, level: int
-) -> Native:
-    """Optimised at this level, but for the functions that were compiled at -O0."""
+def merge(units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings) -> Native:
+    """The functions that were compiled at -O0 are closed to the optimiser."""
     with stage("reading IR"):
         module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
     program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
-    program.resolve()
+    debug = any(unit.debug for unit in units)
+    program.resolve(keep_debug_info=debug)
     _check_overrides(program)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
     bindings.hide_wrapped(program.module)
-    return program.finish(level, line.cpu, any(unit.debug for unit in units))
+    return program.finish(debug)

@@ -153,10 +153,11 @@ def link_inputs(paths: Sequence[Path], flags: Sequence[str]) -> Native:
 def open_program(program: Native) -> Module:
     """The linked inputs with their locals in registers, and otherwise not yet optimised."""
     program.name_globals()
-    text = str(program)
+    passes = "sroa", "instruction_namer"
+    text = str(program.run(passes))
     if (opened := without_optnone(text)) != text:
-        program = Native(opened)
-    module = Module(str(program.run(["sroa", "instruction_namer"])))
+        text = str(Native(opened).run(passes))
+    module = Module(text)
     if not module.layout.supported:
         raise InputError("only little-endian targets with 64-bit pointers are supported")
     lower_computed_gotos(module)

@@ -144,6 +144,14 @@ def toolchain() -> Toolchain:
     return ziglang()
 
 
+@cache
+def matching_clang() -> str | None:
+    """The toolchain, if that is a plain clang and has our own release of LLVM."""
+    name, *options = toolchain().command
+    path = None if options else shutil.which(name)
+    return path if path and _clang_version([path]) == VERSION else None
+
+
 def _front_end(
     language: str, names: Sequence[str], wanted: str, version_of: Callable[[Sequence[str]], int]
 ) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from gradalog.extract.passes.jumps import cut_handlers
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
-from gradalog.ir.lines import strip_debug_info
+from gradalog.ir.debug_info import strip_debug_info
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result

@@ -10,6 +10,7 @@ from gradalog.extract.passes.library import use_own_substitutes, with_substitute
 from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.debug_info import keep_only_lines
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
@@ -121,6 +122,7 @@ def optimise(context: Context, module: Module) -> Module:
     # Nothing may use these yet, so the optimiser drops them.
     unused = (n for n in context.exported if n in module.functions and not module.has_body(n))
     declarations = [replace(module.header(name), suffix="") for name in unused]
+    keep_only_lines(module)
     module = simplify(module, context.program, context.exported, context.rules, unroll)
     for header in declarations:
         if header.name not in module:  # nor, perhaps, a struct that it passes through memory
