@@ -13,7 +13,7 @@ KERNELS = sorted((Path(__file__).parent / "jacobians").glob("*.c"))
 SETTINGS = list(product(("forward", "reverse"), (4, 8)))
 
 
-def _seconds(
+def best_seconds(
     commands: list[list[str]], source: Path, flags: list[str], runs: int
 ) -> list[float | None]:
     """For each compiler. None stands for a build that fails, or a wrong Jacobian."""
@@ -40,7 +40,7 @@ def main() -> None:
         cells = []
         for mode, width in SETTINGS:
             flags = [f"-DWIDTH={width}", *["-DREVERSE"] * (mode == "reverse")]
-            ours, peer = _seconds([GRADALOG, [options.peer]], source, flags, options.runs)
+            ours, peer = best_seconds([GRADALOG, [options.peer]], source, flags, options.runs)
             if ours is None:
                 sys.exit(f"{source.stem}: gradalog fails in {mode} mode at width {width}")
             gains[mode, width] += [peer / ours] if peer else []
