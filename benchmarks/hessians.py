@@ -1,4 +1,4 @@
-"""Time Hessian-vector products in each nesting under gradalog and a peer; print a Markdown table."""
+"""Time second derivatives in each nesting under gradalog and a peer; print a Markdown table."""
 
 import argparse
 import statistics

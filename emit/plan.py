@@ -150,6 +150,9 @@ class Plan(LoopPlan):
     saved_stack: Set[tuple[Name, Name]]
     rewinds_on_return: Set[Name]
     rewinds_to: dict[Name, Name]
+    skips_rewind: Set[Name]
+    tape_on_stack: Set[Name]
+    needs_no_zeros: Set[Name]
 
     # Checks at run time
     stops: Table[Name, Word]

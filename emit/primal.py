@@ -164,7 +164,7 @@ class Primal(Pointers):
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
         """As the function itself does. No shadow is allocated or written."""
-        self.builder.add(self._scoped(instruction))
+        self.heap.run_plainly(name, self._scoped(instruction))
         if name not in self.plan.shadow_home:
             self._derive_shadows(name, instruction)
 

@@ -35,6 +35,11 @@ def with_suffix(words: str) -> Kind:
     return _kind(f".*{re.escape(words)}")
 
 
+def with_group(group: str) -> Kind:
+    """Calls that have this group of attributes."""
+    return _kind(rf"call .*\) {group}\b")
+
+
 def find(module: Module, function: str, kind: Kind) -> list[Instruction]:
     return [parse_instruction(each["line"]) for each in kind.finditer(module.text(function))]
 
@@ -130,9 +135,10 @@ def drop_format_flags(module: Module) -> None:
 
 
 def drop_contraction(module: Module, function: str) -> None:
-    """Removes the flags `contract` and `reassoc nsz contract` where they come with no others."""
-    flags = rf"(?m)^(  %{NAME} = (?:tail )?[a-z]+) (?:reassoc nsz )?contract(?= (?!afn))"
-    module.edit([function], flags, r"\1")
+    """Removes the flags `contract`, `reassoc`, both, and `reassoc nsz contract`, where they come
+    with no others."""
+    freedom = "(?:(?:reassoc (?:nsz )?)?contract|reassoc)(?= (?!nnan|ninf|nsz|arcp|contract|afn))"
+    module.edit([function], rf"(?m)^(  %{NAME} = (?:tail )?[a-z]+) {freedom}", r"\1")
 
 
 def drop_surroundings(module: Module) -> None:

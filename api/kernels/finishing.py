@@ -112,23 +112,21 @@ def _guard_runtime(module: Module) -> None:
     fail_if(builder, condition, Fault.STOP, text)
     builder.ret()
     builder.function.prefix, builder.function.suffix = ("hidden",), "alwaysinline"
-    for start, end in (("open", "close"), ("create", "release")):
-        start, end = f"gradalog.tape.{start}", f"gradalog.tape.{end}"
-        if start not in module:
-            continue
-        header = module.header(start)
-        held = {name: f"{name}.held" for name in (start, end)}
-        module.rename_in(module.bodies(), held)
-        builder, values = Builder.define(
-            module, held[start], header.result, header.signature.parameters, "alwaysinline"
-        )
-        result = builder.call(start, header.result, *values)
-        builder.call("gradalog_hold", VOID, values[0] if values else result, Global(PTR, end))
+    starts = "gradalog.tape.open", "gradalog.tape.create"
+    close, release = "gradalog.tape.close", "gradalog.tape.release"
+    held = {name: f"{name}.held" for name in (*starts, close, release) if name in module}
+    module.rename_in(module.bodies(), held)
+    for name, wrapper in held.items():
+        header = module.header(name)
+        types = header.signature.parameters
+        builder, values = Builder.define(module, wrapper, header.result, types, "alwaysinline")
+        if name not in starts:
+            builder.call("gradalog_drop", VOID, *values)
+        result = builder.call(name, header.result, *values)
+        if name in starts:
+            builder.declare(close, VOID, [PTR])
+            builder.call("gradalog_hold", VOID, values[0] if values else result, Global(PTR, close))
         builder.ret(result)
-        builder, (tape,) = Builder.define(module, held[end], VOID, [PTR], "alwaysinline")
-        builder.call("gradalog_drop", VOID, tape)
-        builder.call(end, VOID, tape)
-        builder.ret()
 
 
 def _object_code(program: Program, linkage: Linkage) -> bytes:

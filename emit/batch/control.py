@@ -164,7 +164,7 @@ class _Form:
                 stretch = [each for _, each in pairs]
                 for each, result in zip(stretch, by_lane(lanes, stretch, self._get), strict=True):
                     self._define(each, result)
-            else:
+            elif method != "skipped":
                 for own, each in pairs:
                     self._define(each, self._result(lanes, method, own, each))
 

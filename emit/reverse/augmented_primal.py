@@ -229,8 +229,11 @@ class AugmentedPrimal:
             for name in layout.columns_of[header]:
                 _, type_ = layout.shared["value", name, 0]
                 size = builder.binary("mul", count, builder.layout.size(type_))
-                known = frames.fetch("column", name)
-                column = builder.call("gradalog.tape.take_once", PTR, self.tape, size, known)
+                if self.plan.shared_slot[name] == header:
+                    column = runtime.allocate(builder, self.tape, size)
+                else:
+                    known = frames.fetch("column", name)
+                    column = builder.call("gradalog.tape.take_once", PTR, self.tape, size, known)
                 frames.set("column", name, column)
                 frames.save("column", name, frames.get("column", name))
 

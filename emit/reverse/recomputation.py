@@ -26,7 +26,7 @@ class Recomputation:
         self.header = self.names.block(loop.header)
         self.registers = Registers(lookup, self.header)
         self.start = self.builder.new_block("redo")
-        self._mark = runtime.Mark(self.builder)
+        self._mark = runtime.Mark(self.builder, self.plan.nested)
 
     def _kept(self, role: str) -> Value:
         return self.frames.fetch(role, self.header)

@@ -31,7 +31,8 @@ _STRONG_ZEROS: dict[str, list[list[int]]] = {
 
 
 def open_tape(builder: Builder) -> Value:
-    """One that starts on the stack, so that a small derivative touches neither heap nor pool."""
+    """One that starts on the stack, so that a small derivative touches neither heap nor pool.
+    Closing and releasing it come to the same."""
     tape = builder.variable(Array(_STACK_TAPE_BYTES, I8), "tape", alignment=16)
     builder.call("gradalog.tape.open", VOID, tape, integer(_STACK_TAPE_BYTES))
     return tape
@@ -49,15 +50,21 @@ def stop_if(builder: Builder, condition: Value, message: str) -> None:
 class Mark:
     """A state of a tape, to go back to."""
 
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
-        self._fields = builder.variable(Array(_TAPE_FIELD_BYTES, I8), "mark", alignment=8)
+    def __init__(self, builder: Builder, is_nested: bool = False) -> None:
+        """A further derivative must not see a tape's fields, so for that a call copies them."""
+        self._builder, self._is_nested = builder, is_nested
+        held = PTR if is_nested else Array(_TAPE_FIELD_BYTES, I8)
+        self._slot = builder.variable(held, "mark", alignment=8)
 
     def set(self, tape: Value) -> None:
-        self._builder.copy_bytes(self._fields, tape, integer(_TAPE_FIELD_BYTES))
+        if self._is_nested:
+            self._builder.store(self._builder.call("gradalog.tape.mark", PTR, tape), self._slot)
+        else:
+            self._builder.copy_bytes(self._slot, tape, integer(_TAPE_FIELD_BYTES))
 
     def rewind(self, tape: Value) -> None:
-        self._builder.call("gradalog.tape.rewind", VOID, tape, self._fields)
+        fields = self._builder.load(PTR, self._slot) if self._is_nested else self._slot
+        self._builder.call("gradalog.tape.rewind", VOID, tape, fields)
 
 
 def define_deep_call(

@@ -5,6 +5,7 @@
 // call finds its pages mapped. Threads share the pool through atomics.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tape.h"
 
@@ -142,19 +143,33 @@ DEFINE("tape.open", INLINE void open_tape(Tape *tape, size_t size)) {
   *tape = (Tape){.next = (char *)(tape + 1), .end = (char *)tape + size, .last = &tape->first};
 }
 
+// A mark that lies on the tape itself, which keeps it out of a further derivative's sight.
+DEFINE("tape.mark", INLINE Tape *mark_tape(Tape *tape)) {
+  Tape before = *tape;
+  return memcpy(allocate(tape, offsetof(Tape, tracked), 8), &before, offsetof(Tape, tracked));
+}
+
 // Makes the deferred calls, frees the tracked blocks that are left, and gives the pool the chunks.
-DEFINE("tape.close", NOINLINE void close_tape(Tape *tape)) {
+DEFINE("tape.empty", NOINLINE void empty(Tape *tape)) {
   rewind_tape(tape, &(Tape){.last = &tape->first});
   while (tape->tracked) free_tracked(tape->tracked + 1);
   trim(&tape->spare, BYTES_PER_LIST);
-  Chunk *spare = tape->spare;
-  if (!spare) return;
-  for (size_t i = 0; i < POOL_LISTS; i++) {
-    Chunk *none = NULL;
-    if (__atomic_compare_exchange_n(&pool[i], &none, spare, 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
-      return;
-  }
+  Chunk *none = NULL;
+  for (size_t i = 0; tape->spare && i < POOL_LISTS; i++, none = NULL)
+    if (__atomic_compare_exchange_n(&pool[i], &none, tape->spare, 0, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED))
+      tape->spare = NULL;
   trim(&tape->spare, 0);
+  free(tape->block);
+}
+
+// A tape that never left its first buffer has nothing to give back. That buffer may be used anew,
+// so no access to it may move across this.
+DEFINE("tape.close", INLINE void close_tape(Tape *tape)) {
+  __asm__ volatile("" : : "r"(tape) : "memory");
+  uintptr_t held = (uintptr_t)tape->used | (uintptr_t)tape->spare | (uintptr_t)tape->first |
+                   (uintptr_t)tape->tracked | (uintptr_t)tape->block;
+  if (__builtin_expect(held != 0, 0)) empty(tape);
 }
 
 // A tape that outlives the call that makes it.
@@ -162,10 +177,7 @@ Tape *create_tape(void) {
   Tape *tape = malloc(HEAP_BUFFER);
   stop_if(!tape, NO_ROOM_FOR_TAPE);
   open_tape(tape, HEAP_BUFFER);
-  return tape;
+  return tape->block = tape;
 }
 
-void release_tape(Tape *tape) {
-  close_tape(tape);
-  free(tape);
-}
+void release_tape(Tape *tape) { close_tape(tape); }

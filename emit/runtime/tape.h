@@ -13,6 +13,7 @@ struct Tape {
   Deferred *first, **last;   // `last` is where the next one is linked in
   Tracked *tracked;
   struct Solver *solver;     // of the innermost fixed-point loop that is running
+  void *block;               // of the heap, if the tape lies in one
 };
 _Static_assert(offsetof(Tape, tracked) == 48, "emitted code copies this many bytes to a mark");
 
@@ -20,7 +21,7 @@ enum { HEAP_BUFFER = 1024 };  // the size of a tape that is created, with its fi
 
 NOINLINE Tape *create_tape(void) RUNTIME("tape.create");
 NOINLINE void rewind_tape(Tape *tape, const Tape *mark) RUNTIME("tape.rewind");
-NOINLINE void release_tape(Tape *tape) RUNTIME("tape.release");
+INLINE void release_tape(Tape *tape) RUNTIME("tape.release");
 NOINLINE FRESH void *allocate_tracked(Tape *tape, size_t size, size_t alignment)
     RUNTIME("tracked.allocate");
 NOINLINE void free_tracked(void *block) RUNTIME("tracked.free");

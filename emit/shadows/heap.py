@@ -41,7 +41,7 @@ class Heap:
                 alignment = builder.call("llvm.umax.i64", I64, alignment, integer(16))
         for index in self.plan.size_argument[name] if allocation.callee else range(len(operands)):
             size = builder.binary("mul", size, builder.convert(operands[index], I64, signed=False))
-        if allocation.callee:
+        if allocation.callee and name not in self.plan.lives_on_tape:
             size = builder.select(builder.compare("eq", allocation.value, NULL), integer(0), size)
         return size, alignment
 
@@ -78,11 +78,21 @@ class Heap:
         elif name in plan.shadow_measured:
             self._measure(name, instruction)
         else:
-            self.builder.add(instruction)
+            self.run_plainly(name, instruction)
             if (name, name) in plan.saved_stack:
                 self._mark(name)
             elif save := plan.rewinds_to.get(name):
                 self._marks[save].rewind(self.tape)
+
+    def run_plainly(self, name: str, instruction: Instruction) -> None:
+        if name in self.plan.tape_on_stack:
+            tape = runtime.open_tape(self.builder)
+            instruction = Instruction("freeze", PTR, (tape,), instruction.name)
+        elif name in self.plan.skips_rewind:
+            if not instruction.name:
+                return
+            instruction = Instruction("freeze", PTR, (NULL,), instruction.name)
+        self.builder.add(instruction)
 
     def allocate_shadow(self, name: str, allocation: Instruction, home: str) -> Value:
         width = self.pointers.width
@@ -118,7 +128,8 @@ class Heap:
                 runtime.stop_if(builder, lost, "out of memory for a shadow")
             if name in self.plan.gives_zeros:
                 return shadow
-        builder.fill_zero(shadow, size)
+        if name not in self.plan.needs_no_zeros:
+            builder.fill_zero(shadow, size)
         return shadow
 
     def _free_shadow(self, name: str, call: Instruction, index: int) -> None:

@@ -1,7 +1,8 @@
 """Settles the rounding that IR leaves to the optimiser, so that a batch and a plain call agree.
 
 LLVM may fuse `llvm.fmuladd` or not, and decides anew wherever it sees a constant. It may regroup
-the arithmetic of a derivative in one way for scalars, and in another for vectors.
+the arithmetic of a derivative in one way for scalars, and in another for vectors, and take
+its calls of libm to libmvec.
 """
 
 from dataclasses import replace
@@ -13,6 +14,8 @@ from gradalog.ir.module import Module
 from gradalog.ir.targets import features_of
 from gradalog.ir.types import PTR, mangled, scalar_of
 from gradalog.ir.values import Global, affixed
+
+_VARIANTS = '"vector-function-abi-variant"'
 
 
 def _fused(module: Module, call: Instruction) -> list[Instruction]:
@@ -30,11 +33,19 @@ def _split(_: Module, call: Instruction) -> list[Instruction]:
     return [product, step("fadd", operands=(product.value, addend), name=call.name)]
 
 
+def _scalar(module: Module, call: Instruction) -> list[Instruction]:
+    kept = (word for word in module.attributes(call.suffix) if not word.startswith(_VARIANTS))
+    return [replace(call, suffix=" ".join(kept))]
+
+
 def settle_rounding(program: Module, root: str) -> None:
     """In the program's own functions that `root` reaches. Flags of -ffast-math stay."""
+    offering = [group for group, held in program.attribute_groups.items() if _VARIANTS in held]
     for name in filter(program.has_body, program.reachable([root])):
         features = features_of(program, program.first_line(name))
         fuses = features[0] != "x86_64" or not {"fma", "fma4"}.isdisjoint(features)
         # Nobody asked for these freedoms by name: they are Fortran's default, and a derivative's.
         lines.drop_contraction(program, name)
         lines.rewrite(program, [name], lines.calls_of("llvm.fmuladd."), _fused if fuses else _split)
+        for group in offering:
+            lines.rewrite(program, [name], lines.with_group(group), _scalar)
