@@ -85,6 +85,7 @@ class Counting:
             bound, first = builder.reinterpret(bound, I64), builder.reinterpret(first, I64)
         first = builder.convert(first, bound.type)
         step = integer(constant, bound.type) if constant else primal(induction.step)
+        step = builder.convert(step, bound.type)
         if ahead:
             first = builder.binary("add", first, step)
         one = integer(1, bound.type)

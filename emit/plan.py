@@ -241,6 +241,8 @@ class Plan(LoopPlan):
     retraced: Set[Name]
     reverse_work: Set[Name]
     adjoint_travels: Set[Name]
+    update: dict[Name, Name]
+    sunk: dict[Name, Name]
     entered_if: dict[Name, tuple[Name, Name]]
     skips_to: dict[Name, Name]
     unrolls: Set[Name]
@@ -281,6 +283,16 @@ class Plan(LoopPlan):
     watches: Set[Name]
     watches_operand: Table[Name, tuple[Index, Word]]
     watches_range: Table[Name, tuple[Name, int]]
+
+    # Iterations in lockstep
+    lockstep: dict[Name, int]
+    lane_value: Set[Name]
+    lane_search: Set[Name]
+    lane_memory: dict[tuple[Name, Name], tuple[Name, Word, Size]]
+    lane_scratch: Table[Name, Name]
+    lane_block: dict[Name, Word]
+    frees_nothing: Set[Name]
+    lanewise: dict[Name, Word]
 
     def function_of(self, instruction: Name) -> Name:
         return self.basic_block[self.located[instruction].block][0]

@@ -16,6 +16,9 @@ _NODE = re.compile(r"!\d+")
 PLACE = "gradalog.at"
 """The attachment that keeps an instruction's source line once debug info is gone."""
 
+LIFE = "gradalog.life"
+"""That of a copy of a variable's address, made where the variable's life starts."""
+
 
 @dataclass(frozen=True)
 class Place:

@@ -24,14 +24,14 @@ class Adjoints:
         self.context, self.plan, self.width = lookup.context, lookup.plan, lookup.width
         self.builder, self._start = lookup.builder, lookup.builder.block
         self._pending: dict[tuple[str, int], Value] = {}
-        self._variables: dict[tuple[str, int], Value] = {}
+        self.variables: dict[tuple[str, int], Value] = {}
 
     def _variable(self, key: tuple[str, int], type_: Type) -> Value:
-        if key not in self._variables:
-            self._variables[key] = self.builder.variable(type_, "adjoint")
+        if key not in self.variables:
+            self.variables[key] = self.builder.variable(type_, "adjoint")
             with self.builder.before_end_of(self._start):
-                self.builder.store(zero(type_), self._variables[key])
-        return self._variables[key]
+                self.builder.store(zero(type_), self.variables[key])
+        return self.variables[key]
 
     def add(self, value: Value, offset: int, adjoint: Value) -> None:
         key = self.lookup.names.value(value), offset
@@ -133,7 +133,8 @@ class Adjoints:
                 memory = replace(whole, sides=sides)
             if (offset, type_) in active:
                 self.add(value, offset, memory.read(offset, type_))
-            memory.clear(offset, type_)
+            if name not in self.plan.update:
+                memory.clear(offset, type_)
 
     def _compute(self, name: str, instruction: Instruction, taken: dict[int, Value]) -> None:
         builder, plan, lookup = self.builder, self.plan, self.lookup

@@ -192,6 +192,7 @@ class AugmentedPrimal:
         if name in self.plan.measured:
             self.frames.set("block", name, instruction.value)
             self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
+            self.frames.set("shadow", name, self.primal.shadow(instruction.value))
         if instruction.opcode == "store" and self.primal.is_retyping(instruction.operands[1]):
             written = self.context.pieces(name) + self.context.cleared(name, instruction)
             for offset, type_ in written:

@@ -140,14 +140,16 @@ class Frames:
 
     def __init__(self, layout: FrameLayout, builder: Builder) -> None:
         self.layout, self.builder, self.plan = layout, builder, layout.context.plan
+        self.places: dict[Value, tuple[Key, Value | None]] = {}
+        """What is kept at each address, and where its frames start if it is on the tape."""
 
     def set(self, role: str, frame: str, value: Value) -> None:
         """A frame has a "frame" pointer, an "iteration" number and a trip "count". A value may have
-        a "column", and an allocation a "block" and a "size"."""
+        a "column", and an allocation a "block", a "shadow" and a "size"."""
         self.builder.store(value, self.builder.slot(role, frame, value.type))
 
     def get(self, role: str, frame: str) -> Value:
-        type_ = PTR if role in ("frame", "column", "block") else I64
+        type_ = PTR if role in ("frame", "column", "block", "shadow") else I64
         return self.builder.load(type_, self.builder.slot(role, frame, type_))
 
     def _place(self, key: Key) -> tuple[Type, Value, int, Attachments]:
@@ -156,13 +158,16 @@ class Frames:
             loop, type_ = self.layout.shared[key]
             column, iteration = self.get("column", key[1]), self.get("iteration", loop)
             address = builder.offset(column, iteration, type_, inbounds=True)
+            self.places[address] = key, column
             return type_, address, self.layout.alignment(type_), self.layout.context.scopes.tape()
         name = self.layout.home[key]
         frame = self.layout.frames[name]
         type_ = frame.types[key]
         if name in self.plan.in_registers:
-            return type_, builder.slot("kept", key, type_), 0, ()
-        address, offset = self.get("frame", name), frame.offsets[key]
+            self.places[address := builder.slot("kept", key, type_)] = key, None
+            return type_, address, 0, ()
+        address = first = self.get("frame", name)
+        offset = frame.offsets[key]
         if name in self.plan.tape_in_columns:
             start = builder.binary("mul", self.get("count", name), offset)
             address = builder.offset(address, start)
@@ -172,6 +177,7 @@ class Frames:
                 iteration, record = self.get("iteration", name), Array(frame.size, I8)
                 address = builder.offset(address, iteration, record, inbounds=True)
             address = builder.offset(address, offset, inbounds=True)
+        self.places[address] = key, first
         scopes = self.layout.context.scopes.tape(frame.scopes.get(key), list(frame.scopes.values()))
         return type_, address, self.layout.alignment(type_), scopes
 
@@ -217,6 +223,8 @@ class PrimalLookup(Pointers):
         self.frames = frames
         self.given: Carried = {}
         """The parameters."""
+        self.origins: dict[Value, tuple[str, int | None]] = {}
+        """Which value of the function, or which of its shadows, each of the derivative's is."""
         self._known: Carried = {}
 
     def forget(self) -> None:
@@ -238,7 +246,7 @@ class PrimalLookup(Pointers):
         if (name, part) not in self._known:
             found = self._find(name, part)
             assert found, f"no source for {name}"
-            self._known[name, part] = found
+            self._known[name, part], self.origins[found] = found, (name, part)
         return self._known[name, part]
 
     def _find(self, name: str, part: int | None) -> Value | None:

@@ -126,6 +126,9 @@ class Recomputation:
             if each.name
         }
         names |= {self.counting.named(n): value for (n, at), value in given.items() if at is None}
+        origins = self.lookup.origins
+        origins |= {new: (self.names.value(old), None) for old, new in names.items()}
+        origins |= {names.get(each, each): key for key, each in primal.shadows.items()}
         for block in function.blocks[first:]:
             block.name = labels.get(block.name, block.name)
             for index, each in enumerate(block.instructions):

@@ -8,6 +8,7 @@ from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.adjoint_rules import Adjoints
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
+from gradalog.emit.reverse.lockstep import Lockstep
 from gradalog.emit.reverse.recomputation import Recomputation
 from gradalog.emit.reverse.strip_mining import Strips
 from gradalog.ir.code import Block, Function, Instruction
@@ -37,6 +38,11 @@ class _Sweep:
             for loop in self.flow.loops
             if self.names.block(loop.header) in self.plan.redone
         }
+        self.lockstep = {
+            label: Lockstep(redo, self.adjoints)
+            for label, redo in self.redone.items()
+            if redo.header in self.plan.lockstep
+        }
 
     def write(self, seeds: list[Value]) -> list[Value]:
         """Goes on from the current block, and gives the adjoints of the parameters."""
@@ -44,7 +50,10 @@ class _Sweep:
         last = next(label for label in self.blocks if originals[label].terminator.opcode == "ret")
         builder.jump(self.blocks[last].name)
         for redo in self.redone.values():
+            first = len(builder.function.blocks)
             redo.write(partial(self._turn_back, redo.loop))
+            if lockstep := self.lockstep.get(redo.loop.header):
+                lockstep.forward |= {block.name for block in builder.function.blocks[first:]}
         for label, builder.block in self.blocks.items():
             block = originals[label]
             self.lookup.forget()
@@ -53,9 +62,25 @@ class _Sweep:
                     self.adjoints.add(block.terminator.operands[0], offset, seed)
             self._block(block)
         pairs = zip(self.own.actives, self.own.active_types, strict=True)
-        return [
+        adjoints = [
             self.adjoints.take_one(self.own.parameters[index], offset, type_) or zero(type_)
             for (index, offset, _), type_ in pairs
+        ]
+        end = builder.block
+        for lockstep in self.lockstep.values():
+            lockstep.write()
+        builder.block = end
+        return adjoints
+
+    def _work(self, block: Block) -> list[tuple[str, Instruction]]:
+        """What is reversed in the block, in the function's order."""
+        plan, own = self.plan, self.names.block(block.name)
+        above = self.counting.blocks.get(plan.immediate_dominator.get(own, ""))
+        earlier = self.names.instructions(above) if above else ()
+        return [(name, each) for name, each in earlier if plan.sunk.get(name) == own] + [
+            (name, each)
+            for name, each in self.names.instructions(block)
+            if name in plan.reverse_work and name not in plan.sunk
         ]
 
     def _block(self, block: Block) -> None:
@@ -65,9 +90,7 @@ class _Sweep:
         strips = Strips(self.lookup, header)
         if waiting:
             strips.begin()
-        for name, instruction in reversed(list(self.names.instructions(block))):
-            if name not in self.plan.reverse_work:
-                continue
+        for name, instruction in reversed(self._work(block)):
             if instruction.opcode == "phi":
                 merged.append((instruction, self.adjoints.take(name)))
             elif name in waiting:
@@ -105,7 +128,10 @@ class _Sweep:
                 self.redone[block.name].end_iteration()
             preheader, latch = (self.labels[each] for each in plan.loop[name])
             first = builder.compare("eq", self.frames.get("iteration", name), 0)
-            builder.branch(first, *(self._edge(block, way, merged) for way in (preheader, latch)))
+            out, back = (self._edge(block, way, merged) for way in (preheader, latch))
+            builder.branch(first, out, back)
+            if block.name in self.lockstep:
+                self.lockstep[block.name].way_out = out
         elif name in plan.entered_if:
             taken = self.labels[plan.entered_if[name][1]]
             fork = self.counting.blocks[plan.immediate_dominator[name]]
@@ -135,6 +161,8 @@ class _Sweep:
             self._enter_last_iteration(self.names.block(left.header))
             if redo := self.redone.get(left.header):
                 redo.arrive()
+                if left.header in self.lockstep:
+                    self.lockstep[left.header].arrive()
                 target = redo.start.name
                 break
         if loop and loop.header == block.name and source in loop.blocks:

@@ -21,6 +21,9 @@ HAS_DERIVATIVE, FOUND_DERIVATIVE = "gradalog.has_derivative", "gradalog.found_de
 _ANSWERS = {HAS_DERIVATIVE: 0, "gradalog.gets_adjoints": 0, FOUND_DERIVATIVE: 1}
 """To what a body may ask about derivatives, once no request is left."""
 
+TAKING_ROOM = ("gradalog.tape.allocate", "gradalog.tape.take_once")
+"""They take a tape, and then a size."""
+
 _STACK_TAPE_BYTES, _TAPE_FIELD_BYTES = 2048, 48
 _STRONG_ZEROS: dict[str, list[list[int]]] = {
     "gradalog.scale": [[], [0]],

@@ -235,8 +235,11 @@ class _BlockWriter:
                 self._clear(self.floats)
 
 
-def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, forwards: bool) -> None:
-    """For a shadow that is interleaved or sparse. The direction suits blocks that overlap."""
+def _float_by_float(
+    pointers: Pointers, call: Instruction, type_: Type, forwards: bool, in_lanes: bool
+) -> None:
+    """For a shadow that is interleaved or sparse. The direction suits blocks that overlap, which
+    those of iterations in lockstep do not."""
     builder, (into, out_of) = pointers.builder, map(pointers.behind, call.operands[:2])
     length = builder.convert(pointers.value(call.operands[2]), I64, signed=False)
     has_source, size = pointers.keeps_derivatives(call.operands[1]), builder.layout.size(type_)
@@ -245,9 +248,12 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, forwards
         starts = into.sparse[1], out_of.sparse[1]
     descending = builder.compare("ugt" if forwards else "ult", *starts)
     count = builder.binary("udiv", length, size)
-    with pointers.context.outlined(builder, "floats"), builder.repeat(count) as index:
-        mirrored = builder.binary("sub", builder.binary("sub", count, 1), index)
-        offset = builder.binary("mul", builder.select(descending, mirrored, index), size)
+    apart = nullcontext() if in_lanes else pointers.context.outlined(builder, "floats")
+    with apart, builder.repeat(count) as index:
+        if not in_lanes:
+            mirrored = builder.binary("sub", builder.binary("sub", count, 1), index)
+            index = builder.select(descending, mirrored, index)
+        offset = builder.binary("mul", index, size)
         if has_source and forwards:
             into.write(offset, out_of.read(offset, type_))
         else:
@@ -260,9 +266,10 @@ def _float_by_float(pointers: Pointers, call: Instruction, type_: Type, forwards
 def shadow_block(pointers: Pointers, name: str, call: Instruction, forwards: bool) -> None:
     """Beside the copy or the fill itself if `forwards`, and else in the reverse sweep."""
     builder, plan, (target, source, length, *_) = pointers.builder, pointers.plan, call.operands
-    if kind := plan.interleaved_block.get(name) or plan.sparse_block.get(name):
+    lane_kind = plan.lane_block.get(name)
+    if kind := lane_kind or plan.interleaved_block.get(name) or plan.sparse_block.get(name):
         if plan.mode == "forward" or not forwards:
-            _float_by_float(pointers, call, Float(kind), forwards)
+            _float_by_float(pointers, call, Float(kind), forwards, bool(lane_kind))
         return
     writer = _BlockWriter(pointers, name, call)
     writer.write(forwards)

@@ -69,12 +69,17 @@ class Heap:
         """Writes the instruction, and what goes with it if it has to do with the life of memory."""
         plan = self.plan
         on_tape = name in plan.lives_on_tape
+        if name in plan.frees_nothing:
+            return
         if name in plan.shadow_freed or name in plan.deferred:
             self._free(name, instruction)
         elif on_tape or name in plan.lives_on_heap:
             home = "tape" if on_tape else "tracked"
-            place = self._take(instruction, home, *self.extent(name, instruction))
+            size, alignment = self.extent(name, instruction)
+            place = self._take(instruction, home, size, alignment)
             self.builder.add(Instruction("freeze", PTR, (place,), instruction.name))
+            if name in plan.gives_zeros:
+                self.builder.fill_zero(instruction.value, size)
         elif name in plan.shadow_measured:
             self._measure(name, instruction)
         else:

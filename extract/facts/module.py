@@ -16,6 +16,7 @@ from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import lanes
+from gradalog.ir.metadata import LIFE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.targets import features_of, target_of
@@ -103,6 +104,8 @@ class _Extraction:
             is_predicate = (opcode == "icmp" and flag != "samesign") or flag in _FLOAT_EQUALITIES
             if flag in _FLAGS or is_predicate:
                 rows.add("flag", name, flag)
+        if instruction.attached(LIFE):
+            rows.add("flag", name, "life")
         for offset, value, source, size in contents.moves(instruction, self.layout):
             if size > 0:
                 rows.add("moves", name, offset, names.value(value), source, size)

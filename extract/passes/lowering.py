@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.iterations import drop_idle_phis, mark_lives
 from gradalog.extract.passes.jumps import cut_handlers
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
@@ -224,6 +225,9 @@ def lower_functions(context: Context, module: Module, other_roots: Sequence[str]
         _keep_places(module, function)
         if context.mode != "batch":
             cut_handlers(module, function, context.rules)
+        if context.mode not in ("batch", "forward"):
+            mark_lives(module, function, context.rules)
+            drop_idle_phis(module, function)
         # Each invoke comes back with a block of its own to return to, so code can follow the call.
         module.add(function := as_calls(function))
         lowering = _Lowering(module, function, context.rules)
