@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fuzz import effects, functions, hazards, loops
+from fuzz import effects, functions, hazards, kernels, loops
 from fuzz.functions import Case
 from fuzz.shrink import shrink
 from fuzz.trial import MODES, POINTER_RULES, VECTOR_MODES, Failure, Outcome, Trial, run
@@ -28,13 +28,17 @@ TUNINGS = (
 BATCH = 16
 EFFECTS_FROM = 4000
 """Earlier numbers keep to one file and call libm alone."""
+KERNELS_FROM = 100_000
+"""From here on, every other batch is one of numerical kernels."""
 
 
 def generate(seed: int) -> Case:
     """The kinds of function take turns, a batch at a time."""
     if seed < EFFECTS_FROM:
         return (functions, loops)[seed // BATCH % 2].generate(seed)
-    match seed // BATCH % 4:
+    if seed >= KERNELS_FROM and seed // BATCH % 2:
+        return kernels.generate(seed)
+    match seed // BATCH // (1 + (seed >= KERNELS_FROM)) % 4:
         case 0:
             return functions.generate(seed)
         case 1:
@@ -58,7 +62,7 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
         second_order = (dice.choice(MODES[3:]),) if dice.random() < 0.4 else ()
         tuning, width = dice.choice(TUNINGS), dice.choice((2, 2, 3, 4))
         modes += (dice.choice(VECTOR_MODES),) * (flags == FLAGS[0] or dice.random() < 0.25)
-        against_plain = first < EFFECTS_FROM or dice.random() < 0.2
+        against_plain = not EFFECTS_FROM <= first < KERNELS_FROM or dice.random() < 0.2
         if first >= EFFECTS_FROM and dice.random() < 0.25:
             overlap = dice.choice((0, 0, 1, 7))
         for case in (case for case in cases if case.hazard):
