@@ -4,33 +4,9 @@ The derivatives' values are checked by tests/programs/loops and by the fuzzer.
 """
 
 import platform
-from dataclasses import replace
 
 import pytest
-from analysing import Relations, built_in_rules
 from running import run, write
-
-from gradalog.driver.program import Program
-from gradalog.extract.frontends.inputs import link_inputs, open_program
-from gradalog.extract.requests.request import named_request
-from gradalog.extract.rule_set import Rules
-from gradalog.extract.tuning import Tuning
-
-
-@pytest.fixture
-def decide(tmp_path):
-    def decide(body, disable=(), budget=None, rules="", wrt=None, **changes):
-        text = "#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
-        text += f"double f(int n, int m, double *restrict x) {{\n{body}\n}}"
-        module = open_program(
-            link_inputs([write(tmp_path / "f.c", text)], ["-O2", "-fno-math-errno"])
-        )
-        chosen = Rules([write(tmp_path / "own.dl", rules)]) if rules else built_in_rules()
-        program = Program(module, chosen, Tuning(tuple(disable), budget))
-        request = replace(named_request(module, "f", "reverse", wrt, "f.c"), **changes)
-        return Relations(program.analyse(request, "f.c").facts, chosen).all
-
-    return decide
 
 
 def samples(step):

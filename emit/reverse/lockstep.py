@@ -270,7 +270,7 @@ class Lockstep:
             yield type_, builder.offset(start, index, type_), row
 
     def _enter(self, tape: Value, variables: dict[Value, tuple[Type, Value]]) -> None:
-        """A sum's adjoint goes to all lanes, and what was defined before the loop starts at zero."""
+        """A sum's adjoint goes to all lanes. Those of values from before the loop start at zero."""
         builder, wide, plain = self.builder, self.wide, Instruction("store")
         for name in self.plan.lane_scratch[self.header]:
             start, size = self.frames.extent(name)
@@ -326,7 +326,10 @@ class Lockstep:
             fits = builder.binary("and", fits, is_small)
         builder.branch(fits, entry.name, blocks[0].name)
 
-        builder.block, takes_room = entry, self.plan.lane_scratch[header] or header in self.plan.rewinds
+        builder.block, takes_room = (
+            entry,
+            self.plan.lane_scratch[header] or header in self.plan.rewinds,
+        )
         if takes_room:
             mark.set(tape)
         self._enter(tape, iteration.variables)

@@ -78,7 +78,8 @@ class Widening:
         if value.type != I1:
             vector = builder.compare("eq", vector, self.vector(self.first(value)))
         bits = builder.emit("bitcast", Integer(self.width), vector)
-        return builder.binary("and", *(builder.compare("ne", bits, each) for each in (0, -1)))
+        some, not_all = builder.compare("ne", bits, 0), builder.compare("ne", bits, -1)
+        return builder.binary("and", some, not_all)
 
     # Arithmetic and calls
 
@@ -143,7 +144,7 @@ class Widening:
         loads = self._places(store, address, value.type)
         parts = self.scalars(value) if len(loads) > 1 else [self.vector(value)]
         for load, part in zip(loads, parts, strict=True):
-            self.builder.store(part, *load.operands, load.alignment, load.metadata)
+            self.builder.store(part, load.operands[0], load.alignment, load.metadata)
 
     # Memory that the lanes share
 

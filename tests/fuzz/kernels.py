@@ -71,7 +71,8 @@ STEPS = (
     f"{J} {{ double y = 0; for (int k = 0; k < m; k++) y += w[j + k] * a[k]; t[j] = sin(y); }}",
     f"{J} {{ for (int k = 0; k < j; k++) a[j] -= 0.2 * a[k] * b[j * m + k]; a[j] = sin(a[j]); }}",
     f"{J} for (int k = 0; k < m; k++) {{ double y = b[j * m + k]; "
-    "for (int l = 0; l < j && l < k; l++) y -= b[j * m + l] * b[l * m + k]; b[j * m + k] = sin(y); }",
+    "for (int l = 0; l < j && l < k; l++) y -= b[j * m + l] * b[l * m + k]; "
+    "b[j * m + k] = sin(y); }",
     f"{J} for (int k = 0; k < m; k++) b[j * m + k] -= 0.1 * t[j] * t[k] * cos(b[k]);",
     f"{J} a[j] = 0.8 * t[j];",
     "memcpy(a, t + i % 2, m * 8);",
@@ -130,13 +131,16 @@ def generate(seed: int) -> Case:
         end += f"void kernel_{seed}(double *x, double *y, {parameters}) {{\n"
         end += f"y[0] += score_{seed}(x, c, n);\n}}\n"
     else:
-        start, end = f"void kernel_{seed}(double *x, double *y, {parameters})", "y[0] += total;\n}\n"
+        start, end = (
+            f"void kernel_{seed}(double *x, double *y, {parameters})",
+            "y[0] += total;\n}\n",
+        )
     kernel = node(
         "fixed",
         f"{dice.choice((ATTRIBUTES[0], *[ATTRIBUTES[2]] * 4))} {start} {{\n"
         f"int m = 7 - n % 3, count = {dice.choice((3, 9, 10, 17, 26))} + 8 * (n % 3);\n"
-        f"double s = x[0], u = x[1], total = 0, last = 0, *w = malloc(8 * {SIZE});\n{declarations}\n"
-        f"{every} w[k] = x[k % 8] * cos(k);\n"
+        f"double s = x[0], u = x[1], total = 0, last = 0, *w = malloc(8 * {SIZE});\n"
+        f"{declarations}\n{every} w[k] = x[k % 8] * cos(k);\n"
         f"{every} a[k] = 0.5 * w[k], b[k] = x[(k + 1) % 8] * 0.4, t[k] = 0.3 * x[(k + 2) % 8];\n"
         f"{head}\n$step\n{tail}\n$closing\nfree(w);\n{frees}\n{end}",
         step=joined("statement", [statement(_filled(dice, line)) for line in lines]),
