@@ -35,6 +35,8 @@ class Run:
     gradient_seconds: float
     peak_kib: int
     right: bool
+    printed: tuple[str, ...]
+    """The kernel's own lines."""
 
 
 @dataclass
@@ -62,8 +64,9 @@ class Program:
         if self.failure:
             return
         done = execute([str(self.path), argument], KEEP_MEMORY if warm else None)
+        *printed, last = done.stdout.splitlines() or [""]
         try:
-            run = Run(**json.loads(done.stdout))
+            run = Run(**json.loads(last), printed=tuple(printed))
         except (TypeError, ValueError):
             run = None
         if run is None or done.returncode != (0 if run.right else 1):
@@ -145,15 +148,16 @@ def execute(
 
 
 def measure(
-    kernel: str, compilers: dict[str, list[str]], rounds: int, argument: str, warm: bool = False
+    source: Path, compilers: dict[str, list[str]], rounds: int, argument: str, warm: bool = False
 ) -> Row:
+    kernel = source.stem
     with tempfile.TemporaryDirectory() as directory:
         programs = [Program(name, Path(directory, f"{kernel}-{name}")) for name in compilers]
         for program in programs:
             # The peer has no Fortran, and gets the twin in the kernel's C file.
-            fortran = KERNELS[kernel].with_suffix(".f90")
+            fortran = source.with_suffix(".f90")
             extra = ["-DFORTRAN", str(fortran)] * (fortran.exists() and program.compiler != "peer")
-            program.build(compilers[program.compiler] + extra, KERNELS[kernel])
+            program.build(compilers[program.compiler] + extra, source)
         # Taking turns spreads any drift in the machine's speed over both programs.
         for _ in range(rounds):
             for program in programs:
@@ -280,7 +284,9 @@ def main() -> int:
     rounds, argument = (1, "--check") if options.check else (options.runs, str(CALLS_PER_RUN))
     rows = []
     for kernel in dict.fromkeys([*options.only, *(UNSEEN if options.unseen else [])]):
-        rows.append(row := measure(kernel, compilers, rounds, argument, options.keep_memory))
+        rows.append(
+            row := measure(KERNELS[kernel], compilers, rounds, argument, options.keep_memory)
+        )
         progress = sys.stdout if options.check else sys.stderr
         print(f"{kernel}: {row.problems or 'ok'}", file=progress, flush=True)
     if not options.check:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, count
 
 from gradalog.emit import runtime
 from gradalog.emit.arithmetic import Width
@@ -101,6 +101,8 @@ class Context:
         self.attributes = code_attributes(module, self.root)
         self._names: dict[tuple[str, str], str] = {}
         self.statics = Statics(module, plan, self.width.count)
+        self.watchers = count()
+        """Numbers the accesses whose bytes a first run notes."""
         self.noted_ranges: dict[tuple[object, Usage], tuple[int, int, int, str]] = {}
         """For overlap.c: the number, the stride, the size and the place of each."""
 

@@ -13,6 +13,7 @@ from gradalog.emit.entries import Entry, Slot
 from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, call_speculatively
 from gradalog.emit.forward.tangents import write_tangent
 from gradalog.emit.plan import Plan
+from gradalog.emit.reverse.printing import mark_printing, set_silent, silence_marked
 from gradalog.emit.reverse.sweep import write_reverse
 from gradalog.emit.rounding import relax_functions
 from gradalog.emit.runtime import FOUND_DERIVATIVE
@@ -195,6 +196,7 @@ class _EntryWriter:
 
     def write(self) -> None:
         self.context.statics.reset(self.builder)
+        set_silent(self.context, self.builder, False)
         self._open_tables()
         result = (self._reverse if self.entry.half == "reverse" else self._run)()
         self._end_tapes()
@@ -282,6 +284,7 @@ def add_derivative(
     relax_functions(module, plan)
     context = Context(module, plan)
     refuse_misfits(context)
+    mark_printing(context)
     write = write_tangent if plan.mode == "forward" else write_reverse
     for function in context.plan.differentiated:
         write(context, as_calls(module.function(spell(function))))
@@ -292,5 +295,6 @@ def add_derivative(
         if entry.name in module:
             raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")
         _EntryWriter(context, entry, lends_tape).write()
+    silence_marked(context)
     drop_stand_ins(module)
     return written

@@ -283,6 +283,17 @@ class Plan(LoopPlan):
     watches: Set[Name]
     watches_operand: Table[Name, tuple[Index, Word]]
     watches_range: Table[Name, tuple[Name, int]]
+    finds_state: Set[Name]
+    followed: Set[Name]
+    calls_follower: Set[Name]
+    moves_pointers: Set[Name]
+    spares_shadow: Set[Name]
+    pooled: Set[Name]
+    frees_to_pool: Set[Name]
+    notes_shadow: Table[Name, tuple[Index, Word]]
+    on_scratch: Table[Name, Word]
+    silenced: Set[Name]
+    silenced_branch: dict[Name, Name]
 
     # Iterations in lockstep
     lockstep: dict[Name, int]

@@ -15,11 +15,15 @@ from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.heap import Heap
 from gradalog.emit.shadows.kept_arrays import kept_shadow
 from gradalog.emit.shadows.memory import Pointers, Side, alignment_at, store_beside_seed
+from gradalog.emit.shadows.pool import Pool
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I64, PTR, VOID, Struct, Type
 from gradalog.ir.values import NULL, Local, Value, integer, spell, zero
+
+FIRST, FOLLOWING = "first", "following"
+"""The roles of a function in a followed loop's first run, and in its later ones without a tape."""
 
 
 class Primal(Pointers):
@@ -145,6 +149,19 @@ class Primal(Pointers):
             for holder, scalar in zip(holders, lanes, strict=True):
                 builder.store(scalar, builder.offset(holder, at), alignment_at(store.alignment, at))
 
+    def move_pointers(self, name: str, instruction: Instruction) -> None:
+        """In the shadow, beside a store, a copy or a fill."""
+        if instruction.opcode == "store":
+            self._store_pointers(name, instruction)
+        elif name in self.plan.shadow_block:
+            shadow_block(self, name, instruction, forwards=True)
+
+    def use_pool(self, name: str, call: Instruction, pool: Pool) -> None:
+        if name in self.plan.frees_to_pool:
+            pool.free(name, call)
+        elif shadow := pool.allocate(name, call):
+            self.shadows[name, 0] = shadow
+
     def run(self, name: str, instruction: Instruction) -> None:
         """Any instruction but a return or a call of a differentiated function."""
         if name in self.plan.starts_pass:
@@ -154,12 +171,12 @@ class Primal(Pointers):
             instruction = relax(self.context.module, self.plan, self.origin, name, instruction)
         self.notes.before(name, instruction)
         with self.checks.around(name, instruction):
-            if instruction.opcode == "store":
-                self._store_pointers(name, instruction)
-            elif name in self.plan.shadow_block:
-                shadow_block(self, name, instruction, forwards=True)
-            self.heap.run(name, self._scoped(instruction))
-            self._derive_shadows(name, instruction)
+            if name in self.plan.pooled or name in self.plan.frees_to_pool:
+                self.use_pool(name, instruction, Pool(self.heap))
+            else:
+                self.move_pointers(name, instruction)
+                self.heap.run(name, self._scoped(instruction))
+                self._derive_shadows(name, instruction)
         self.notes.after(name, instruction)
 
     def run_plainly(self, name: str, instruction: Instruction) -> None:
@@ -182,7 +199,8 @@ class Primal(Pointers):
         """Calls a derivative with `extra` arguments. Gives its tangents, or its frame if any."""
         builder, call = self.builder, self.counting.instructions[name]
         shadows = [self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadows.items()]
-        more = [PTR] * callee.framed if role == "record" else callee.result_active_types
+        kinds: dict[str, list[Type]] = {"record": [PTR] * callee.framed, FIRST: [], FOLLOWING: []}
+        more = kinds.get(role, callee.result_active_types)
         result = Struct((*callee.primal_results, *more))
         new = Instruction("call", result, (*call.operands, *shadows, *extra), labels=call.labels)
         whole = self.context.call(builder, callee.function, role, new)

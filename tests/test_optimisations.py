@@ -66,11 +66,13 @@ class TestOneIterationAtATime:
         ("step", "reason"),
         [
             (WRITE + READ + "total += rand();", "side effect"),
-            ("free(t); t = malloc(m * 8);" + WRITE + READ, "allocation outlives iteration"),
+            (WRITE + READ + 'total += printf("%d", s);', "side effect"),
+            (WRITE + READ + 'if (puts("") < 0) total = 0;', "side effect"),
+            (WRITE + READ + 't[puts("")] = 0;', "side effect"),
         ],
     )
     def test_what_cannot_happen_twice(self, decide, step, reason):
-        found = decide(samples(step))
+        found = decide("int printf(const char *, ...), puts(const char *);" + samples(step))
         outer = {loop for loop, why, _ in found["cannot_redo"] if why == reason}
         assert outer and not outer & {loop for (loop,) in found["redone"]}
 
@@ -110,6 +112,19 @@ class TestCheckpoints:
         for found in (decide(body, budget=4096), decide(body, rules='checkpoint_loop("f", 0).')):
             assert found["checkpointed"] and found["watches_operand"]
             assert found["restores_last_state"] == found["redone"]
+
+    def test_only_a_loop_that_runs_once_has_a_pool(self, decide):
+        loop = time_loop("double *v = malloc(m * 8); memcpy(v, u, m * 8); free(u); u = v;")
+        assert decide(loop, budget=4096)["followed"]
+        twice = loop.replace("for (int step", "while (rand()) for (int step")
+        found = decide(twice, budget=4096)
+        assert "allocation outlives iteration" in {why for _, why, _ in found["cannot_redo"]}
+        assert not found["followed"]
+
+    def test_a_sweep_over_an_array_takes_no_share_of_the_budget(self, decide):
+        start = "double *u = x; for (int i = 0; i < m; i++) u[i] = sin(u[i]);"
+        found = decide(time_loop(start=start), budget=4096)
+        assert [share for _, share in found["checkpointed"]] == [1]
 
     def test_a_budget_that_cannot_be_kept_draws_a_warning(self, decide):
         found = decide(time_loop("u[0] += 1e-9 * rand();"), budget=4096)

@@ -6,6 +6,7 @@ from gradalog.emit import runtime
 from gradalog.emit.fixed_points import solve
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.custom import ReverseRule, keep_before_write
+from gradalog.emit.reverse.following import Follower
 from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import WriteTracker
 from gradalog.emit.reverse.summaries import call_and_keep
@@ -30,7 +31,7 @@ class Registers:
             phi.type if part is None else pointers.width.shadow_type(name, part)
             for (name, part), phi in self.phis.items()
         )
-        self.type = Struct(tuple(types))
+        self.type, self.is_followed = Struct(tuple(types)), header in plan.followed
 
     def visit(self, primal: Primal, handle: Value, record: Value, at: Value, way: str = "") -> None:
         """At the start of iteration `at`. The phis are taken as they are, or as they will be when
@@ -40,6 +41,8 @@ class Registers:
             value = phi.incoming(way) if way else phi.value
             fields.append(value if part is None else primal.shadow_as(type_, value, part))
         self.builder.store(self.builder.pack(fields), record, 8)
+        if self.is_followed:
+            self.builder.call("gradalog.blocks.turn", VOID, handle)
         self.builder.call("gradalog.checkpoints.visit", VOID, handle, at)
 
     def read(self, record: Value) -> Carried:
@@ -70,6 +73,10 @@ class _FirstRun:
         share, size = plan.checkpointed.get(header), builder.layout.size(self.registers.type)
         budget = integer(max(int(plan.tape_budget) // share, 1) if share else 0)
         handle = builder.call("gradalog.checkpoints.create", PTR, tape, budget, count)
+        if header in plan.finds_state:
+            builder.call("gradalog.spans.create", VOID, handle)
+        if header in plan.followed:
+            builder.call("gradalog.blocks.create", VOID, handle)
         self._record = runtime.allocate(builder, tape, integer(size))
         self._tracker = WriteTracker(self.primal.context, self.counting, builder, handle)
         self._tracker.keep(self._record, integer(size), "each")
@@ -86,6 +93,9 @@ class _FirstRun:
                 iteration = self.frames.next_iteration(self.header)
                 if self._tracker and self.header in self.plan.checkpointed:
                     self.registers.visit(self.primal, self._tracker.log, self._record, iteration)
+            if self._tracker and self.header in self.plan.followed:
+                Follower(self.primal, self._tracker.log, True).run(block, name, instruction)
+                continue
             if self._tracker:
                 instruction = self._tracker.before(block, name, instruction)
             self.primal.run_plainly(name, instruction)
@@ -193,7 +203,8 @@ class AugmentedPrimal:
             self.frames.set("block", name, instruction.value)
             self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
             self.frames.set("shadow", name, self.primal.shadow(instruction.value))
-        if instruction.opcode == "store" and self.primal.is_retyping(instruction.operands[1]):
+        is_store = instruction.opcode == "store" and name not in self.plan.spares_shadow
+        if is_store and self.primal.is_retyping(instruction.operands[1]):
             written = self.context.pieces(name) + self.context.cleared(name, instruction)
             for offset, type_ in written:
                 if offset not in self.plan.pointer_store[name]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from gradalog.emit.context import Context
 from gradalog.emit.extents import extent_behind
@@ -16,6 +17,8 @@ from gradalog.ir.values import NULL, Value, integer, symbol
 
 _STILL_TRUE = ("align", "byval", "inreg", "noalias", "signext", "sret", "zeroext")
 """The attributes of a parameter that hold although its memory is noted."""
+_USES = ("once", "each", "doubted")
+"""In the order of spans.c."""
 
 
 @dataclass
@@ -24,6 +27,7 @@ class _Instrumenter(ABC):
     counting: Counting
     builder: Builder
     log: Value
+    log_attributes: ClassVar[tuple[str, ...]] = ("noalias",)
 
     @abstractmethod
     def before(self, block: Block, name: str, instruction: Instruction) -> Instruction:
@@ -47,7 +51,7 @@ class _Instrumenter(ABC):
         blocks = [Block(block.name) for block in origin.blocks]
         module.add(copy := Function(name, origin.result, parameters, False, prefix, suffix, blocks))
         builder, counting = Builder(module, copy, taken=origin), Counting(context.plan, origin)
-        parameters.append(log := Parameter(PTR, builder.fresh("log"), ("noalias",)))
+        parameters.append(log := Parameter(PTR, builder.fresh("log"), self.log_attributes))
         inner = replace(self, counting=counting, builder=builder, log=log.value)
         for block, builder.block in zip(origin.blocks, blocks, strict=True):
             for own, instruction in counting.names.instructions(block):
@@ -57,10 +61,17 @@ class _Instrumenter(ABC):
 class WriteTracker(_Instrumenter):
     """Finds a loop's state in its first run. The log is the handle of its checkpoints."""
 
+    log_attributes = ()
+
     def keep(self, address: Value, length: Value, when: str) -> None:
-        """Adds bytes to the state: for "each" checkpoint, or "once"."""
+        """Adds bytes to the state before the loop starts: for "each" checkpoint, or "once"."""
         written = integer(int(when == "each"), I1)
         self.builder.call("gradalog.checkpoints.keep", VOID, self.log, address, length, written)
+
+    def note(self, address: Value, length: Value, when: str) -> None:
+        """The same for bytes that may be known already."""
+        access, use = integer(next(self.context.watchers)), integer(_USES.index(when))
+        self.builder.call("gradalog.spans.note", VOID, self.log, access, address, length, use)
 
     def before(self, block: Block, name: str, instruction: Instruction) -> Instruction:
         plan = self.context.plan
@@ -76,7 +87,7 @@ class WriteTracker(_Instrumenter):
                 extent.each_line(self.builder) as (offset, _),
             ):
                 start = self.builder.offset(instruction.operands[index], offset)
-                self.keep(start, extent.length, when)
+                self.note(start, extent.length, when)
         return instruction
 
     def _before_loop(self, header: str) -> None:
@@ -89,7 +100,7 @@ class WriteTracker(_Instrumenter):
                 length = builder.binary("mul", last, abs(step))
                 length = builder.binary("add", length, access_size(builder, access))
                 for _, when in plan.watches_operand[name]:
-                    self.keep(lowest, length, when)
+                    self.note(lowest, length, when)
 
 
 @dataclass

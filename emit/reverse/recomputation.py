@@ -7,12 +7,14 @@ from dataclasses import replace
 from gradalog.emit import runtime
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.augmented_primal import AugmentedPrimal, Registers
+from gradalog.emit.reverse.following import Follower
 from gradalog.emit.reverse.frames import PrimalLookup
+from gradalog.emit.reverse.printing import set_silent
 from gradalog.emit.shadows.memory import Carried
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I1, I64, VOID
-from gradalog.ir.values import Local, Value, integer
+from gradalog.ir.values import NULL, Local, Value, integer
 
 Leave = Callable[[str], None]
 """Ends the current block, which an iteration comes to when it leaves the block of this label."""
@@ -36,8 +38,15 @@ class Recomputation:
         flags = integer(int(leaving), I1), integer(int(careful), I1)
         self.builder.call("gradalog.checkpoints.put_back", VOID, self._kept("checkpoints"), *flags)
 
+    def _use_pool(self, is_used: bool) -> None:
+        if self.header in self.plan.followed:
+            loop = self._kept("checkpoints") if is_used else NULL
+            self.builder.call("gradalog.blocks.set_loop", VOID, self._kept("tape"), loop)
+
     def arrive(self) -> None:
         """Before the last iteration is redone."""
+        set_silent(self.lookup.context, self.builder, True)
+        self._use_pool(True)
         if self.header in self.plan.keeps_modes:
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
@@ -47,11 +56,14 @@ class Recomputation:
             self._put_back(leaving=False)
 
     def end_iteration(self) -> None:
+        if self.header in self.plan.followed:
+            self.builder.call("gradalog.blocks.unwind", VOID, self._kept("checkpoints"))
         if self.header in self.plan.rewinds:
             self._mark.rewind(self._kept("tape"))
 
     def depart(self) -> None:
         """After the first iteration has been reversed."""
+        self._use_pool(False)
         if self.header in self.plan.restores_last_state:
             self._put_back(leaving=True)
         if self.header in self.plan.keeps_modes:
@@ -103,7 +115,11 @@ class Recomputation:
             with self._copy(given, leave) as primal:
                 for block in primal.blocks():
                     for name, instruction in self.names.instructions(block):
-                        if instruction.opcode != "phi" or block.name != self.loop.header:
+                        if instruction.opcode == "phi" and block.name == self.loop.header:
+                            continue
+                        if self.header in self.plan.followed:
+                            Follower(primal, handle, False).run(block, name, instruction)
+                        else:
                             primal.run_plainly(name, instruction)
             builder.block = after
 

@@ -129,5 +129,7 @@ def define_products(module: Module) -> None:
 def sources(module: Module) -> list[str]:
     """The rest of the runtime, as modules to link with in this order."""
     stems = {name.split(".")[1] for name in module.functions if name.startswith("gradalog.")}
-    files = (Path(__file__).with_name(f"{stem}.c") for stem in (*sorted(stems - {"tape"}), "tape"))
+    called_by_others = [*sorted(stems & {"checkpoints"}), "tape"]
+    order = *sorted(stems - {*called_by_others}), *called_by_others
+    files = (Path(__file__).with_name(f"{stem}.c") for stem in order)
     return [portable_ir(file, is_runtime=True) for file in files if file.exists()]

@@ -1,42 +1,27 @@
 // Checkpoints of a loop: copies of its state at the start of some iterations. All is on the tape.
 //
-// The state is a list of pieces of memory. Pieces may be added while the loop first runs, and may
-// overlap. Each keeps the bytes that it had when it was added; for a checkpoint that is older than
-// the piece, those are the right ones, except where an older piece covers them.
-#include <string.h>
-
-#include "runtime.h"
+// The state is a list of pieces of memory that is known before the loop, and what the sources in
+// spans.c and blocks.c find while it first runs.
+#include "checkpoints.h"
 
 enum { ONLY_READ = -1 };
 
-typedef struct Piece {
-  struct Piece *children[2];  // in a trie of the pieces, by hash
-  struct Piece *older;
+struct Piece {
+  Piece *older;
   void *address;
   size_t length;
   ptrdiff_t offset;  // in a checkpoint, or ONLY_READ
-  void *first;       // its bytes when it was added
+  void *first;       // its bytes when it was added, if it is only read
   void *held;        // its bytes when the reverse sweep reached the loop
-} Piece;
+};
 
-typedef struct Checkpoint {
-  struct Checkpoint *before;
+struct Checkpoint {
+  Checkpoint *before;
   int64_t iteration;
-  size_t size, room;
+  Page *pages;
+  size_t size;
   char bytes[];
-} Checkpoint;
-
-typedef struct {
-  Tape *tape;
-  size_t budget;  // in bytes, or 0 for a checkpoint at every iteration
-  Piece *newest;
-  size_t size;  // the bytes in a checkpoint
-  Checkpoint *latest, *spare;
-  size_t used;      // the bytes that checkpoints take
-  int64_t planned;  // the iteration of the next checkpoint
-  int64_t end;      // the iterations that are yet to be reversed, or 0 if that is not known
-  Piece *trie;
-} Loop;
+};
 
 char has_warned NAMED("has.warned");
 
@@ -48,26 +33,83 @@ INLINE static void *copied(Tape *tape, const void *address, size_t length) {
 
 DEFINE("checkpoints.create", NOINLINE Loop *create(Tape *tape, size_t budget, int64_t count)) {
   Loop *loop = take(tape, sizeof *loop);
-  *loop = (Loop){.tape = tape, .budget = budget, .end = count};
+  *loop = (Loop){.tape = tape, .budget = budget, .end = count, .stride = 1};
   return loop;
 }
 
-// Makes these bytes part of the state, before the loop writes or, if not `written`, reads them.
-DEFINE("checkpoints.keep",
-       NOINLINE void keep(Loop *loop, void *address, size_t length, bool written)) {
+// Makes these bytes part of the state. Only those that are not `written` may come after the start.
+void keep(Loop *loop, void *address, size_t length, bool written) {
   if (!length) return;
-  Piece **link = &loop->trie;
-  uint64_t hash = ((uintptr_t)address ^ length << 40) * 0x9e3779b97f4a7c15;
-  for (Piece *known; (known = *link); hash <<= 1) {
-    if (known->address == address && known->length == length && is_written(known) >= written) return;
-    link = &known->children[hash >> 63];
-  }
   Piece *piece = take(loop->tape, sizeof *piece);
   *piece = (Piece){.older = loop->newest, .address = address, .length = length};
-  piece->offset = written ? (ptrdiff_t)loop->size : ONLY_READ;
-  piece->first = copied(loop->tape, address, length);
-  if (written) loop->size += length;
-  *link = loop->newest = piece;
+  piece->offset = written ? (ptrdiff_t)loop->fixed : ONLY_READ;
+  if (written) loop->fixed += length;
+  else piece->first = copied(loop->tape, address, length);
+  loop->newest = piece;
+  if (written) loop->written = piece;
+}
+
+// Gives the next bytes of a list of pages, at most `*length`.
+static char *step(Cursor *cursor, size_t *length) {
+  if (!cursor->room) {
+    Page *page = *cursor->link;
+    if (!page) {
+      bool is_large = cursor->rest >= LARGE_PAGE;
+      size_t room = is_large ? LARGE_PAGE : SMALL_PAGE;
+      Page **spare = &cursor->loop->spare_pages[is_large];
+      if ((page = *spare)) *spare = page->next;
+      else page = take(cursor->loop->tape, sizeof *page + room);
+      *(*cursor->link = page) = (Page){NULL, room};
+    }
+    cursor->link = &page->next, cursor->at = page->bytes, cursor->room = page->room;
+  }
+  *length = MIN(*length, cursor->room);
+  cursor->room -= *length, cursor->rest -= *length;
+  return (cursor->at += *length) - *length;
+}
+
+void put(Cursor *cursor, const void *bytes, size_t length) {
+  if (!cursor->link) cursor->rest += length;
+  for (size_t done = 0, part; cursor->link && (part = length - done); done += part) {
+    char *place = step(cursor, &part);
+    memcpy(place, (const char *)bytes + done, part);
+  }
+}
+
+void get(Cursor *cursor, void *bytes, size_t length) {
+  for (size_t done = 0, part; (part = length - done); done += part) {
+    char *place = step(cursor, &part);
+    memcpy((char *)bytes + done, place, part);
+  }
+}
+
+// Has the sources save `size` bytes in `pages`. Without those, gives how many they would.
+static size_t save_found(Loop *loop, Page **pages, size_t size) {
+  Cursor cursor = {loop, pages, .rest = size};
+  for (int i = 0; i < SOURCES; i++)
+    if (loop->sources[i]) loop->sources[i]->save(loop->sources[i], &cursor);
+  return cursor.rest;
+}
+
+static void restore_found(Loop *loop, Page *pages) {
+  Cursor cursor = {loop, &pages};
+  for (int i = 0; pages && i < SOURCES; i++)
+    if (loop->sources[i]) loop->sources[i]->restore(loop->sources[i], &cursor);
+}
+
+// Takes the checkpoint at `link` off its list, for its memory to be used again.
+static void drop(Loop *loop, Checkpoint **link) {
+  Checkpoint *checkpoint = *link;
+  *link = checkpoint->before;
+  loop->used -= checkpoint->size;
+  checkpoint->before = loop->spare;
+  loop->spare = checkpoint;
+  for (Page *page; (page = checkpoint->pages);) {
+    Page **spare = &loop->spare_pages[page->room == LARGE_PAGE];
+    checkpoint->pages = page->next;
+    page->next = *spare;
+    *spare = page;
+  }
 }
 
 // How many of `steps` iterations to run before the next checkpoint, by Griewank's binomial schedule.
@@ -83,54 +125,68 @@ INLINE static int64_t binomial_distance(double steps, double c) {
 // Chooses the next checkpoint after the one at `iteration`. One in the past stands for none.
 DEFINE("checkpoints.plan", NOINLINE void plan(Loop *loop, int64_t iteration)) {
   int64_t distance = 1, steps = loop->end - iteration;
-  if (loop->budget) {
+  if (loop->budget && loop->end) {
     size_t unused = SATURATED_DIFFERENCE(loop->budget, loop->used) / MAX(loop->size, 1);
     distance = unused && steps >= 2 ? binomial_distance(steps, unused + 1.0) : -1;
+  } else if (loop->budget) {
+    distance = loop->stride - iteration % loop->stride;
   }
   loop->planned = iteration + distance;
+}
+
+// While the trip count is not known, checkpoints stand at even distances, which double when room
+// runs out. They leave enough of it to reverse the steps between two of them. Where half of the room
+// would not do that well, all but the first give way to the binomial schedule.
+static bool fits_evenly(Loop *loop, int64_t iteration) {
+  double all = loop->budget / MAX(loop->size, 1), half = all / 2;
+  while (iteration % loop->stride == 0) {
+    double gap = loop->stride - 1, reserve = gap < half ? gap : half;
+    bool gives_way = gap > half * half / 2;
+    if (!gives_way && loop->used + (reserve + 1) * loop->size <= loop->budget) return true;
+    loop->stride = gives_way ? INT64_MAX : 2 * loop->stride;
+    for (Checkpoint **link = &loop->latest; *link;) {
+      if ((*link)->iteration % loop->stride) drop(loop, link);
+      else link = &(*link)->before;
+    }
+  }
+  plan(loop, iteration);
+  return false;
 }
 
 // The state is that at the start of `iteration`. Makes a checkpoint, if one is planned and fits.
 DEFINE("checkpoints.visit", NOINLINE void visit(Loop *loop, int64_t iteration)) {
   if (iteration != loop->planned) return;
-  size_t size = loop->size;
+  size_t found = loop->sources[SPANS] ? save_found(loop, NULL, 0) : 0;
+  size_t size = loop->size = loop->fixed + found;
   if (loop->budget && size > loop->budget / 2) {
     // With one checkpoint, the time would grow with the square of the trip count.
     loop->budget = 16 * size;
     if (!__atomic_exchange_n(&has_warned, 1, __ATOMIC_RELAXED))
       say("gradalog: warning: the tape budget does not hold two states of a loop, so 16 are kept\n");
   }
+  if (loop->budget && iteration && !loop->end && !fits_evenly(loop, iteration)) return;
   if (loop->budget && loop->used + size > loop->budget) return;
 
   Checkpoint *checkpoint = loop->spare;
   if (checkpoint) loop->spare = checkpoint->before;
-  if (!checkpoint || checkpoint->room < size) {
-    checkpoint = take(loop->tape, sizeof *checkpoint + size);
-    checkpoint->room = size;
-  }
-  *checkpoint = (Checkpoint){loop->latest, iteration, size, checkpoint->room};
+  else checkpoint = take(loop->tape, sizeof *checkpoint + loop->fixed);
+  *checkpoint = (Checkpoint){loop->latest, iteration, NULL, size};
   loop->latest = checkpoint;
   loop->used += size;
-  for (Piece *piece = loop->newest; piece; piece = piece->older)
+  for (Piece *piece = loop->written; piece; piece = piece->older)
     if (is_written(piece)) memcpy(checkpoint->bytes + piece->offset, piece->address, piece->length);
+  if (found) save_found(loop, &checkpoint->pages, found);
   plan(loop, iteration);
 }
 
 // Goes back to the latest checkpoint at or before `wanted`, and gives its iteration.
 DEFINE("checkpoints.seek", NOINLINE int64_t seek(Loop *loop, int64_t wanted)) {
-  Checkpoint *checkpoint;
-  while ((checkpoint = loop->latest)->iteration > wanted) {
-    loop->latest = checkpoint->before;
-    loop->used -= checkpoint->size;
-    checkpoint->before = loop->spare;
-    loop->spare = checkpoint;
-  }
-  for (Piece *piece = loop->newest; piece; piece = piece->older) {
-    if (!is_written(piece)) continue;
-    bool is_inside = (size_t)piece->offset < checkpoint->size;
-    void *source = is_inside ? checkpoint->bytes + piece->offset : piece->first;
-    memcpy(piece->address, source, piece->length);
-  }
+  while (loop->latest->iteration > wanted) drop(loop, &loop->latest);
+  Checkpoint *checkpoint = loop->latest;
+  if (checkpoint->pages) restore_found(loop, checkpoint->pages);
+  for (Piece *piece = loop->written; piece; piece = piece->older)
+    if (is_written(piece)) memcpy(piece->address, checkpoint->bytes + piece->offset, piece->length);
+  loop->is_redone = true;
   loop->end = wanted + 1;
   plan(loop, checkpoint->iteration);
   return checkpoint->iteration;
@@ -140,11 +196,13 @@ DEFINE("checkpoints.seek", NOINLINE int64_t seek(Loop *loop, int64_t wanted)) {
 DEFINE("checkpoints.hold", NOINLINE void hold(Loop *loop)) {
   for (Piece *piece = loop->newest; piece; piece = piece->older)
     piece->held = copied(loop->tape, piece->address, piece->length);
+  save_found(loop, &loop->held, save_found(loop, NULL, 0));
 }
 
 // Puts back what the loop only reads, as it was then; or, when `leaving`, all as `hold` found it.
 // If `careful`, what it only reads may be read-only, and is not written unless it has changed.
 DEFINE("checkpoints.put_back", NOINLINE void put_back(Loop *loop, bool leaving, bool careful)) {
+  if (leaving) restore_found(loop, loop->held);
   for (Piece *piece = loop->newest; piece; piece = piece->older) {
     void *source = leaving ? piece->held : piece->first;
     if (is_written(piece) ? leaving : !careful || memcmp(piece->address, source, piece->length))

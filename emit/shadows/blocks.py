@@ -200,14 +200,15 @@ class _BlockWriter:
                     self._expect_none(doubts, self.source, least, limit, "retyped")
         if self.operation in self.plan.blind_block:
             return self._tangent()
-        holds_pointers = self.retyping or self.operation in self.plan.covers_pointers
+        retyping = self.retyping and self.operation not in self.plan.spares_shadow
+        holds_pointers = retyping or self.operation in self.plan.covers_pointers
         if self.wipes and holds_pointers and not (self.uniform and self.pointers):
             self.builder.fill_zero(self.target, self.length)
         if self.is_copy:
             self._copy_pointers()
         else:
             self._clear(self.pointers)
-        self._clear(self.floats if self.retyping and not self.wipes else [])
+        self._clear(self.floats if retyping and not self.wipes else [])
 
     def _check_alignment(self, size: int) -> None:
         builder = self.builder

@@ -25,8 +25,8 @@ class Heap:
         if pointers.names.function in self.plan.rewinds_on_return:
             self._mark(pointers.names.function)
 
-    def extent(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
-        """The size and the alignment of a local, or of a call that has been made or has failed."""
+    def asked(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
+        """The size and the alignment that a local or a call asks for."""
         builder, operands = self.builder, allocation.operands
         size: Value = integer(1)
         alignment: Value = integer(16)
@@ -41,6 +41,11 @@ class Heap:
                 alignment = builder.call("llvm.umax.i64", I64, alignment, integer(16))
         for index in self.plan.size_argument[name] if allocation.callee else range(len(operands)):
             size = builder.binary("mul", size, builder.convert(operands[index], I64, signed=False))
+        return size, alignment
+
+    def extent(self, name: str, allocation: Instruction) -> tuple[Value, Value]:
+        """The size and the alignment of a local, or of a call that has been made or has failed."""
+        builder, (size, alignment) = self.builder, self.asked(name, allocation)
         if allocation.callee and name not in self.plan.lives_on_tape:
             size = builder.select(builder.compare("eq", allocation.value, NULL), integer(0), size)
         return size, alignment

@@ -8,17 +8,17 @@ from running import write
 
 from gradalog.cli.main import main
 
-# The load on line 6 is overwritten, and the loop prints, so it cannot be run again: it is taped.
+# The load on line 6 is overwritten, and the loop calls srand, so it cannot be redone: it is taped.
 MODEL = """\
 #include <math.h>
-int putchar(int);
+void srand(unsigned);
 double decay(double *restrict x, const double *restrict rate, int n) {
     double sum = 0;
     for (int i = 1; i < n; i++) {
         double old = x[i];
         double gain = sqrt(rate[i]);
         x[i] = sin(old) * gain * x[i - 1]; /* </td><script>document.title = "ran"</script> */
-        putchar(i);
+        srand(i);
         sum += x[i];
     }
     return sum;

@@ -59,7 +59,7 @@ def test_the_sentences_come_first_then_the_remedies_then_the_proof(gradalog):
         ("why model.c:6 --is active", "depend on the parameter `x`", "--wrt"),
         ("why model.c:7 --is inactive", "has no derivative. It depends on no input", "--wrt"),
         ("why-not model.c:6 --is reread", "not read again.* line 8 may overwrite it", "restrict"),
-        ("why-not model.c:5 --is redone", r"not redone.*`putchar\(...\)` on line 9", "Move `putc"),
+        ("why-not model.c:5 --is redone", r"not redone.*`srand\(...\)` on line 9", "Move `srand"),
         ("why model.c:5 --is cannot_redo", "^The loop on line 5 cannot be run again", "Move"),
         ('why-not taped(_,"merged")', "^$", "^$"),
     ],
@@ -72,10 +72,10 @@ def test_each_decision_has_sentences(told, question, says, remedy):
 
 
 def test_each_source_of_a_value_has_its_own_cause(told):
-    source = """int putchar(int);
+    source = """int srand(int);
     double f(double *restrict x, const int *at, int n) {
         double product = 1;
-        for (int i = 0; i < n; i++) { product *= x[i]; putchar(i); }
+        for (int i = 0; i < n; i++) { product *= x[i]; srand(i); }
         return product;
     }
     __attribute__((noinline)) double square(double *x) { return x[0] * x[0]; }
@@ -88,7 +88,7 @@ def test_each_source_of_a_value_has_its_own_cause(told):
     double sin(double);
     double h(const double *restrict x, int n) {
         double sum = 0;
-        for (int i = 0; i < n; i++) { sum += sin(2 * x[i]); putchar(i); }
+        for (int i = 0; i < n; i++) { sum += sin(2 * x[i]); srand(i); }
         return sum;
     }"""
     write("in.c", source)

@@ -1,0 +1,2 @@
+double model(int n, int steps, const double *x);
+#include "check.h"
