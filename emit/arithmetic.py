@@ -129,9 +129,7 @@ class Term:
                 derivative = builder.binary("fmul", derivative, factor, "contract")
             return derivative
         partial, nothing = builder.binary("fmul", pair[0], pair[1]), zero(derivative.type)
-        flat = width.splat(builder, builder.compare("oeq", partial, zero(partial.type)))
-        lost = builder.binary("and", flat, builder.is_not_finite(derivative))
-        kept = builder.select(lost, nothing, derivative)
+        kept = _strong_product(builder, "unless_lost", derivative, width.splat(builder, partial))
         if self.guard == "any":
             return _strong_product(builder, "triple_product", kept, *factors)
         # One test serves both products, and waits for neither.

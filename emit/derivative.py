@@ -120,14 +120,16 @@ class _EntryWriter:
 
     def _start_tape(self) -> Value:
         builder, on_stack = self.builder, self._on_stack
-        tape = runtime.open_tape(builder) if on_stack else builder.call("gradalog.tape.create", PTR)
+        tape = runtime.open_tape(builder) if on_stack else runtime.create_tape(builder)
         self._tapes.append(tape)
         return tape
 
     def _end_tapes(self) -> None:
-        end = "gradalog.tape.close" if self._on_stack else "gradalog.tape.release"
         for tape in reversed(self._tapes):
-            self.builder.call(end, VOID, tape)
+            if self._on_stack:
+                self.builder.call("gradalog.tape.close", VOID, tape)
+            else:
+                runtime.release_tape(self.builder, tape)
 
     def _end_tapes_on_unwinding(self) -> None:
         """An exception that leaves a derivative of the root releases the tapes."""

@@ -229,6 +229,10 @@ class Plan(LoopPlan):
     # Forward mode
     speculates: bool
     journalled: dict[Name, Name]
+    journals_run: dict[Name, Name]
+    notes_run: Table[Name, Name]
+    unguarded: Set[Name]
+    tests_operand: Table[Name, Name]
     copies_tangents: dict[Name, Word]
     grouped: dict[Name, int]
     groups_if_apart: Table[Name, tuple[Name, Name, Size]]
@@ -246,6 +250,7 @@ class Plan(LoopPlan):
     entered_if: dict[Name, tuple[Name, Name]]
     skips_to: dict[Name, Name]
     unrolls: Set[Name]
+    ascends: Set[Name]
     waits: Table[Name, Name]
     may_meet: Table[Name, tuple[Name, Name]]
 

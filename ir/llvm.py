@@ -19,6 +19,8 @@ from gradalog.ir.failures import cause, explanation
 from gradalog.ir.module import Module
 
 VERSION: int = binding.llvm_version_info[0]
+CHECKS_IN_PLACE = "-hoist-runtime-checks=false"
+"""The vectoriser's check of a whole nest's addresses always fails where the outer loop descends."""
 
 
 def identity() -> str:
@@ -148,13 +150,14 @@ class Native:
         return self
 
     @in_llvm()
-    def simplify(self, unroll_fully: bool) -> Native:
+    def simplify(self, unroll_fully: bool, sink: bool = True) -> Native:
         """Inlines and simplifies, without vectorising and without unrolling in part."""
         machine = self._target(relocation="static")  # keeps pointer tables absolute
 
         def change(native: Native) -> None:
             # Loads that are carried from one iteration to the next would hide a stencil.
             binding.set_option("gradalog", "-enable-load-in-loop-pre=false")
+            binding.set_option("gradalog", f"-instcombine-code-sinking={str(sink).lower()}")
             native._run_pipeline(_pass_builder(machine))
             for function in native._module.functions if unroll_fully else ():
                 if not function.is_declaration:
@@ -173,6 +176,7 @@ class Native:
         more = () if is_on else ("global_dead_code_eliminate", "sroa")
 
         def change(native: Native) -> None:
+            binding.set_option("gradalog", CHECKS_IN_PLACE)
             before = native._module.clone()
             native._run_pipeline(_pass_builder(machine, level, is_on, is_on, slp=is_on), *more)
             try:

@@ -24,7 +24,7 @@ SHAPES = {
         log2 log10 log1p sqrt cbrt erf erfc lgamma tgamma j0 j1 y0 y1 fabs identity floor ceil trunc
         round roundeven rint nearbyint logb fneg fpext fptrunc""",
     "r:rr": """atan2 hypot pow copysign fmax fmin fdim nextafter fmod remainder product fadd fsub
-        fmul fdiv frem""",
+        fmul fdiv frem unless_lost""",
     "r:rrr": "fma triple_product",
     "r:rL": "nexttoward",
     "r:ir": "jn yn",

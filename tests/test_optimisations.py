@@ -254,7 +254,7 @@ class TestSpeculation:
             (BELL + "return y * rand();", "side effect"),
             (BELL + "free(x); return y;", "frees older memory"),
             (BELLS.format("x[m + i] = y; if (y > 9) abort();"), "may fail"),
-            (BELLS.format("x[0] = y;").replace("x[j] *", "x[j + i] *"), "long journal"),
+            (BELLS.format("x[i % 7] = y;").replace("x[j] *", "x[j + i] *"), "long journal"),
             ("for (int i = 0; i < n; i++) x[i] = exp(x[i]); return 0;", "long journal"),
         ],
     )
@@ -274,6 +274,25 @@ ROWS = """double *t = calloc(n + m, 8);
         t[i] = row;
     }}
     return t[n / 2];"""
+
+
+class TestAscending:
+    @pytest.mark.parametrize(
+        ("step", "ascends"),
+        [
+            ("y += sin(x[i]) * x[i + m];", True),
+            ("x[i] = sin(x[i]);", True),
+            ("y = sin(y) * x[i];", False),
+            ("y = sin(x[i]) * rand();", False),
+            ("x[i] = sin(x[i + m]);", False),
+        ],
+    )
+    def test_only_if_the_order_is_free(self, decide, step, ascends):
+        found = decide(
+            f"double y = 0; for (int i = 0; i < n; i++) {{ {step} }} return y;",
+            disable=["lockstep"],
+        )
+        assert bool(found["ascends"]) == ascends
 
 
 class TestGroups:

@@ -9,9 +9,10 @@ from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import in_llvm, stage
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.toolchain import matching_clang, run_tool
-from gradalog.ir.llvm import Native
+from gradalog.ir.llvm import CHECKS_IN_PLACE, Native
 
 _FLAGS = ["-c", "-fPIC", "-fno-addrsig", "-fverify-intermediate-code", "-fno-crash-diagnostics"]
+_FLAGS += ["-mllvm", CHECKS_IN_PLACE]
 
 
 @in_llvm()

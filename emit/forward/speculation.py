@@ -3,13 +3,15 @@
 from gradalog.emit import runtime
 from gradalog.emit.context import Context
 from gradalog.ir.builder import Builder
-from gradalog.ir.types import I1, I32, PTR, VOID, mangled
-from gradalog.ir.values import NULL, Value, integer
+from gradalog.ir.types import I1, I32, I64, PTR, VOID, Struct, Type, mangled
+from gradalog.ir.values import Value, integer, zero
 
 GUARDED, UNGUARDED = "tangent", "unguarded"
 """The roles of a function's two derivatives."""
 _INVALID_RAISED, _INVALID_MASKED = 1 << 0, 1 << 7
 """Bits of x86's MXCSR."""
+_JOURNAL = Struct((PTR, PTR))
+_BITS = {"float": I32, "double": I64}
 
 
 class Exceptions:
@@ -43,22 +45,38 @@ class Exceptions:
 
 
 class Verdict:
-    """A variable that tells whether any tangent so far was infinite or NaN."""
+    """Tells whether any float so far was infinite or NaN. Such a float less itself is NaN, and any
+    other is zero. The bits of those differences are gathered, which vectorises."""
 
     def __init__(self, builder: Builder) -> None:
-        self._builder, self._slot = builder, builder.variable(I1, "spoilt")
-        builder.store(integer(0, I1), self._slot)
+        self._builder = builder
+        self._slots: dict[Type, Value] = {
+            type_: builder.variable(type_, "spoilt") for type_ in (I32, I64)
+        }
+        for type_, slot in self._slots.items():
+            builder.store(zero(type_), slot)
 
     def value(self) -> Value:
-        return self._builder.load(I1, self._slot)
+        builder = self._builder
+        # Rounding downwards gives a negative zero.
+        unsigned = (builder.binary("shl", builder.load(*each), 1) for each in self._slots.items())
+        narrow, wide = (builder.compare("ne", each, 0) for each in unsigned)
+        return builder.binary("or", narrow, wide)
+
+    def _gather(self, bits: Value) -> None:
+        builder, slot = self._builder, self._slots[bits.type]
+        builder.store(builder.binary("or", builder.load(bits.type, slot), bits), slot)
 
     def add(self, spoilt: Value) -> None:
-        self._builder.store(self._builder.binary("or", self.value(), spoilt), self._slot)
+        self._gather(self._builder.convert(spoilt, I32, signed=False))
 
-    def test(self, tangent: Value) -> None:
-        found = self._builder.is_not_finite(tangent)
+    def test(self, value: Value) -> None:
+        builder = self._builder
+        if bits := _BITS.get(str(value.type)):
+            return self._gather(builder.reinterpret(builder.binary("fsub", value, value), bits))
+        found = builder.is_not_finite(value)
         if found.type != I1:
-            found = self._builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
+            found = builder.call(f"llvm.vector.reduce.or.{mangled(found.type)}", I1, found)
         self.add(found)
 
 
@@ -66,8 +84,8 @@ def call_speculatively(context: Context, builder: Builder, arguments: list[Value
     """Gives what the root's guarded derivative would."""
     journal: list[Value] = []
     if context.plan.journalled:
-        journal = [runtime.open_tape(builder), builder.variable(PTR, "last")]
-        builder.store(NULL, journal[1])
+        journal = [runtime.open_tape(builder), builder.variable(_JOURNAL, "journal")]
+        builder.store(zero(_JOURNAL), journal[1])
     first, second = (context.name_of(context.root.name, role) for role in (UNGUARDED, GUARDED))
     tested, results = (context.module.header(name).result for name in (first, second))
     outcome, again = builder.variable(results, "outcome"), builder.variable(I1, "again")

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from gradalog.emit import runtime
 from gradalog.emit.arithmetic import Term, add, lane_condition, signed_like, terms
 from gradalog.emit.context import Context, Interface, Piece
 from gradalog.emit.custom import CustomCall
 from gradalog.emit.fixed_points import solve
+from gradalog.emit.forward.journal import Journal
 from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Verdict
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
-from gradalog.emit.loops import Counting, ValueOf, itself, written_by
+from gradalog.emit.loops import Counting, ValueOf, itself
 from gradalog.emit.primal import Primal
 from gradalog.emit.summaries import call_with_tangent
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import I1, I32, I64, PTR, VOID, Float, Type
+from gradalog.ir.types import I1, I32, PTR, VOID, Type
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import NULL, Value, integer, spell, zero
+from gradalog.ir.values import NULL, Value, spell, zero
 
 Computation = Callable[[ValueOf], Value]
 """Writes some arithmetic, and gets each input from the function that it is given."""
@@ -31,13 +33,14 @@ class _Tangents:
         is_tested = role == UNGUARDED and origin.name == context.root.name
         results = [*own.primal_results, *own.result_active_types, *[I1] * is_tested]
         extra = [*own.shadows.values(), *own.active_types, *[PTR] * self.plan.uses_tape]
-        # The journal is a tape, and the place where its last note is kept.
+        # The journal is a tape, and the place of its own fields.
         journal = [PTR, PTR] if is_tested and self.plan.journalled else []
         self.builder, given = context.derive(origin, role, results, extra + journal, own=True)
-        given, self.journal = given[: len(extra)], given[len(extra) :]
+        given, handles = given[: len(extra)], given[len(extra) :]
         self.verdict = Verdict(self.builder) if is_tested else None
         self.tape = [given.pop()] if self.plan.uses_tape else []
         self.primal = Primal(context, counting, self.builder, next(iter(self.tape), NULL), None)
+        self.journal = self.verdict and Journal(self.primal, self.verdict, handles)
         self.names = self.primal.names
         self.primal.take_shadows(own, given)
         keys = [(own.parameters[index], offset) for index, offset, _ in own.actives]
@@ -57,12 +60,26 @@ class _Tangents:
             for name, instruction in self.names.instructions(block):
                 if instruction is block.terminator:
                     self.primal.checks.before_nests(block)
-                if self.verdict and name in self.plan.journalled:
-                    self._note_write(instruction)
-                    self._handed_out(instruction, self.context.pieces(name))
-                    if kind := self.plan.copies_tangents.get(name):
-                        self._inspect_copy(self.verdict, instruction, kind)
+                if self.journal:
+                    if instruction is block.terminator:
+                        self.journal.before_loops(block)
+                    self.journal.before(name, instruction)
+                    if name in self.plan.journalled:
+                        self._handed_out(instruction, self.context.pieces(name))
+                first = len(self.builder.block.instructions)
                 self._follow(name, instruction)
+                if self.role == UNGUARDED and name in self.plan.unguarded:
+                    self._drop_guards(first)
+
+    def _drop_guards(self, first: int) -> None:
+        """From what has been written, from this position of the block on."""
+        builder, block = self.builder, self.builder.block
+        written, block.instructions[first:] = block.instructions[first:], []
+        for each in written:
+            plain = runtime.unguarded(builder, each)
+            builder.add(
+                each if plain is None else replace(block.instructions.pop(), name=each.name)
+            )
 
     def _follow(self, name: str, instruction: Instruction) -> None:
         if instruction.opcode == "ret":
@@ -85,31 +102,6 @@ class _Tangents:
             self.primal.run(name, instruction)
             follow = self._store if instruction.opcode == "store" else self._compute
             follow(name, instruction)
-
-    def _note_write(self, write: Instruction) -> None:
-        """Goes before a store, a copy or a fill of the caller's memory."""
-        builder, (address, size) = self.builder, written_by(self.builder, write)
-        builder.call("gradalog.journal.note", VOID, *self.journal, address, size)
-        for side in self.primal.sides(address):
-            if side.shadow != NULL:
-                builder.call("gradalog.journal.note", VOID, *self.journal, side.shadow, size)
-
-    def _inspect_copy(self, verdict: Verdict, copy: Instruction, kind: str) -> None:
-        """Tests the tangents that a copy is about to move, by a loop in a function of its own."""
-        helper, (start, extent) = self.context.helper("spoilt", I1, [PTR, I64])
-        found, type_ = Verdict(helper), Float(kind)
-        count = helper.binary("udiv", extent, helper.layout.size(type_))
-        with helper.repeat(count, self.context.short_loop()) as index:
-            found.test(helper.load(type_, helper.offset(start, index, type_), 1))
-        helper.ret(found.value())
-
-        builder, (_, source, length, *_) = self.builder, copy.operands
-        sides = self.primal.sides(source)
-        size = builder.convert(length, I64, signed=False)
-        size = builder.binary("mul", size, self.width.count // len(sides))
-        for side in sides:
-            tested = builder.select(side.present, size, integer(0))
-            verdict.add(builder.call(helper.function.name, I1, side.shadow, tested))
 
     def _handed_out(self, instruction: Instruction, pieces: list[Piece]) -> list[Value]:
         """The tangents of what is returned or stored for the caller."""

@@ -144,8 +144,8 @@ class Frames:
         """What is kept at each address, and where its frames start if it is on the tape."""
 
     def set(self, role: str, frame: str, value: Value) -> None:
-        """A frame has a "frame" pointer, an "iteration" number and a trip "count". A value may have
-        a "column", and an allocation a "block", a "shadow" and a "size"."""
+        """A frame has a "frame" pointer, an "iteration" number, a "final" one and a trip "count".
+        A value may have a "column", and an allocation a "block", a "shadow" and a "size"."""
         self.builder.store(value, self.builder.slot(role, frame, value.type))
 
     def get(self, role: str, frame: str) -> Value:

@@ -54,6 +54,11 @@ class Strips:
         self._end = builder.binary("add", self.frames.get("iteration", self.header), 1, "nsw")
         start = builder.binary("sub", self._end, length, "nsw")
         self.start = builder.call("llvm.smax.i64", I64, start, integer(0))
+        self.final = self.start
+        """The iteration of the strip that is reversed last."""
+        if self.header in self.plan.ascends:
+            self.final = self.frames.get("iteration", self.header)
+            self._go_to(self.start)
         builder.jump(self.next_iteration.name)
         builder.block = self.next_iteration
         self.lookup.forget()
@@ -64,7 +69,8 @@ class Strips:
             owner, type_ = (adjoint.type, len(self._kept)), Array(_STRIP_LENGTH, adjoint.type)
             column = self._kept[adjoint] = builder.slot("strip", owner, type_, 32)  # for all loops
             index = builder.binary("sub", self.frames.get("iteration", self.header), self.start)
-            builder.store(adjoint, builder.offset(column, index, adjoint.type, inbounds=True))
+            place = builder.offset(column, index, adjoint.type, inbounds=True)
+            builder.store(adjoint, place, 0, self.lookup.context.scopes.primal())
         self._waiting.append((load, self._kept[adjoint]))
 
     def finish(self, update: Callable[[Instruction, dict[int, Value]], None]) -> None:

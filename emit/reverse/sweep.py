@@ -15,7 +15,7 @@ from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import PTR
 from gradalog.ir.unwinding import restore_invokes
-from gradalog.ir.values import Value, zero
+from gradalog.ir.values import Value, integer, zero
 
 Merged = list[tuple[Instruction, dict[int, Value]]]
 """A block's phis, each with its adjoints."""
@@ -107,7 +107,7 @@ class _Sweep:
     def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
         builder, header = self.builder, self.names.block(block.name)
         preheader = self.labels[self.plan.loop[header].preheader]
-        done = builder.compare("eq", self.frames.get("iteration", header), strips.start)
+        done = builder.compare("eq", self.frames.get("iteration", header), strips.final)
         end = builder.new_block("strip.end")
         builder.branch(done, end.name, self._edge(block, block.name, merged, strips.next_iteration))
         builder.block = end
@@ -115,7 +115,7 @@ class _Sweep:
         builder.branch(
             builder.compare("eq", strips.start, 0),
             self._edge(block, preheader, merged),
-            self._edge(block, block.name, merged, strips.next_strip),
+            self._edge(block, block.name, merged, strips.next_strip, descends=True),
         )
 
     def _leave(self, block: Block, merged: Merged) -> None:
@@ -127,9 +127,10 @@ class _Sweep:
             if block.name in self.redone:
                 self.redone[block.name].end_iteration()
             preheader, latch = (self.labels[each] for each in plan.loop[name])
-            first = builder.compare("eq", self.frames.get("iteration", name), 0)
+            final = self.frames.get("final", name) if name in plan.ascends else 0
+            done = builder.compare("eq", self.frames.get("iteration", name), final)
             out, back = (self._edge(block, way, merged) for way in (preheader, latch))
-            builder.branch(first, out, back)
+            builder.branch(done, out, back)
             if block.name in self.lockstep:
                 self.lockstep[block.name].way_out = out
         elif name in plan.entered_if:
@@ -144,7 +145,14 @@ class _Sweep:
         else:
             builder.jump(self._edge(block, ways[0], merged))
 
-    def _edge(self, block: Block, source: str, merged: Merged, to: Block | None = None) -> str:
+    def _edge(
+        self,
+        block: Block,
+        source: str,
+        merged: Merged,
+        to: Block | None = None,
+        descends: bool = False,
+    ) -> str:
         """Writes the way back from a block to one predecessor, and gives its label."""
         builder, frames, flow = self.builder, self.frames, self.flow
         fork, edge = builder.block, builder.new_block("edge")
@@ -167,8 +175,9 @@ class _Sweep:
                 break
         if loop and loop.header == block.name and source in loop.blocks:
             header = self.names.block(block.name)
-            earlier = builder.binary("add", frames.get("iteration", header), -1, "nsw")
-            frames.set("iteration", header, earlier)
+            step = 1 if header in self.plan.ascends and not descends else -1
+            following = builder.binary("add", frames.get("iteration", header), step, "nsw")
+            frames.set("iteration", header, following)
             if frames.has("previous", header):
                 frames.set("frame", header, frames.fetch("previous", header))
             target = self.redone[block.name].start.name if block.name in self.redone else target
@@ -201,6 +210,9 @@ class _Sweep:
             last = self.counting.last_iteration(self.builder, header, self.lookup.value)
             frames.set("count", header, self.builder.binary("add", last, 1))
         frames.set("iteration", header, last)
+        if header in self.plan.ascends and not self.plan.waits[header]:
+            frames.set("final", header, last)
+            frames.set("iteration", header, integer(0))
         if frames.has("frame", header):
             frames.set("frame", header, frames.fetch("frame", header))
         for name in frames.layout.columns_of[header]:

@@ -31,6 +31,7 @@ _STRONG_ZEROS: dict[str, list[list[int]]] = {
     "gradalog.triple_product": [[0, 1, 2]] * 3,
 }
 """For each factor of such a product, the factors that clear it when they are zero."""
+_UNLESS_LOST = "gradalog.unless_lost"
 
 
 def open_tape(builder: Builder) -> Value:
@@ -39,6 +40,16 @@ def open_tape(builder: Builder) -> Value:
     tape = builder.variable(Array(_STACK_TAPE_BYTES, I8), "tape", alignment=16)
     builder.call("gradalog.tape.open", VOID, tape, integer(_STACK_TAPE_BYTES))
     return tape
+
+
+def create_tape(builder: Builder) -> Value:
+    """On the heap. LLVM makes no copies of a convergent call, so a further request finds this one
+    and its release as a pair."""
+    return builder.call("gradalog.tape.create", PTR, traits="convergent")
+
+
+def release_tape(builder: Builder, tape: Value) -> None:
+    builder.call("gradalog.tape.release", VOID, tape, traits="convergent")
 
 
 def allocate(builder: Builder, tape: Value, size: Value, alignment: Value | None = None) -> Value:
@@ -96,6 +107,11 @@ def define_deep_call(
         builder.ret(builder.call(target, result, *given))
 
 
+def _multiplied(builder: Builder, factors: Sequence[Value]) -> Value:
+    flags = FLAGS if len(factors) == 2 else ()  # three must be multiplied from the left
+    return reduce(lambda left, right: builder.binary("fmul", left, right, *flags), factors)
+
+
 def _define_product(module: Module, name: str, clearers: list[list[int]]) -> None:
     """A factor is cleared, and not the product: zero times infinity would raise an exception.
     The choice stays a select: behind a branch, a cosine is parted from its sine, and one call of
@@ -108,8 +124,24 @@ def _define_product(module: Module, name: str, clearers: list[list[int]]) -> Non
             cleared = reduce(partial(builder.binary, "or"), (vanish[each] for each in others))
             operands = cleared, zero(type_), factors[index]
             factors[index] = builder.add(Instruction("select", type_, operands, metadata=hint))
-    flags = FLAGS if len(factors) == 2 else ()  # three must be multiplied from the left
-    builder.ret(reduce(lambda left, right: builder.binary("fmul", left, right, *flags), factors))
+    builder.ret(_multiplied(builder, factors))
+
+
+def _define_unless_lost(module: Module, name: str) -> None:
+    type_ = module.header(name).result
+    builder, (derivative, slope) = Builder.define(module, name, type_, [type_] * 2, "alwaysinline")
+    flat = builder.compare("oeq", slope, zero(type_))
+    lost = builder.binary("and", flat, builder.is_not_finite(derivative))
+    builder.ret(builder.select(lost, zero(type_), derivative))
+
+
+def unguarded(builder: Builder, instruction: Instruction) -> Value | None:
+    """Plain arithmetic for a call of a product with a guard, or None for anything else. It is not
+    finite where the guard would have acted."""
+    stem, factors = (instruction.callee_name or "").rpartition(".")[0], instruction.operands
+    if stem == _UNLESS_LOST:
+        return builder.binary("fmul", factors[0], builder.real(1, instruction.type))
+    return _multiplied(builder, factors) if stem in _STRONG_ZEROS else None
 
 
 def define_products(module: Module) -> None:
@@ -121,6 +153,8 @@ def define_products(module: Module) -> None:
             builder.ret(integer(_ANSWERS[name], I1))
         elif clearers := _STRONG_ZEROS.get(name.rpartition(".")[0]):
             _define_product(module, name, clearers)
+        elif name.startswith(f"{_UNLESS_LOST}."):
+            _define_unless_lost(module, name)
         else:
             continue
         module.function(name).prefix = ("linkonce_odr", "hidden")

@@ -34,8 +34,7 @@ def _split(_: Module, call: Instruction) -> list[Instruction]:
 
 
 def _scalar(module: Module, call: Instruction) -> list[Instruction]:
-    kept = (word for word in module.attributes(call.suffix) if not word.startswith(_VARIANTS))
-    return [replace(call, suffix=" ".join(kept))]
+    return [replace(call, suffix=module.changed_suffix(call.suffix, drop=[_VARIANTS]))]
 
 
 def settle_rounding(program: Module, root: str) -> None:

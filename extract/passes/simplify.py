@@ -107,7 +107,9 @@ def simplify(
     if program and not rules.is_batch:
         lower_atomics(module)
     native = with_substitutes(module, program, rules) if program else Native(str(module))
-    result = Module(str(native.simplify(unroll).run(["instruction_namer"])))
+    # The last adjoints of a reversed loop would sink past its exit, and its trip count be lost.
+    sink = not any(name.startswith("gradalog.tape.") for name in module.functions)
+    result = Module(str(native.simplify(unroll, sink).run(["instruction_namer"])))
     lines.rewrite(result, result.functions, lines.calls_of(_COMPARE), _revealed)
     lines.drop_callees(result)
     for aside, name in moved.items():
