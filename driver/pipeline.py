@@ -24,9 +24,12 @@ from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.summaries import check_summaries
 from gradalog.ir.code import IRError
+from gradalog.ir.inlining import limit_inlining
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module
+from gradalog.ir.pieces import LONGEST_FUNCTION, cut_if_long
+from gradalog.ir.wide_switches import keep_cases_in_memory
 
 
 class InternalError(Exception):
@@ -114,7 +117,18 @@ class Analysis:
                 from gradalog.emit.batch.entry import add_batch
 
                 return module, add_batch(module, relations, name)
-            return module, add_derivative(module, relations, name, self.request.lends_tape)
+            prepared = set(module.functions)
+            entries = add_derivative(module, relations, name, self.request.lends_tape)
+            if not self.request.nested:
+                _ease_for_llvm(module, [each for each in module.bodies() if each not in prepared])
+            return module, entries
+
+
+def _ease_for_llvm(module: Module, written: list[str]) -> None:
+    """Takes away the shapes on which its time is far from linear."""
+    for function in map(module.function, written):
+        keep_cases_in_memory(function)
+        cut_if_long(module, function)
 
 
 def verified(module: Module, beside: Native | None = None) -> Native:
@@ -139,6 +153,7 @@ def with_runtime(module: Module) -> Native:
     bodies = remaining_bodies(module)
     runtime.define_products(module)
     move_large_statics(module)
+    limit_inlining(module, LONGEST_FUNCTION)
     native = verified(module)
     sources = *map(str, bodies), *runtime.sources(module), *variants.definitions(str(module))
     for source in sources:

@@ -11,6 +11,7 @@ from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.debug_info import keep_only_lines
+from gradalog.ir.inlining import limit_inlining
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
@@ -103,6 +104,7 @@ def simplify(
     for aside, name in moved.items():
         module.move_body(name, aside)
     _keep_ruled_calls(module, rules)
+    limit_inlining(module)
     lines.rewrite(module, module.functions, _EQUALITIES, _hidden)
     if program and not rules.is_batch:
         lower_atomics(module)
