@@ -9,7 +9,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-KERNELS = {path.stem: path for path in sorted((Path(__file__).parent / "batches").glob("*.c"))}
+FUNCTIONS, GRADIENTS = (
+    {path.stem: path for path in sorted((Path(__file__).parent / folder).glob("*.c"))}
+    for folder in ("batches", "samples")
+)
+KERNELS = FUNCTIONS | GRADIENTS
 GRADALOG = [sys.executable, "-m", "gradalog.cli", "cc"]
 FLAGS = ["-O3", "-march=x86-64-v3", "-fno-math-errno"]
 
@@ -26,7 +30,7 @@ def build(kernel: str, width: int | None, folder: str) -> str:
     program = str(Path(folder, f"{kernel}-{width}"))
     lanes = ",".join(f"x[{lane}]" for lane in range(width or 0))
     batch = [f"-DWIDTH={width}", f"-DLANES(x)={lanes}"] if width else []
-    execute([*GRADALOG, *FLAGS, *batch, str(KERNELS[kernel]), "-o", program])
+    execute([*GRADALOG, *FLAGS, *batch, str(KERNELS[kernel]), "-o", program, "-lm"])
     return program
 
 
@@ -43,7 +47,12 @@ def measure(kernel: str, widths: Sequence[int], runs: int) -> list[float]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", help=f"of {', '.join(KERNELS)} (default: all)")
+    parser.add_argument(
+        "kernels", nargs="*", help=f"of {', '.join(KERNELS)} (default: the first four)"
+    )
+    parser.add_argument(
+        "--per-sample", action="store_true", help="the others: per-sample gradients"
+    )
     parser.add_argument("--widths", type=int, nargs="+", default=[4, 8, 16], metavar="W")
     parser.add_argument("--runs", type=int, default=5, help="of each program; the best counts")
     options = parser.parse_args(arguments)
@@ -54,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print("| Kernel | Plain call, ns |", *(f"Width {width} |" for width in options.widths))
     print("|---|--:|" + "--:|" * len(options.widths))
     gains = []
-    for kernel in options.kernels or KERNELS:
+    for kernel in options.kernels or (GRADIENTS if options.per_sample else FUNCTIONS):
         plain, *batched = measure(kernel, options.widths, options.runs)
         gains.append([plain / seconds for seconds in batched])
         print(f"| {kernel} | {1e9 * plain:.1f} |", *(f"{gain:.2f} |" for gain in gains[-1]))

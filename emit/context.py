@@ -16,9 +16,9 @@ from gradalog.ir.metadata import PLACE, Metadata
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.targets import call_across, code_attributes
-from gradalog.ir.types import I1, PTR, VOID, Float, Integer, Struct, Type
+from gradalog.ir.types import I1, PTR, VOID, Float, Integer, Sizeless, Struct, Type
 from gradalog.ir.unwinding import PERSONALITY
-from gradalog.ir.values import Global, Local, Value, affixed, integer, spell, symbol, zero
+from gradalog.ir.values import Global, Literal, Local, Value, affixed, integer, spell, symbol, zero
 
 _STOPS = {
     "shared_outputs": "two arrays that `{0}` may write overlap, so its summary cannot tell whose "
@@ -61,7 +61,7 @@ Piece = tuple[int, Type]
 
 class AliasScopes:
     """Tell LLVM that the program's memory, its shadows and the tape are apart. They hold within one
-    call of a derivative, so one that uses them is not inlined."""
+    call of a derivative, so one that uses them is not inlined, or else declares them."""
 
     def __init__(self, metadata: Metadata, plan: Plan) -> None:
         self._metadata, self._plan = metadata, plan
@@ -73,6 +73,12 @@ class AliasScopes:
     def new_domain(self, count: int) -> list[str]:
         domain = self._metadata.add_distinct()
         return [self._metadata.add_distinct(domain) for _ in range(count)]
+
+    def declare(self, builder: Builder) -> None:
+        """For each call of the function that is being written."""
+        for scope in (self._shadow, self._tape, *self._classes.values()):
+            listed = Literal(Sizeless("metadata"), self._metadata.add(scope))
+            builder.call("llvm.experimental.noalias.scope.decl", VOID, listed)
 
     def _attachments(self, inside: Sequence[str], apart: Sequence[str]) -> Attachments:
         lists = (("alias.scope", inside), ("noalias", apart)) if self.in_use else ()
@@ -203,12 +209,14 @@ class Context:
         """Starts a derivative of `origin` that returns a struct. It takes the origin's `own`
         parameters if asked, and then the `extra` ones, which this gives."""
         parameters = [replace(p, attributes=()) for p in origin.parameters] if own else []
-        stays_apart = origin.name == self.root.name and self.scopes.in_use
+        stays_apart = origin.name == self.root.name and self.scopes.in_use and not self.plan.nested
         name, result = self.name_of(origin.name, role), Struct(tuple(results))
         suffix = self.suffix_for(origin, *["noinline"] * stays_apart)
         function = Function(name, result, parameters, prefix=("internal",), suffix=suffix)
         self.module.add(function)
         builder = Builder(self.module, function, taken=origin)
+        if self.scopes.in_use and self.plan.nested:
+            self.scopes.declare(builder)
         return builder, [builder.new_parameter(type_, "given") for type_ in extra]
 
 

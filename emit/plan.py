@@ -339,6 +339,10 @@ class BatchPlan(Relations):
     # Instructions
     lane_method: dict[Name, Word]
     interleaved: dict[Name, Size]
+    common_block: dict[Name, Word]
+    common_factor: Table[Name, Index]
+    common_zeros: Set[Name]
+    has_own_tape: Set[Name]
     interleaved_operand: dict[tuple[Name, Index], Size]
     vector_intrinsic: dict[Name, tuple[Name, Word]]
     vector_variant: dict[Name, tuple[Name, str, int]]

@@ -190,6 +190,40 @@ def test_a_local_array_is_interleaved_unless_its_layout_shows(use, interleaved):
     assert ("%at" in derived.firsts("varying")) == (not interleaved)
 
 
+@pytest.mark.parametrize(
+    ("length", "use", "interleaved", "varying"),
+    [
+        ("%n", "", {"%block", "%record", "%field", "%found"}, set()),
+        ("%i", "", {"%block", "%record", "%field", "%found"}, {"%count"}),
+        ("%n", "store i16 0, ptr %field", {"%block", "%found"}, {"%count", "%found"}),
+        ("%n", "store ptr %record, ptr %out", set(), {"%count", "%found"}),
+    ],
+)
+def test_a_block_is_interleaved_though_a_record_holds_it(length, use, interleaved, varying):
+    derived = Derived(
+        f"""declare ptr @malloc(i64)
+        declare void @free(ptr)
+        define double @f(double %x, i32 %i, i32 %n, ptr %out) {{
+        entry:
+          %record = alloca {{ ptr, i32 }}
+          %block = call ptr @malloc(i64 64)
+          %field = getelementptr i8, ptr %record, i64 8
+          store ptr %block, ptr %record
+          store i32 {length}, ptr %field
+          {use}
+          %found = load ptr, ptr %record
+          %count = load i32, ptr %field
+          store double %x, ptr %found
+          %first = load double, ptr %block
+          call void @free(ptr %found)
+          ret double %first
+        }}""",
+        ["x", "i", "out"],
+    )
+    assert derived.firsts("interleaved") == interleaved
+    assert derived.firsts("varying") & {"%count", "%found"} == varying
+
+
 def test_batches_and_derivatives_do_not_pay_for_each_other():
     rules = built_in_rules()
 

@@ -28,6 +28,7 @@ needs_avx2 = pytest.mark.skipif(
         ("guards.c", 2),
         ("odd_values.c", 2),
         ("composition.c", 2),
+        ("per_sample.c", 2),
         ("exceptions.cpp", 2),
     ],
 )

@@ -7,7 +7,7 @@ from gradalog.engine import Database
 _REASONS = {
     "nested": "another request batches or differentiates this batch",
     "recursion": "it is recursive",
-    "sized_stack": "it has an array whose size is known only at run time",
+    "sized_stack": "it makes an array inside a loop, whose size is known only at run time",
     "large_stack": "a copy of its local variables for each lane would take over 256 KiB",
     "jump": "its assembly code jumps",
     "other_target": "it is compiled for another processor than its caller",

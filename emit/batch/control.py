@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 
+from gradalog.emit import runtime
 from gradalog.emit.batch.lanes import Held, Lanes, Varying
 from gradalog.emit.batch.operations import Operation, by_lane, copied
 from gradalog.emit.plan import BatchPlan
@@ -19,7 +20,7 @@ from gradalog.ir.names import Names
 from gradalog.ir.targets import code_attributes
 from gradalog.ir.types import I1, I8, VOID, Type, Vector
 from gradalog.ir.unwinding import as_calls
-from gradalog.ir.values import Local, Value, affixed, integer, poison, spell
+from gradalog.ir.values import NULL, Local, Value, affixed, integer, poison, spell
 
 
 def _travelling(type_: Type) -> Type:
@@ -83,6 +84,8 @@ class _Form:
         if self.names.function in self.plan.masked_function:
             self.lanes = self.lanes.under(self._parameter(self.lanes.all.type))
         self.at_hand: dict[Value, Value] = {p.value: self._receive(p) for p in origin.parameters}
+        has_tape = self.names.function in self.plan.has_own_tape
+        self.tape = runtime.open_tape(builder) if has_tape else NULL
 
         labelled = {block.name: block for block in origin.blocks}
         self.blocks = {self.names.block(label): labelled[label] for label in Flow(origin).order}
@@ -129,8 +132,13 @@ class _Form:
             for each in self.blocks[name].instructions if name != entry else ():
                 self.at_hand.pop(each.value, None)
         builder.block = self.dead
-        builder.ret(builder.insert(poison(builder.function.result), integer(1, I1), 0))
+        self._return(builder.insert(poison(builder.function.result), integer(1, I1), 0))
         return builder.function
+
+    def _return(self, result: Value) -> None:
+        if self.tape != NULL:
+            self.builder.call("gradalog.tape.close", VOID, self.tape)
+        self.builder.ret(result)
 
     def _clear(self, names: Iterable[str]) -> None:
         """No lane waits at these blocks, and no value of theirs is alive."""
@@ -158,7 +166,8 @@ class _Form:
     def _run(self, name: str, lanes: Lanes) -> None:
         block = self.blocks[name]
         named = list(self.names.instructions(block))[len(block.phis) : -1]
-        named.sort(key=lambda pair: pair[1].opcode != "alloca")  # none may split the stretch
+        # No variable may split the stretch.
+        named.sort(key=lambda pair: pair[1].opcode != "alloca" or pair[0] in self.plan.common_block)
         for method, pairs in groupby(named, lambda pair: self.plan.lane_method.get(pair[0])):
             if method == "stretch":
                 stretch = [each for _, each in pairs]
@@ -174,7 +183,7 @@ class _Form:
         if method == "lanes":
             return by_lane(lanes, [each], self._get)[0]
         if method != "batched":
-            return Operation(lanes, self.plan, name, each, self._get).run(method)
+            return Operation(lanes, self.plan, name, each, self._get, self.tape).run(method)
         callee = self.batch.module.function(each.callee_name or "")
         gave_up, result = self.batch.call(lanes, callee, map(self._get, each.operands))
         if name in self.plan.gives_up:
@@ -204,7 +213,7 @@ class _Form:
             sent = (_sent(lanes, x, self.names.result in self.plan.varying) for x in last.operands)
             result = builder.pack([integer(0, I1), *chain(*sent)])
             builder.function.result = result.type
-            return builder.ret(result)
+            return self._return(result)
         if last.operands and isinstance(last.operands[0], Varying):
             return self._part(name, lanes, self._ways(lanes, last))
         edges = {label: builder.new_block("edge") for label in self.blocks[name].successors}

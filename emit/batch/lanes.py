@@ -5,7 +5,19 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from gradalog.ir.builder import Builder
-from gradalog.ir.types import I1, I32, I64, Array, Integer, Sizeless, Struct, Type, Vector
+from gradalog.ir.types import (
+    I1,
+    I32,
+    I64,
+    PTR,
+    Array,
+    Integer,
+    Sizeless,
+    Struct,
+    Type,
+    Vector,
+    mangled,
+)
 from gradalog.ir.values import Aggregate, Expression, Literal, Value, integer, poison, zero
 
 _UNROLLED = 8
@@ -85,6 +97,16 @@ class Lanes:
         if self.on == self.all:
             return column
         return self.builder.select(self.on, column, otherwise or zero(column.type))
+
+    def largest(self, value: Value) -> Value:
+        """Of an unsigned integer or an address, among the lanes that are on."""
+        if not isinstance(value, Varying):
+            return value
+        builder, column, scalar = self.builder, self.column(value), value.type
+        if scalar == PTR:
+            column = builder.emit("ptrtoint", Vector(self.width, scalar := I64), column)
+        name = f"llvm.vector.reduce.umax.{mangled(column.type)}"
+        return builder.reinterpret(builder.call(name, scalar, self.where_on(column)), value.type)
 
     def negated(self, mask: Value) -> Value:
         return self.builder.binary("xor", mask, self.all)

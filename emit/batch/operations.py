@@ -4,15 +4,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import gcd
 
+from gradalog.emit import runtime
 from gradalog.emit.batch.lanes import Held, Lanes, Varying, is_packed, numbers
 from gradalog.emit.loops import ValueOf
 from gradalog.emit.plan import BatchPlan
 from gradalog.ir.code import Instruction
 from gradalog.ir.layout import round_up
-from gradalog.ir.types import I8, I64, PTR, VOID, Array, Integer, Type, Vector, mangled, scalar_of
+from gradalog.ir.types import (
+    I1,
+    I8,
+    I64,
+    PTR,
+    VOID,
+    Array,
+    Integer,
+    Type,
+    Vector,
+    mangled,
+    scalar_of,
+)
 from gradalog.ir.values import Global, Literal, Value, elements_of, integer, integer_of, poison
 
-_VECTOR_ALIGNMENT = 32
+_VECTOR_ALIGNMENT, _TOO_LARGE = 32, 1 << 56
+_MOST_SCALAR_ACCESSES = 16
 _FAST_MATH = {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"}
 
 
@@ -24,6 +38,14 @@ class _Address:
     """The size of an element, if the pointer leads into interleaved memory."""
 
 
+@dataclass(frozen=True)
+class _Shifted(Varying):
+    """Pointers that the same GEPs make from each lane's `base`."""
+
+    base: Value
+    steps: tuple[Instruction, ...]
+
+
 def _step(lanes: Lanes, address: Instruction, given: Sequence[Value]) -> Value:
     """The GEP on these operands."""
     operands = tuple(lanes.column(x) if isinstance(x, Varying) else x for x in given)
@@ -31,7 +53,26 @@ def _step(lanes: Lanes, address: Instruction, given: Sequence[Value]) -> Value:
     if not any(isinstance(each, Varying) for each in given):
         return lanes.builder.add(address)
     column = lanes.builder.add(replace(address, type=Vector(lanes.width, address.type)))
-    return Varying(address.type, (column,))
+    pointer, *indices = given
+    if any(isinstance(each, Varying) for each in indices):
+        return Varying(address.type, (column,))
+    if isinstance(pointer, _Shifted):
+        return _Shifted(address.type, (column,), pointer.base, (*pointer.steps, address))
+    return _Shifted(address.type, (column,), operands[0], (address,))
+
+
+def _scalar_addresses(lanes: Lanes, address: _Address, type_: Type) -> list[Value]:
+    """Each lane's, if all are on and go equally far from their bases. A gather would work the
+    addresses out as a vector, and then take them apart."""
+    builder, pointer = lanes.builder, address.pointer
+    if not isinstance(pointer, _Shifted) or address.element or not is_packed(type_):
+        return []
+    if lanes.on != lanes.all or lanes.width > _MOST_SCALAR_ACCESSES:
+        return []
+    places = [builder.extract(pointer.base, lane) for lane in range(lanes.width)]
+    for step in pointer.steps:
+        places = [builder.add(replace(step, operands=(x, *step.operands[1:]))) for x in places]
+    return places
 
 
 def _moved(lanes: Lanes, pointer: Value, index: Value, stride: int) -> Value:
@@ -51,10 +92,13 @@ def _places(lanes: Lanes, address: _Address, type_: Type) -> Iterator[tuple[Valu
         pointer = _moved(lanes, address.pointer, integer(leaf.offset), stride)
         if address.element is None:
             yield lanes.column(pointer), gcd(address.alignment, leaf.offset)
-        elif isinstance(pointer, Varying) or not is_packed(leaf.type):
-            yield lanes.column(spread(lanes, pointer, address.element)), address.element
+            continue
+        size = lanes.layout.size(leaf.type)
+        alignment = gcd(address.alignment, leaf.offset, size)
+        if isinstance(pointer, Varying) or not is_packed(leaf.type):
+            yield lanes.column(spread(lanes, pointer, size)), alignment
         else:
-            yield pointer, address.element
+            yield pointer, alignment
 
 
 def _masked(lanes: Lanes, column: Value, places: Value, alignment: int, kind: str) -> Value:
@@ -69,6 +113,16 @@ def _masked(lanes: Lanes, column: Value, places: Value, alignment: int, kind: st
 
 
 def _load(lanes: Lanes, type_: Type, address: _Address) -> Value:
+    if type_ == I1:
+        bytes_ = lanes.column(_load(lanes, I8, address))
+        return Varying(I1, (lanes.builder.emit("trunc", lanes.all.type, bytes_),))
+    if places := _scalar_addresses(lanes, address, type_):
+        column: Value = poison(Vector(lanes.width, type_))
+        for lane, place in enumerate(places):
+            column = lanes.builder.insert(
+                column, lanes.builder.load(type_, place, address.alignment), lane
+            )
+        return Varying(type_, (column,))
     pairs = zip(lanes.column_types(type_), _places(lanes, address, type_), strict=True)
     columns = (
         _masked(lanes, poison(wide), place, alignment, "gather")
@@ -80,6 +134,14 @@ def _load(lanes: Lanes, type_: Type, address: _Address) -> Value:
 
 
 def _store(lanes: Lanes, value: Value, address: _Address) -> None:
+    if value.type == I1:
+        bytes_ = lanes.builder.emit("zext", Vector(lanes.width, I8), lanes.column(value))
+        value = Varying(I8, (bytes_,))
+    if places := _scalar_addresses(lanes, address, value.type):
+        column = lanes.column(value)
+        for lane, place in enumerate(places):
+            lanes.builder.store(lanes.builder.extract(column, lane), place, address.alignment)
+        return
     pairs = zip(lanes.columns(value), _places(lanes, address, value.type), strict=True)
     for column, (place, alignment) in pairs:
         if isinstance(place.type, Vector):
@@ -93,16 +155,13 @@ def _block(lanes: Lanes, target: _Address, source: _Address, length: Value) -> N
     """Copies an interleaved element at a time. For a fill, the source's pointer is the byte."""
     builder, size = lanes.builder, target.element or source.element
     assert size is not None
-    element, longest = Integer(8 * size), length
+    element, longest = Integer(8 * size), lanes.largest(length)
 
     def at(address: _Address, index: Value) -> _Address:
         stride = size * (lanes.width if address.element else 1)
         return replace(address, pointer=_moved(lanes, address.pointer, index, stride))
 
-    if isinstance(length, Varying):
-        lengths = lanes.where_on(lanes.column(length))
-        name = f"llvm.vector.reduce.umax.{mangled(lengths.type)}"
-        longest = builder.call(name, length.type, lengths)
+    lengths = lanes.where_on(lanes.column(length))
     with builder.repeat(builder.binary("udiv", longest, size)) as index:
         if isinstance(length, Varying):
             done = lanes.splat(builder.binary("mul", index, size))
@@ -144,8 +203,16 @@ class Operation:
     """One instruction, by its name in the relations. `run` follows its `lane_method`."""
 
     def __init__(
-        self, lanes: Lanes, plan: BatchPlan, name: str, instruction: Instruction, get: ValueOf
+        self,
+        lanes: Lanes,
+        plan: BatchPlan,
+        name: str,
+        instruction: Instruction,
+        get: ValueOf,
+        tape: Value,
     ) -> None:
+        self.tape = tape
+        """The function's own, if it has one."""
         self.lanes, self.builder, self.plan, self.name = lanes, lanes.builder, plan, name
         self.instruction, self.type, self.get = instruction, instruction.type, get
         self.given = list(map(get, instruction.operands))
@@ -153,12 +220,16 @@ class Operation:
     def run(self, method: str) -> Value:
         columns: list[Value] = []
         match method, self.instruction.opcode:
+            case "memory", _ if self.name in self.plan.common_block:
+                return self._common_block()
             case "memory", "alloca":
                 return self._local()
             case "memory", "getelementptr" if self.name in self.plan.interleaved:
                 return self._interleaved_step()
             case "memory", "getelementptr":
                 return _step(self.lanes, self.instruction, self.given)
+            case "memory", "ptrtoint":
+                return self._scaled_address()
             case "memory", "load":
                 return _load(self.lanes, self.type, self._address(0))
             case "memory", "store":
@@ -223,6 +294,36 @@ class Operation:
         alignment = max(alloca.alignment, _VECTOR_ALIGNMENT)
         base = self.builder.variable(Array(lanes.width * size, I8), "lanes", alignment)
         return base if self.name in self.plan.interleaved else spread(lanes, base, size)
+
+    def _common_block(self) -> Value:
+        """As large in each lane as any lane asks for."""
+        lanes, builder = self.lanes, self.builder
+        element = self.instruction.element if self.instruction.opcode == "alloca" else None
+        size: Value = integer(lanes.layout.size(element or I8))
+        for index in self.plan.common_factor[self.name]:
+            factor = builder.convert(lanes.largest(self.given[index]), I64, signed=False)
+            size = builder.binary("mul", size, factor)
+        size = builder.call("llvm.umin.i64", I64, size, integer(_TOO_LARGE))
+        alignment = max(self.instruction.alignment, _VECTOR_ALIGNMENT)
+        each = builder.binary("and", builder.binary("add", size, alignment - 1), -alignment)
+        size = builder.binary(
+            "mul", size if self.name in self.plan.interleaved else each, lanes.width
+        )
+        tape = self.given[0] if self.plan.common_block[self.name] == "tape" else self.tape
+        block = runtime.allocate(builder, lanes.largest(tape), size, integer(alignment))
+        if self.name in self.plan.common_zeros:
+            builder.fill_zero(block, size)
+        if self.name in self.plan.interleaved:
+            return block
+        offsets = builder.binary("mul", numbers(range(lanes.width)), lanes.splat(each))
+        return _moved(lanes, block, Varying(I64, (offsets,)), 1)
+
+    def _scaled_address(self) -> Value:
+        lanes, builder, (pointer,) = self.lanes, self.builder, self.given
+        if not isinstance(pointer, Varying):
+            return builder.binary("udiv", builder.emit("ptrtoint", I64, pointer), lanes.width)
+        column = builder.emit("ptrtoint", Vector(lanes.width, I64), lanes.column(pointer))
+        return Varying(I64, (builder.binary("udiv", column, lanes.splat(integer(lanes.width))),))
 
     def _interleaved_step(self) -> Value:
         lanes, (pointer, *indices) = self.lanes, self.given

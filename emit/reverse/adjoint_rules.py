@@ -26,11 +26,16 @@ class Adjoints:
         self._pending: dict[tuple[str, int], Value] = {}
         self.variables: dict[tuple[str, int], Value] = {}
 
+    def _clear(self, variable: Value, type_: Type) -> None:
+        """A batch takes the flags off a derivative's sums. Only a negative zero then folds."""
+        nothing = self.builder.emit("fneg", type_, zero(type_)) if self.plan.nested else zero(type_)
+        self.builder.store(nothing, variable)
+
     def _variable(self, key: tuple[str, int], type_: Type) -> Value:
         if key not in self.variables:
             self.variables[key] = self.builder.variable(type_, "adjoint")
             with self.builder.before_end_of(self._start):
-                self.builder.store(zero(type_), self.variables[key])
+                self._clear(self.variables[key], type_)
         return self.variables[key]
 
     def add(self, value: Value, offset: int, adjoint: Value) -> None:
@@ -45,7 +50,7 @@ class Adjoints:
             return adjoint
         variable = self._variable((name, offset), type_)
         waiting = self.builder.load(type_, variable)
-        self.builder.store(zero(type_), variable)
+        self._clear(variable, type_)
         return add(self.builder, adjoint, waiting)
 
     def take(self, name: str) -> dict[int, Value]:
