@@ -224,14 +224,19 @@ def parse_instruction(line: str) -> Instruction:
         operands, labels = zip(*pairs, strict=True)
     else:
         operands, labels = tuple(map(value, shape.operands)), tuple(map(label, shape.labels))
-    return replace(
-        shape,
-        name=parts["name"] or "",
-        callee=callee,
-        operands=operands,
-        labels=labels,
-        suffix=shape.suffix + parts["suffix"],
-        metadata=tuple(zip(attached[::3], attached[1::3], strict=True)),
+    return Instruction(
+        shape.opcode,
+        shape.type,
+        operands,
+        parts["name"] or "",
+        shape.flags,
+        shape.element,
+        labels,
+        shape.indices,
+        callee,
+        shape.attributes,
+        shape.suffix + parts["suffix"],
+        tuple(zip(attached[::3], attached[1::3], strict=True)),
     )
 
 

@@ -5,10 +5,13 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.base.files import refuse_overwriting, staged
+from gradalog.base.meanwhile import meanwhile
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import STOPWATCH, stage
 from gradalog.driver.builds import cached_build
@@ -20,9 +23,17 @@ from gradalog.engine import ENGINES
 from gradalog.extract.frontends import compilers
 from gradalog.extract.frontends.inputs import Unit, carried_unit, link_ir, read_ir, with_unit
 from gradalog.extract.frontends.toolchain import started, toolchain
-from gradalog.extract.rule_set import Rules
+from gradalog.extract.rule_set import Rules, load_rules
+from gradalog.ir.parser import parse_type
 
 _STANDARD_INPUT = Path("-")
+_LOADING = (
+    load_rules,
+    partial(import_module, "gradalog.driver.cc.merging"),
+    partial(import_module, "gradalog.engine.backends.grounder"),
+    partial(parse_type, "void"),  # for the parser's tables
+)
+"""What a program with a request needs next, and can be done while the front end runs."""
 
 
 class _Compilation:
@@ -38,7 +49,8 @@ class _Compilation:
         refuse_overwriting([output], inputs)
         with ExitStack() as stack:
             draft = stack.enter_context(staged(target))
-            self._units += map(self._unit, self._sources)
+            with meanwhile(*(() if line.stages else _LOADING)):
+                self._units += map(self._unit, self._sources)
             if dependencies := self._dependencies(output):
                 path = line.dependency_file or output.with_suffix(".d")
                 refuse_overwriting([path], [output, *inputs])

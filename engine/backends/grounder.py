@@ -11,7 +11,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import clingo
@@ -87,8 +87,10 @@ def _firing(clauses: Iterable[Translated], filled: set[str]) -> Iterator[Transla
     """Those that may give rows, if the `filled` relations have some. Theirs are added to those."""
     pending, waiting = list(clauses), defaultdict[str, list[Translated]](list)
     for clause in pending:
-        if lacking := next((each for each in clause.needs_rows if each not in filled), None):
-            waiting[lacking].append(clause)
+        for relation in clause.needs_rows:
+            if relation not in filled:
+                waiting[relation].append(clause)
+                break
         else:
             yield clause
             filled.add(clause.relation)
@@ -108,7 +110,7 @@ def _clauses_that_matter(
         return relation in program.translated or value in values_in(relation, column)
 
     clauses = (each for name in facts for each in program.translated.get(name, ()))
-    fitting = (each for each in clauses if all(may_have(*need) for need in each.needs_values))
+    fitting = (c for c in clauses if not c.needs_values or all(starmap(may_have, c.needs_values)))
     firing = defaultdict(list)
     for clause in _firing(fitting, {name for name, rows in facts.items() if rows}):
         firing[clause.relation].append(clause)

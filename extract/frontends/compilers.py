@@ -12,7 +12,14 @@ from pathlib import Path
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
 from gradalog.extract.frontends import attributes
-from gradalog.extract.frontends.toolchain import check_success, flang, run_tool, rustc, toolchain
+from gradalog.extract.frontends.toolchain import (
+    check_success,
+    flang,
+    matching_clang,
+    run_tool,
+    rustc,
+    toolchain,
+)
 
 _LANGUAGES = {
     "c": (".c", ".i", "c", "cpp-output"),
@@ -63,6 +70,8 @@ def _clang(flags: Sequence[str], language: str, *words: str) -> list[str]:
 def _for_ir(flags: Sequence[str]) -> list[str]:
     """With those that make clang's IR fit for the rules."""
     extra = ["-g", "-fno-discard-value-names", "-Xclang", "-disable-llvm-passes"]
+    if matching_clang() and not any(flag.startswith("-g") for flag in flags):
+        extra.append("-gomit-unreferenced-methods")  # They can be half of the text.
     if optimisation_level(flags, default=0) == 0:
         # Code that is built without optimisation need not keep to the aliasing rules.
         extra += ["-O1", "-fno-strict-aliasing"]

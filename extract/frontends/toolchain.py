@@ -19,6 +19,7 @@ from pathlib import Path
 from gradalog.base import scratch
 from gradalog.base.cache import cached
 from gradalog.base.errors import InputError
+from gradalog.base.meanwhile import take_steps
 from gradalog.ir.llvm import VERSION
 
 OLDEST_CLANG = 16
@@ -84,6 +85,7 @@ def started(command: Sequence[str], captured: bool = True) -> Iterator[subproces
 def run_tool(command: Sequence[str], if_slow: str = "") -> subprocess.CompletedProcess[str]:
     """The result has what it said, less zig's complaint about a flag of its own."""
     with started(command) as process:
+        take_steps(lambda: process.poll() is None)
         try:
             output = process.communicate(timeout=_PATIENCE if if_slow else None)
         except subprocess.TimeoutExpired:
