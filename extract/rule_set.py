@@ -68,11 +68,6 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\\[{}]|,", lambda m: choices.get(m[0], m[0]), translate(pattern)))
 
 
-def _matches(symbol: str, pattern: str) -> bool:
-    """The first test spares compiling most patterns."""
-    return _longest_literal(pattern) in symbol and bool(_compiled(pattern).match(symbol))
-
-
 def internal_files() -> list[str]:
     files = (os.path.join(at, name) for at, _, names in os.walk(RULES_FOLDER) for name in names)
     return [file for file in files if file.endswith(".dl") and not file.endswith("/public.dl")]
@@ -107,7 +102,8 @@ class Rules:
         self.gives_way_to = frozenset(rows["gives_way_to"])
         self.is_batch = False
         self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in rows["written_as"]}
-        self._patterns = sorted(rows["stem_pattern"], key=lambda row: -len(row[1]))
+        patterns = sorted(rows["stem_pattern"], key=lambda row: -len(row[1]))
+        self._patterns = [(stem, _longest_literal(each), each) for stem, each in patterns]
         self._stems: dict[str, str] = {}
         self.formulas: dict[str, list[str]] = defaultdict(list)
         for stem, formula in rows["formula_of"]:
@@ -144,7 +140,9 @@ class Rules:
         if symbol.startswith("llvm."):
             return unmangled(symbol)
         if symbol not in self._stems:
-            matching = (stem for stem, pattern in self._patterns if _matches(symbol, pattern))
+            # The first test spares compiling most patterns.
+            likely = [(stem, each) for stem, literal, each in self._patterns if literal in symbol]
+            matching = (stem for stem, pattern in likely if _compiled(pattern).match(symbol))
             # An `asm` label can give a function any symbol, even that of a table's label.
             plain = f"@{symbol}" if symbol[:1] == "<" else symbol
             plain = unmangled(symbol) if symbol.startswith("gradalog.") else plain

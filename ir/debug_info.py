@@ -1,12 +1,15 @@
 """Removes a module's debug info, or all of it but the lines. In C++ it is most of the text."""
 
 import re
+from collections.abc import Iterable
+from functools import reduce
 
 from gradalog.ir.module import Module
 
 _OUTSIDE_STRINGS = r'(?=[^"\n]*(?:"[^"\n]*"[^"\n]*)*(?:\n|$))'
 _RECORD = re.compile(r"\n    +#dbg_.*")
-_ATTACHED = re.compile(rf",? !(?:dbg|DIAssignID|heapallocsite) !\d+{_OUTSIDE_STRINGS}")
+_LOCATION = re.compile(rf", !dbg !\d+{_OUTSIDE_STRINGS}")
+_SUBPROGRAM = re.compile(rf" !dbg !\d+{_OUTSIDE_STRINGS}")
 _ABOUT_VARIABLES = re.compile(rf", !(?:DIAssignID|heapallocsite) !\d+{_OUTSIDE_STRINGS}")
 _FIELD = re.compile(r'(\w+): (?:"[^"]*"|[^,()]+)')
 _ITEM = re.compile(r'"[^"]*"|(?:, )?(!\d+)')
@@ -17,9 +20,16 @@ _FIELDS_FOR_LINES = {
 }
 
 
+def _remove(module: Module, names: Iterable[str], *patterns: re.Pattern[str]) -> None:
+    """One at a time, since a pattern with a fixed start is found much faster."""
+    for name in names:
+        module.set_text(
+            name, reduce(lambda text, each: each.sub("", text), patterns, module.text(name))
+        )
+
+
 def strip_debug_info(module: Module) -> None:
-    module.edit(module.functions, _RECORD, "")
-    module.edit(module, _ATTACHED, "")
+    _remove(module, module, _RECORD, _ABOUT_VARIABLES, _LOCATION, _SUBPROGRAM)
     metadata = module.metadata
     metadata.named.pop("!llvm.dbg.cu", None)
 
@@ -44,8 +54,6 @@ def _for_lines(node: str) -> str:
 
 def keep_only_lines(module: Module) -> None:
     """Each instruction keeps its file, line and function. Types and variables go."""
-    bodies = module.bodies()
-    module.edit(bodies, _RECORD, "")
-    module.edit(bodies, _ABOUT_VARIABLES, "")
-    module.edit([name for name in module if not module.has_body(name)], _ATTACHED, "")
+    _remove(module, module.bodies(), _RECORD, _ABOUT_VARIABLES)
+    _remove(module, (name for name in module if not module.has_body(name)), _LOCATION, _SUBPROGRAM)
     module.metadata.keep_named_in(map(module.text, module), _for_lines)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from gradalog.base.graphs import breadth_first
 from gradalog.ir.values import escape, unescape
@@ -18,6 +19,11 @@ PLACE = "gradalog.at"
 
 LIFE = "gradalog.life"
 """That of a copy of a variable's address, made where the variable's life starts."""
+
+
+@lru_cache(maxsize=1 << 12)
+def _string(text: str) -> str:
+    return f'!"{escape(text.encode())}"'
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,7 @@ class Metadata:
         return fields | {"class": head.rpartition("!")[2]}
 
     def add_place(self, place: Place) -> str:
-        file, function = (f'!"{escape(text.encode())}"' for text in (place.file, place.function))
+        file, function = _string(place.file), _string(place.function)
         caller = [self.add_place(place.caller)] if place.caller else []
         return self.add(file, f"i32 {place.line}", function, *caller)
 

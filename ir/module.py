@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gradalog.base.graphs import breadth_first, postorder
 from gradalog.ir.code import Function, function_text
@@ -28,9 +29,10 @@ Words = Collection[str]
 Replacement = str | Callable[[re.Match[str]], str]
 
 
-def references(text: str) -> list[str]:
+@lru_cache(maxsize=1 << 14)
+def references(text: str) -> tuple[str, ...]:
     """The globals and functions that a piece of IR names."""
-    return [name for name in _REFERENCE.findall(text) if name]
+    return tuple(filter(None, _REFERENCE.findall(text)))
 
 
 def addresses_taken(text: str) -> list[str]:

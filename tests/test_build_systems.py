@@ -187,7 +187,7 @@ class TestOptimisation:
         assert printed_numbers("./main") == [12, own > 0]
 
     def test_a_program_without_requests_is_left_to_clang(self, cc, monkeypatch):
-        monkeypatch.setattr("gradalog.driver.cc.merging.merge", None)
+        monkeypatch.setattr("gradalog.driver.cc.merging.open_units", None)
         write("main.c", "int version(void); int main(void) { return version(); }")
         cc("-O2 -c version.c").succeeded()
         cc("-O2 main.c version.o -o main").succeeded()

@@ -1,8 +1,12 @@
-"""What keeps LLVM's time linear changes no derivative. The limits are lowered to fit small code."""
+"""What shortens the builds of large programs changes no result. Limits are lowered to fit."""
+
+from pathlib import Path
 
 import pytest
-from running import write
+from running import printed_numbers, write
 
+from gradalog.driver.cc import independent
+from gradalog.extract.frontends.inputs import link_inputs, open_program
 from gradalog.ir import inlining, pieces, wide_switches
 
 SOURCE = """
@@ -51,3 +55,31 @@ def test_each_of_them_applies(gradalog, small_limits):
     with open("f.ll") as emitted:
         text = emitted.read()
     assert all(sign in text for sign in (".piece", "store volatile", "@inner"))
+
+
+PARTED = """
+#include <cstdio>
+extern "C" double __enzyme_autodiff(void *, ...);
+static struct Flag { char on; } flag;
+static int calls;
+double factor = 2;
+template <int N> double power(double x) { static double kept = factor; return kept * x * x; }
+double small(double x) { return x + flag.on; }
+double apart(double x) { return power<1>(x) + small(x) * factor; }
+double tied(double x) { return x * ++calls; }
+int main() {
+    flag.on = 1, calls = 4;
+    double first = power<1>(1);
+    factor = 3;
+    printf("%g %g %g %g", first, apart(2), tied(2), __enzyme_autodiff((void *)apart, 2.0));
+}
+"""
+
+
+def test_functions_are_compiled_apart_from_the_requests(gradalog, monkeypatch):
+    monkeypatch.setattr(independent, "LARGE", 4)
+    write("f.cpp", PARTED)
+    gradalog("cc", "-O2", "--no-cache", "f.cpp", "-o", "f").succeeded()
+    assert printed_numbers("./f") == [2, 17, 10, 11]
+    module = open_program(link_inputs([Path("f.cpp")], ["-O2"]))
+    assert independent.independent_functions(module) == ["_Z5smalld", "_Z5apartd"]

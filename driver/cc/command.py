@@ -60,7 +60,7 @@ class _Compilation:
             elif line.suffix == ".o":
                 write_file(draft, self._object_file())
             else:
-                write_file(draft, self._merged(self._units, Bindings(), line.suffix))
+                write_file(draft, self._merged(self._units, line.suffix))
 
     @stage("front end")
     def _unit(self, source: Path) -> Unit:
@@ -85,27 +85,32 @@ class _Compilation:
         """For a unit without requests. C and C++ are left to clang, with just the user's flags."""
         flags = ["-fPIC"] * ("-shared" in self._line.linker_flags) + self._line.flags_for(source)
         if (language := compilers.language_of(source, flags)) not in compilers.CLANG_LANGUAGES:
-            return self._merged([unit], Bindings())
+            return self._merged([unit])
         with stage("front end"):
             return compilers.compile_to_object(source, language, flags, self._folder)
 
-    def _merged(self, units: Sequence[Unit], bindings: Bindings, suffix: str = ".o") -> bytes:
-        """At the units' highest level. The `bindings` have been applied to them."""
-        line, highest = self._line, max(unit.level for unit in units)
-        level = highest and max(2, highest)
+    def _merged(self, units: Sequence[Unit], suffix: str = ".o") -> bytes:
+        (code,) = self._merged_parts(units, Bindings(), suffix)
+        return code
+
+    def _merged_parts(
+        self, units: Sequence[Unit], bindings: Bindings, suffix: str | None = None
+    ) -> list[bytes]:
+        """Without a suffix, objects for the linker. The `bindings` have been applied."""
+        line = self._line
         files = [*line.rules, *(Path(path) for unit in units for path in unit.rules)]
         distinct = {os.path.realpath(path): path for path in reversed(files)}
         with stage("loading rules"):
             rules = Rules([*reversed(distinct.values())], line.engine)
 
-        def build() -> bytes:
+        def build() -> list[bytes]:
             # Imported here: plain files and finished builds need none of the pipeline.
-            from gradalog.driver.cc.merging import merge
+            from gradalog.driver.cc.merging import merged_code, open_units
 
-            return compiled(merge(units, line, rules, bindings), suffix, level, line.cpu)
+            return merged_code(open_units(units, line, rules), units, bindings, suffix, line.cpu)
 
         inputs = "cc", units, line.tuning, line.cpu, bindings.wrapped, suffix
-        return bindings.needing_real(cached_build(inputs, rules, line.use_cache, build))
+        return [*map(bindings.needing_real, cached_build(inputs, rules, line.use_cache, build))]
 
     def _object_file(self) -> bytes:
         """One that any linker takes if its requests can be resolved now, and else only ours."""
@@ -115,7 +120,7 @@ class _Compilation:
         elif not unit.uses_convention:
             return with_unit(self._plain(self._sources[0], unit), unit)
         try:
-            return with_unit(self._merged([unit], Bindings()), replace(unit, resolved=True))
+            return with_unit(self._merged([unit]), replace(unit, resolved=True))
         except InputError:
             if not unit.uses_convention:
                 raise
@@ -136,7 +141,7 @@ class _Compilation:
         # Even a resolved request is resolved anew where more can be known, such as an override.
         is_alone = len(units) == 1 and bound == units and not bindings.wrapped
         if any(u.uses_convention for u in bound) and not (is_alone and self._is_settled(units[0])):
-            own = [Object("program", self._merged(bound, bindings))]
+            own = [Object("program", code) for code in self._merged_parts(bound, bindings)]
             arguments = self._arguments_without(carried, selection.objects)
         else:
             pairs = zip(self._sources, self._units, strict=True)

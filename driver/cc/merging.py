@@ -1,14 +1,17 @@
-"""Makes one program of several units, and resolves its requests."""
+"""Makes one program of several units, resolves its requests, and compiles it."""
 
 from collections.abc import Collection, Sequence
 from functools import cache, partial, reduce
 from operator import or_
 
 from gradalog.base.timings import stage
+from gradalog.driver.cc.independent import Part, independent_functions
 from gradalog.driver.flags import CommandLine
+from gradalog.driver.native.back_end import compiled, compiling
 from gradalog.driver.native.selection import Bindings, is_weak
 from gradalog.driver.program import Program
 from gradalog.extract.frontends.inputs import Unit, link_ir, open_program
+from gradalog.extract.frontends.toolchain import matching_clang
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
@@ -78,16 +81,38 @@ def _check_overrides(program: Program) -> None:
             first[start:start] = map(check, weak)
 
 
-def merge(units: Sequence[Unit], line: CommandLine, rules: Rules, bindings: Bindings) -> Native:
-    """The functions that were compiled at -O0 are closed to the optimiser."""
+def open_units(units: Sequence[Unit], line: CommandLine, rules: Rules) -> Program:
     with stage("reading IR"):
         module = open_program(link_ir((u.name, u.ir if u.level else _tagged(u.ir)) for u in units))
-    program = Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
+    return Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
+
+
+def _resolved(
+    program: Program, units: Sequence[Unit], bindings: Bindings, without: Part | None = None
+) -> Native:
+    """The functions that were compiled at -O0 are closed to the optimiser."""
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
     debug = any(unit.debug for unit in units)
     program.resolve(keep_debug_info=debug)
     _check_overrides(program)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
+    if without:
+        without.take_out_of(program.module)
     bindings.hide_wrapped(program.module)
     return program.finish(debug)
+
+
+def merged_code(
+    program: Program, units: Sequence[Unit], bindings: Bindings, suffix: str | None, cpu: str
+) -> list[bytes]:
+    """At the units' highest level: one file with this suffix, or else objects to link in order."""
+    highest = max(unit.level for unit in units)
+    level = highest and max(2, highest)
+    is_plain = all(unit.level and not unit.debug for unit in units) and not bindings.wrapped
+    may_part = suffix is None and is_plain and matching_clang()
+    if not (apart := independent_functions(program.module) if may_part else []):
+        return [compiled(_resolved(program, units, bindings), suffix or ".o", level, cpu)]
+    part = Part(program.module, apart)
+    with compiling(part.module, level, cpu) as its_code:
+        return [compiled(_resolved(program, units, bindings, part), ".o", level, cpu), its_code()]
