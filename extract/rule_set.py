@@ -52,7 +52,7 @@ _TABLES = (
     "starred_helper", "with_slopes",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
-    "root_finder", "replaces_instances", "gives_way_to", "starts_life",
+    "root_finder", "replaces_instances", "gives_way_to", "starts_life", "library_allocator",
     "fixed_point_loop", "zeroing_allocator", "calls_pointer", *_FAULTS,
 )  # fmt: skip
 

@@ -11,10 +11,12 @@ from gradalog.ir.module import Module, without_linkage
 from gradalog.ir.parser import by_value
 from gradalog.ir.types import I8, I32, PTR, Array
 from gradalog.ir.unwinding import lend_personality
-from gradalog.ir.values import Global, Value, integer
+from gradalog.ir.values import Global, Value, integer, symbol
 
 SPARE_INSTRUCTIONS = 1500
 """Second and later clones may add this many instructions, or half as many as the first have."""
+SPARE_FOR_ALLOCATORS, LARGEST_ALLOCATOR = 6000, 200
+"""And so many more for small functions that allocate. Blocks from one clone cannot be told apart."""
 
 _IN_MEMORY = ("byval(", "sret(")
 
@@ -85,6 +87,11 @@ class _Cloner:
         size = sum(_size(module.function(name)) for name in context.lowered)
         self._first: dict[str, Function] = {}
         self._budget = max(SPARE_INSTRUCTIONS, size // 2)
+        self._allocator_budget = SPARE_FOR_ALLOCATORS
+        allocators = context.rules.tables["library_allocator"]
+        self._allocating = module.reaching(
+            [name for name in module.functions if context.rules.stem(symbol(name)) in allocators]
+        )
         self._pending: list[tuple[Function, dict[str, Function]]] = []
         self._knows_va_list = module.triple.startswith("x86_64") and "windows" not in module.triple
 
@@ -118,9 +125,12 @@ class _Cloner:
             return callers[name]
         if name in self._first:
             size = _size(self._first[name])
-            if size > self._budget:
+            if name in self._allocating and size <= min(self._allocator_budget, LARGEST_ALLOCATOR):
+                self._allocator_budget -= size
+            elif size > self._budget:
                 return self._first[name]
-            self._budget -= size
+            else:
+                self._budget -= size
         clone = self._clone(name)
         self._first.setdefault(name, clone)
         self._pending.append((clone, callers | {name: clone}))

@@ -9,8 +9,10 @@ from gradalog.ir.code import Function, Instruction
 from gradalog.ir.flow import Flow, Loop
 from gradalog.ir.metadata import LIFE
 from gradalog.ir.module import Module
-from gradalog.ir.types import PTR
+from gradalog.ir.types import PTR, VOID
 from gradalog.ir.values import Value, symbol
+
+_LIFE_STARTS = "llvm.lifetime.start.p0"
 
 
 def mark_lives(module: Module, function: Function, rules: Rules) -> None:
@@ -23,6 +25,16 @@ def mark_lives(module: Module, function: Function, rules: Rules) -> None:
                 name, tags = builder.fresh("life"), ((LIFE, module.metadata.add()),)
                 mark = Instruction("freeze", PTR, each.operands[-1:], name, metadata=tags)
                 block.instructions[index] = mark
+
+
+def unmark_lives(module: Module, function: Function) -> None:
+    """Puts LLVM's own marks back, which the optimiser keeps."""
+    builder = Builder(module, function)
+
+    def visit(mark: Instruction) -> bool:
+        return bool(mark.attached(LIFE) and builder.call(_LIFE_STARTS, VOID, *mark.operands))
+
+    builder.rewrite(visit)
 
 
 def _always_or_never(function: Function, flow: Flow, loop: Loop, label: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gradalog.extract.declared import Source
 from gradalog.extract.facts.module import FALLBACK, extract_facts
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.iterations import unmark_lives
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.lowering import lower_functions
 from gradalog.extract.passes.simplify import optimise
@@ -88,4 +89,5 @@ def promote_calls(context: Context, module: Module) -> Module:
                 fitting = [f for f in targets[name] if module.header(f).signature == call.signature]
                 if fitting:
                     block.instructions[index] = _promoted(module, call, fitting, name in open_)
+        unmark_lives(module, function)
     return optimise(context, after_passes(module, "instruction_namer"))
