@@ -72,7 +72,7 @@ class Mesh {
     void report() const;
 
     int cells, nodes, cycle = 0;
-    std::vector<int> corners, walls[3];
+    std::vector<int> corners, wall_x, wall_y, wall_z;
     double *swelling = nullptr, *new_volume = nullptr;
     std::vector<double> new_energy;
 };
@@ -87,8 +87,9 @@ APART Mesh::Mesh(int side) : cells(side * side * side), nodes((side + 1) * (side
     for (int n = 0; n < nodes; n++) {
         int place[3] = {n % row, n / row % row, n / row / row};
         x[n] = place[0], y[n] = place[1], z[n] = place[2];
-        for (int axis = 0; axis < 3; axis++)
-            if (place[axis] % side == 0) walls[axis].push_back(n);
+        if (place[0] % side == 0) wall_x.push_back(n);
+        if (place[1] % side == 0) wall_y.push_back(n);
+        if (place[2] % side == 0) wall_z.push_back(n);
         if (*std::max_element(place, place + 3) == side) continue;
         for (int c = 0; c < 8; c++) {
             corners.push_back(n + (c & 1) + (c >> 1 & 1) * row + (c >> 2) * row * row);
@@ -154,9 +155,9 @@ APART void Mesh::damp_hourglass() {
 }
 
 APART void Mesh::move_nodes() {
-    for (int n : walls[0]) fx[n] = 0;
-    for (int n : walls[1]) fy[n] = 0;
-    for (int n : walls[2]) fz[n] = 0;
+    for (int n : wall_x) fx[n] = 0;
+    for (int n : wall_y) fy[n] = 0;
+    for (int n : wall_z) fz[n] = 0;
     for (int n = 0; n < nodes; n++) {
         u[n] += dt * fx[n] / node_mass[n], v[n] += dt * fy[n] / node_mass[n];
         w[n] += dt * fz[n] / node_mass[n];

@@ -72,6 +72,10 @@ class Primal(Pointers):
                     known[label] = incoming(phi.incoming(label)) if live else zero(phi.type)
             block.instructions[index] = replace(phi, operands=tuple(known[x] for x in phi.labels))
 
+    def runs(self, name: str) -> bool:
+        """An iteration that is redone leaves out what its reverse does not need."""
+        return not self.loop or (self.names.block(self.loop.header), name) in self.plan.redo_runs
+
     def twin_phi(self, phi: Instruction, type_: Type, incoming: ValueOf) -> Value:
         """A phi beside `phi`, of what `incoming` makes of each input once all is written."""
         block = self.builder.block

@@ -113,6 +113,21 @@ class TestCheckpoints:
             assert found["checkpointed"] and found["watches_operand"]
             assert found["restores_last_state"] == found["redone"]
 
+    @pytest.mark.parametrize(("target", "inner"), [("v", 1), ("u", 0)])
+    def test_a_large_loop_without_state_is_redone_inside_a_step(self, decide, target, inner):
+        body = f"""double *u = malloc(m * 8), *v = calloc(m, 8); memcpy(u, x, m * 8);
+            for (int step = 0; step < n; step++) {{
+                for (int i = 0; i < m; i++) {{
+                    double sum = 0;
+                    for (int j = 0; j < m; j++) sum += sin(u[j] * sum + u[i]);
+                    {target}[i] += sum;
+                }}
+                for (int i = 0; i < m; i++) u[i] *= v[i];
+            }}
+            return u[0];"""
+        found = decide(body, budget=4096)
+        assert len(found["inner_redone"]) == len(found["copies_outer_state"]) == inner
+
     def test_only_a_loop_that_runs_once_has_a_pool(self, decide):
         loop = time_loop("double *v = malloc(m * 8); memcpy(v, u, m * 8); free(u); u = v;")
         assert decide(loop, budget=4096)["followed"]

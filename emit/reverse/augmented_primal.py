@@ -67,6 +67,8 @@ class _FirstRun:
         frames.set("iteration", header, integer(-1))
         if header in plan.keeps_modes:
             frames.save("modes", header, builder.call("llvm.get.fpmode.i64", I64))
+        if header in plan.copies_outer_state:
+            frames.save("copy", header, builder.call("gradalog.checkpoints.copy", PTR, tape))
         if header not in plan.keeps_state:
             return
         count = self.counting.trips(builder, header) if header in plan.counted else integer(0)
@@ -93,6 +95,8 @@ class _FirstRun:
                 iteration = self.frames.next_iteration(self.header)
                 if self._tracker and self.header in self.plan.checkpointed:
                     self.registers.visit(self.primal, self._tracker.log, self._record, iteration)
+            if not self.primal.runs(name):
+                continue
             if self._tracker and self.header in self.plan.followed:
                 Follower(self.primal, self._tracker.log, True).run(block, name, instruction)
                 continue
@@ -131,11 +135,7 @@ class AugmentedPrimal:
             frames.set("size", name, integer(0))
         if function == self.plan.root:
             self.primal.checks.ways_apart()
-        first_runs: dict[str, _FirstRun] = {}
-        for loop in self.flow.loops:
-            if self.names.block(loop.header) in self.plan.redone:
-                run = _FirstRun(self.primal, frames, loop)
-                first_runs.update(dict.fromkeys(loop.blocks, run))
+        first_runs = self._first_runs()
         for block in self.primal.blocks():
             if block.name in first_runs:
                 first_runs[block.name].write(block)
@@ -149,16 +149,31 @@ class AugmentedPrimal:
             self._end(block)
         return end
 
+    def _first_runs(self) -> dict[str, _FirstRun]:
+        """By their blocks, of the outermost redone loops among those that are written."""
+        runs: dict[str, _FirstRun] = {}
+        around = self.primal.loop
+        for loop in sorted(self.flow.loops, key=lambda each: len(each.blocks)):
+            is_written = not around or (loop is not around and loop.header in around.blocks)
+            if is_written and self.names.block(loop.header) in self.plan.redone:
+                runs.update(dict.fromkeys(loop.blocks, _FirstRun(self.primal, self.frames, loop)))
+        return runs
+
     def write_iteration(self) -> None:
         """Of the loop that is being redone, whose phis are given."""
+        first_runs = self._first_runs()
         for block in self.primal.blocks():
+            if block.name in first_runs:
+                first_runs[block.name].write(block)
+                continue
             self._body(block)
+            for label in filter(first_runs.get, block.successors):
+                first_runs[label].prepare()
             self._end(block)
 
     def _body(self, block: Block) -> None:
         redone, (*instructions, _) = self.primal.loop, self.names.instructions(block)
-        if redone:
-            instructions = [pair for pair in instructions if pair[0] in self.plan.redo_runs]
+        instructions = [pair for pair in instructions if self.primal.runs(pair[0])]
         if not redone or block.name != redone.header:
             for name, instruction in instructions:
                 if instruction.opcode == "phi":

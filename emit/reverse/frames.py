@@ -98,6 +98,7 @@ class FrameLayout:
             ("modes", I64, plan.keeps_modes),
             ("checkpoints", PTR, plan.keeps_state),
             ("registers", PTR, plan.keeps_state),
+            ("copy", PTR, plan.copies_outer_state),
             ("frame", PTR, plan.framed),
         ):
             if header in loops:

@@ -29,6 +29,12 @@ class Recomputation:
         self.registers = Registers(lookup, self.header)
         self.start = self.builder.new_block("redo")
         self._mark = runtime.Mark(self.builder, self.plan.nested)
+        for name in self.plan.redo_variable[self.header]:
+            alloca = self.counting.instructions[name]
+            assert alloca.element is not None
+            for part in (None, *self.plan.has_shadow[name]):
+                own = self.builder.variable(alloca.element, "own", alloca.alignment)
+                lookup.given[name, part] = own
 
     def _kept(self, role: str) -> Value:
         return self.frames.fetch(role, self.header)
@@ -38,15 +44,21 @@ class Recomputation:
         flags = integer(int(leaving), I1), integer(int(careful), I1)
         self.builder.call("gradalog.checkpoints.put_back", VOID, self._kept("checkpoints"), *flags)
 
-    def _use_pool(self, is_used: bool) -> None:
-        if self.header in self.plan.followed:
+    def _tell_tape(self, is_used: bool) -> None:
+        if self.header in self.plan.known_to_tape:
             loop = self._kept("checkpoints") if is_used else NULL
-            self.builder.call("gradalog.blocks.set_loop", VOID, self._kept("tape"), loop)
+            self.builder.call("gradalog.checkpoints.enter", VOID, self._kept("tape"), loop)
+
+    def _unwind(self, is_reversed: bool) -> None:
+        if self.header in self.plan.followed:
+            flag = integer(int(is_reversed), I1)
+            self.builder.call("gradalog.blocks.unwind", VOID, self._kept("checkpoints"), flag)
 
     def arrive(self) -> None:
         """Before the last iteration is redone."""
         set_silent(self.lookup.context, self.builder, True)
-        self._use_pool(True)
+        self._tell_tape(True)
+        self._unwind(is_reversed=False)
         if self.header in self.plan.keeps_modes:
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
@@ -54,16 +66,21 @@ class Recomputation:
             self.builder.call("gradalog.checkpoints.hold", VOID, self._kept("checkpoints"))
         if self.header in self.plan.keeps_state:
             self._put_back(leaving=False)
+        if self.header in self.plan.copies_outer_state:
+            self.builder.call("gradalog.checkpoints.revert", VOID, self._kept("copy"))
+        for name in self.plan.redo_variable[self.header]:
+            if shadow := self.lookup.given.get((name, 0)):
+                type_ = self.counting.instructions[name].element or VOID
+                self.builder.fill_zero(shadow, integer(self.builder.layout.size(type_)))
 
     def end_iteration(self) -> None:
-        if self.header in self.plan.followed:
-            self.builder.call("gradalog.blocks.unwind", VOID, self._kept("checkpoints"))
+        self._unwind(is_reversed=True)
         if self.header in self.plan.rewinds:
             self._mark.rewind(self._kept("tape"))
 
     def depart(self) -> None:
         """After the first iteration has been reversed."""
-        self._use_pool(False)
+        self._tell_tape(False)
         if self.header in self.plan.restores_last_state:
             self._put_back(leaving=True)
         if self.header in self.plan.keeps_modes:

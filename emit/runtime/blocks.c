@@ -33,7 +33,7 @@ typedef struct {
   Tape start;  // of the scratch
 } Pool;
 
-static Pool *pool_of(Loop *loop) { return (Pool *)loop->sources[BLOCKS]; }
+static Pool *pool_of(Loop *loop) { return loop ? (Pool *)loop->sources[BLOCKS] : NULL; }
 
 static size_t size_of(Block *block) { return block->pointers[0] ? block->kind->size : 0; }
 
@@ -52,9 +52,7 @@ static void save(Source *source, Cursor *cursor) {
 }
 
 static void restore(Source *source, Cursor *cursor) {
-  Pool *pool = (Pool *)source;
-  pool->born = pool->freed = NULL;
-  for (Block *block = pool->newest; block; block = block->older) set_free(block);
+  for (Block *block = ((Pool *)source)->newest; block; block = block->older) set_free(block);
   for (Block *block; get(cursor, &block, sizeof block), block;) {
     block->is_used = true;
     get(cursor, block->pointers[0], size_of(block));
@@ -83,10 +81,6 @@ DEFINE("blocks.create", NOINLINE void create_pool(Loop *loop)) {
 
 DEFINE("blocks.tape", INLINE Tape *tape_of(Loop *loop)) { return loop->tape; }
 DEFINE("blocks.scratch", INLINE Tape *scratch_of(Loop *loop)) { return loop->scratch; }
-
-// The loop whose iterations the reverse sweep is running again, if any.
-DEFINE("blocks.loop", INLINE Loop *loop_of(Tape *tape)) { return tape->loop; }
-DEFINE("blocks.set_loop", INLINE void set_loop(Tape *tape, Loop *loop)) { tape->loop = loop; }
 
 // An iteration starts. Until then, the reverse sweep may read the blocks that the last one freed.
 DEFINE("blocks.turn", NOINLINE void turn(Loop *loop)) {
@@ -117,7 +111,7 @@ static void use(Loop *loop, Block *block) {
 // Gives the pointers of a free block, or else false: then the caller allocates, and calls `add`.
 DEFINE("blocks.reuse",
        NOINLINE bool reuse(Loop *loop, size_t place, size_t size, bool zeroed, void **pointers)) {
-  if (!loop) return false;
+  if (!pool_of(loop)) return false;
   Kind *kind = kind_of(loop, place, size);
   Block *block;
   while ((block = *kind->next) && block->is_used) kind->next = &block->younger;
@@ -133,7 +127,7 @@ DEFINE("blocks.reuse",
 
 DEFINE("blocks.add", NOINLINE void add(Loop *loop, size_t place, size_t size, void **pointers,
                                        size_t shadows, size_t shadow_size)) {
-  if (!loop) return;
+  if (!pool_of(loop)) return;
   Kind *kind = kind_of(loop, place, size);
   Block *block = take(loop->tape, sizeof *block + (1 + shadows) * sizeof *pointers);
   *block = (Block){.span = {.start = pointers[0], .end = (char *)pointers[0] + MAX(size, 1)},
@@ -149,7 +143,7 @@ DEFINE("blocks.add", NOINLINE void add(Loop *loop, size_t place, size_t size, vo
 // its shadows as it does elsewhere, and passes the answer to `put_off`. `outside` stands for any
 // block that is not the pool's.
 DEFINE("blocks.release", NOINLINE Block *release(Loop *loop, void *address, Block *outside)) {
-  if (!loop) return outside;
+  if (!pool_of(loop)) return outside;
   Block *block = (Block *)span_at(&loop->blocks, address);
   if (!block) return address && !loop->is_redone ? outside : NULL;
   block->freed = pool_of(loop)->freed;
@@ -165,9 +159,11 @@ DEFINE("blocks.put_off", INLINE void put_off(Block *block, Tape *tape)) {
   block->after_frees = tape->last;
 }
 
-// An iteration has been reversed. The blocks that it allocated have no adjoints from before that.
-DEFINE("blocks.unwind", NOINLINE void unwind(Loop *loop)) {
-  for (Block *block = pool_of(loop)->born; block; block = block->born)
+// The first run is over, or an iteration has been `reversed`. The blocks that such a one allocated
+// have no adjoints from before that.
+DEFINE("blocks.unwind", NOINLINE void unwind(Loop *loop, bool reversed)) {
+  for (Block *block = pool_of(loop)->born; reversed && block; block = block->born)
     for (size_t lane = 1; lane <= block->shadows; lane++)
       memset(block->pointers[lane], 0, block->shadow_size);
+  pool_of(loop)->born = pool_of(loop)->freed = NULL;
 }

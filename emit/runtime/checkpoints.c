@@ -3,6 +3,7 @@
 // The state is a list of pieces of memory that is known before the loop, and what the sources in
 // spans.c and blocks.c find while it first runs.
 #include "checkpoints.h"
+#include "tape.h"
 
 enum { ONLY_READ = -1 };
 
@@ -97,6 +98,19 @@ static void restore_found(Loop *loop, Page *pages) {
     if (loop->sources[i]) loop->sources[i]->restore(loop->sources[i], &cursor);
 }
 
+INLINE static void save_all(Loop *loop, Checkpoint *checkpoint) {
+  for (Piece *piece = loop->written; piece; piece = piece->older)
+    if (is_written(piece)) memcpy(checkpoint->bytes + piece->offset, piece->address, piece->length);
+  size_t found = checkpoint->size - loop->fixed;
+  if (found) save_found(loop, &checkpoint->pages, found);
+}
+
+INLINE static void restore_all(Loop *loop, Checkpoint *checkpoint) {
+  if (checkpoint->pages) restore_found(loop, checkpoint->pages);
+  for (Piece *piece = loop->written; piece; piece = piece->older)
+    if (is_written(piece)) memcpy(piece->address, checkpoint->bytes + piece->offset, piece->length);
+}
+
 // Takes the checkpoint at `link` off its list, for its memory to be used again.
 static void drop(Loop *loop, Checkpoint **link) {
   Checkpoint *checkpoint = *link;
@@ -173,9 +187,7 @@ DEFINE("checkpoints.visit", NOINLINE void visit(Loop *loop, int64_t iteration)) 
   *checkpoint = (Checkpoint){loop->latest, iteration, NULL, size};
   loop->latest = checkpoint;
   loop->used += size;
-  for (Piece *piece = loop->written; piece; piece = piece->older)
-    if (is_written(piece)) memcpy(checkpoint->bytes + piece->offset, piece->address, piece->length);
-  if (found) save_found(loop, &checkpoint->pages, found);
+  save_all(loop, checkpoint);
   plan(loop, iteration);
 }
 
@@ -183,13 +195,34 @@ DEFINE("checkpoints.visit", NOINLINE void visit(Loop *loop, int64_t iteration)) 
 DEFINE("checkpoints.seek", NOINLINE int64_t seek(Loop *loop, int64_t wanted)) {
   while (loop->latest->iteration > wanted) drop(loop, &loop->latest);
   Checkpoint *checkpoint = loop->latest;
-  if (checkpoint->pages) restore_found(loop, checkpoint->pages);
-  for (Piece *piece = loop->written; piece; piece = piece->older)
-    if (is_written(piece)) memcpy(piece->address, checkpoint->bytes + piece->offset, piece->length);
+  restore_all(loop, checkpoint);
   loop->is_redone = true;
   loop->end = wanted + 1;
   plan(loop, checkpoint->iteration);
   return checkpoint->iteration;
+}
+
+// The loop whose iterations the reverse sweep is running again, if code inside them needs it.
+DEFINE("checkpoints.current", INLINE Loop *current(Tape *tape)) { return tape->loop; }
+DEFINE("checkpoints.enter", INLINE void enter(Tape *tape, Loop *loop)) { tape->loop = loop; }
+
+typedef struct { Loop *loop; Checkpoint state; } Copy;
+
+// Copies that loop's state in the middle of an iteration, to that iteration's part of the tape.
+DEFINE("checkpoints.copy", NOINLINE Copy *copy_state(Tape *tape)) {
+  Loop *loop = tape->loop;
+  size_t found = save_found(loop, NULL, 0);
+  Copy *copy = take(tape, sizeof *copy + loop->fixed);
+  Page *page = found ? take(tape, sizeof *page + found) : NULL;
+  if (page) *page = (Page){NULL, found};
+  copy->loop = loop;
+  copy->state.pages = page, copy->state.size = loop->fixed + found;
+  save_all(loop, &copy->state);
+  return copy;
+}
+
+DEFINE("checkpoints.revert", NOINLINE void revert(Copy *copy)) {
+  restore_all(copy->loop, &copy->state);
 }
 
 // The reverse sweep has reached the loop: notes how it finds the state, for `put_back`.

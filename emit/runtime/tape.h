@@ -14,7 +14,7 @@ struct Tape {
   Tracked *tracked;
   struct Solver *solver;     // of the innermost fixed-point loop that is running
   void *block;               // of the heap, if the tape lies in one
-  struct Loop *loop;         // whose pool the iteration that is being redone allocates from
+  struct Loop *loop;         // whose iteration is being redone, if code inside that needs it
 };
 _Static_assert(offsetof(Tape, tracked) == 48, "emitted code copies this many bytes to a mark");
 

@@ -16,7 +16,7 @@ class Pool:
         """Without a `loop`, it is that of the loop that the reverse sweep is in, if any."""
         self.heap, self.builder, self.plan = heap, heap.builder, heap.plan
         self.context, self.width = heap.context, heap.pointers.width
-        self.loop = loop or self.builder.call("gradalog.blocks.loop", PTR, heap.tape)
+        self.loop = loop or self.builder.call("gradalog.checkpoints.current", PTR, heap.tape)
 
     def allocate(self, name: str, call: Instruction) -> Value | None:
         """In place of the call. Gives the shadow, if there is one."""

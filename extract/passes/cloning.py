@@ -16,7 +16,7 @@ from gradalog.ir.values import Global, Value, integer, symbol
 SPARE_INSTRUCTIONS = 1500
 """Second and later clones may add this many instructions, or half as many as the first have."""
 SPARE_FOR_ALLOCATORS, LARGEST_ALLOCATOR = 6000, 200
-"""And so many more for small functions that allocate. Blocks from one clone cannot be told apart."""
+"""And so many more for small functions that allocate, since a clone's blocks are one object."""
 
 _IN_MEMORY = ("byval(", "sret(")
 
