@@ -1,27 +1,21 @@
-"""Time the compiler on generated programs of growing size; print a Markdown table."""
+"""Time uncached builds, of generated programs at two sizes and against a peer; print Markdown."""
 
 import argparse
-import multiprocessing
+import os
 import random
-import resource
+import shlex
+import statistics
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from gradalog.base.timings import STOPWATCH
-from gradalog.cli.main import tune_interpreter
-from gradalog.driver.native.back_end import compiled
-from gradalog.driver.pipeline import Analysis
-from gradalog.driver.program import Program
-from gradalog.extract.frontends.inputs import link_inputs, open_program
-from gradalog.extract.requests.request import named_request
-from gradalog.extract.rule_set import Rules
+from run import FLAGS, GRADALOG, STANDARD
 
-FLAGS = ["-O3", "-march=native", "-fno-math-errno"]
+HEADERS = "#include <math.h>\n#include <stdlib.h>"
 MAIN = """
 double __enzyme_autodiff(void *, ...);
 int main(int count, char **words) {
@@ -63,7 +57,7 @@ def source(stages: int, per_function: int | None) -> str:
         body = [f"s = f{i}(n, x, v, s);" for i in range(len(groups))]
     return "\n".join(
         [
-            "#include <math.h>\n#include <stdlib.h>",
+            HEADERS,
             *helpers,
             "double model(int n, const double *x) {",
             "double s = x[0], *v = calloc(n + 64, sizeof *v);",
@@ -73,91 +67,143 @@ def source(stages: int, per_function: int | None) -> str:
     )
 
 
-def _analysis(path: Path, rules: Rules) -> Analysis:
-    program = Program(open_program(link_inputs([path], FLAGS)), rules)
-    return program.analyse(named_request(program.module, "model", "reverse", None, path.name), "")
+def _switch(cases: int) -> str:
+    """An interpreter: a loop around a switch."""
+    rng = random.Random(1)
+
+    def case(number: int) -> str:
+        a, b, k = rng.randrange(64), rng.randrange(16), round(rng.uniform(0.1, 0.9), 3)
+        steps = [
+            f"s = s * {k} + sin(x[{a}] * s);",
+            f"s += x[{a}] * x[i] * {k};",
+            f"v[{a % 16}] = s * v[{b}] + {k};",
+            f"s = tanh(s + v[{b}] * {k});",
+        ]
+        return f"case {number}: {rng.choice(steps)} break;"
+
+    return "\n".join(
+        [
+            HEADERS,
+            "int operations[4096];",
+            "double model(int n, const double *x) {",
+            "double s = x[0], v[16] = {0};",
+            "for (int i = 0; i < n; i++) switch (operations[i]) {",
+            *map(case, range(cases)),
+            "} return s + v[n % 16]; }",
+        ]
+    )
 
 
-def _sized(path: Path, wanted: int, per_function: int | None, rules: Rules) -> Analysis:
-    """Writes a program that has close to `wanted` instructions once it is prepared."""
-    stages = wanted // 20
-    for _ in range(3):
-        path.write_text(source(stages, per_function))
-        analysis = _analysis(path, rules)
-        have = len(analysis.facts["located"])
-        if abs(have - wanted) < 0.03 * wanted:
-            break
-        stages = round(stages * wanted / have)
-    return analysis
+def _chain(calls: int) -> str:
+    """Each function runs a loop, and then calls the one before."""
+    signature = "(int n, const double *x, double *v, double s)"
+    return "\n".join(
+        [
+            HEADERS,
+            f"static double f0{signature} {{ return s * v[0]; }}",
+            *(
+                f"static double f{k + 1}{signature} {{"
+                f" for (int i = 0; i < n; i++) v[i] = v[i] * x[i + {k % 64}] + s;"
+                f" return sin(f{k}(n, x, v, s * v[{k % 8}])) * x[{k % 8}]; }}"
+                for k in range(calls)
+            ),
+            "double model(int n, const double *x) {",
+            f"double *v = calloc(n + 64, sizeof *v), s = f{calls}(n, x, v, x[0]);",
+            "free(v); return s; }",
+        ]
+    )
 
 
-def _peak_kib() -> int:
-    """Of this process or a child. Its own `ru_maxrss` would start from its parent's."""
-    own = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return max(int(own), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
+    "one function of 2,000 instructions": (partial(source, per_function=None), 100),
+    "many functions, 2,000 instructions": (partial(source, per_function=4), 87),
+    "a switch of 50 cases in a loop": (_switch, 50),
+    "a chain of 30 calls": (_chain, 30),
+}
+"""Each with its small size. The instructions are those that preparation leaves."""
 
 
-def _measure(path: Path, with_back_end: bool) -> dict[str, float]:
-    """To be run in a process of its own. Our stages end when the derivative has been written."""
-    tune_interpreter()
-    program = Program(open_program(link_inputs([path], FLAGS)), Rules())
-    STOPWATCH.restart()
-    request = named_request(program.module, "model", "reverse", None, path.name)
-    (entry,) = program.differentiate(request, "")
-    program.link()
-    found = {"megabytes": _peak_kib() / 1024}
-    if with_back_end:
-        program.module.set_linkage(entry.name, "")
-        compiled(program.finish(), ".o", 3, "native")
-    total = STOPWATCH.total()
-    return found | {"ours": total.seconds - total.in_llvm, "llvm": total.in_llvm}
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    mebibytes: float
+    """Of the largest process."""
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} ({self.cpu:.2f})"
 
 
-def _in_new_process(path: Path, with_back_end: bool) -> dict[str, float]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, path, with_back_end).result()
+def _build(command: Sequence[str], folder: Path) -> Cost | None:
+    """None if it fails."""
+    start, command = time.perf_counter(), [*command, "-lm", "-o", str(folder / "program")]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    cpu = usage.ru_utime + usage.ru_stime
+    return None if status else Cost(time.perf_counter() - start, cpu, usage.ru_maxrss / 1024)
 
 
-def _build_seconds(path: Path, options: Sequence[str]) -> float:
-    command = [sys.executable, "-m", "gradalog.cli", "cc", *FLAGS, *options, str(path), "-lm"]
-    start = time.perf_counter()
-    subprocess.run([*command, "-o", str(path.with_suffix(""))], check=True)
-    return time.perf_counter() - start
+def _best(command: Sequence[str], folder: Path, runs: int) -> Cost | None:
+    return min(filter(None, (_build(command, folder) for _ in range(runs))), default=None)
 
 
-def _print_scaling(path: Path, runs: int, back_end: bool) -> None:
-    print("| Shape | Instructions | Our stages (s) | Memory (MiB) | LLVM (s) |")
+def _ours(text: str, folder: Path, *options: str) -> Cost:
+    (path := folder / "model.c").write_text(text + MAIN)
+    if not (cost := _build([*GRADALOG, *FLAGS, *options, str(path)], folder)):
+        raise SystemExit("a generated program does not build")
+    return cost
+
+
+def _print_shapes(folder: Path, runs: int) -> None:
+    print("| Shape | Seconds (CPU) | Ten times the size | Ratio | Memory (MiB) |")
     print("| --- | --: | --: | --: | --: |")
-    for shape, per_function in (("one function", None), ("many functions", 4)):
-        rows = []
-        for wanted in (2000, 20000):
-            size = len(_sized(path, wanted, per_function, Rules()).facts["located"])
-            found = [_in_new_process(path, back_end and run == 0) for run in range(runs)]
-            ours, megabytes = (min(each[key] for each in found) for key in ("ours", "megabytes"))
-            rows.append((size, ours, megabytes, found[0]["llvm"]))
-            print("| {} | {} | {:.1f} | {:.0f} | {:.1f} |".format(shape, *rows[-1]), flush=True)
-        print("| ratio |", *(f"{large / small:.1f} |" for small, large in zip(*rows, strict=True)))
+    for name, (text, size) in SHAPES.items():
+        small, large = (min(_ours(text(n), folder) for _ in range(runs)) for n in (size, 10 * size))
+        ratios = f"{large.wall / small.wall:.1f} ({large.cpu / small.cpu:.1f})"
+        print(f"| {name} | {small} | {large} | {ratios} | {large.mebibytes:.0f} |", flush=True)
+
+
+def _print_new_rules(folder: Path) -> None:
+    """The constant makes the file one that no cache has seen."""
+    rules = folder / "new.dl"
+    rules.write_text(f'.decl idle(F: function)\nidle("f{time.time_ns()}").\n')
+    rules.write_text(rules.read_text() + "inactive_function(F) :- idle(F).\n")
+    plain, added = (_ours(_chain(1), folder, *more) for more in ([], ["--rules", str(rules)]))
+    print(f"\nA small program takes {plain} s, and {added} s with a new rule file.\n")
+
+
+def _print_builds(programs: dict[str, list[str]], peer: list[str], folder: Path, runs: int) -> None:
+    print("| Program | gradalog, seconds (CPU) | Peer | Ratio |")
+    print("| --- | --: | --: | --: |")
+    ratios = []
+    for name, words in programs.items():
+        ours, theirs = (_best([*compiler, *words], folder, runs) for compiler in (GRADALOG, peer))
+        ratio = ""
+        if ours and theirs:
+            ratios.append((ours.wall / theirs.wall, ours.cpu / theirs.cpu))
+            ratio = "{:.2f} ({:.2f})".format(*ratios[-1])
+        print(f"| {name} | {ours or 'fails'} | {theirs or 'fails'} | {ratio} |", flush=True)
+    if ratios:
+        means = map(statistics.geometric_mean, zip(*ratios, strict=True))
+        print("| geometric mean | | | {:.2f} ({:.2f}) |\n".format(*means))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="the best of this many is reported")
-    parser.add_argument("--small", action="store_true", help="only time one small build")
-    parser.add_argument("--back-end", action="store_true", help="also optimise and generate code")
+    add = parser.add_argument
+    add("--runs", type=int, default=1, help="the best of this many is reported")
+    add("--peer", metavar="PATH", help="a compiler to compare with, on the kernels")
+    add("--also", metavar="WORDS", action="append", default=[], help="a source, then more words")
+    add("--no-shapes", action="store_true", help="leave out the generated programs")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.c")
-        if not options.small:
-            _print_scaling(path, options.runs, options.back_end)
-        size = len(_sized(path, 500, None, Rules()).facts["located"])
-        path.write_text(path.read_text() + MAIN)
-        fresh, cached = (
-            min(_build_seconds(path, flags) for _ in range(options.runs + 1))
-            for flags in (["--no-cache"], [])
-        )
-        print(
-            f"\nFrom source to program, {size} instructions: {fresh:.2f} s; cached, {cached:.2f} s."
-        )
+    kernels = {name: [*FLAGS, str(path)] for name, path in STANDARD.items()}
+    others = {Path(words[0]).stem: words for words in map(shlex.split, options.also)}
+    with tempfile.TemporaryDirectory() as name:
+        _ours(source(5, None), folder := Path(name))  # The rules and the runtime are now cached.
+        if not options.no_shapes:
+            _print_shapes(folder, options.runs)
+        _print_new_rules(folder)
+        for programs in filter(None, (kernels, others) if options.peer else ()):
+            _print_builds(programs, [options.peer], folder, options.runs)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ from gradalog.driver.native.selection import is_weak
 from gradalog.extract.requests.markers import entry_point
 from gradalog.ir import lines
 from gradalog.ir.debug_info import strip_debug_info
+from gradalog.ir.inlining import limit_inlining
 from gradalog.ir.module import Module, references, taken_functions
+from gradalog.ir.pieces import LONGEST_FUNCTION
 from gradalog.ir.types import I8, Struct
 from gradalog.ir.values import affixed
 
@@ -81,6 +83,7 @@ class Part:
                 module.set_linkage(name, "available_externally")
         module.rename_in(module, self._tags)
         strip_debug_info(module)
+        limit_inlining(module, LONGEST_FUNCTION)
 
     def take_out_of(self, program: Module) -> None:
         for name in self._functions:
