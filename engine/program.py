@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 from gradalog.base.cache import cached, code_digest
 from gradalog.base.graphs import Graph
@@ -92,7 +93,7 @@ class Program:
     @functools.cached_property
     def statements(self) -> Statements:
         """The checked syntax tree."""
-        return _unpacked(self._packed)
+        return sum(map(_unpacked, self._packed), Statements())
 
     @property
     def clauses(self) -> Sequence[Clause]:
@@ -102,7 +103,7 @@ class Program:
     @functools.cached_property
     def added_clauses(self) -> Sequence[Clause]:
         """Those with which its first statements were extended."""
-        return _unpacked(self._packed[1:]).clauses
+        return sum(map(_unpacked, self._packed[1:]), Statements()).clauses
 
     def declaration(self, name: str) -> Declaration:
         """The declaration of `name`, or an error for the user."""
@@ -111,32 +112,32 @@ class Program:
         return self.declarations[name]
 
 
-def _unpacked(parts: Iterable[bytes]) -> Statements:
-    return sum((pickle.loads(zlib.decompress(part)) for part in parts), Statements())
+@functools.lru_cache(maxsize=4)
+def _unpacked(packed: bytes) -> Statements:
+    return cast(Statements, pickle.loads(zlib.decompress(packed)))
 
 
-def load_program(paths: Sequence[Path], internal: Iterable[str] = ()) -> Program:
-    """The files, in order and with all that they include, as one checked program. Other files may
-    declare a name of the `internal` ones again, for a relation of their own."""
-    names = frozenset(internal)
-    whole = len(read_sources(paths[:1])) if paths[1:] and str(paths[0]) in names else 0
-    return _load(read_sources(paths), names, whole)
+def load_program(paths: Sequence[Path]) -> Program:
+    """The files, in order and with all that they include, as one checked program."""
+    return load_sources(read_sources(paths))
 
 
-@functools.lru_cache(maxsize=16)
-def _load(sources: tuple[Source, ...], internal: frozenset[str], whole: int) -> Program:
-    """The first `whole` sources are a program by themselves."""
+@functools.lru_cache(maxsize=32)
+def load_sources(
+    sources: tuple[Source, ...], base: Program | None = None, internal: frozenset[str] = frozenset()
+) -> Program:
+    """At the end of `base`. They may declare a name of its `internal` files again, for a relation
+    of their own."""
 
     def build() -> Program:
         # Imported here, so that a cache hit does not load lark.
         from gradalog.engine.language.parser import parse
 
-        base = _load(sources[:whole], internal, 0) if whole else Program()
         try:
-            return base.extended(parse(sources[whole:]), internal)
+            return (base or Program()).extended(parse(sources), internal)
         except RecursionError:
             raise DatalogError("a rule is nested too deeply; split its expressions") from None
 
     texts = [*sorted(internal), *chain.from_iterable(sources)]
-    key = f"{whole} {len(internal)} {[*map(len, texts)]}{''.join(texts)}"
+    key = f"{base and base.digest!r} {len(internal)} {[*map(len, texts)]}{''.join(texts)}"
     return cached("programs", code_digest("engine") + key.encode(errors="surrogatepass"), build)

@@ -23,7 +23,9 @@ from gradalog.engine import (
     load_program,
     unescape_symbol,
 )
+from gradalog.engine.language.sources import Library
 from gradalog.engine.language.syntax import Clause, Constant, find
+from gradalog.engine.program import load_sources
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
 from gradalog.ir.types import unmangled
 
@@ -68,14 +70,22 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\\[{}]|,", lambda m: choices.get(m[0], m[0]), translate(pattern)))
 
 
-def internal_files() -> list[str]:
-    files = (os.path.join(at, name) for at, _, names in os.walk(RULES_FOLDER) for name in names)
-    return [file for file in files if file.endswith(".dl") and not file.endswith("/public.dl")]
+@cache
+def _built_in(folder: Path) -> tuple[Library, Program]:
+    """As with its modules, a process reads its own rules once."""
+    library = Library(folder / "main.dl")
+    return library, load_sources(library.sources)
+
+
+def internal_files() -> frozenset[str]:
+    library, _ = _built_in(RULES_FOLDER)
+    return frozenset(file for file, _ in library.sources) - {str(PUBLIC_FILES[0])}
 
 
 def load_rules(files: Sequence[Path] = ()) -> Program:
     """Our rules, and then the user's."""
-    return load_program([RULES_FOLDER / "main.dl", *files], internal_files())
+    library, program = _built_in(RULES_FOLDER)
+    return load_sources(library.following(files), program, internal_files()) if files else program
 
 
 @cache

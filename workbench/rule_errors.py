@@ -106,7 +106,7 @@ def rule_errors(files: Sequence[Path]) -> tuple[list[Clause], list[str]]:
             types, declarations = ours.types + own.types, ours.declarations + own.declarations
             clauses = ours.clauses + own.clauses
             both = Statements(types, declarations, clauses, own.inputs, own.outputs)
-            check(set_apart(both, set(internal_files())))
+            check(set_apart(both, internal_files()))
     except DatalogError as error:
         errors.append(str(error))
     lines = [line for error in errors for line in error.split("\n")]

@@ -36,13 +36,28 @@ def read_text(path: Path) -> str:
         raise DatalogError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
 
 
-def read_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
-    """The files and all that they include, each once, in the order of their text."""
-    seen: set[_Identity] = set()
+def _read_unless_seen(paths: Sequence[Path], seen: set[_Identity]) -> tuple[Source, ...]:
     problems = Problems()
     sources = tuple(source for path in paths for source in _expand(Path(path), seen, problems))
     problems.raise_if_any()
     return sources
+
+
+def read_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
+    """The files and all that they include, each once, in the order of their text."""
+    return _read_unless_seen(paths, set())
+
+
+class Library:
+    """A rule file with all that it includes, to be read once for all the files that follow it."""
+
+    def __init__(self, path: Path) -> None:
+        self._seen = set[_Identity]()
+        self.sources = _read_unless_seen([path], self._seen)
+
+    def following(self, paths: Sequence[Path]) -> tuple[Source, ...]:
+        """What these files add."""
+        return _read_unless_seen(paths, set(self._seen))
 
 
 def self_contained(path: Path, seen: set[Path]) -> str:

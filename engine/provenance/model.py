@@ -1,7 +1,7 @@
 """The rows that a run of the rules ended with, indexed on demand."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -32,6 +32,19 @@ def _picker(columns: Columns) -> Callable[[Row], Row]:
     return itemgetter(slice(columns[0], columns[0] + 1) if columns else slice(0))
 
 
+@lru_cache(maxsize=4)
+def _written_in(program: Program) -> tuple[dict[str, list[Clause]], dict[Fact, Location]]:
+    """The rules of each relation, and the place of each row that is stated outright."""
+    rules: dict[str, list[Clause]] = {name: [] for name in program.declarations}
+    stated_at: dict[Fact, Location] = {}
+    for clause in program.clauses:
+        if (row := stated_row(clause)) is None:
+            rules[clause.head.relation].append(clause)
+        else:
+            stated_at.setdefault(Fact(clause.head.relation, row), clause.head.location)
+    return rules, stated_at
+
+
 class Model:
     def __init__(
         self, program: Program, given: Mapping[str, Sequence[Row]], derived: Database
@@ -41,13 +54,7 @@ class Model:
         self._rows: dict[str, Sequence[Row]] = {**given, **derived}
         self.index = cache(self._index)
         self._given_set = cache(lambda relation: set(given.get(relation, ())))
-        self.rules: dict[str, list[Clause]] = {name: [] for name in program.declarations}
-        self.stated_at: dict[Fact, Location] = {}
-        for clause in program.clauses:
-            if (row := stated_row(clause)) is None:
-                self.rules[clause.head.relation].append(clause)
-            else:
-                self.stated_at.setdefault(Fact(clause.head.relation, row), clause.head.location)
+        self.rules, self.stated_at = _written_in(program)
 
     def rows(self, relation: str) -> Sequence[Row]:
         return self._rows[relation]
