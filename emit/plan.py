@@ -227,6 +227,8 @@ class Plan(LoopPlan):
     renews: Table[Name, Name]
 
     # Forward mode
+    added_last: Table[Name, Index]
+    last_freedom: Table[Name, Word]
     speculates: bool
     journalled: dict[Name, Name]
     journals_run: dict[Name, Name]

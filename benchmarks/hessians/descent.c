@@ -6,6 +6,9 @@
 #define OWN_INNER
 #include "harness.h"
 
+#ifdef INNER_REVERSE
+__attribute__((noinline))  // or the peer's second derivatives are wrong
+#endif
 static double misfit(int n, const double *p, const double *heights, const double *places) {
     double sum = 0;
     for (int i = 0; i < n; i++) {

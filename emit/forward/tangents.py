@@ -148,8 +148,11 @@ class _Tangents:
             for source in plan.passes_signed[name, offset]:
                 sides = operand(source), instruction.value
                 tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
-        for term in terms(name, instruction, plan, builder.layout):
+        for term in sorted(terms(name, instruction, plan, builder.layout), key=partial(self._is_late, name)):
             self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
+
+    def _is_late(self, name: str, term: Term) -> bool:
+        return any(term.lane.inputs[index][0] == term.operand for index in self.plan.added_last[name])
 
     def _add_term(self, name: str, term: Term) -> None:
         builder, key = self.builder, (name, term.output.offset)
@@ -158,6 +161,8 @@ class _Tangents:
 
         def compute(given: ValueOf) -> Value:
             product = term.times(builder, self.width, given(tangent), given)
+            if total and self._is_late(name, term):
+                return builder.binary("fadd", given(total), product, *self.plan.last_freedom[name])
             return add(builder, total and given(total), product)
 
         inputs = [tangent, total or tangent, term.instruction.value, *term.instruction.operands]

@@ -30,6 +30,7 @@ FIXED_POINT = '"gradalog.fixed-point"'
 """The attribute of the call that counts a pass's iterations. Its value says whose pass that is."""
 
 _FLAGS = {"nsw", "nuw", "nneg", "inbounds", "disjoint", "xchg", "volatile", "atomic"}
+_FLAGS |= {"reassoc", "fast"}
 _FLOAT_EQUALITIES = {"oeq", "une", "one", "ueq"}
 _PROMISES = {
     "memory(none)": "no_memory",
