@@ -239,6 +239,7 @@ class Plan(LoopPlan):
     grouped: dict[Name, int]
     groups_if_apart: Table[Name, tuple[Name, Name, Size]]
     in_step: Set[Name]
+    leads_group: Set[Name]
     plain_counter: Set[Name]
 
     # The reverse sweep

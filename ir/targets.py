@@ -20,6 +20,7 @@ _KEPT = (
 _DROPPED = ('"alloc-', '"min-legal-vector-width"')
 _CONVENTION = re.compile(r"\w*cc|cc \d+")
 _BASE_VECTOR_BYTES = 16
+VARIANTS = '"vector-function-abi-variant"'
 
 
 def code_attributes(module: Module, function: Function) -> list[str]:
@@ -37,6 +38,11 @@ def target_of(module: Module, suffix: str) -> str:
 def features_of(module: Module, suffix: str) -> list[str]:
     """The architecture, and then the features that a function may use."""
     return [module.triple.partition("-")[0], *re.findall(r"\+([\w.-]+)", target_of(module, suffix))]
+
+
+def offers_variants(module: Module, call: Instruction) -> bool:
+    """Whether the call's group of attributes names vector forms of its callee."""
+    return VARIANTS in module.attribute_groups.get(call.suffix.strip(), "")
 
 
 def add_feature(function: Function, feature: str, beside: str) -> None:

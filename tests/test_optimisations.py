@@ -325,6 +325,13 @@ class TestGroups:
         assert reason in {why for _, why in found["cannot_group"]}
         assert not found["grouped"]
 
+    @pytest.mark.parametrize(("argument", "packed"), [("x[i]", True), ("x[i] * y", False)])
+    def test_calls_that_feed_a_recurrence_go_first(self, decide, argument, packed):
+        body = f"double y = 1; for (int i = 0; i < n; i++) y *= exp({argument}); return y;"
+        found = decide(body, mode="forward", result_used=False)
+        assert bool(found["leads_group"]) == (packed and bool(found["vector_form"]))
+        assert found["serial_loop"] and found["added_last"]
+
     def test_rows_of_one_array_are_compared_at_run_time(self, decide):
         body = """double *t = malloc(n * 8); memcpy(t, x, n * 8);
             for (long j = 0; j < m; j++) (t + m)[j] -= x[0] * t[j];

@@ -92,8 +92,8 @@ int main(void) {
     x = filled(INPUTS, 0, 1), data = filled(DATA, 0, 1);
     u = filled(INPUTS, 1, 0.5), v = filled(INPUTS, 1, 0.5), w = filled(INPUTS, 1, 0.5);
     out = filled(INPUTS, 0, 0), dx = filled(INPUTS, 0, 0), d_out = filled(INPUTS, 0, 0);
-    double best = INFINITY;
-    for (double begun = now(); now() - begun < 0.05;) {
+    double best = INFINITY, begun = now();
+    for (int run = 0; run < 3 || now() - begun < 0.05; run++) {
         double start = now();
         outer();
         best = fmin(best, now() - start);

@@ -148,11 +148,15 @@ class _Tangents:
             for source in plan.passes_signed[name, offset]:
                 sides = operand(source), instruction.value
                 tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
-        for term in sorted(terms(name, instruction, plan, builder.layout), key=partial(self._is_late, name)):
+        for term in sorted(
+            terms(name, instruction, plan, builder.layout), key=partial(self._is_late, name)
+        ):
             self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
 
     def _is_late(self, name: str, term: Term) -> bool:
-        return any(term.lane.inputs[index][0] == term.operand for index in self.plan.added_last[name])
+        return any(
+            term.lane.inputs[index][0] == term.operand for index in self.plan.added_last[name]
+        )
 
     def _add_term(self, name: str, term: Term) -> None:
         builder, key = self.builder, (name, term.output.offset)

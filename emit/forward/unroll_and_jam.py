@@ -1,10 +1,12 @@
 """Puts before a loop a copy that takes several iterations at once. The loop does the rest."""
 
 from dataclasses import replace
+from functools import partial
 
 from gradalog.emit.arithmetic import Width
 from gradalog.emit.context import Context
 from gradalog.emit.loops import Counting
+from gradalog.emit.runtime.variants import PURE, offered_by
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.flow import Loop
@@ -19,6 +21,7 @@ class _JammedLoop:
         self.plan, flow = context.plan, counting.flow
         self.blocks = blocks = {block.name: block for block in builder.function.blocks}
         self.header, self.latch = blocks[loop.header], blocks[flow.latch(loop)]
+        self._offered = partial(offered_by, module=context.module)
         self.name = counting.names.block(loop.header)
 
         self.preheader = blocks[flow.preheader(loop)]
@@ -57,18 +60,29 @@ class _JammedLoop:
 
     def _write_together(self, copies: list[Instruction]) -> None:
         """LLVM packs what leads to a store, but a partial leads to none. So divisions are packed
-        here, and it goes on from those."""
+        here, and it goes on from those. So are calls that have a vector form."""
         builder, first = self.builder, copies[0]
-        if first.opcode != "fdiv" or not isinstance(first.type, Float):
+        variant = next((v for v in self._offered(first) if v.lanes == len(copies)), None)
+        if not (variant or (first.opcode == "fdiv" and isinstance(first.type, Float))):
             builder.block.instructions += copies
             return
         width = Width(len(copies), self.plan)
         columns = zip(*(each.operands for each in copies), strict=True)
         sides = [width.join(builder, column) for column in columns]
-        quotients = builder.emit("fdiv", sides[0].type, *sides, flags=first.flags)
+        if variant:
+            results = builder.call(variant.name, sides[0].type, *sides, traits=PURE)
+        else:
+            results = builder.emit("fdiv", sides[0].type, *sides, flags=first.flags)
         for lane, each in enumerate(copies):
-            operands = quotients, integer(lane, I32)
+            operands = results, integer(lane, I32)
             builder.add(Instruction("extractelement", each.type, operands, each.name))
+
+    def _leaders(self, body: list[Instruction]) -> list[Instruction]:
+        """With the calls in their partials, which take the same operands."""
+        names, leaders = self.counting.names, self.plan.leads_group
+        own = [each for each in body if each.name and names.value(each.value) in leaders]
+        given = {each.operands for each in own if self._offered(each)}
+        return own + [i for i in body if self._offered(i) and i.operands in given and i not in own]
 
     def _write_blocks(self) -> None:
         """All but the latch's branch. Any other goes the same way in every iteration."""
@@ -81,11 +95,12 @@ class _JammedLoop:
             else:
                 builder.block.instructions += [self._copy(p, n) for n in numbers for p in phis]
             body = block.instructions[len(phis) : -1]
-            if self.name in self.plan.in_step:
-                for instruction in body:
-                    self._write_together([self._copy(instruction, n) for n in numbers])
-            else:
-                builder.block.instructions += [self._copy(i, n) for n in numbers for i in body]
+            together = body if self.name in self.plan.in_step else self._leaders(body)
+            for instruction in together:
+                self._write_together([self._copy(instruction, n) for n in numbers])
+            done = set(map(id, together))
+            rest = [each for each in body if id(each) not in done]
+            builder.block.instructions += [self._copy(i, n) for n in numbers for i in rest]
             if block is not self.latch:
                 builder.add(replace(self._copy(block.terminator, 0), metadata=()))
 

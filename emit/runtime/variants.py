@@ -70,8 +70,10 @@ def _named_in(text: str) -> list[Variant]:
     ]
 
 
-def offered_by(call: Instruction) -> list[Variant]:
-    return _named_in(call.suffix)
+def offered_by(call: Instruction, module: Module | None = None) -> list[Variant]:
+    """An inner derivative's call has them in one of its `module`'s groups of attributes."""
+    group = module.attribute_groups.get(call.suffix.strip(), "") if module else ""
+    return _named_in(call.suffix + group)
 
 
 def definitions(text: str) -> list[str]:

@@ -19,7 +19,7 @@ from gradalog.ir.layout import lanes
 from gradalog.ir.metadata import LIFE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
-from gradalog.ir.targets import features_of, target_of
+from gradalog.ir.targets import features_of, offers_variants, target_of
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
 
 LINKED = '"gradalog.linked"'
@@ -105,6 +105,8 @@ class _Extraction:
             is_predicate = (opcode == "icmp" and flag != "samesign") or flag in _FLOAT_EQUALITIES
             if flag in _FLAGS or is_predicate:
                 rows.add("flag", name, flag)
+        if opcode == "call" and offers_variants(self.module, instruction):
+            rows.add("flag", name, "variants")
         if instruction.attached(LIFE):
             rows.add("flag", name, "life")
         for offset, value, source, size in contents.moves(instruction, self.layout):

@@ -11,11 +11,9 @@ from functools import partial
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.module import Module
-from gradalog.ir.targets import features_of
+from gradalog.ir.targets import VARIANTS, features_of
 from gradalog.ir.types import PTR, mangled, scalar_of
 from gradalog.ir.values import Global, affixed
-
-_VARIANTS = '"vector-function-abi-variant"'
 
 
 def _fused(module: Module, call: Instruction) -> list[Instruction]:
@@ -34,12 +32,12 @@ def _split(_: Module, call: Instruction) -> list[Instruction]:
 
 
 def _scalar(module: Module, call: Instruction) -> list[Instruction]:
-    return [replace(call, suffix=module.changed_suffix(call.suffix, drop=[_VARIANTS]))]
+    return [replace(call, suffix=module.changed_suffix(call.suffix, drop=[VARIANTS]))]
 
 
 def settle_rounding(program: Module, root: str) -> None:
     """In the program's own functions that `root` reaches. Flags of -ffast-math stay."""
-    offering = [group for group, held in program.attribute_groups.items() if _VARIANTS in held]
+    offering = [group for group, held in program.attribute_groups.items() if VARIANTS in held]
     for name in filter(program.has_body, program.reachable([root])):
         features = features_of(program, program.first_line(name))
         fuses = features[0] != "x86_64" or not {"fma", "fma4"}.isdisjoint(features)
