@@ -254,8 +254,6 @@ class Plan(LoopPlan):
     skips_to: dict[Name, Name]
     unrolls: Set[Name]
     ascends: Set[Name]
-    waits: Table[Name, Name]
-    may_meet: Table[Name, tuple[Name, Name]]
 
     # The tape
     uses_tape: bool
@@ -308,6 +306,11 @@ class Plan(LoopPlan):
 
     # Iterations in lockstep
     lockstep: dict[Name, int]
+    last_alone: Set[Name]
+    lanes_resume: Set[Name]
+    may_meet: Table[Name, tuple[Name, Name, Word]]
+    lane_step: dict[tuple[Name, Name], int]
+    gathered: dict[tuple[Name, Name], tuple[Name, int]]
     lane_value: Set[Name]
     lane_search: Set[Name]
     lane_memory: dict[tuple[Name, Name], tuple[Name, Word, Size]]

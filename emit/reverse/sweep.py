@@ -10,7 +10,6 @@ from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.lockstep import Lockstep
 from gradalog.emit.reverse.recomputation import Recomputation
-from gradalog.emit.reverse.strip_mining import Strips
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import PTR
@@ -39,9 +38,9 @@ class _Sweep:
             if self.names.block(loop.header) in self.plan.redone
         }
         self.lockstep = {
-            label: Lockstep(redo, self.adjoints)
-            for label, redo in self.redone.items()
-            if redo.header in self.plan.lockstep
+            loop.header: Lockstep(self.adjoints, loop, self._start_of(loop))
+            for loop in self.flow.loops
+            if self.names.block(loop.header) in self.plan.lockstep
         }
 
     def write(self, seeds: list[Value]) -> list[Value]:
@@ -53,7 +52,7 @@ class _Sweep:
             first = len(builder.function.blocks)
             redo.write(partial(self._turn_back, redo.loop))
             if lockstep := self.lockstep.get(redo.loop.header):
-                lockstep.forward |= {block.name for block in builder.function.blocks[first:]}
+                lockstep.forward = {b.name for b in (redo.start, *builder.function.blocks[first:])}
         for label, builder.block in self.blocks.items():
             block = originals[label]
             self.lookup.forget()
@@ -67,8 +66,9 @@ class _Sweep:
             for (index, offset, _), type_ in pairs
         ]
         end = builder.block
-        for lockstep in self.lockstep.values():
-            lockstep.write()
+        ways_out = [self._leave_after_lanes(each.loop) for each in self.lockstep.values()]
+        for lockstep, way_out in zip(self.lockstep.values(), ways_out, strict=True):
+            lockstep.write(way_out)
         builder.block = end
         return adjoints
 
@@ -85,38 +85,31 @@ class _Sweep:
 
     def _block(self, block: Block) -> None:
         merged: Merged = []
-        header = self.names.block(block.name)
-        waiting = set(self.plan.waits[header])
-        strips = Strips(self.lookup, header)
-        if waiting:
-            strips.begin()
         for name, instruction in reversed(self._work(block)):
             if instruction.opcode == "phi":
                 merged.append((instruction, self.adjoints.take(name)))
-            elif name in waiting:
-                for adjoint in self.adjoints.take(name).values():
-                    strips.put_off(instruction, adjoint)
             else:
                 self.adjoints.reverse(name, instruction)
         self.adjoints.flush()
-        if waiting:
-            self._leave_strip(block, merged, strips)
-        elif block.name != self.flow.entry:
+        if block.name != self.flow.entry:
             self._leave(block, merged)
 
-    def _leave_strip(self, block: Block, merged: Merged, strips: Strips) -> None:
-        builder, header = self.builder, self.names.block(block.name)
-        preheader = self.labels[self.plan.loop[header].preheader]
-        done = builder.compare("eq", self.frames.get("iteration", header), strips.final)
-        end = builder.new_block("strip.end")
-        builder.branch(done, end.name, self._edge(block, block.name, merged, strips.next_iteration))
-        builder.block = end
-        strips.finish(self.adjoints.load)
-        builder.branch(
-            builder.compare("eq", strips.start, 0),
-            self._edge(block, preheader, merged),
-            self._edge(block, block.name, merged, strips.next_strip, descends=True),
-        )
+    def _start_of(self, loop: Loop) -> Block:
+        """The block with which the reverse sweep starts each iteration."""
+        redo = self.redone.get(loop.header)
+        return redo.start if redo else self.blocks[self.flow.latch(loop)]
+
+    def _leave_after_lanes(self, loop: Loop) -> str:
+        """Each sum's adjoint then waits as it does between any two iterations."""
+        header, latch = self.counting.labelled[loop.header], self.flow.latch(loop)
+        self.builder.block = block = self.builder.new_block("passed")
+        merged = [
+            (phi, self.adjoints.take(self.names.value(phi.incoming(latch))))
+            for phi in header.phis
+            if self.names.value(phi.value) in self.plan.reverse_work
+        ]
+        self.builder.jump(self._edge(header, self.flow.preheader(loop), merged))
+        return block.name
 
     def _leave(self, block: Block, merged: Merged) -> None:
         builder, plan, name = self.builder, self.plan, self.names.block(block.name)
@@ -132,7 +125,7 @@ class _Sweep:
             out, back = (self._edge(block, way, merged) for way in (preheader, latch))
             builder.branch(done, out, back)
             if block.name in self.lockstep:
-                self.lockstep[block.name].way_out = out
+                self.lockstep[block.name].ways_on = out, back
         elif name in plan.entered_if:
             taken = self.labels[plan.entered_if[name][1]]
             fork = self.counting.blocks[plan.immediate_dominator[name]]
@@ -145,14 +138,7 @@ class _Sweep:
         else:
             builder.jump(self._edge(block, ways[0], merged))
 
-    def _edge(
-        self,
-        block: Block,
-        source: str,
-        merged: Merged,
-        to: Block | None = None,
-        descends: bool = False,
-    ) -> str:
+    def _edge(self, block: Block, source: str, merged: Merged) -> str:
         """Writes the way back from a block to one predecessor, and gives its label."""
         builder, frames, flow = self.builder, self.frames, self.flow
         fork, edge = builder.block, builder.new_block("edge")
@@ -164,23 +150,18 @@ class _Sweep:
         self.adjoints.flush()
         if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
             self.redone[block.name].depart()
-        target, loop = (to or self.blocks[source]).name, flow.loop_of[block.name]
-        for left in self._loops_between(source, block.name):
-            self._enter_last_iteration(self.names.block(left.header))
-            if redo := self.redone.get(left.header):
-                redo.arrive()
-                if left.header in self.lockstep:
-                    self.lockstep[left.header].arrive()
-                target = redo.start.name
-                break
+        target, loop = self.blocks[source].name, flow.loop_of[block.name]
+        target = self._enter_loops(source, block.name) or target
         if loop and loop.header == block.name and source in loop.blocks:
             header = self.names.block(block.name)
-            step = 1 if header in self.plan.ascends and not descends else -1
+            step = 1 if header in self.plan.ascends else -1
             following = builder.binary("add", frames.get("iteration", header), step, "nsw")
             frames.set("iteration", header, following)
             if frames.has("previous", header):
                 frames.set("frame", header, frames.fetch("previous", header))
             target = self.redone[block.name].start.name if block.name in self.redone else target
+            if block.name in self.lockstep:
+                target = self.lockstep[block.name].next_iteration
             builder.add(self.lookup.context.back_edge(Instruction("br", labels=(target,)), header))
         else:
             builder.jump(target)
@@ -198,9 +179,19 @@ class _Sweep:
     def _turn_back(self, loop: Loop, source: str) -> None:
         """From the block at which a redone iteration ended, into its reverse."""
         self.lookup.forget()
-        for left in self._loops_between(source, loop.header):
-            self._enter_last_iteration(self.names.block(left.header))
-        self.builder.jump(self.blocks[source].name)
+        self.builder.jump(self._enter_loops(source, loop.header) or self.blocks[source].name)
+
+    def _enter_loops(self, source: str, target: str) -> str | None:
+        """Those that an edge leaves. Gives the block to go on to, unless that is the source's."""
+        for loop in self._loops_between(source, target):
+            self._enter_last_iteration(self.names.block(loop.header))
+            if redo := self.redone.get(loop.header):
+                redo.arrive()
+            if lockstep := self.lockstep.get(loop.header):
+                return lockstep.arrive()
+            if redo:
+                return redo.start.name
+        return None
 
     def _enter_last_iteration(self, header: str) -> None:
         frames = self.frames
@@ -210,7 +201,7 @@ class _Sweep:
             last = self.counting.last_iteration(self.builder, header, self.lookup.value)
             frames.set("count", header, self.builder.binary("add", last, 1))
         frames.set("iteration", header, last)
-        if header in self.plan.ascends and not self.plan.waits[header]:
+        if header in self.plan.ascends:
             frames.set("final", header, last)
             frames.set("iteration", header, integer(0))
         if frames.has("frame", header):

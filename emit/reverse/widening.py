@@ -36,6 +36,7 @@ class Widening:
     def __init__(self, builder: Builder, plan: Plan, width: int) -> None:
         self.builder, self.plan, self.width = builder, plan, width
         self._vectors = Lanes(builder, width)
+        self.shuffle = self._vectors.shuffle
 
     def scalars(self, value: Value) -> Sequence[Value]:
         if not isinstance(value, Wide):
@@ -59,6 +60,13 @@ class Widening:
         for lane, scalar in enumerate(value.registers):
             whole = self.builder.insert(whole, scalar, lane)
         return whole
+
+    def in_order(self, value: Value, direction: int) -> Value:
+        """With the lanes reversed if the direction is negative."""
+        if direction > 0:
+            return value
+        vector = self.vector(value)
+        return Wide(value.type, (self.shuffle(vector, vector, range(self.width)[::-1]),))
 
     def register_types(self, type_: Type) -> list[Type]:
         return [Vector(self.width, type_)] if is_packed(type_) else [type_] * self.width
@@ -100,7 +108,7 @@ class Widening:
 
     def _vector_call(self, call: Instruction) -> Value | None:
         builder, stem = self.builder, (call.callee_name or "").rpartition(".")[0]
-        type_, shuffle = Vector(self.width, call.type), self._vectors.shuffle
+        type_, shuffle = Vector(self.width, call.type), self.shuffle
         if self.plan.lanewise.get(stem) == "result":
             vectors = map(self.vector, call.operands)
             flags = tuple(flag for flag in call.flags if flag in (*FLAGS, "fast"))
@@ -118,7 +126,7 @@ class Widening:
             parts = [shuffle(*pair, range(2 * self.width // count)) for pair in pairs]
         return parts[0]
 
-    # Memory in which each scalar has become one for each lane, side by side
+    # Memory in which the lanes' scalars lie side by side
 
     def _places(self, access: Instruction, address: Value, type_: Type) -> list[Instruction]:
         """A load of each register."""
@@ -146,14 +154,8 @@ class Widening:
         for load, part in zip(loads, parts, strict=True):
             self.builder.store(part, load.operands[0], load.alignment, load.metadata)
 
-    # Memory that the lanes share
-
-    def accumulate(self, load: Instruction, adjoint: Value) -> None:
-        """Lane after lane, since some may have the same address."""
-        builder, (address,) = self.builder, load.operands
-        pairs = [(address, self.total(adjoint))]
-        if isinstance(address, Wide):
-            pairs = list(zip(self.scalars(address), self.scalars(adjoint), strict=True))
-        for place, part in pairs:
-            old = builder.load(load.type, place, load.alignment, load.metadata)
-            builder.store(add(builder, old, part), place, load.alignment, load.metadata)
+    def add_to(self, load: Instruction, adjoint: Value) -> None:
+        """Adds a scalar or a vector to the shadow that the load reads."""
+        builder, (place,) = self.builder, load.operands
+        old = builder.load(adjoint.type, place, load.alignment, load.metadata)
+        builder.store(add(builder, old, adjoint), place, load.alignment, load.metadata)

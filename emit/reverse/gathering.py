@@ -1,0 +1,60 @@
+"""Turns the scatters of a stencil's reverse into gathers.
+
+Iterations in lockstep would add vectors to shadows that lie a float or two apart, and each load
+would wait for the store before it. So the vectors of one row are shifted into line, and added to the
+shadow at once. The lanes that are shifted out are carried to the next, earlier iterations."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from gradalog.emit.arithmetic import add
+from gradalog.emit.reverse.widening import Widening
+from gradalog.ir.code import Instruction
+from gradalog.ir.types import PTR
+from gradalog.ir.values import Value, zero
+
+Update = tuple[Instruction, Value]
+"""The load of a shadow, at the first lane's address, and the vector to add there."""
+
+
+class Gathering:
+    def __init__(self, wide: Widening) -> None:
+        self.wide, self.builder = wide, wide.builder
+        self._rows: dict[str, dict[int, Update]] = defaultdict(dict)
+        self._carries: list[tuple[Instruction, int, Value, Value]] = []
+
+    def put_off(self, row: str, index: int, load: Instruction, adjoint: Value) -> None:
+        """The load stands `index` floats along the row."""
+        _, earlier = self._rows[row].get(index, (load, None))
+        self._rows[row][index] = load, add(self.builder, earlier, adjoint)
+
+    def finish(self) -> None:
+        """At the end of the iterations."""
+        builder, width = self.builder, self.wide.width
+        for updates in self._rows.values():
+            last, total = updates.pop(highest := max(updates))
+            for index, (load, adjoint) in updates.items():
+                shift = highest - index
+                carry, place = builder.variable(adjoint.type, "carry"), builder.variable(PTR)
+                lanes = range(shift, shift + width)
+                shifted = self.wide.shuffle(adjoint, builder.load(adjoint.type, carry), lanes)
+                total = add(builder, total, shifted)
+                builder.store(adjoint, carry)
+                builder.store(load.operands[0], place)
+                self._carries.append((load, shift, carry, place))
+            self.wide.add_to(last, total)
+        self._rows.clear()
+
+    def start(self) -> None:
+        """Before the first iterations."""
+        for load, _, carry, _ in self._carries:
+            self.builder.store(self.wide.vector(zero(load.type)), carry)
+
+    def end(self) -> None:
+        """After the last."""
+        builder = self.builder
+        for load, shift, carry, place in self._carries:
+            for lane in range(shift):
+                left = builder.load(load.type, builder.offset(carry, lane, load.type))
+                address = builder.offset(builder.load(PTR, place), lane, load.type)
+                self.wide.add_to(replace(load, operands=(address,)), left)
