@@ -269,6 +269,7 @@ class Plan(LoopPlan):
     shadow_at_hand: Table[Name, Offset]
     recomputed: Set[Name]
     reread: Set[Name]
+    restores: Set[Name]
 
     # Checkpointing
     redone: Set[Name]
@@ -308,7 +309,7 @@ class Plan(LoopPlan):
     lockstep: dict[Name, int]
     last_alone: Set[Name]
     lanes_resume: Set[Name]
-    may_meet: Table[Name, tuple[Name, Name, Word]]
+    may_meet: Table[Name, tuple[Name, Name]]
     lane_step: dict[tuple[Name, Name], int]
     gathered: dict[tuple[Name, Name], tuple[Name, int]]
     lane_value: Set[Name]

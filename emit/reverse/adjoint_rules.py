@@ -91,8 +91,11 @@ class Adjoints:
             if name in self.plan.clears_array:
                 reverse_call(self.lookup, self.frames, name, None)
             self._compute(name, instruction, self.take(name))
-        if name in self.plan.keeps_old_bytes:
+        if self.frames.layout.keeps_bytes(name):
             put_back(self.frames, name)
+        elif name in self.plan.restores:
+            old, address = self.frames.fetch("old", name), self.lookup.value(instruction.operands[1])
+            self.builder.store(old, address, instruction.alignment, self.context.scopes.primal())
 
     def _call(self, name: str, call: Instruction, function: str) -> None:
         lookup, operands = self.lookup, call.operands

@@ -209,8 +209,12 @@ class AugmentedPrimal:
             return
         if name in self.plan.custom_call:
             return ReverseRule(self.primal, self.frames, name, "augment").augment(self.tape)
-        if name in self.plan.keeps_old_bytes:
+        if self.frames.layout.keeps_bytes(name):
             keep_before_write(self.primal, self.frames, name, instruction)
+        elif name in self.plan.restores:
+            (new, address), scopes = instruction.operands, self.context.scopes.primal()
+            old = self.builder.load(new.type, address, instruction.alignment, scopes)
+            self.frames.save("old", name, old)
         if name in self.plan.summarised:
             return call_and_keep(self.primal, self.frames, name)
         self.primal.run(name, instruction)

@@ -67,6 +67,8 @@ class FrameLayout:
             self.shared_across[outer].append(name)
         elif name in plan.taped or name in plan.at_hand:
             self._add(frame, ("value", name, 0), type_)
+        if name in plan.restores and not self.keeps_bytes(name):
+            self._add(frame, ("old", name, 0), self.instructions[name].operands[0].type)
         for part in plan.taped_shadow[name] + plan.shadow_at_hand[name]:
             self._add(frame, ("shadow", name, part), self.context.width.shadow_type(name, part))
         if plan.direct_call.get(name) in plan.framed:
@@ -106,11 +108,16 @@ class FrameLayout:
         if header in plan.framed and header not in plan.counted:
             self._add(header, ("previous", header, 0), PTR)
 
+    def keeps_bytes(self, name: str) -> bool:
+        """Whether the write copies what it overwrites, and not just to a slot."""
+        is_block = name in self.plan.restores and self.instructions[name].opcode != "store"
+        return is_block or name in self.plan.keeps_old_bytes
+
     def kept_spans(self, name: str) -> int:
-        """How many runs of bytes the instruction keeps for a custom rule."""
+        """How many runs of bytes the instruction keeps."""
         plan, lanes = self.plan, self.context.width.count
         read = [*plan.keeps_range[name], *plan.keeps_span[name], *plan.keeps_object[name]]
-        is_kept = name in plan.keeps_old_bytes
+        is_kept = self.keeps_bytes(name)
         written = written_operands(plan, self.instructions[name]) if is_kept else []
         return len(read) + len(written) + lanes * len(plan.keeps_old_shadow[name])
 

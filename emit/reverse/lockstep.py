@@ -45,19 +45,18 @@ class Lockstep:
         builder, lookup = self.builder, self.lookup
 
         @cache
-        def span(name: str, side: str) -> tuple[Value, Value]:
+        def span(name: str) -> tuple[Value, Value]:
             access, ends = lookup.counting.instructions[name], []
             for iteration in (integer(0), last):
                 self.frames.set("iteration", self.header, iteration)
                 lookup.forget()
-                find = lookup.address if side == "shadow" else lookup.value
-                ends.append(builder.reinterpret(find(access.operands[-1]), I64))
+                ends.append(builder.reinterpret(lookup.address(access.operands[-1]), I64))
             low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
             return low, builder.binary("add", high, access_size(builder, access))
 
         apart: Value = integer(1, I1)
-        for store, other, side in self.plan.may_meet[self.header]:
-            (low, high), (other_low, other_high) = span(store, side), span(other, side)
+        for store, other in self.plan.may_meet[self.header]:
+            (low, high), (other_low, other_high) = span(store), span(other)
             sides = builder.compare("ule", high, other_low), builder.compare("ule", other_high, low)
             apart = builder.binary("and", apart, builder.binary("or", *sides))
         return apart
