@@ -131,7 +131,12 @@ class Context:
     def back_edge(self, branch: Instruction, header: str) -> Instruction:
         if header in self.plan.unrolls:
             return branch
-        return replace(branch, metadata=self._loop_hints())
+        hints, add = [], self.module.metadata.add
+        if header in self.plan.vectorised_first:
+            afterwards = add('!"llvm.loop.isvectorized"'), add('!"llvm.loop.unroll.enable"')
+            hints = [add('!"llvm.loop.unroll.disable"')]
+            hints.append(add('!"llvm.loop.vectorize.followup_all"', *afterwards))
+        return replace(branch, metadata=self._loop_hints(*hints))
 
     def short_loop(self) -> Attachments:
         """For a loop of a few instructions, of which there may be many."""

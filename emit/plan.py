@@ -254,6 +254,7 @@ class Plan(LoopPlan):
     skips_to: dict[Name, Name]
     unrolls: Set[Name]
     ascends: Set[Name]
+    vectorised_first: Set[Name]
 
     # The tape
     uses_tape: bool
@@ -311,6 +312,7 @@ class Plan(LoopPlan):
     lanes_resume: Set[Name]
     may_meet: Table[Name, tuple[Name, Name]]
     lane_step: dict[tuple[Name, Name], int]
+    tested_guess: Table[Name, Name]
     gathered: dict[tuple[Name, Name], tuple[Name, int]]
     lane_value: Set[Name]
     lane_search: Set[Name]

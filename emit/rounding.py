@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from gradalog.emit.plan import Plan
+from gradalog.emit.runtime import FLAGS
 from gradalog.emit.runtime.variants import PURE, Variant, offering
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module
@@ -28,8 +29,8 @@ def as_pure(
 def relax(
     module: Module, plan: Plan, owner: Function, name: str, instruction: Instruction
 ) -> Instruction:
-    if name in plan.reassociated and not {"fast", "reassoc"} & set(instruction.flags):
-        instruction = replace(instruction, flags=("reassoc", *instruction.flags))
+    if name in plan.reassociated and "fast" not in instruction.flags:
+        instruction = replace(instruction, flags=tuple(dict.fromkeys((*instruction.flags, *FLAGS))))
     if name in plan.relaxed_call:
         instruction = as_pure(module, plan, owner, instruction, plan.relaxed_call[name])
     return instruction

@@ -158,6 +158,8 @@ class Native:
             # Loads that are carried from one iteration to the next would hide a stencil.
             binding.set_option("gradalog", "-enable-load-in-loop-pre=false")
             binding.set_option("gradalog", f"-instcombine-code-sinking={str(sink).lower()}")
+            # A longer loop is better reversed in vectors than as straight code.
+            binding.set_option("gradalog", "-unroll-full-max-count=8")
             native._run_pipeline(_pass_builder(machine))
             for function in native._module.functions if unroll_fully else ():
                 if not function.is_declaration:

@@ -6,6 +6,7 @@ shadow at once. The lanes that are shifted out are carried to the next, earlier 
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import zip_longest
 
 from gradalog.emit.arithmetic import add
 from gradalog.emit.reverse.widening import Widening
@@ -28,21 +29,26 @@ class Gathering:
         _, earlier = self._rows[row].get(index, (load, None))
         self._rows[row][index] = load, add(self.builder, earlier, adjoint)
 
+    def _shifted(self, load: Instruction, adjoint: Value, shift: int) -> Value:
+        builder = self.builder
+        carry, place = builder.variable(adjoint.type, "carry"), builder.variable(PTR)
+        later = builder.load(adjoint.type, carry)
+        builder.store(adjoint, carry)
+        builder.store(load.operands[0], place)
+        self._carries.append((load, shift, carry, place))
+        return self.wide.shuffle(adjoint, later, range(shift, shift + self.wide.width))
+
     def finish(self) -> None:
-        """At the end of the iterations."""
-        builder, width = self.builder, self.wide.width
+        """At the end of the iterations. Each row is added up from its lowest address on."""
         for updates in self._rows.values():
-            last, total = updates.pop(highest := max(updates))
-            for index, (load, adjoint) in updates.items():
-                shift = highest - index
-                carry, place = builder.variable(adjoint.type, "carry"), builder.variable(PTR)
-                lanes = range(shift, shift + width)
-                shifted = self.wide.shuffle(adjoint, builder.load(adjoint.type, carry), lanes)
-                total = add(builder, total, shifted)
-                builder.store(adjoint, carry)
-                builder.store(load.operands[0], place)
-                self._carries.append((load, shift, carry, place))
-            self.wide.add_to(last, total)
+            indices, below = sorted(updates), None
+            for index, following in zip_longest(indices, indices[1:]):
+                load, adjoint = updates[index]
+                total, below = add(self.builder, below, adjoint), None
+                if following is not None and following - index <= self.wide.width:
+                    below = self._shifted(load, total, following - index)
+                else:
+                    self.wide.add_to(load, total)
         self._rows.clear()
 
     def start(self) -> None:

@@ -40,17 +40,37 @@ class Lockstep:
         """Where the reverse sweep goes on after one that was taken alone."""
         return (self.gate if self.header in self.plan.lanes_resume else self.start).name
 
+    def _shadow_in(self, iteration: Value, address: Value) -> Value:
+        """As a number."""
+        current = self.frames.get("iteration", self.header)
+        self.frames.set("iteration", self.header, iteration)
+        self.lookup.forget()
+        found = self.builder.reinterpret(self.lookup.address(address), I64)
+        self.frames.set("iteration", self.header, current)
+        return found
+
+    def _guesses_hold(self) -> Value:
+        """In the iterations that the lanes would take next."""
+        builder, header, named = self.builder, self.header, self.lookup.counting.named
+        last = self.frames.get("iteration", header)
+        holds: Value = integer(1, I1)
+        for name in self.plan.tested_guess[header]:
+            row, index = self.plan.gathered.get((name, header), (name, 0))
+            origin, step = self._shadow_in(last, named(row)), self.plan.lane_step[name, header]
+            for back in range(self.width):
+                found = self._shadow_in(builder.binary("sub", last, back, "nsw"), named(name))
+                guess = builder.binary("add", origin, (index - back) * step)
+                holds = builder.binary("and", holds, builder.compare("eq", found, guess))
+        return holds
+
     def _are_apart(self, last: Value) -> Value:
         """The ranges of the accesses that the rules cannot tell apart."""
-        builder, lookup = self.builder, self.lookup
+        builder = self.builder
 
         @cache
         def span(name: str) -> tuple[Value, Value]:
-            access, ends = lookup.counting.instructions[name], []
-            for iteration in (integer(0), last):
-                self.frames.set("iteration", self.header, iteration)
-                lookup.forget()
-                ends.append(builder.reinterpret(lookup.address(access.operands[-1]), I64))
+            access = self.lookup.counting.instructions[name]
+            ends = [self._shadow_in(each, access.operands[-1]) for each in (integer(0), last)]
             low, high = (builder.call(f"llvm.{f}.i64", I64, *ends) for f in ("umin", "umax"))
             return low, builder.binary("add", high, access_size(builder, access))
 
@@ -82,8 +102,12 @@ class Lockstep:
         found = postorder([self.start.name], graph, {self.ways_on[0]})
         return [blocks[name] for name in reversed(found)]
 
-    def _enough_left(self) -> Value:
-        return self.builder.compare("sge", self.frames.get("iteration", self.header), self.width - 1)
+    def _go_on(self, lanes: str, too_few: str, misguessed: str) -> None:
+        builder, test = self.builder, self.builder.new_block("enough")
+        left = self.frames.get("iteration", self.header)
+        builder.branch(builder.compare("sge", left, self.width - 1), test.name, too_few)
+        builder.block = test
+        builder.branch(self._guesses_hold(), lanes, misguessed)
 
     def _pause(self) -> None:
         builder, frames, header = self.builder, self.frames, self.header
@@ -105,7 +129,13 @@ class Lockstep:
 
         builder.block = self.gate
         below = builder.compare("slt", frames.get("iteration", header), frames.get("limit", header))
-        builder.branch(builder.binary("and", below, self._enough_left()), entry.name, self.start.name)
+        allowed, misguessed = map(builder.new_block, ("allowed", "misguessed"))
+        builder.branch(below, allowed.name, self.start.name)
+        builder.block = allowed
+        self._go_on(entry.name, self.start.name, misguessed.name)
+        builder.block = misguessed
+        self._pause()
+        builder.jump(self.start.name)
 
         builder.block = entry
         if mark:
@@ -118,8 +148,8 @@ class Lockstep:
         following = builder.binary("add", frames.get("iteration", header), -self.width, "nsw")
         frames.set("iteration", header, following)
         frames.set("pause", header, integer(self.width))
-        builder.branch(self._enough_left(), first, end.name)
-        builder.block.instructions[-1] = self.lookup.context.back_edge(done.terminator, "")
+        self._go_on(first, end.name, end.name)
+        builder.block.instructions[-1] = self.lookup.context.back_edge(builder.block.terminator, "")
 
         builder.block = parted
         self._pause()

@@ -122,6 +122,8 @@ class Heap:
         size, alignment = self.extent(name, allocation)
         if is_interleaved:
             size, alignment = builder.binary("mul", size, width.count), integer(_VECTOR_ALIGNMENT)
+        elif home == "tape":
+            alignment = builder.call("llvm.umax.i64", I64, alignment, integer(_VECTOR_ALIGNMENT))
         if home in ("tape", "tracked"):
             shadow = self._take(allocation, home, size, alignment)
         elif is_interleaved and home == "stack":
