@@ -18,22 +18,24 @@ def edit_chains(monkeypatch, old, new):
     monkeypatch.setattr(rule_set, "RULES_FOLDER", chains.parent.parent)
 
 
-def test_a_stencil_s_updates_wait_only_because_its_loads_are_a_subchain(gradalog, monkeypatch):
-    def strips_and_checks_values():
-        source = LOOPS / "strips_of_a_long_stencil.c"
+def test_a_stencil_s_adjoints_are_gathered_only_because_its_loads_are_a_subchain(
+    gradalog, monkeypatch
+):
+    def gathers_and_checks_values():
+        source = LOOPS / "a_long_stencil.c"
         gradalog("cc", "-O2", "--no-cache", source, "-o", "case", "-lm").succeeded()
         run("./case").succeeded()
-        gradalog("emit", "--no-cache", "stencil.c", "--function", "f", "-o", "f.ll").succeeded()
-        return "strip" in Path("f.ll").read_text()
+        asked = "stencil.c", "--function", "f", "gathered(Address, Loop, Row, Index)"
+        return "arrayidx" in gradalog("query", *asked).out
 
     body = "for (int i = 1; i < n; i++) out[i] = x[i - 1] * x[i + 1];"
-    write("stencil.c", f"void f(int n, double *x, double *out) {{ {body} }}")
-    assert strips_and_checks_values()
+    write("stencil.c", f"void f(int n, double *restrict x, double *out) {{ {body} }}")
+    assert gathers_and_checks_values()
 
     rule = """subchain(Object, Field, State, Member) :-
     forks(Object, Field, State), refers(Object, Field, State, Member)."""
     edit_chains(monkeypatch, rule, "")
-    assert not strips_and_checks_values()
+    assert not gathers_and_checks_values()
 
 
 def test_loads_are_read_again_only_because_their_subchain_joins_at_the_end(gradalog, monkeypatch):

@@ -69,7 +69,7 @@ class TestLockstep:
             {J} total += t[j];
             return total;"""
         found = decide(body, result_used=False)
-        assert found["skips_first_run"] == [row[:1] for row in found["lockstep"]] != []
+        assert found["skips_first_run"] == found["redone_in_lanes"] != []
 
 
 BELLS = f"double y = 0; {J} y += exp(x[j] * x[j]);"

@@ -81,7 +81,7 @@ class TestOneIterationAtATime:
             for (int s = 0; s < n; s++) for (int i = 0; i < m; i++) total += sin(w[i] * s) * w[i];
             for (int i = 0; i < m; i++) w[i] = cos(w[i]);
             return total + w[m / 2];"""
-        found = decide(body)
+        found = decide(body, disable=["restore"])
         assert [when for _, _, when in found["saves_object"]] == ["once"]
         assert not found["checkpointed"]
 
@@ -97,13 +97,16 @@ class TestCheckpoints:
         [("step", "step + 1", False), ("step % 2", "1 - step % 2", True)],
     )
     def test_a_table_is_not_saved_for_each_of_its_rows(self, decide, old, new, is_saved):
-        found = decide(f"""double *u = calloc((n + 1) * m, 8); memcpy(u, x, m * 8);
+        found = decide(
+            f"""double *u = calloc((n + 1) * m, 8); memcpy(u, x, m * 8);
             for (int step = 0; step < n; step++) {{
                 double *old = u + ({old}) * m, *new = u + ({new}) * m;
                 for (int i = 0; i < m; i++)
                     for (int j = 0; j < m; j++) new[i] += sin(old[j]) * old[i];
             }}
-            return u[n];""")
+            return u[n];""",
+            disable=["restore"],
+        )
         assert bool(found["checkpointed"]) == is_saved
 
     def test_the_callers_memory_is_watched_only_on_request(self, decide):
@@ -163,7 +166,7 @@ PRODUCTS = """double total = 0, *v = malloc(m * 8); memcpy(v, x, m * 8);
     ("end", "extra", "shares"), [("m", "", True), ("m - i", "", False), ("m", "v[i] = 1;", False)]
 )
 def test_a_column_is_shared_while_nothing_changes_it(decide, end, extra, shares):
-    found = decide(PRODUCTS.format(end=end, extra=extra), disable=["checkpoints"])
+    found = decide(PRODUCTS.format(end=end, extra=extra), disable=["checkpoints", "restore"])
     assert bool(found["shared_slot"]) == shares
 
 
@@ -177,17 +180,46 @@ STENCIL = """double *u = malloc(m * 8), *v = malloc(m * 8);
 COPY_BACK = STENCIL.format(target="v", after="memcpy(u, v, m * 8);")
 
 
-class TestStrips:
-    def test_the_loads_of_a_stencil_wait(self, decide):
+class TestVectors:
+    def test_a_stencil_s_loads_are_one_row(self, decide):
         found = decide(COPY_BACK)
-        assert len(found["waits"]) == 2 and not found["may_meet"]
+        assert len({row for _, _, row, _ in found["gathered"]}) == 1 and not found["may_meet"]
+        assert sorted(index for *_, index in found["gathered"]) in ([0, 2], [-2, 0])
 
     def test_swapped_buffers_are_compared_at_run_time(self, decide):
         found = decide(STENCIL.format(target="v", after="double *t = u; u = v; v = t;"))
-        assert len(found["waits"]) == len(found["may_meet"]) == 2
+        assert len(found["gathered"]) == len(found["may_meet"]) == 2
 
     def test_not_in_place(self, decide):
-        assert not decide(STENCIL.format(target="u", after=""))["waits"]
+        assert not decide(STENCIL.format(target="u", after=""))["lockstep"]
+
+    def test_a_periodic_index_is_a_guess(self, decide):
+        found = decide(COPY_BACK.replace("u[i + 1]", "u[(i + 1) % n]"))
+        assert len(found["gathered"]) == 2 and found["tested_guess"]
+
+
+ELIMINATION = """double *a = {}; memcpy(a, x, n * n * 8);
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {{
+            double s = a[i * n + j];
+            for (int k = 0; k < i; k++) s -= a[i * n + k] * a[k * n + j];
+            a[i * n + j] = s;
+        }}
+    return a[m];"""
+
+
+@pytest.mark.parametrize(
+    ("place", "mode", "restores"),
+    [
+        ("malloc(n * n * 8)", "reverse", 1),
+        ("malloc(n * n * 8)", "split", 0),
+        ("x + m", "reverse", 0),
+    ],
+)
+def test_a_store_keeps_what_many_loads_would_tape(decide, place, mode, restores):
+    found = decide(ELIMINATION.format(place), mode=mode)
+    assert len(found["restores"]) == restores
+    assert bool(found["taped"]) != bool(restores)
 
 
 HORNER = "double y = 0; for (int i = 0; i < m; i++) y = y * x[0] + x[i];"
@@ -228,7 +260,8 @@ def test_a_rule_has_a_line_computed_again(decide):
         ("guards", HORNER + "return y;", "spoils"),
         ("iterations", samples(WRITE + READ), "redone"),
         ("reread", HORNER + "return y;", "can_reread"),
-        ("scatters", COPY_BACK, "waits"),
+        ("restore", ELIMINATION.format("malloc(n * n * 8)"), "restores"),
+        ("scatters", COPY_BACK, "gathered"),
         ("shared-slots", PRODUCTS.format(end="m", extra=""), "steady_across"),
         ("trip-counts", COPY_BACK, "counted"),
     ],
@@ -305,7 +338,7 @@ class TestAscending:
     def test_only_if_the_order_is_free(self, decide, step, ascends):
         found = decide(
             f"double y = 0; for (int i = 0; i < n; i++) {{ {step} }} return y;",
-            disable=["lockstep"],
+            disable=["lockstep", "scatters"],
         )
         assert bool(found["ascends"]) == ascends
 

@@ -94,7 +94,10 @@ class Adjoints:
         if self.frames.layout.keeps_bytes(name):
             put_back(self.frames, name)
         elif name in self.plan.restores:
-            old, address = self.frames.fetch("old", name), self.lookup.value(instruction.operands[1])
+            old, address = (
+                self.frames.fetch("old", name),
+                self.lookup.value(instruction.operands[1]),
+            )
             self.builder.store(old, address, instruction.alignment, self.context.scopes.primal())
 
     def _call(self, name: str, call: Instruction, function: str) -> None:

@@ -1,8 +1,8 @@
 """Turns the scatters of a stencil's reverse into gathers.
 
 Iterations in lockstep would add vectors to shadows that lie a float or two apart, and each load
-would wait for the store before it. So the vectors of one row are shifted into line, and added to the
-shadow at once. The lanes that are shifted out are carried to the next, earlier iterations."""
+would wait for the store before it. So the vectors of one row are shifted into line, and added to
+the shadow at once. The lanes that are shifted out are carried to the next, earlier iterations."""
 
 from collections import defaultdict
 from dataclasses import replace

@@ -27,7 +27,7 @@ def _with_updates(instructions: list[Instruction]) -> Iterator[list[Instruction]
 
 
 class LaneIteration:
-    """The last lane has the iteration that the loop's counter names, and the others those before."""
+    """The last lane has the iteration that the loop's counter names, the others those before."""
 
     def __init__(self, memory: LaneMemory, forward: Collection[str], parted: str) -> None:
         """`forward` has the blocks that redo an iteration. Lanes that part there go to `parted`."""
