@@ -83,3 +83,19 @@ def test_functions_are_compiled_apart_from_the_requests(gradalog, monkeypatch):
     assert printed_numbers("./f") == [2, 17, 10, 11]
     module = open_program(link_inputs([Path("f.cpp")], ["-O2"]))
     assert independent.independent_functions(module) == ["_Z5smalld", "_Z5apartd"]
+
+
+def test_half_of_the_pieces_are_compiled_apart(gradalog, small_limits, monkeypatch):
+    monkeypatch.setattr(independent, "WORTH_HALVING", 0)
+    main = """
+    #include <stdio.h>
+    double __enzyme_autodiff(void *, ...);
+    int enzyme_const;
+    int main(void) {
+        double slope = __enzyme_autodiff((void *)f, 0.9, enzyme_const, 0.7, 3);
+        printf("%.9g %.9g", slope, (f(0.9 + 1e-6, 0.7, 3) - f(0.9 - 1e-6, 0.7, 3)) / 2e-6);
+    }"""
+    write("f.c", SOURCE + main)
+    gradalog("cc", "-O2", "--no-cache", "f.c", "-o", "f").succeeded()
+    slope, estimate = printed_numbers("./f")
+    assert slope == pytest.approx(estimate, rel=1e-6)

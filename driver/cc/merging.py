@@ -1,21 +1,21 @@
 """Makes one program of several units, resolves its requests, and compiles it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from functools import cache, partial, reduce
 from operator import or_
 
 from gradalog.base.timings import stage
-from gradalog.driver.cc.independent import Part, independent_functions
+from gradalog.driver.cc.independent import Part, independent_functions, second_half
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.back_end import compiled, compiling
 from gradalog.driver.native.selection import Bindings, is_weak
-from gradalog.driver.program import Program
+from gradalog.driver.program import Program, finished
 from gradalog.extract.frontends.inputs import Unit, link_ir, open_program
 from gradalog.extract.frontends.toolchain import matching_clang
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, references
 from gradalog.ir.types import PTR, VOID
 from gradalog.ir.values import Global, spell, symbol
@@ -87,32 +87,41 @@ def open_units(units: Sequence[Unit], line: CommandLine, rules: Rules) -> Progra
     return Program(module, rules, reduce(or_, (unit.tuning for unit in units)) | line.tuning)
 
 
-def _resolved(
-    program: Program, units: Sequence[Unit], bindings: Bindings, without: Part | None = None
-) -> Native:
+def _resolve(program: Program, units: Sequence[Unit], keep_debug_info: bool) -> None:
     """The functions that were compiled at -O0 are closed to the optimiser."""
     own = list(program.module.functions) if not all(unit.level for unit in units) else []
-    debug = any(unit.debug for unit in units)
-    program.resolve(keep_debug_info=debug)
+    program.resolve(keep_debug_info=keep_debug_info)
     _check_overrides(program)
     for name in filter(program.module.has_body, own):
         _keep_unoptimised(program.module, name)
-    if without:
-        without.take_out_of(program.module)
-    bindings.hide_wrapped(program.module)
-    return program.finish(debug)
+
+
+def _in_parts(program: Program, units: Sequence[Unit], level: int, cpu: str) -> list[bytes]:
+    """One may be compiled while the derivatives are made, and another beside the rest."""
+    with ExitStack() as stack:
+        early, awaited = None, []
+        if functions := independent_functions(program.module):
+            early = Part(program.module, functions)
+            awaited.append(stack.enter_context(compiling(early.module, level, cpu)))
+        _resolve(program, units, keep_debug_info=False)
+        if early:
+            early.take_out_of(program.module)
+        if functions := second_half(program.module):
+            late = Part(program.module, functions)
+            native = finished(late.module, program.source, keep_debug_info=False)
+            awaited.append(stack.enter_context(compiling(native, level, cpu)))
+            late.take_out_of(program.module)
+        return [compiled(program.finish(), ".o", level, cpu), *(code() for code in awaited)]
 
 
 def merged_code(
     program: Program, units: Sequence[Unit], bindings: Bindings, suffix: str | None, cpu: str
 ) -> list[bytes]:
     """At the units' highest level: one file with this suffix, or else objects to link in order."""
-    highest = max(unit.level for unit in units)
-    level = highest and max(2, highest)
-    is_plain = all(unit.level and not unit.debug for unit in units) and not bindings.wrapped
-    may_part = suffix is None and is_plain and matching_clang()
-    if not (apart := independent_functions(program.module) if may_part else []):
-        return [compiled(_resolved(program, units, bindings), suffix or ".o", level, cpu)]
-    part = Part(program.module, apart)
-    with compiling(part.module, level, cpu) as its_code:
-        return [compiled(_resolved(program, units, bindings, part), ".o", level, cpu), its_code()]
+    levels, debug = [unit.level for unit in units], any(unit.debug for unit in units)
+    level = max(levels) and max(2, *levels)
+    if suffix is None and all(levels) and not (debug or bindings.wrapped) and matching_clang():
+        return _in_parts(program, units, level, cpu)
+    _resolve(program, units, debug)
+    bindings.hide_wrapped(program.module)
+    return [compiled(program.finish(debug), suffix or ".o", level, cpu)]

@@ -65,7 +65,7 @@ def compiled(native: Native, suffix: str, level: int, cpu: str) -> bytes:
 
 
 @contextmanager
-def compiling(module: Module, level: int, cpu: str) -> Iterator[Callable[[], bytes]]:
+def compiling(module: Module | Native, level: int, cpu: str) -> Iterator[Callable[[], bytes]]:
     """Starts on the module's object code, and gives a function that waits for it."""
     text = str(module)
     with _clang_at_work(text.encode(), module.triple, level, cpu) as result:
