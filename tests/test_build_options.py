@@ -159,7 +159,7 @@ int main(int count, char **words) {
   for (long wanted = steps - 1; wanted >= 0; wanted--) {
     if (seek(all, wanted) != state) return 1;
     for (; state < wanted; runs++) visit(all, ++state);
-    if (all[6] > most) most = all[6];
+    if (all[8] > most) most = all[8];
     state = -1;
   }
   printf("%ld %ld\n", runs, most / (long)sizeof state);
