@@ -69,6 +69,10 @@ class TestOneIterationAtATime:
             (WRITE + READ + 'total += printf("%d", s);', "side effect"),
             (WRITE + READ + 'if (puts("") < 0) total = 0;', "side effect"),
             (WRITE + READ + 't[puts("")] = 0;', "side effect"),
+            (
+                WRITE + READ + "long now; long time(long *); time(&now); total += now;",
+                "side effect",
+            ),
         ],
     )
     def test_what_cannot_happen_twice(self, decide, step, reason):

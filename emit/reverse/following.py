@@ -31,6 +31,8 @@ class Follower:
             self._note_shadow(name, instruction, index, when)
         if name in plan.pooled or name in plan.frees_to_pool:
             return primal.use_pool(name, instruction, Pool(primal.heap, self.loop))
+        if name in plan.shadow_measured:
+            return primal.heap.run(name, instruction)
         if name in plan.moves_pointers:
             primal.move_pointers(name, instruction)
         if "variable" in plan.on_scratch[name]:

@@ -29,8 +29,15 @@ APART void step(Domain *d) {
   for (int i = 0; i < d->n; i++) d->next[i] = d->field[i] + d->dt * d->flow[i];
   release(&d->flow);
   release(&d->field);
-  d->field = d->next;
+  d->field = realloc(d->next, (d->n + 1) * sizeof(double));
   d->time += d->dt;
+}
+
+APART void report(const Domain *d, int cycle) {
+  char line[40];
+  snprintf(line, sizeof line, "%d %.6f", cycle, d->field[1]);
+  puts(line);
+  fflush(stdout);
 }
 
 static double model(int n, int steps, const double *x) {
@@ -39,7 +46,7 @@ static double model(int n, int steps, const double *x) {
   for (int i = 0; i < n; i++) d.field[i] = x[i];
   for (int cycle = 0; d.time < 5.0013e-4 * steps; cycle++) {
     step(&d);
-    if (cycle % 500 == 0) printf("%d %.6f\n", cycle, d.field[1]), puts("-"), fflush(stdout);
+    if (cycle % 500 == 0) report(&d, cycle);
   }
   double total = 0;
   for (int i = 0; i < n; i++) total += d.field[i] * d.field[i];
