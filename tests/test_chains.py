@@ -28,8 +28,8 @@ def test_a_stencil_s_adjoints_are_gathered_only_because_its_loads_are_a_subchain
         asked = "stencil.c", "--function", "f", "gathered(Address, Loop, Row, Index)"
         return "arrayidx" in gradalog("query", *asked).out
 
-    body = "for (int i = 1; i < n; i++) out[i] = x[i - 1] * x[i + 1];"
-    write("stencil.c", f"void f(int n, double *restrict x, double *out) {{ {body} }}")
+    body = "for (int i = 1; i < n; i++) sum += x[i - 1] * x[i + 1];"
+    write("stencil.c", f"double f(int n, double *x) {{ double sum = 0; {body} return sum; }}")
     assert gathers_and_checks_values()
 
     rule = """subchain(Object, Field, State, Member) :-
