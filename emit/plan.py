@@ -229,6 +229,7 @@ class Plan(LoopPlan):
     # Forward mode
     added_last: Table[Name, Index]
     last_freedom: Table[Name, Word]
+    fenced_choice: Set[Name]
     speculates: bool
     journalled: dict[Name, Name]
     journals_run: dict[Name, Name]

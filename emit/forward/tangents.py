@@ -17,7 +17,7 @@ from gradalog.emit.primal import Primal
 from gradalog.emit.summaries import call_with_tangent
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
-from gradalog.ir.types import I1, I32, PTR, VOID, Type
+from gradalog.ir.types import I1, I32, PTR, VOID, Type, mangled
 from gradalog.ir.unwinding import restore_invokes
 from gradalog.ir.values import NULL, Value, spell, zero
 
@@ -141,6 +141,9 @@ class _Tangents:
             elif instruction.opcode == "select":
                 condition = lane_condition(builder, operands[0], instruction.type, offset)
                 tangents[name, offset] = builder.select(condition, *map(of, operands[1:]))
+                if name in plan.fenced_choice:
+                    fence = f"llvm.arithmetic.fence.{mangled(type_)}"
+                    tangents[name, offset] = builder.call(fence, type_, tangents[name, offset])
             elif instruction.opcode == "load":
                 tangents[name, offset] = self.primal.memory(instruction).read(offset, type_)
             for source, at in plan.passes[name, offset]:
