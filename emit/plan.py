@@ -272,6 +272,7 @@ class Plan(LoopPlan):
     recomputed: Set[Name]
     reread: Set[Name]
     restores: Set[Name]
+    keeps_whole: dict[Name, Name]
 
     # Checkpointing
     redone: Set[Name]

@@ -43,6 +43,8 @@ def keep_before_write(primal: Primal, frames: Frames, name: str, write: Instruct
         (write.operands[index], extent_behind(builder, plan, write, index).span(builder))
         for index in written_operands(plan, write)
     ]
+    if name in plan.restores and name in plan.keeps_whole:
+        spans = [frames.extent(plan.keeps_whole[name])]
     for offset in plan.keeps_old_shadow[name]:
         leaf = builder.layout.leaf_at(write.operands[0].type, offset)
         size = integer(builder.layout.stored_size(leaf.type))

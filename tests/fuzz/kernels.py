@@ -82,6 +82,7 @@ STEPS = (
     "memcpy(a, t + i % 2, m * 8);",
     "memmove(a + 1, a, m * 8);",
     "memset(t, 0, m * 8);",
+    f"memset(t, 0, m * 8); {J} for (int k = 0; k < m + i; k++) t[k] += 0.1 * a[j] * sin(b[k]);",
     "{ double *held = a; a = b; b = held; }",
     f"{{ double y = 0; {K} y += a[k] * t[k]; total += sin(y / count); }}",
     f"{{ double top = a[0]; {K} if (a[k] + 0.01 * k > top) top = a[k] + 0.01 * k; total += top; }}",
