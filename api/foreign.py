@@ -111,7 +111,7 @@ class Code(Origin):
         """With the requests resolved that the function `below` reaches, or all."""
         rules = reduce(Rules.with_text, self.contents.rules, Rules((), self.contents.engine))
         module = Module(zlib.decompress(self.contents.ir).decode())
-        program = Program(module, rules, self.contents.tuning)
+        program = Program(module, rules, self.contents.tuning, for_host=True)
         program.warn = warn
         program.resolve(below)
         return program

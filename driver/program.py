@@ -28,7 +28,7 @@ from gradalog.extract.summaries import check_summary_rows
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.debug_info import strip_debug_info
 from gradalog.ir.lines import drop_places
-from gradalog.ir.llvm import Native
+from gradalog.ir.llvm import Native, host_features
 from gradalog.ir.module import Module
 from gradalog.ir.values import affixed, spell
 
@@ -37,7 +37,11 @@ _WRAPPER_DEPTH = 4
 
 
 class Program:
-    def __init__(self, module: Module, rules: Rules, tuning: Tuning | None = None) -> None:
+    def __init__(
+        self, module: Module, rules: Rules, tuning: Tuning | None = None, for_host: bool = False
+    ) -> None:
+        """`for_host` says that code which names no processor will be made for this one."""
+        self.default_features = host_features() if for_host else []
         self.tuning = tuning or Tuning()
         self.tuning.check(rules.optimisations)
         check_summary_rows(rules)
@@ -78,6 +82,7 @@ class Program:
                 self.clones[key] = prepare_with_roots(self, request, excluded)
         request = replace(request, tuning=self.tuning)
         analysis = Analysis.extract(self.clones[key], request, place, self.rules)
+        analysis.facts["default_feature"] = [(each,) for each in sorted(self.default_features)]
         return replace(analysis, source=self.module)
 
     def differentiate(self, request: Request, place: str) -> list[Entry]:

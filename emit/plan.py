@@ -84,6 +84,7 @@ class Plan(LoopPlan):
     keeps_flags: Set[Name]
 
     # The function's own arithmetic
+    default_feature: Set[Word]
     relaxed: dict[Name, Word]
     reassociated: Set[Name]
     relaxed_call: dict[Name, Name]

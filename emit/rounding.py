@@ -8,7 +8,7 @@ from gradalog.emit.runtime.variants import PURE, Variant, offering
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
-from gradalog.ir.targets import features_of
+from gradalog.ir.targets import features_of, target_of
 from gradalog.ir.values import spell
 
 
@@ -18,6 +18,7 @@ def as_pure(
     """A call of the mathematical function `name`, with the vector variants that its `owner` has
     the registers for."""
     features, types = features_of(module, owner.suffix), {each.type for each in call.operands}
+    features += [] if target_of(module, owner.suffix) else plan.default_feature
     variants = [
         Variant(symbol, letter, lanes, len(call.operands))
         for feature, symbol, letter, lanes in plan.vector_form[name, str(call.type)]

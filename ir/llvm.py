@@ -29,6 +29,10 @@ def identity() -> str:
     return repr((binding.llvm_version_info, binding.get_process_triple(), processor))
 
 
+def host_features() -> list[str]:
+    return [name for name, is_on in binding.get_host_cpu_features().items() if is_on]
+
+
 def _forked(work: Callable[[], bytes]) -> Ended:
     return forked(work, lock=binding.ffi.lib._lock)
 

@@ -23,16 +23,21 @@ _BASE_VECTOR_BYTES = 16
 VARIANTS = '"vector-function-abi-variant"'
 
 
+def _attributes(module: Module, suffix: str) -> list[str]:
+    """From its groups, or else as it spells them out."""
+    return module.attributes(suffix) or re.findall(r'(?:[^\s"]|"[^"]*")+', suffix)
+
+
 def code_attributes(module: Module, function: Function) -> list[str]:
     """Those that say how code is made for the function: its processor, its floating-point modes and
     its stack. Code that is made from it keeps them, but no promise about memory and effects."""
-    own = module.attributes(function.suffix) or re.findall(r'(?:[^\s"]|"[^"]*")+', function.suffix)
+    own = _attributes(module, function.suffix)
     return [a for a in own if a.startswith(_KEPT) and not a.startswith(_DROPPED)]
 
 
 def target_of(module: Module, suffix: str) -> str:
     """The attributes that name a function's processor and its features."""
-    return " ".join(a for a in module.attributes(suffix) if a.startswith('"target-'))
+    return " ".join(a for a in _attributes(module, suffix) if a.startswith('"target-'))
 
 
 def features_of(module: Module, suffix: str) -> list[str]:

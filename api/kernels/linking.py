@@ -102,7 +102,7 @@ class Host:
         if len(set(self.linkage.shared.values())) < len(self.linkage.shared):
             raise InputError("one library with variables is used under two sets of rules; use one")
         tuning = reduce(or_, (part.program.tuning for part in parts), Tuning())
-        self.program = Program(self._linked(parts), Rules(), tuning)
+        self.program = Program(self._linked(parts), Rules(), tuning, for_host=True)
         self._files = [path for part in parts for path in part.program.rules.files]
         self._engine = parts[0].program.rules.engine if parts else "clingo"
 

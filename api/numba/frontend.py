@@ -72,7 +72,7 @@ class Lowered:
     warnings: list[str]
 
     def kernel(self, label: str, warn: Callable[[str], None]) -> Kernel:
-        program = Program(module := Module(self.text), Rules(), self.tuning)
+        program = Program(module := Module(self.text), Rules(), self.tuning, for_host=True)
         program.rules = combined((each.file() for each in self.rules), self.engine)
         program.warn = warn
         for text in self.warnings:
