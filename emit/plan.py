@@ -256,6 +256,7 @@ class Plan(LoopPlan):
     skips_to: dict[Name, Name]
     unrolls: Set[Name]
     ascends: Set[Name]
+    relays_adjoint: Table[Name, tuple[Name, Name]]
     vectorised_first: Set[Name]
 
     # The tape

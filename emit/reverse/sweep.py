@@ -10,6 +10,7 @@ from gradalog.emit.reverse.augmented_primal import AugmentedPrimal
 from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.lockstep import Lockstep
 from gradalog.emit.reverse.recomputation import Recomputation
+from gradalog.emit.reverse.relays import Relays
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import PTR
@@ -85,9 +86,13 @@ class _Sweep:
 
     def _block(self, block: Block) -> None:
         merged: Merged = []
+        relays = Relays(self.adjoints, self.names.block(block.name))
+        relays.start_iteration()
         for name, instruction in reversed(self._work(block)):
             if instruction.opcode == "phi":
                 merged.append((instruction, self.adjoints.take(name)))
+            elif name in relays.takers:
+                relays.hand_on(name)
             else:
                 self.adjoints.reverse(name, instruction)
         self.adjoints.flush()
@@ -148,6 +153,8 @@ class _Sweep:
             for offset, adjoint in adjoints.items():
                 self.adjoints.add(phi.incoming(source), offset, adjoint)
         self.adjoints.flush()
+        if source != block.name:
+            Relays(self.adjoints, self.names.block(block.name)).depart()
         if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
             self.redone[block.name].depart()
         target, loop = self.blocks[source].name, flow.loop_of[block.name]
@@ -204,6 +211,7 @@ class _Sweep:
         if header in self.plan.ascends:
             frames.set("final", header, last)
             frames.set("iteration", header, integer(0))
+            Relays(self.adjoints, header).arrive()
         if frames.has("frame", header):
             frames.set("frame", header, frames.fetch("frame", header))
         for name in frames.layout.columns_of[header]:
