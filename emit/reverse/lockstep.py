@@ -3,7 +3,7 @@ the others one by one."""
 
 from functools import cache
 
-from gradalog.base.graphs import postorder
+from gradalog.base.graphs import breadth_first, postorder
 from gradalog.emit import runtime
 from gradalog.emit.loops import access_size
 from gradalog.emit.reverse.adjoint_rules import Adjoints
@@ -97,8 +97,12 @@ class Lockstep:
     def _blocks(self) -> list[Block]:
         """Those of one iteration, each value's before its uses."""
         blocks = {block.name: block for block in self.builder.function.blocks}
-        graph = {name: b.successors if b.instructions else [] for name, b in blocks.items()}
-        graph[self.ways_on[1]] = []
+
+        def following(name: str) -> list[str]:
+            is_last = name in self.ways_on or not blocks[name].instructions
+            return [] if is_last else blocks[name].successors
+
+        graph = {name: following(name) for name in breadth_first([self.start.name], following)}
         found = postorder([self.start.name], graph, {self.ways_on[0]})
         return [blocks[name] for name in reversed(found)]
 
