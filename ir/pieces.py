@@ -31,11 +31,11 @@ def _size(blocks: Iterable[Block]) -> int:
 
 
 def _is_variable(instruction: Instruction) -> bool:
-    return instruction.opcode == "alloca" and not any(_locals(instruction))
+    return instruction.opcode == "alloca" and not _locals(instruction)
 
 
-def _locals(instruction: Instruction) -> Iterator[Value]:
-    return (each for each in (*instruction.operands, instruction.callee) if isinstance(each, Local))
+def _locals(instruction: Instruction) -> list[Local]:
+    return [each for each in (*instruction.operands, instruction.callee) if isinstance(each, Local)]
 
 
 def _can_be_cut(function: Function) -> bool:
@@ -93,6 +93,9 @@ class _Piece:
 
     def instructions(self) -> Iterator[Instruction]:
         return (each for block in self.blocks for each in block.instructions)
+
+    def used(self) -> dict[str, Local]:
+        return {value.name: value for each in self.instructions() for value in _locals(each)}
 
 
 _Uses = dict[_Piece, list[Instruction]]
@@ -163,24 +166,22 @@ class _Cutter:
 
     def _pass_values(self) -> None:
         """One that a later piece uses goes there in a variable."""
-        builder, slots = self.builder, dict[Value, Value]()
-        homes = {each.value: p for p in self.pieces for each in p.instructions() if each.name}
+        builder, slots = self.builder, dict[str, Value]()
+        homes = {each.name: piece for piece in self.pieces for each in piece.instructions()}
         loads = defaultdict[_Piece, list[Instruction]](list)
         for piece in self.pieces:
-            for value in dict.fromkeys(v for each in piece.instructions() for v in _locals(each)):
-                if isinstance(value, Local) and homes.get(value, piece) is not piece:
-                    slots[value] = slots.get(value) or self._new_variable(value.type)
-                    loads[piece].append(
-                        Instruction("load", value.type, (slots[value],), value.name)
-                    )
+            for name, value in piece.used().items():
+                if homes.get(name, piece) is not piece:
+                    slots[name] = slots.get(name) or self._new_variable(value.type)
+                    loads[piece].append(Instruction("load", value.type, (slots[name],), name))
         for builder.block in (block for piece in self.pieces for block in piece.blocks):
             instructions, builder.block.instructions = builder.block.instructions, []
-            waiting: list[Value] = []
+            waiting: list[Instruction] = []
             for each in instructions:
                 while waiting and each.opcode != "phi":
-                    builder.store(value := waiting.pop(), slots[value])
-                builder.add(each)
-                waiting += [each.value] * (each.value in slots)
+                    builder.store(waiting[-1].value, slots[waiting.pop().name])
+                builder.block.instructions.append(each)
+                waiting += [each] * (each.name in slots)
         for piece, own in loads.items():
             piece.start.instructions[:0] = own
 
@@ -240,16 +241,16 @@ class _Cutter:
                 self._share(variable, types.pop(), uses[value])
         return staying
 
-    def _define(self, piece: _Piece, outside: Iterable[Value]) -> tuple[str, list[Value]]:
+    def _define(self, piece: _Piece, outside: Iterable[Local]) -> tuple[str, list[Local]]:
         """Its function, and the values from `outside` that this takes."""
-        builder, used = self.builder, {v for each in piece.instructions() for v in _locals(each)}
-        taken = [self.record, *filter(used.__contains__, outside)]
+        builder, used = self.builder, piece.used()
+        taken = [self.record, *(each for each in outside if each.name in used)]
         builder.block = piece.copying_in
         builder.jump(piece.start.name)
         builder.block = piece.copying_out
         builder.ret()
         name = self.module.fresh_name(affixed(self.function.name, ".piece"))
-        parameters = [Parameter(v.type, v.name) for v in taken if isinstance(v, Local)]
+        parameters = [Parameter(v.type, v.name) for v in taken]
         suffix = " ".join([*code_attributes(self.module, self.function), "noinline"])
         blocks = [piece.copying_in, *piece.blocks, piece.copying_out]
         self.module.add(Function(name, VOID, parameters, False, ("internal",), suffix, blocks))
