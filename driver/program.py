@@ -149,11 +149,14 @@ class Program:
         summarised = self.rules.tables["summary_body"]
         bodies = (spell(body) for name, body in self.rules.companions if name in summarised)
         bodies = (name for name in bodies if name in self.module)
-        wrapped = [*reached.values(), set(self.module.reachable(bodies))]
+        derived = {site.request.function for site in sites if site.request.mode != "batch"}
+        wrapped = [*(reached[f] for f in derived), set(self.module.reachable(bodies))]
         for site in with_caller_facts(self.module, innermost, reached, self.rules):
-            nested = inner or any(site.caller in each for each in wrapped)
+            again = inner or any(site.caller in each for each in wrapped)
+            nested = again or any(site.caller in each for each in reached.values())
+            request = replace(site.request, nested=nested, only_batched=nested and not again)
             try:
-                entries = self.differentiate(replace(site.request, nested=nested), str(site.place))
+                entries = self.differentiate(request, str(site.place))
                 ready[site.caller] += [(site, e) for e in entries if e.half == site.half]
             except InputError as error:
                 faults += re.split(r"\n(?! )", str(error))

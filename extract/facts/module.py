@@ -246,6 +246,7 @@ class _Extraction:
         rows["switched_off"] = {(name,) for name in tuning.disabled}
         rows.add_those(
             nested=request.nested,
+            only_batched=request.only_batched,
             runtime_activity=request.runtime_activity,
             discards_on_failure=request.discards_on_failure,
             result_unused=not request.result_used,

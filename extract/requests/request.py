@@ -56,6 +56,8 @@ class Request:
     """If the call fails, its caller ignores the arguments' memory, and frees what was allocated."""
     lends_tape: bool = False
     """In split mode, the caller gives the forward half an open tape, and releases that itself."""
+    only_batched: bool = False
+    """It is nested in batches, and in no derivative."""
 
 
 def checked_width(width: int, option: str) -> int:
