@@ -12,8 +12,20 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.formula import Call, Number, Variable, parse_formula
 from gradalog.ir.layout import Lane, Layout, Leaf, lanes
-from gradalog.ir.types import I32, I64, PTR, Array, Float, Integer, Type, Vector, mangled, scalar_of
-from gradalog.ir.values import Value, elements_of, poison, zero
+from gradalog.ir.types import (
+    I1,
+    I32,
+    I64,
+    PTR,
+    Array,
+    Float,
+    Integer,
+    Type,
+    Vector,
+    mangled,
+    scalar_of,
+)
+from gradalog.ir.values import Value, elements_of, integer, poison, zero
 
 
 @dataclass(frozen=True)
@@ -82,6 +94,19 @@ def _strong_product(builder: Builder, stem: str, *factors: Value) -> Value:
     return builder.call(name, type_, *factors, traits=f"{PURE} speculatable")
 
 
+def _rarely_cleared(builder: Builder, derivative: Value, slope: Value) -> Value:
+    """The slope, or zero if it is not finite and the derivative is zero. A branch on the slope
+    spares the usual case the wait for the derivative."""
+    slot, nothing = builder.variable(slope.type), zero(slope.type)
+    builder.store(slope, slot)
+    is_odd = builder.call("llvm.expect.i1", I1, builder.is_not_finite(slope), integer(0, I1))
+    with builder.when(is_odd):
+        builder.store(
+            builder.select(builder.compare("oeq", derivative, nothing), nothing, slope), slot
+        )
+    return builder.load(slope.type, slot)
+
+
 @dataclass(frozen=True)
 class Term:
     instruction: Instruction
@@ -92,6 +117,7 @@ class Term:
     formula: str
     part: str
     guard: str | None
+    is_awaited: bool
 
     def times(self, builder: Builder, width: Width, derivative: Value, primal: ValueOf) -> Value:
         """The derivative times the partial, in the result's type."""
@@ -114,10 +140,14 @@ class Term:
         if isinstance(formula, Call) and formula.name == "in_turn":
             pair = [writer.part(each, self.part) for each in formula.operands]
             return self._in_turn(builder, width, derivative, *pair)
-        partial = width.splat(builder, writer.part(formula, self.part))
+        slope = width.splat(builder, writer.part(formula, self.part))
+        if self.is_awaited and self.guard == "derivative":
+            return builder.binary(
+                "fmul", derivative, _rarely_cleared(builder, derivative, slope), *FLAGS
+            )
         if self.guard is None:
-            return builder.binary("fmul", derivative, partial, *FLAGS)
-        factors = (partial, derivative) if self.guard == "partial" else (derivative, partial)
+            return builder.binary("fmul", derivative, slope, *FLAGS)
+        factors = (slope, derivative) if self.guard == "partial" else (derivative, slope)
         return _strong_product(builder, "product" if self.guard == "either" else "scale", *factors)
 
     def _in_turn(self, builder: Builder, width: Width, derivative: Value, *pair: Value) -> Value:
@@ -128,8 +158,8 @@ class Term:
             for factor in factors:
                 derivative = builder.binary("fmul", derivative, factor, "contract")
             return derivative
-        partial, nothing = builder.binary("fmul", pair[0], pair[1]), zero(derivative.type)
-        kept = _strong_product(builder, "unless_lost", derivative, width.splat(builder, partial))
+        slope, nothing = builder.binary("fmul", pair[0], pair[1]), zero(derivative.type)
+        kept = _strong_product(builder, "unless_lost", derivative, width.splat(builder, slope))
         if self.guard == "any":
             return _strong_product(builder, "triple_product", kept, *factors)
         # One test serves both products, and waits for neither.
@@ -145,7 +175,8 @@ def terms(name: str, instruction: Instruction, plan: Plan, layout: Layout) -> It
     for number, output, index, formula, part in rows:
         lane, guard = shape[number], plan.guard.get((name, index))
         operand, leaf = lane.inputs[index]
-        yield Term(instruction, lane, lane.outputs[output], operand, leaf, formula, part, guard)
+        result, is_awaited = lane.outputs[output], (name, index) in plan.awaited_term
+        yield Term(instruction, lane, result, operand, leaf, formula, part, guard, is_awaited)
 
 
 def signed_like(builder: Builder, derivative: Value, offset: int, *pair: Value) -> Value:

@@ -257,6 +257,8 @@ class Plan(LoopPlan):
     unrolls: Set[Name]
     ascends: Set[Name]
     relays_adjoint: Table[Name, tuple[Name, Name]]
+    may_be_idle: Set[Name]
+    awaited_term: Set[tuple[Name, Index]]
     vectorised_first: Set[Name]
 
     # The tape

@@ -12,8 +12,8 @@ from gradalog.emit.reverse.summaries import reverse_call
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.memory import unless_pointer
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import PTR, Struct, Type
-from gradalog.ir.values import Value, spell, zero
+from gradalog.ir.types import I1, PTR, Struct, Type
+from gradalog.ir.values import Value, integer, spell, zero
 
 
 class Adjoints:
@@ -24,6 +24,8 @@ class Adjoints:
         self.context, self.plan, self.width = lookup.context, lookup.plan, lookup.width
         self.builder, self._start = lookup.builder, lookup.builder.block
         self._pending: dict[tuple[str, int], Value] = {}
+        self._awaited: dict[tuple[str, int], Value] = {}
+        """The terms that are added last."""
         self.variables: dict[tuple[str, int], Value] = {}
 
     def _clear(self, variable: Value, type_: Type) -> None:
@@ -38,14 +40,23 @@ class Adjoints:
                 self._clear(self.variables[key], type_)
         return self.variables[key]
 
-    def add(self, value: Value, offset: int, adjoint: Value) -> None:
+    def add(self, value: Value, offset: int, adjoint: Value, is_awaited: bool = False) -> None:
         key = self.lookup.names.value(value), offset
         if any(at == offset for at, _ in self.plan.active[key[0]]):
-            self._pending[key] = add(self.builder, self._pending.get(key), adjoint)
+            sums = self._awaited if is_awaited else self._pending
+            sums[key] = add(self.builder, sums.get(key), adjoint)
+
+    def _pop(self, key: tuple[str, int]) -> Value | None:
+        early, late = self._pending.pop(key, None), self._awaited.pop(key, None)
+        return (
+            self.builder.binary("fadd", early, late, "contract")
+            if early and late
+            else early or late
+        )
 
     def take_one(self, name: str, offset: int, type_: Type) -> Value | None:
         """Gives the adjoint, or None for a known zero. It leaves zero for an earlier iteration."""
-        adjoint = self._pending.pop((name, offset), None)
+        adjoint = self._pop((name, offset))
         if name not in self.plan.adjoint_travels:
             return adjoint
         variable = self._variable((name, offset), type_)
@@ -59,13 +70,24 @@ class Adjoints:
         taken = {at: self.take_one(name, at, self.width.of(type_)) for at, type_ in pieces}
         return {at: adjoint for at, adjoint in taken.items() if adjoint is not None}
 
+    def are_zero(self, names: list[str]) -> Value:
+        """The adjoints that wait for these values."""
+        builder = self.builder
+        holds: Value = integer(1, I1)
+        for name in names:
+            for offset, type_ in self.context.pieces(name):
+                waiting = builder.load(type_, self._variable((name, offset), type_))
+                holds = builder.binary("and", holds, builder.compare("oeq", waiting, zero(type_)))
+        return holds
+
     def flush(self) -> None:
         """To be called before control leaves the block."""
-        for key, adjoint in self._pending.items():
+        for key in [*(self._pending | self._awaited)]:
+            adjoint = self._pop(key)
+            assert adjoint is not None
             variable = self._variable(key, adjoint.type)
             total = add(self.builder, self.builder.load(adjoint.type, variable), adjoint)
             self.builder.store(total, variable)
-        self._pending.clear()
 
     # The rules
 
@@ -171,4 +193,4 @@ class Adjoints:
             if term.output.offset in taken:
                 product = term.times(builder, self.width, taken[term.output.offset], lookup.value)
                 product = builder.convert(product, self.width.of(term.input.type))
-                self.add(term.operand, term.input.offset, product)
+                self.add(term.operand, term.input.offset, product, term.is_awaited)

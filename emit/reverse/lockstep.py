@@ -49,15 +49,16 @@ class Lockstep:
         self.frames.set("iteration", self.header, current)
         return found
 
-    def _guesses_hold(self) -> Value:
-        """In the iterations that the lanes would take next."""
+    def _guesses_hold(self, carries: bool) -> Value:
+        """In the iterations that the lanes would take next. If the last pass `carries` adjoints to
+        them, they must also go on from where it ended."""
         builder, header, named = self.builder, self.header, self.lookup.counting.named
         last = self.frames.get("iteration", header)
         holds: Value = integer(1, I1)
         for name in self.plan.tested_guess[header]:
             row, index = self.plan.gathered.get((name, header), (name, 0))
             origin, step = self._shadow_in(last, named(row)), self.plan.lane_step[name, header]
-            for back in range(self.width):
+            for back in range(-carries, self.width):
                 found = self._shadow_in(builder.binary("sub", last, back, "nsw"), named(name))
                 guess = builder.binary("add", origin, (index - back) * step)
                 holds = builder.binary("and", holds, builder.compare("eq", found, guess))
@@ -106,12 +107,12 @@ class Lockstep:
         found = postorder([self.start.name], graph, {self.ways_on[0]})
         return [blocks[name] for name in reversed(found)]
 
-    def _go_on(self, lanes: str, too_few: str, misguessed: str) -> None:
+    def _go_on(self, lanes: str, too_few: str, misguessed: str, carries: bool) -> None:
         builder, test = self.builder, self.builder.new_block("enough")
         left = self.frames.get("iteration", self.header)
         builder.branch(builder.compare("sge", left, self.width - 1), test.name, too_few)
         builder.block = test
-        builder.branch(self._guesses_hold(), lanes, misguessed)
+        builder.branch(self._guesses_hold(carries), lanes, misguessed)
 
     def _pause(self) -> None:
         builder, frames, header = self.builder, self.frames, self.header
@@ -136,7 +137,7 @@ class Lockstep:
         allowed, misguessed = map(builder.new_block, ("allowed", "misguessed"))
         builder.branch(below, allowed.name, self.start.name)
         builder.block = allowed
-        self._go_on(entry.name, self.start.name, misguessed.name)
+        self._go_on(entry.name, self.start.name, misguessed.name, carries=False)
         builder.block = misguessed
         self._pause()
         builder.jump(self.start.name)
@@ -152,7 +153,7 @@ class Lockstep:
         following = builder.binary("add", frames.get("iteration", header), -self.width, "nsw")
         frames.set("iteration", header, following)
         frames.set("pause", header, integer(self.width))
-        self._go_on(first, end.name, end.name)
+        self._go_on(first, end.name, end.name, carries=True)
         builder.block.instructions[-1] = self.lookup.context.back_edge(builder.block.terminator, "")
 
         builder.block = parted

@@ -191,7 +191,12 @@ class _Sweep:
     def _enter_loops(self, source: str, target: str) -> str | None:
         """Those that an edge leaves. Gives the block to go on to, unless that is the source's."""
         for loop in self._loops_between(source, target):
-            self._enter_last_iteration(self.names.block(loop.header))
+            if (header := self.names.block(loop.header)) in self.plan.may_be_idle:
+                is_idle = self.adjoints.are_zero(self.plan.loop_gives[header])
+                busy = self.builder.new_block("busy")
+                self.builder.branch(is_idle, self.blocks[self.flow.preheader(loop)].name, busy.name)
+                self.builder.block = busy
+            self._enter_last_iteration(header)
             if redo := self.redone.get(loop.header):
                 redo.arrive()
             if lockstep := self.lockstep.get(loop.header):

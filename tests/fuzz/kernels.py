@@ -70,6 +70,7 @@ STEPS = (
     f"{K} b[k] += 0.1 * (t[k > 2 ? k - 3 : 0] * t[k + 4] - t[k + 1] * t[(2 * k) % count]);",
     f"{J} {{ double y = 0; for (int k = 0; k < m; k++) y += w[k * m + j] * a[k]; t[j] = sin(y); }}",
     f"{J} {{ double old = a[j]; a[j] = 0.5 * b[j]; {K} t[k] = 0.8 * t[k] + 0.1 * old * a[k]; }}",
+    f"{K} t[k] += 0.1 * a[k % 8] * a[k % 8 + 1] + 0.1 * b[k < 9 ? k : k + 20];",
     f"{K} a[k + count / 2] = 0.7 * a[k] * a[k - 1];",
     "for (int k = count - 2; k > 0; k--) b[k] += 0.2 * (a[k + 1] * a[k - 1] - t[k] * t[k + 1]);",
     f"{J} {{ double y = 0; for (int k = 0; k < m; k++) y += w[j + k] * a[k]; t[j] = sin(y); }}",

@@ -5,6 +5,8 @@
 enum { N = 49 };
 static volatile int size = N;
 
+__attribute__((noinline)) static void halve(double *a) { *a *= 0.5; }
+
 static double model(double *x, double *unused) {
   int n = size, m = n / 7;
   double *u = malloc(n * sizeof *u), *rate = malloc(n * sizeof *rate), total = 0;
@@ -19,6 +21,15 @@ static double model(double *x, double *unused) {
       for (int k = 0; k < i && k < j; k++) s -= u[i * m + k] * u[k * m + j];
       u[i * m + j] = j < i ? s / u[j * m + j] : s;
     }
+  // An index that jumps between two vectors, and a sine whose argument a call overwrites.
+  for (int i = 0; i < n - 1; i++) total += x[i % 8] * x[i % 8 + 1];
+  for (int i = 0; i < m; i++) {
+    double dot = 0;
+    for (int k = 0; k < n; k++) dot += rate[k] * rate[n - 1 - k];
+    double t = sin(rate[i]);
+    halve(rate + i);
+    if (i % 3) total = sin(total + 1e-3 * dot) + t;
+  }
   for (int i = 0; i < m; i++) total += log(u[i * m + i]);
   free(u), free(rate);
   return total;
