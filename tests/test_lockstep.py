@@ -102,3 +102,33 @@ def test_only_pairs_within_the_cutoff_are_reversed(decide):
     body = f"double total = 0; {J} {{ double d = x[j] - x[0], r2 = d * d; {near} @ }} return total;"
     assert decide(body.replace("@", ""))["sunk"]
     assert not decide(body.replace("@", "total += r2;"))["sunk"]
+
+
+NEAREST = f"""double best = 1e9;
+    for (int c = 0; c < n; c++) {{
+        double d = 0;
+        {J} d += x[c * m + j] * x[j];
+        @
+    }}
+    return best;"""
+
+
+@pytest.mark.parametrize(("use", "idles"), [("best = fmin(best, d);", 1), ("best += d * d;", 0)])
+def test_a_sum_that_a_choice_may_drop_is_looked_at_first(decide, use, idles):
+    found = decide(NEAREST.replace("@", use), disable=["iterations"])
+    assert len(found["may_be_idle"]) == idles
+
+
+def test_an_array_that_is_cleared_and_added_to_is_kept_once(decide):
+    found = decide(
+        f"""double total = 0, *t = malloc(m * 8);
+        for (int s = 0; s < n; s++) {{
+            memset(t, 0, m * 8);
+            for (int k = 0; k < s; k++) {J} t[j] += x[k] * x[j];
+            for (int k = 0; k < m; k++) {J} total += t[j] * t[k];
+        }}
+        return total;""",
+        disable=["iterations", "checkpoints"],
+    )
+    assert found["kept_before"]
+    assert found["restores"] == [row[:1] for row in found["keeps_whole"]]
