@@ -12,7 +12,7 @@ from gradalog.ir.values import escape, unescape
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
 _ITEM = re.compile(r'!"[^"]*"|[^,{} ][^,{}]*')
 _NUMBERED, _NAMED = re.compile(r"\n(!\d+) = (.*)"), re.compile(r"\n(![^\d ][^ ]*) = (.*)")
-_NODE = re.compile(r"!\d+")
+_NODE = re.compile(r'"[^"]*"|(!\d+)')  # one inside a string is just text
 
 PLACE = "gradalog.at"
 """The attachment that keeps an instruction's source line once debug info is gone."""

@@ -8,6 +8,7 @@ from running import plain_cc
 
 from gradalog.extract.frontends.inputs import open_program
 from gradalog.ir.code import function_text
+from gradalog.ir.debug_info import strip_debug_info
 from gradalog.ir.flow import Flow
 from gradalog.ir.formula import FormulaError, Number, Operation, Variable, parse_formula
 from gradalog.ir.layout import Layout
@@ -147,3 +148,12 @@ def test_formulas_bind_as_in_c():
 def test_a_malformed_formula_is_an_error(text):
     with pytest.raises(FormulaError):
         parse_formula(text)
+
+
+def test_a_string_that_looks_like_metadata_keeps_no_debug_info():
+    text = """@text = constant [2 x i8] c"!1"
+!0 = distinct !DISubprogram(name: "f")
+!1 = !DILocation(line: 1, scope: !0)
+"""
+    strip_debug_info(module := Module(text))
+    assert "!DI" not in str(module) and 'c"!1"' in str(module)
