@@ -319,6 +319,7 @@ class Plan(LoopPlan):
     may_meet: Table[Name, tuple[Name, Name]]
     lane_step: dict[tuple[Name, Name], int]
     tested_guess: Table[Name, Name]
+    may_jump: Set[tuple[Name, Name]]
     gathered: dict[tuple[Name, Name], tuple[Name, int]]
     lane_value: Set[Name]
     lane_search: Set[Name]

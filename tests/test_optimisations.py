@@ -194,6 +194,10 @@ class TestVectors:
         found = decide(STENCIL.format(target="v", after="double *t = u; u = v; v = t;"))
         assert len(found["gathered"]) == len(found["may_meet"]) == 2
 
+    def test_parts_of_one_block_are_gathered_too(self, decide):
+        body = COPY_BACK.replace("*v = malloc(m * 8)", "*v = u + n").replace("* u[i + 1]", "- u[i]")
+        assert len(decide(body)["gathered"]) == 2
+
     def test_not_in_place(self, decide):
         assert not decide(STENCIL.format(target="u", after=""))["lockstep"]
 

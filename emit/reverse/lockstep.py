@@ -58,7 +58,8 @@ class Lockstep:
         for name in self.plan.tested_guess[header]:
             row, index = self.plan.gathered.get((name, header), (name, 0))
             origin, step = self._shadow_in(last, named(row)), self.plan.lane_step[name, header]
-            for back in range(-carries, self.width):
+            is_doubted = carries and (name, header) in self.plan.may_jump
+            for back in range(-is_doubted, self.width):
                 found = self._shadow_in(builder.binary("sub", last, back, "nsw"), named(name))
                 guess = builder.binary("add", origin, (index - back) * step)
                 holds = builder.binary("and", holds, builder.compare("eq", found, guess))
