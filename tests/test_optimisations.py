@@ -230,6 +230,30 @@ def test_a_store_keeps_what_many_loads_would_tape(decide, place, mode, restores)
     assert bool(found["taped"]) != bool(restores)
 
 
+@pytest.mark.parametrize(("index", "restores"), [("next[i]", 1), ("m - 1 - i", 0)])
+def test_an_array_that_is_read_through_indices_is_restored(decide, index, restores):
+    found = decide(
+        f"""extern int next[];
+        double *u = malloc(m * 8), *v = malloc(m * 8);
+        for (int i = 0; i < m; i++) u[i] = x[i];
+        for (int step = 0; step < n; step++) {{
+            for (int i = 0; i < m; i++) v[i] = x[i] * u[{index}];
+            for (int i = 0; i < m; i++) u[i] = v[i] + 1;
+        }}
+        return u[0];"""
+    )
+    assert len(found["restores"]) == restores
+
+
+@pytest.mark.parametrize(
+    ("step", "slots"), [("s += exp(x[i]) / d", 2), ("s = exp(x[i]) * s / d", 4)]
+)
+def test_a_quotient_is_computed_again_where_iterations_are_independent(decide, step, slots):
+    loop = f"for (int i = 0; i < m; i++) {{ double d = sqrt(x[i]); {step}; }}"
+    found = decide(f"double s = 1; {loop} return s;", disable=["iterations"])
+    assert len(found["taped"]) == slots
+
+
 HORNER = "double y = 0; for (int i = 0; i < m; i++) y = y * x[0] + x[i];"
 
 
