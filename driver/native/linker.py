@@ -1,6 +1,5 @@
 """Runs the linker, with the libraries of C++, Rust and Fortran that the code calls for."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -8,16 +7,16 @@ import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from gradalog.base.cache import cache_directory, store
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import stage
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.selection import bindings_in
 from gradalog.engine import load_program
-from gradalog.extract.frontends.compilers import clang_flags, compile_to_object, run_compiler
+from gradalog.extract.frontends.compilers import clang_flags, compile_to_object
 from gradalog.extract.frontends.elf import Elf
-from gradalog.extract.frontends.toolchain import check_success, flang, run_tool, rustc, toolchain
+from gradalog.extract.frontends.rust import rust_library
+from gradalog.extract.frontends.toolchain import check_success, flang, run_tool, toolchain
 from gradalog.extract.rule_set import RULES_FOLDER
 
 _LONGEST_COMMAND = 30_000
@@ -27,17 +26,6 @@ _LONGEST_COMMAND = 30_000
 def runtimes_for(symbols: Collection[str]) -> set[str]:
     table = load_program([RULES_FOLDER / "library/linking.dl"]).facts["runtime_symbol"]
     return {str(name) for name, start in table if any(map(re.compile(str(start)).match, symbols))}
-
-
-def _rust_library(scratch: Path) -> Path:
-    """Rust's standard library and allocator: a static library made from an empty crate."""
-    version = run_tool([*rustc(), "-vV"]).stdout.encode()
-    kept = cache_directory() / "rust" / f"libstd-{hashlib.sha256(version).hexdigest()[:16]}.a"
-    if kept.exists():
-        return kept
-    source, built = write_file(scratch / "gradalog_runtime.rs", ""), scratch / kept.name
-    options = ["--crate-type=staticlib", "-Cpanic=abort", "-Copt-level=2"]
-    return kept if store(kept, run_compiler([*rustc(), *options], source, built)) else built
 
 
 def _fortran_libraries(scratch: Path) -> list[str]:
@@ -58,7 +46,7 @@ def _runtime_flags(runtimes: Collection[str], flags: Sequence[str], scratch: Pat
         return []
     added, is_zig = [], toolchain().is_zig
     if "rust" in runtimes:
-        added += [str(_rust_library(scratch)), "-lpthread", "-ldl", "-Wl,--gc-sections"]
+        added += [str(rust_library(scratch)), "-lpthread", "-ldl", "-Wl,--gc-sections"]
         added += ["-lunwind"] if is_zig else []
     if "fortran" in runtimes:
         added += _fortran_libraries(scratch)

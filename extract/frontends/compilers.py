@@ -12,12 +12,12 @@ from pathlib import Path
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import write_file
 from gradalog.extract.frontends import attributes
+from gradalog.extract.frontends.rust import RUST_FLAGS, rustc_command
 from gradalog.extract.frontends.toolchain import (
     check_success,
     flang,
     matching_clang,
     run_tool,
-    rustc,
     toolchain,
 )
 
@@ -31,7 +31,6 @@ _LANGUAGES = {
 """Each with its suffixes, and its names after `-x`."""
 CLANG_LANGUAGES = ("c", "c++")
 _MACRO_FLAGS = ("-D", "-Wp,", "-include", "--include=", "-imacros")
-_RUST_FLAGS = ("--edition=", "--cfg=")
 _FORTRAN_ONLY = (
     "-J", "-module-dir", "-cpp", "-nocpp", "-fdefault-real", "-fdefault-integer",
     "-fdefault-double", "-ffixed-form", "-ffixed-line", "-ffree-form", "-fimplicit-none",
@@ -58,7 +57,7 @@ def language_of(path: Path, flags: Sequence[str] = ()) -> str | None:
 
 def clang_flags(flags: Sequence[str], language: str | None = None) -> list[str]:
     """Less the flags of other languages, so that one command can compile a mixture."""
-    words = [flag for flag in flags if not flag.startswith(_RUST_FLAGS + _FORTRAN_ONLY)]
+    words = [flag for flag in flags if not flag.startswith(RUST_FLAGS + _FORTRAN_ONLY)]
     foreign = {f for f in words if f.startswith("-std=") and ("++" in f) != (language == "c++")}
     return [flag for flag in words if language is None or flag not in foreign]
 
@@ -78,26 +77,6 @@ def _for_ir(flags: Sequence[str]) -> list[str]:
     if not {"-fPIC", "-fpic", "-fPIE", "-fpie"} & set(flags):
         extra.append("-fPIC")
     return [*flags, *extra]
-
-
-def _rustc(path: Path, flags: Sequence[str], folder: Path) -> list[str]:
-    is_program = re.search(rb"(?m)^(?:pub )?fn main\(", path.read_bytes())
-    options = ["panic=abort", "codegen-units=1", "opt-level=2", "no-prepopulate-passes"]
-    options += ["debuginfo=2", f"metadata={path}"]
-    options += [f"target-cpu={f[7:]}" for f in flags if f.startswith("-march=")][-1:]
-    if "-fno-inline-functions" in flags:  # The one stable switch that turns its own inliner off
-        options.append(f"incremental={folder / 'incremental'}")
-    own = [flag for flag in flags if flag.startswith(_RUST_FLAGS)]
-    if not any(flag.startswith("--edition=") for flag in own):
-        own.append("--edition=2021")
-    return [
-        *rustc(),
-        f"--crate-type={'bin' if is_program else 'staticlib'}",
-        f"--crate-name={re.sub(r'[^A-Za-z0-9]', '_', path.stem)}",
-        *(f"-C{option}" for option in options),
-        *own,
-        "--emit=llvm-ir",
-    ]
 
 
 def with_module_folder(flags: Sequence[str], folder: Path) -> list[str]:
@@ -214,5 +193,5 @@ def compile_to_ir(path: Path, language: str, flags: Sequence[str], folder: Path)
     """With alias tags, names and debug info. Fortran's module files are left in `folder`."""
     if language in CLANG_LANGUAGES:
         return _clang_ir(path, language, flags, folder)
-    command = _rustc(path, flags, folder) if language == "rust" else _flang(flags, folder)
+    command = rustc_command(path, flags, folder) if language == "rust" else _flang(flags, folder)
     return run_compiler(command, path, folder / "out.ll", warn=True)
