@@ -70,6 +70,11 @@ class Analysis:
         self.derived, self.rules = rules.derive(self.facts), rules
         return self
 
+    def refusals(self) -> list[str]:
+        """Without their proofs."""
+        rows = (self.derived or {}).get("refusal", [])
+        return [message.text for message in messages(self.places(), rows)] if rows else []
+
     def check(self, warn: Callable[[str], None] = print_warning) -> Database:
         """Raises the refusals, passes on the warnings, and gives all relations."""
         assert self.derived is not None

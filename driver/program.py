@@ -48,7 +48,7 @@ class Program:
         mark_fixed_points(module, rules, print_warning)
         rules = with_symbols(rules, Names(module)) if rules.files else rules
         self.module, self.rules = module, rules.with_text(registrations.registered_rules(module))
-        self.clones: dict[tuple[str, str, bool], Prepared] = {}
+        self.clones: dict[tuple[str, str, bool, bool], Prepared] = {}
         """By function and mode. Split mode is reverse mode in two halves, and is prepared alike.
         With root finders, it also matters whether the request is nested."""
         self.residuals: dict[tuple[str, str], Derivative | None] = {}
@@ -68,27 +68,38 @@ class Program:
         draft.module, draft.clones, draft.entries, draft._unlinked = self.module.copy(), {}, {}, []
         return draft
 
-    def analyse(self, request: Request, place: str) -> Analysis:
+    def analyse(self, request: Request, place: str, may_catch: bool = True) -> Analysis:
         """The facts of a request. Those inside its function must have been resolved."""
         function, mode = request.function, request.mode
         with stage("preparation"):
             if mode == "batch":
                 settle_rounding(self.module, spell(function))
             counts_orders = request.nested and bool(self.rules.tables["root_finder"])
-            key = function, "reverse" if mode == "split" else mode, counts_orders
+            key = function, "reverse" if mode == "split" else mode, counts_orders, may_catch
             if key not in self.clones:
                 pending = [*requesting_functions(self.module), *self.pending_solvers]
                 excluded = self.module.reaching(pending)
-                self.clones[key] = prepare_with_roots(self, request, excluded)
+                self.clones[key] = prepare_with_roots(self, request, excluded, may_catch)
         request = replace(request, tuning=self.tuning)
         analysis = Analysis.extract(self.clones[key], request, place, self.rules)
         analysis.facts["default_feature"] = [(each,) for each in sorted(self.default_features)]
         return replace(analysis, source=self.module)
 
+    def derive(self, request: Request, place: str) -> Analysis:
+        """Code that only an exception runs is no reason to refuse. If it would be one, the
+        handlers stop the program."""
+        analysis = self.analyse(request, place).derive(self.rules)
+        if not (analysis.prepared.catches and (refused := analysis.refusals())):
+            return analysis
+        without = self.analyse(request, place, may_catch=False).derive(self.rules)
+        if not without.refusals():
+            self.warn(f"{place}: catching an exception will stop the program, since {refused[0]}")
+        return without
+
     def differentiate(self, request: Request, place: str) -> list[Entry]:
         """The entries exist in the program after the next `link`."""
         if request not in self.entries:
-            analysis = self.analyse(request, place).derive(self.rules)
+            analysis = self.derive(request, place)
             name = affixed(spell(request.function), f".{request.mode}.{len(self.entries)}")
             module, entries = analysis.emit(name, self.warn)
             self.add(module, [entry.name for entry in entries], analysis.prepared.shared)

@@ -90,12 +90,14 @@ def _entries(program: Program, draft: Program, finder: RootFinder, mode: str) ->
     return tuple(names.values())
 
 
-def prepare_with_roots(program: Program, request: Request, excluded: set[str]) -> Prepared:
+def prepare_with_roots(
+    program: Program, request: Request, excluded: set[str], may_catch: bool
+) -> Prepared:
     """The program stays as it is. All that the wrappers need is private to the prepared module."""
     function, mode, rules = request.function, request.mode, program.rules
     has_finders = rules.tables["root_finder"] and mode != "batch"
     if not (finders := _reached_finders(program, request, excluded) if has_finders else []):
-        return prepare(program.module, function, mode, rules, excluded)
+        return prepare(program.module, function, mode, rules, excluded, may_catch)
 
     draft, outlasts, linear = program.draft(), mode != "forward" or request.nested, {}
     for finder in finders:
@@ -120,5 +122,5 @@ def prepare_with_roots(program: Program, request: Request, excluded: set[str]) -
     for name in own:
         module.set_linkage(name, "internal")
     root = symbol(wrappers.get(spell(function), spell(function)))
-    prepared = prepare(module, root, mode, rules, excluded)
+    prepared = prepare(module, root, mode, rules, excluded, may_catch)
     return replace(prepared, shared=prepared.shared - own)

@@ -118,7 +118,7 @@ def _from_sources(options: Namespace, line: CommandLine) -> tuple[bytes, str]:
     program, request, place = open_request(options, line)
 
     def build() -> tuple[bytes, str]:
-        analysis = program.analyse(request, place).derive(program.rules)
+        analysis = program.derive(request, place)
         return _code_and_header(analysis, program.rules, options, line.cpu, program.source)
 
     names = options.function, options.name

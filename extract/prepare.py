@@ -7,6 +7,7 @@ from functools import partial
 from gradalog.base.errors import InputError
 from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.exceptions import cut_handlers, lower_exceptions
 from gradalog.extract.passes.fixed_points import enter_loops, outline_passes
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.library import use_own_substitutes
@@ -36,7 +37,9 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),
         partial(promote_calls, context),
+        partial(lower_exceptions, context),
         partial(outline_passes, context),
+        partial(cut_handlers, context),
         partial(lower_functions, context),
         partial(canonicalise_flow, context),
         partial(clone_callees, context),
@@ -54,6 +57,8 @@ class Prepared:
     """The definitions that stand for the program's own, and must not exist twice beside it."""
     seen_through: frozenset[str]
     """The functions whose bodies were open to the optimiser. A later rule for one is too late."""
+    catches: bool = False
+    """It follows exceptions to their handlers."""
 
 
 def _refuse_if_too_large(context: Context, function: str, module: Module) -> Module:
@@ -84,7 +89,12 @@ def _wrap(module: Module, name: str) -> str:
 
 
 def prepare(
-    program: Module, function: str, mode: str, rules: Rules, excluded: Collection[str] = ()
+    program: Module,
+    function: str,
+    mode: str,
+    rules: Rules,
+    excluded: Collection[str] = (),
+    may_catch: bool = True,
 ) -> Prepared:
     """No call through a pointer is taken to lead to one of the `excluded` functions."""
     root, rules = spell(function), rules.in_mode(mode)
@@ -99,7 +109,7 @@ def prepare(
     own = [n for n in (*module.variables, *exported) if n in program and program.is_defined(n)]
     variables = set(module.variables)
 
-    context = Context(program, rules, mode, root, taken, exported)
+    context = Context(program, rules, mode, root, taken, exported, may_catch)
     for run in passes(context, function):
         module = run(module)
 
@@ -113,4 +123,5 @@ def prepare(
         if module.variable(name).keyword == "constant":
             module.set_linkage(name, "internal")
     module.metadata.named.clear()
-    return Prepared(str(Native(str(module))), clone, context.origins, shared, seen_through)
+    text = str(Native(str(module)))
+    return Prepared(text, clone, context.origins, shared, seen_through, context.catches)

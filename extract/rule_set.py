@@ -40,6 +40,8 @@ VOCABULARY = RULES_FOLDER / "library" / "vocabulary.dl"
 """It declares those of our tables, which are public too."""
 REGISTER_FORM = "gradalog.registers."
 """The prefix of a wrapper that takes in registers what a library function takes in memory."""
+CATCHER = "gradalog.catcher"
+"""The prefix of a wrapper that stops the exceptions of the one function that it calls."""
 
 Answers = dict[str, list[tuple[str, ...]]]
 """Rows of plain text, for preparation to read."""
@@ -55,7 +57,7 @@ _TABLES = (
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
     "root_finder", "replaces_instances", "gives_way_to", "starts_life", "library_allocator",
-    "fixed_point_loop", "zeroing_allocator", "calls_pointer", *_FAULTS,
+    "fixed_point_loop", "zeroing_allocator", "calls_pointer", "throws", *_FAULTS,
 )  # fmt: skip
 
 

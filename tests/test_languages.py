@@ -84,10 +84,23 @@ def test_an_exception_reaches_the_caller_and_releases_the_tape(build):
     run("valgrind", "-q", *checks, program).succeeded()
 
 
-def test_an_exception_caught_inside_stops_the_program(build):
-    program = build("exception_caught_inside.cpp")
+@pytest.mark.parametrize("flags", [[], ["-DFORWARD"]], ids=["reverse", "forward"])
+def test_an_exception_caught_inside_is_a_branch(build, flags):
+    program = build("exception_caught_inside.cpp", *flags)
     run(program).succeeded()
-    outcome = run(program, "throw")
+    outcome = run(program, "exhaust")
     assert outcome.status == -signal.SIGABRT
     assert "exception_caught_inside.cpp:" in outcome.err
     assert "an exception was thrown and caught inside a differentiated function" in outcome.err
+
+
+def test_a_handler_without_a_derivative_is_no_obstacle(gradalog):
+    source = """double __enzyme_autodiff(void *, ...), unknown(double) __attribute__((weak));
+        static double f(double x) {
+          try { if (x < 0) throw 1; return x * x; } catch (int) { return unknown(x); }
+        }
+        int main(int n, char **) { return __enzyme_autodiff((void *)f, 4.5 - 3 * n) != 3; }"""
+    built = gradalog("cc", write("case.cpp", source), "-o", "case").succeeded()
+    assert "catching an exception will stop the program, since case.cpp:3" in built.err
+    run("./case").succeeded()
+    assert run("./case", "throw").status == -signal.SIGABRT

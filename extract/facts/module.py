@@ -13,7 +13,7 @@ from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.frontends.toolchain import toolchain
 from gradalog.extract.requests.request import Request
-from gradalog.extract.rule_set import REGISTER_FORM, Rules
+from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import lanes
 from gradalog.ir.metadata import LIFE
@@ -166,6 +166,8 @@ class _Extraction:
     def call(self, name: str, call: Instruction, caller: Function, names: Names) -> None:
         rows, callee = self.rows, call.callee_name
         assert call.callee is not None
+        if callee and callee.startswith(CATCHER):
+            callee = next(each for each in self.module.function(callee).instructions()).callee_name
         if callee and callee in self.module.functions:
             self.mentioned.add(callee)
             rows.add("direct_call", name, symbol(callee))

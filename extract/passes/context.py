@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from gradalog.base.graphs import breadth_first
-from gradalog.extract.rule_set import REGISTER_FORM, Rules
+from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir.module import Module
 from gradalog.ir.values import symbol
 
@@ -20,13 +20,19 @@ class Context:
     """The functions whose address the program takes."""
     exported: Collection[str]
     """The functions that keep their names and signatures."""
+    may_catch: bool = True
+    """If not, a handler that would go on to a return stops the program."""
+    catches: bool = False
+    """Set by `lower_exceptions`."""
     lowered: list[str] = field(default_factory=list)
     """Set by `lower_functions`."""
     origins: dict[str, str] = field(default_factory=dict)
     """Set by `clone_callees`: the function from which each clone was made, the root's first."""
 
     def is_analysed(self, module: Module, name: str) -> bool:
-        hidden = symbol(name) in self.rules.shielded or symbol(name).startswith(REGISTER_FORM)
+        hidden = symbol(name) in self.rules.shielded or symbol(name).startswith(
+            (REGISTER_FORM, CATCHER)
+        )
         return module.has_body(name) and not hidden
 
     def called_from(self, module: Module, roots: list[str]) -> list[str]:

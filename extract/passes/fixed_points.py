@@ -15,7 +15,6 @@ from gradalog.base.errors import InputError
 from gradalog.extract.facts.module import FIXED_POINT
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.forcing import Exits, force
-from gradalog.extract.passes.jumps import drop_unreachable
 from gradalog.extract.passes.outlining import LoopCopy
 from gradalog.ir import lines
 from gradalog.ir.builder import Attachments, Builder
@@ -23,6 +22,7 @@ from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
 from gradalog.ir.types import I1, I8, I32, PTR, VOID, Type
+from gradalog.ir.unwinding import drop_unreachable
 from gradalog.ir.values import NULL, Global, Local, Value, escape, integer, unescape
 
 _MORE, _PERIOD = "gradalog.fixed.more", "gradalog.fixed.period"

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.iterations import drop_idle_phis, mark_lives
-from gradalog.extract.passes.jumps import cut_handlers
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
@@ -223,8 +222,6 @@ def lower_functions(context: Context, module: Module, other_roots: Sequence[str]
     context.lowered = context.called_from(module, [context.root, *other_roots])
     for function in map(module.function, context.lowered):
         _keep_places(module, function)
-        if context.mode != "batch":
-            cut_handlers(module, function, context.rules)
         if context.mode not in ("batch", "forward"):
             mark_lives(module, function, context.rules)
             drop_idle_phis(module, function)

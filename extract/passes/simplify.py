@@ -7,7 +7,7 @@ from gradalog.base.errors import InputError
 from gradalog.extract.passes.atomics import lower_atomics
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.library import use_own_substitutes, with_substitutes
-from gradalog.extract.rule_set import Rules
+from gradalog.extract.rule_set import CATCHER, Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.debug_info import keep_only_lines
@@ -93,14 +93,15 @@ def simplify(
 ) -> Module:
     """Uses up `module`, a part of `program`. Variables and `exported` functions keep names.
     Without a `program`, library functions get no substitutes."""
+    catchers = [name for name in module.bodies() if name.startswith(CATCHER)]
     for name in module:
         if module.is_defined(name):
             module.set_text(name, without_records(module.text(name)))
-            shared = name in exported or name in module.variables
+            shared = name in exported or name in module.variables or name in catchers
             module.set_linkage(name, "" if shared else "internal")
     # With `noinline` alone, `x * stop(x)` would still become `x * x`.
     shielded = filter(module.has_body, map(spell, sorted(rules.shielded)))
-    moved = {affixed(name, ".shielded"): name for name in shielded}
+    moved = {affixed(name, ".shielded"): name for name in (*shielded, *catchers)}
     for aside, name in moved.items():
         module.move_body(name, aside)
     _keep_ruled_calls(module, rules)
@@ -117,6 +118,8 @@ def simplify(
     for aside, name in moved.items():
         result.functions[name] = renamed(result.text(aside), moved)
         del result.functions[aside]
+    for name in catchers:
+        result.set_linkage(name, "internal")
     return result
 
 
