@@ -53,7 +53,7 @@ def separate_pads(builder: Builder) -> dict[str, Pad]:
     blocks = {block.name: block for block in builder.function.blocks}
     for block in blocks.values():
         if (landing := block.instructions[0]).opcode == "landingpad":
-            slot = builder.variable(landing.type, "landed")
+            slot: Value = builder.variable(landing.type, "landed")
             block.instructions[0] = Instruction("load", landing.type, (slot,), landing.name)
             handlers[block.name] = landing, slot
     for block in (each for each in blocks.values() if each.terminator.opcode == "invoke"):

@@ -82,7 +82,8 @@ class Catchers:
     def landed(self, builder: Builder, pad: Pad, exception: Value, place: str | None) -> Value:
         """What the landing pad would give. The exception is raised once more, in a catcher with
         the same clauses, which gives the number of the one that fits."""
-        clauses, selector = pad.landing.suffix, integer(0, I32)
+        clauses = pad.landing.suffix
+        selector: Value = integer(0, I32)
         if tells_types_apart(pad.landing):
             types = caught_types(pad.landing)
             builder.declare(_RAISE, VOID, [PTR])
