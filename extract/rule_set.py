@@ -27,6 +27,7 @@ from gradalog.engine.language.sources import Library
 from gradalog.engine.language.syntax import Clause, Constant, find
 from gradalog.engine.program import load_sources
 from gradalog.ir.formula import Call, FormulaError, Variable, parse_formula, walk
+from gradalog.ir.rust_symbols import rust_path
 from gradalog.ir.types import unmangled
 
 RULES_FOLDER = Path(gradalog.rules.__file__).parent
@@ -57,7 +58,9 @@ _TABLES = (
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
     "root_finder", "replaces_instances", "gives_way_to", "starts_life", "library_allocator",
-    "fixed_point_loop", "zeroing_allocator", "calls_pointer", "throws", *_FAULTS,
+    "fixed_point_loop", "zeroing_allocator", "calls_pointer", "throws",
+    "stays_closed", "always_inlined", "writes_result", "runs_formatters", "parallel_runtime",
+    *_FAULTS,
 )  # fmt: skip
 
 
@@ -136,6 +139,7 @@ class Rules:
         if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
             rules.substitutes, rules.is_batch = {}, True
             rules.tables = self.tables | {"replaces_pointer": {}, "substitute": {}}
+            rules.tables |= {"writes_result": {}, "always_inlined": {}}
         return rules
 
     def with_text(self, text: str) -> "Rules":
@@ -153,8 +157,12 @@ class Rules:
             return unmangled(symbol)
         if symbol not in self._stems:
             # The first test spares compiling most patterns.
-            likely = [(stem, each) for stem, literal, each in self._patterns if literal in symbol]
-            matching = (stem for stem, pattern in likely if _compiled(pattern).match(symbol))
+            matching = (
+                stem
+                for name in filter(None, (symbol, "::".join(rust_path(symbol))))
+                for stem, literal, pattern in self._patterns
+                if literal in name and _compiled(pattern).match(name)
+            )
             # An `asm` label can give a function any symbol, even that of a table's label.
             plain = f"@{symbol}" if symbol[:1] == "<" else symbol
             plain = unmangled(symbol) if symbol.startswith("gradalog.") else plain

@@ -13,6 +13,8 @@ _WORDS = {
     "Overlap": ("apart", "overlapping"),
     "Part": ("real", "imaginary", "negated_imaginary"),
     "What": ("errno", "flags"),
+    "Holds": ("numbers", "pointers"),
+    "Effect": ("reads", "writes"),
 }
 _POINTERS = (
     "library_deallocator", "returns_into", "leaves_end", "inactive_writer", "replaces_pointer",

@@ -43,6 +43,8 @@ _TEXTS = {
     "before it; if it is the root, name its array in a `root_array` row",
     "solver_by_pointer": "the root finder `{0}` is called through a pointer; call it by name, in a "
     "function of its own if a pointer is needed",
+    "formatter_writes": "this formats a value with a derivative, and `{0}` may store a float as it "
+    "runs, where no derivative follows; compute that float outside the formatter",
     "inline_assembly": "a derivative flows through inline assembly; write it in C, or give the "
     "function around it a `partial` rule",
     "unknown_callee": "a derivative flows through a pointer to a function that is not among the "

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gradalog.base.errors import InputError
 from gradalog.driver.flags import CommandLine, expanded
 from gradalog.extract.facts.module import LINKED
+from gradalog.extract.frontends.archives import ARCHIVE, THIN_ARCHIVE, read_archive
 from gradalog.extract.frontends.elf import Elf, Symbols
 from gradalog.extract.frontends.inputs import Unit, link_ir, read_input
 from gradalog.extract.frontends.toolchain import toolchain
@@ -19,7 +19,6 @@ from gradalog.ir.module import Module, references, renamed
 from gradalog.ir.values import affixed, spell, symbol
 
 _SYSTEM = (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
-_ARCHIVE, _THIN_ARCHIVE, _HEADER_SIZE = b"!<arch>\n", b"!<thin>\n", 60
 
 
 class Object(Elf):
@@ -29,29 +28,6 @@ class Object(Elf):
     def __init__(self, name: str, data: bytes, position: int = 0, is_forced: bool = True) -> None:
         super().__init__(data)
         self.name, self.position, self.is_forced = name, position, is_forced
-
-
-def _members(path: Path, data: bytes) -> Iterator[tuple[str, bytes]]:
-    """The name and the contents of each member of an archive."""
-    position, long_names = len(_ARCHIVE), b""
-    while position < len(data):
-        header, start = data[position : position + _HEADER_SIZE], position + _HEADER_SIZE
-        name, digits = header[:16].rstrip(), header[48:58].strip()
-        is_table = name in (b"/", b"//", b"/SYM64/")
-        is_elsewhere = data.startswith(_THIN_ARCHIVE) and not is_table
-        size = int(digits) if digits.isdigit() and not is_elsewhere else 0
-        if header[58:] != b"`\n" or start + size > len(data):
-            raise InputError(f"{path} is a damaged archive; build it again")
-        contents, position = data[start : start + size], start + size + size % 2
-        if name == b"//":
-            long_names = contents
-        elif name[:1] == b"/" and name[1:].isdigit():
-            name = long_names[int(name[1:]) :].partition(b"\n")[0]
-        elif name[:3] == b"#1/" and name[3:].isdigit():  # BSD's way with long names
-            name, contents = contents[: int(name[3:])], contents[int(name[3:]) :]
-        if not is_table:
-            text = os.fsdecode(name.rstrip(b"/\0"))
-            yield f"{path}({text})", read_input(path.parent / text) if is_elsewhere else contents
 
 
 def _symbols(unit: Unit) -> Symbols:
@@ -228,10 +204,10 @@ class Selection:
 
     def _open(self, path: Path, position: int, whole: bool) -> list[Object]:
         """Takes what is wanted of a file, and gives the members that may be wanted later."""
-        if not (data := read_input(path)).startswith((_ARCHIVE, _THIN_ARCHIVE)):
+        if not (data := read_input(path)).startswith((ARCHIVE, THIN_ARCHIVE)):
             self._take(Object(str(path), data, position))
             return []
-        members = [Object(name, code, position, whole) for name, code in _members(path, data)]
+        members = [Object(name, code, position, whole) for name, code in read_archive(path, data)]
         for member in members if whole else ():
             self._take(member)
         self._search(members)

@@ -32,6 +32,8 @@ class HiddenFacts:
         names = module.reachable(n for n in (*helpers, *hidden) if n in module)
         if any(not name.startswith("gradalog.") for name in hidden):
             names = list(dict.fromkeys([*names, *module.reachable(callbacks)]))
+        if formatters := self._formatters(called, callbacks):
+            names = list(dict.fromkeys([*names, *module.reachable(formatters)]))
         for name in names:
             if name in module.variables:
                 self._variable(name)
@@ -44,6 +46,21 @@ class HiddenFacts:
                 is_pure = "memory(none)" in module.attributes(header.suffix)
                 stem, promise = rules.stem(symbol(name)), "no_memory" if is_pure else "-"
                 self.rows.add("hidden_external", symbol(name), stem, promise)
+
+    def _formatters(self, called: Collection[str], callbacks: Collection[str]) -> list[str]:
+        """The callbacks that a library may run to make text."""
+        module, table = self.module, self.rules.tables["runs_formatters"]
+        stems = {self.rules.stem(symbol(name)) for name in called}
+        wanted = {table[stem][0] for stem in stems & table.keys()}
+
+        def fitting(names: Iterable[str]) -> list[str]:
+            bodies = filter(module.has_body, names if wanted else ())
+            return [name for name in bodies if str(module.header(name).signature) in wanted]
+
+        for outer in (found := fitting(callbacks)):
+            for inner in fitting(module.reachable([outer])):
+                self.rows.add("hidden_formatter", symbol(outer), symbol(inner))
+        return found
 
     def signatures(self, calls: Mapping[str, Instruction]) -> None:
         """Of the user's helper functions, and of the calls that they may serve."""

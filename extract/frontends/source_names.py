@@ -18,6 +18,7 @@ from gradalog.extract.rule_set import VOCABULARY, Rules, language_table
 from gradalog.ir.annotations import subprogram
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module, references
+from gradalog.ir.rust_symbols import rust_path
 from gradalog.ir.values import spell, symbol
 
 _NOT_THE_USERS = r"llvm\.|gradalog\.|.*__enzyme_"
@@ -94,9 +95,10 @@ def template_numbers(symbol: str) -> list[int]:
 
 def _from_symbol(symbol: str) -> SourceName | None:
     stem = _TWIN.sub("", symbol)
+    if path := rust_path(stem):
+        return SourceName(symbol, path)
     if stem.startswith("_Z") and (text := _demangled(stem)):
-        path, parameters = _parts(re.sub(r"::h[0-9a-f]{16}$", "", text))  # Rust's hash
-        return SourceName(symbol, path, parameters)
+        return SourceName(symbol, *_parts(text))
     if re.fullmatch(r"_Q(?:[MSF][a-z0-9_]*)*(?:P|EC?)[a-z0-9_]+|[a-z][a-z0-9_]*_", stem):
         names = re.findall(r"[a-z][a-z0-9_]*", stem if stem[0] == "_" else stem[:-1])
         return SourceName(symbol, tuple(names), ignores_case=True)
@@ -144,7 +146,7 @@ def _fits_pattern(name: SourceName, written: str) -> bool:
 
 def readable(symbol: str) -> str:
     """For messages: a mangled symbol as its source has it, if a rule may name it so too."""
-    name = _from_symbol(symbol) if symbol.startswith(("_Z", "_Q")) else None
+    name = _from_symbol(symbol) if symbol.startswith(("_Z", "_Q", "_R")) else None
     return str(name) if name and _matches(str(name), [name]) else symbol
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.c_sources import portable_ir
+from gradalog.extract.frontends.rlibs import exports
 from gradalog.extract.passes.instances import instance_substitute
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir import lines
@@ -51,6 +52,9 @@ class _Library:
                 module.declare(each)
                 module.function(each).suffix = suffix
         return self._files[name]
+
+    def __contains__(self, file: str) -> bool:
+        return file in self._roots
 
     def take(self, file: str, name: str) -> None:
         if name not in self._roots[file]:
@@ -135,9 +139,11 @@ def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     if any(map(module.has_body, bodies)):  # LLVM need not read the bodies that were replaced.
         module.keep_reachable([name for name in module if not module.is_static(name)])
     parts = library.parts(module)
+    # The linker will find Rust's library, of which the program may name only a part.
+    known = (*program.functions, *module.functions, *(exports() if "rust" in library else ()))
     symbols = {
         stem: name
-        for name in (program.functions if parts else ())
+        for name in (known if parts else ())
         if (stem := rules.stem(symbol(name))) != name
         and not name.startswith(("llvm.", "gradalog."))
     }

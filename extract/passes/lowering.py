@@ -16,7 +16,7 @@ from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result
 from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled, scalar_of
 from gradalog.ir.unwinding import as_calls, restore_invokes
-from gradalog.ir.values import Local, Value, elements_of, integer_of, poison, spell, symbol
+from gradalog.ir.values import Local, Value, elements_of, integer, integer_of, poison, spell, symbol
 
 Arm = tuple[Value, bool]
 """A select's condition, and the value that it has where the arm is chosen."""
@@ -112,6 +112,8 @@ class _Lowering:
                 return False
             case _ if stem in tables["replaces_pointer"]:
                 return self._own_pointer(instruction, *map(int, tables["replaces_pointer"][stem]))
+            case _ if stem in tables["writes_result"]:
+                return self._own_result(instruction, tables["writes_result"][stem][0])
             case _ if stem in self.rules.formulas and stem not in self.rules.shielded:
                 return self._in_registers(instruction, callee)
         return False
@@ -130,12 +132,25 @@ class _Lowering:
         signed = builder.call(f"llvm.copysign.{mangled(type_)}", type_, quiet, divisor)
         return builder.add(replace(division, operands=(dividend, signed), name=""))
 
-    def _own_pointer(self, call: Instruction, index: int, offset: int) -> bool:
+    def _own_pointer(self, call: Instruction, index: int, *offsets: int) -> bool:
         """Stores again the pointer that a library left, so that the rules and the shadow see it."""
         builder = self.builder
         builder.add(call)
-        place = builder.offset(call.operands[index], offset)
-        builder.store(builder.call("gradalog.foreign", PTR, builder.load(PTR, place)), place)
+        for place in (builder.offset(call.operands[index], offset) for offset in offsets):
+            builder.store(builder.call("gradalog.foreign", PTR, builder.load(PTR, place)), place)
+        return True
+
+    def _own_result(self, call: Instruction, holds: str) -> bool:
+        """Writes a library's hidden result again, so that nothing stale stays in its shadow."""
+        if not (type_ := call.attributes and hidden_result(call.attributes[0])):
+            return False
+        builder, size = self.builder, self.module.layout.size(type_)
+        if holds == "pointers":
+            words = range(0, size - 7, 8) if "align 8" in call.attributes[0] else ()
+            return self._own_pointer(call, 0, *words)
+        fresh = builder.variable(type_, "result", alignment=16)
+        builder.add(replace(call, operands=(fresh, *call.operands[1:])))
+        builder.copy_bytes(call.operands[0], fresh, integer(size))
         return True
 
     def _lanes(self, value: Value) -> list[Value]:

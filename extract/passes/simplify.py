@@ -7,6 +7,7 @@ from gradalog.base.errors import InputError
 from gradalog.extract.passes.atomics import lower_atomics
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.library import use_own_substitutes, with_substitutes
+from gradalog.extract.passes.standard_library import close_functions, open_standard_library
 from gradalog.extract.rule_set import CATCHER, Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
@@ -64,6 +65,7 @@ def reached_part(
     A call through a pointer may run any of those but the `excluded`."""
     module = program.copy()
     resolve_aliases(module)
+    close_functions(module, rules)
     roots = [root, use_own_substitutes(module, rules).get(root, root)]
     reached = module.reachable(roots)
     taken = [name for name in taken_functions(module) if LINEARISED not in name]
@@ -130,6 +132,7 @@ def optimise(context: Context, module: Module) -> Module:
     unused = (n for n in context.exported if n in module.functions and not module.has_body(n))
     declarations = [replace(module.header(name), suffix="") for name in unused]
     keep_only_lines(module)
+    module = open_standard_library(module, context.rules)
     module = simplify(module, context.program, context.exported, context.rules, unroll)
     for header in declarations:
         if header.name not in module:  # nor, perhaps, a struct that it passes through memory
