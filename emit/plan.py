@@ -77,6 +77,8 @@ class Plan(LoopPlan):
     sibling: Table[Name, Name]
     passes: Table[Part, Part]
     passes_signed: Table[Part, Name]
+    passes_scaled: Table[Part, Part]
+    passes_masked: Table[Part, tuple[Name, Name]]
     formula_callee: dict[tuple[Name, Word], Name]
     formula_macro: dict[Name, str]
     integer_argument: Table[Name, Index]

@@ -9,6 +9,7 @@ from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.exceptions import cut_handlers, lower_exceptions
 from gradalog.extract.passes.fixed_points import enter_loops, outline_passes
+from gradalog.extract.passes.intrinsics import lower_intrinsics
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.library import use_own_substitutes
 from gradalog.extract.passes.lowering import lower_functions
@@ -34,6 +35,7 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
         rebase_pointers,
         partial(raise_orders, context),
         partial(enter_loops, context),
+        partial(lower_intrinsics, context),
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),
         partial(promote_calls, context),

@@ -55,6 +55,7 @@ _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
     "starred_helper", "with_slopes",
+    "written_out", "first_lane_only", "merges_by_mask", "assembly_instruction", "packet_function",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
     "root_finder", "replaces_instances", "gives_way_to", "starts_life", "library_allocator",
@@ -152,8 +153,8 @@ class Rules:
     def stem(self, symbol: str) -> str:
         """The name under which the tables know a function."""
         if symbol.startswith(REGISTER_FORM):
-            return symbol.removeprefix(REGISTER_FORM)
-        if symbol.startswith("llvm."):
+            return self.stem(symbol.removeprefix(REGISTER_FORM))
+        if symbol.startswith("llvm.") and not symbol.startswith("llvm.x86."):
             return unmangled(symbol)
         if symbol not in self._stems:
             # The first test spares compiling most patterns.
@@ -165,7 +166,7 @@ class Rules:
             )
             # An `asm` label can give a function any symbol, even that of a table's label.
             plain = f"@{symbol}" if symbol[:1] == "<" else symbol
-            plain = unmangled(symbol) if symbol.startswith("gradalog.") else plain
+            plain = unmangled(symbol) if symbol.startswith(("gradalog.", "llvm.")) else plain
             self._stems[symbol] = next(matching, plain)
         return self._stems[symbol]
 

@@ -1,10 +1,10 @@
 """Forward mode: each instruction is followed by its tangent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from gradalog.emit import runtime
+from gradalog.emit import bits, runtime
 from gradalog.emit.arithmetic import Term, add, lane_condition, signed_like, terms
 from gradalog.emit.context import Context, Interface, Piece
 from gradalog.emit.custom import CustomCall
@@ -151,10 +151,24 @@ class _Tangents:
             for source in plan.passes_signed[name, offset]:
                 sides = operand(source), instruction.value
                 tangents[name, offset] = signed_like(builder, of(sides[0]), offset, *sides)
+            for part in self._through_bits(name, instruction, offset, type_):
+                tangents[name, offset] = add(builder, tangents.get((name, offset)), part)
         for term in sorted(
             terms(name, instruction, plan, builder.layout), key=partial(self._is_late, name)
         ):
             self._add_term(name, replace(term, guard=None) if self.role == UNGUARDED else term)
+
+    def _through_bits(
+        self, name: str, work: Instruction, offset: int, type_: Type
+    ) -> Iterator[Value]:
+        builder, named = self.builder, self.counting.named
+        for source, at in self.plan.passes_scaled[name, offset]:
+            place = named(source), at
+            tangent = self.tangent(*place, type_)
+            yield bits.scaled(self.context, builder, tangent, place, (work.value, offset))
+        for pair in self.plan.passes_masked[name, offset]:
+            places = [(named(each), offset) for each in pair]
+            yield bits.masked(self.context, builder, work, self.tangent(*places[0], type_), *places)
 
     def _is_late(self, name: str, term: Term) -> bool:
         return any(

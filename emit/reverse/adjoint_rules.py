@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gradalog.emit import bits
 from gradalog.emit.arithmetic import add, lane_condition, signed_like, terms
 from gradalog.emit.checks import Checks
 from gradalog.emit.context import Interface
@@ -169,6 +170,16 @@ class Adjoints:
             if name not in self.plan.update:
                 memory.clear(offset, type_)
 
+    def _through_bits(self, name: str, work: Instruction, offset: int, adjoint: Value) -> None:
+        builder, named, primal = self.builder, self.lookup.counting.named, self.lookup.value
+        for source, at in self.plan.passes_scaled[name, offset]:
+            places = [(primal(named(source)), at), (primal(work.value), offset)]
+            self.add(named(source), at, bits.scaled(self.context, builder, adjoint, *places))
+        for pair in self.plan.passes_masked[name, offset]:
+            places = [(primal(named(each)), offset) for each in pair]
+            kept = bits.masked(self.context, builder, work, adjoint, *places)
+            self.add(named(pair[0]), offset, kept)
+
     def _compute(self, name: str, instruction: Instruction, taken: dict[int, Value]) -> None:
         builder, plan, lookup = self.builder, self.plan, self.lookup
         operands = instruction.operands
@@ -187,6 +198,7 @@ class Adjoints:
                 operand = lookup.counting.named(source)
                 sides = lookup.value(operand), lookup.value(instruction.value)
                 self.add(operand, offset, signed_like(builder, adjoint, offset, *sides))
+            self._through_bits(name, instruction, offset, adjoint)
         siblings = map(lookup.counting.named, plan.sibling[name])
         widened = replace(instruction, operands=(*operands, *siblings))  # as a formula sees it
         for term in terms(name, widened, plan, builder.layout):

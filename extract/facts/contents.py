@@ -1,6 +1,7 @@
 """What is inside a type, a constant or a formula, and what an instruction moves."""
 
 import math
+import re
 from collections.abc import Iterator
 
 from gradalog.extract.facts.rows import Rows
@@ -19,6 +20,8 @@ _FORMULA_SIDES = {"x": "formula_input", "y": "formula_output"}
 FORMULA_RELATIONS = (*_FORMULA_SIDES.values(), "formula_shape")
 _ADDRESSES = range(1 << 16, 1 << 57)
 """Where memory can be. Other numbers stand for an empty vector or a failure."""
+_LEAST_RUN = 20
+_PRECISIONS = {"float": 24, "double": 53, "x86_fp80": 64}
 _PATTERNS = {
     0: "zero",
     0xFFFFFFFF: "ones",
@@ -59,6 +62,24 @@ def _words(offset: int, size: int, bits: int, known: int = -1) -> Iterator[tuple
             yield offset + word, pattern
 
 
+def _low_bits(offset: int, size: int, bits: int) -> Iterator[tuple[int, int, int]]:
+    for start in range(0, size - 3, 4):
+        word = bits >> 8 * start
+        run = (~word if word & 1 else word) | 1 << 32
+        if (count := (run & -run).bit_length() - 1) >= _LEAST_RUN:
+            yield offset + start, word & 1, count
+
+
+def _coarse(value: Value) -> tuple[str, int, int] | None:
+    """The magnitude of a float literal, the exponent of its last place, and its first bits."""
+    real = abs(values.finite_float_of(value) or 0)
+    if long := re.fullmatch(r"0xK[4C](0[0-9A-F]{2})([0-9A-F]{16})", value.text):
+        real = math.ldexp(int(long[2], 16), int(long[1], 16) - 62)
+    fraction, exponent = math.frexp(real)
+    place = exponent - _PRECISIONS.get(str(value.type), 1 << 16)
+    return (real.hex(), place, int(512 * fraction) - 256) if real and place >= -20 else None
+
+
 def add_constant(rows: Rows, name: str, value: Value, layout: Layout) -> None:
     real = values.finite_float_of(value)
     rows.add("constant", name)
@@ -75,6 +96,26 @@ def add_constant(rows: Rows, name: str, value: Value, layout: Layout) -> None:
         if bits is not None:
             for offset, pattern in _words(leaf.offset, layout.stored_size(leaf.type), bits):
                 rows.add("known_word", name, offset, pattern)
+            for run in _low_bits(leaf.offset, layout.stored_size(leaf.type), bits):
+                rows.add("low_bits", name, *run)
+    lanes = set(elements_of(value) or ()) if isinstance(value.type, Vector) else {value}
+    # The optimiser writes `poison` in the lanes that nothing uses.
+    if len(lanes := {lane for lane in lanes if lane.text != "poison"}) == 1:
+        if coarse := _coarse(lane := lanes.pop()):
+            rows.add("coarse_constant", name, *coarse)
+        elif lane != value and (number := integer_of(lane)) is not None and abs(number) < 1 << 30:
+            rows.add("splat_constant", name, number)
+
+
+def shifted_in(instruction: Instruction, layout: Layout) -> Iterator[tuple[int, int, int]]:
+    """The rows of `low_bits` for a shift to the left by a constant."""
+    if instruction.opcode == "shl":
+        amounts = _lane_numbers(instruction.operands[1])
+        for leaf, amount in zip(layout.leaves(instruction.type), amounts, strict=False):
+            size = layout.stored_size(leaf.type)
+            if amount is not None and _LEAST_RUN <= amount < 8 * size:
+                runs = _low_bits(leaf.offset, size, -1 << amount)
+                yield from (run for run in runs if run[1] == 0)
 
 
 def cleared_words(instruction: Instruction, layout: Layout) -> Iterator[tuple[int, str]]:

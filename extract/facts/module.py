@@ -114,6 +114,8 @@ class _Extraction:
                 rows.add("moves", name, offset, names.value(value), source, size)
         for offset, pattern in contents.cleared_words(instruction, self.layout):
             rows.add("known_word", name, offset, pattern)
+        for run in contents.shifted_in(instruction, self.layout):
+            rows.add("low_bits", name, *run)
         if opcode == "getelementptr":
             self.displacement(name, instruction, names)
         elif opcode in ("load", "store"):

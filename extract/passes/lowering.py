@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from gradalog.extract.passes.blends import plain_blend
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.iterations import drop_idle_phis, mark_lives
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
@@ -14,7 +15,18 @@ from gradalog.ir.debug_info import strip_debug_info
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result
-from gradalog.ir.types import DOUBLE, PTR, Float, Integer, Type, Vector, mangled, scalar_of
+from gradalog.ir.types import (
+    DOUBLE,
+    I32,
+    I64,
+    PTR,
+    Float,
+    Integer,
+    Type,
+    Vector,
+    mangled,
+    scalar_of,
+)
 from gradalog.ir.unwinding import as_calls, restore_invokes
 from gradalog.ir.values import Local, Value, elements_of, integer, integer_of, poison, spell, symbol
 
@@ -42,6 +54,18 @@ def _regroups(source: Type, target: Type) -> bool:
     """Whether a cast puts narrow integer lanes together into doubles."""
     narrow = isinstance(source, Vector) and isinstance(source.element, Integer)
     return narrow and scalar_of(target) == DOUBLE
+
+
+def _addresses_among_floats(made: Mapping[Value, Instruction]) -> dict[Value, Type]:
+    """The vectors of floats out of which an address is taken, each with the type that it is cast to
+    for that. The optimiser widens the load of a float over the pointers behind it."""
+    found = {}
+    for pointer in (each for each in made.values() if each.opcode == "inttoptr"):
+        lane = made.get(pointer.operands[0])
+        cast = made.get(lane.operands[0]) if lane and lane.opcode == "extractelement" else None
+        if cast and cast.opcode == "bitcast" and scalar_of(cast.operands[0].type) == Float("float"):
+            found[cast.operands[0]] = cast.type
+    return found
 
 
 def _divisions_in_arms(function: Function, rules: Rules) -> dict[str, Arm]:
@@ -78,6 +102,8 @@ class _Lowering:
             for each in function.instructions()
             if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
         }
+        self._made: dict[Value, Instruction] = {i.value: i for i in function.instructions()}
+        self._addresses = _addresses_among_floats(self._made)
         self._reloaded: dict[Value, Value] = {}
         self._arms = _divisions_in_arms(function, rules)
 
@@ -90,8 +116,13 @@ class _Lowering:
                 return True
             case "load" if instruction.value in self._wider:
                 return self._load_as(instruction, self._wider[instruction.value])
+            case "load" if instruction.value in self._addresses and not instruction.flags:
+                twin = replace(instruction, type=self._addresses[instruction.value], name="")
+                self._reloaded[instruction.value] = builder.add(twin)
             case "fdiv" if instruction.name in self._arms:
                 return self._quiet_division(instruction, *self._arms[instruction.name])
+            case "xor" if scalar_of(instruction.type) in (I32, I64):
+                return plain_blend(builder, self._made, instruction)
             case "bitcast" if (wide := self._reloaded.get(operands[0])) is not None:
                 return wide.type == instruction.type and wide
             case "extractelement" | "insertelement" if integer_of(operands[-1]) is None:

@@ -7,6 +7,7 @@ from gradalog.base.errors import InputError
 from gradalog.extract.passes.atomics import lower_atomics
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.library import use_own_substitutes, with_substitutes
+from gradalog.extract.passes.packets import wrap_packet_functions
 from gradalog.extract.passes.standard_library import close_functions, open_standard_library
 from gradalog.extract.rule_set import CATCHER, Rules
 from gradalog.ir import lines
@@ -95,15 +96,16 @@ def simplify(
 ) -> Module:
     """Uses up `module`, a part of `program`. Variables and `exported` functions keep names.
     Without a `program`, library functions get no substitutes."""
-    catchers = [name for name in module.bodies() if name.startswith(CATCHER)]
+    wrappers = [name for name in module.bodies() if name.startswith(CATCHER)]
+    wrappers += wrap_packet_functions(module, rules) if program else []
     for name in module:
         if module.is_defined(name):
             module.set_text(name, without_records(module.text(name)))
-            shared = name in exported or name in module.variables or name in catchers
+            shared = name in exported or name in module.variables or name in wrappers
             module.set_linkage(name, "" if shared else "internal")
     # With `noinline` alone, `x * stop(x)` would still become `x * x`.
     shielded = filter(module.has_body, map(spell, sorted(rules.shielded)))
-    moved = {affixed(name, ".shielded"): name for name in (*shielded, *catchers)}
+    moved = {affixed(name, ".shielded"): name for name in (*shielded, *wrappers)}
     for aside, name in moved.items():
         module.move_body(name, aside)
     _keep_ruled_calls(module, rules)
@@ -120,7 +122,7 @@ def simplify(
     for aside, name in moved.items():
         result.functions[name] = renamed(result.text(aside), moved)
         del result.functions[aside]
-    for name in catchers:
+    for name in wrappers:
         result.set_linkage(name, "internal")
     return result
 
