@@ -42,9 +42,9 @@ def test_the_wheel_holds_every_source_and_data_file(wheel):
         Path(*package.split("."), path.relative_to(ROOT / folder)).as_posix()
         for package, folder in FOLDERS.items()
         for path in (ROOT / folder).rglob("*")
-        if path.suffix in SUFFIXES
+        if path.suffix in SUFFIXES or path.parent.name == "enzyme"
     }
-    assert {Path(name).suffix for name in expected} == SUFFIXES
+    assert {Path(name).suffix for name in expected} == {"", *SUFFIXES}
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 

@@ -24,6 +24,7 @@ from gradalog.ir.llvm import VERSION
 
 OLDEST_CLANG = 16
 OLDEST_FLANG = 20
+_OWN_HEADERS = f"-isystem{Path(__file__).with_name('include')}"
 _PATIENCE = 5
 """Seconds after which a silent wait is explained."""
 
@@ -35,7 +36,7 @@ class Toolchain:
 
     def arguments(self, flags: Sequence[str], cxx: bool = False) -> list[str]:
         """The command with `flags`, made to behave as clang does, or as clang++."""
-        defaults = ["-Wno-unused-command-line-argument"]
+        defaults = ["-Wno-unused-command-line-argument", _OWN_HEADERS]
         if not self.is_zig:
             return [*self.command, *["--driver-mode=g++"] * cxx, *defaults, *flags]
         defaults += ["-UNDEBUG", "-fno-sanitize=undefined", "-fomit-frame-pointer"]

@@ -13,7 +13,7 @@ from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references
 from gradalog.ir.parser import by_value, hidden_result
 from gradalog.ir.types import I32, I64, PTR, Float, Integer, Pointer, Type
-from gradalog.ir.values import Global, Literal, Local, Value, integer_of, symbol
+from gradalog.ir.values import NULL, Global, Literal, Local, Value, affixed, integer_of, symbol
 
 ENTRY_POINTS = {
     "__enzyme_autodiff": ("reverse", "whole"),
@@ -28,6 +28,10 @@ RESULT_MARKERS = {"const_return": "const", "active_return": "out", "dup_return":
 FLAGS = {"primal_return", "strong_zero", "runtime_activity", "noret", *RESULT_MARKERS}
 WITH_OPERAND: dict[str, Type] = {"allocated": I64, "tape": PTR}
 NOT_BUILT = {"scalar", "vector", "buffer", "nofree"}
+HANDLE_BYTES = 8
+"""What a buffer for `enzyme_tape` holds: the tape's address."""
+_BOUND = "diff_boundI"
+"""In the symbols of the entry points that <enzyme/enzyme> calls."""
 
 
 class UnknownFunction(InputError):
@@ -86,9 +90,11 @@ class Reader(ABC):
         self.spilled: list[Operand] = []
         returned = hidden_result(self.pending[0][1]) if self.pending else None
         self.result_place = (self.pending.pop(0)[0], returned) if returned else None
-        self.header, self.width = self._function(), self._width()
-        self.function = symbol(self.header.name)
+        self.header = self._function()
         self.sources, self.layouts = source_parameters(program, self.header.name)
+        if _BOUND in (call.callee_name or ""):
+            self._bind()
+        self.function, self.width = symbol(self.header.name), self._width()
 
     @abstractmethod
     def obey(self, marker: str, index: int) -> str | None:
@@ -184,6 +190,20 @@ class Reader(ABC):
                 f"`{symbol(header.name)}` is variadic; call it from a function that is not"
             )
         return header
+
+    def _bind(self) -> None:
+        """Goes on with a copy of the function, in which the next operand is its first parameter."""
+        if self.pending[0][0] == NULL:
+            del self.pending[0]
+            return
+        callee, program = Global(PTR, self._function().name), self.program
+        name = affixed(callee.name, f".through.{symbol(self.header.name)}")
+        if name not in program:
+            lines.copy_function(program, self.header.name, name)
+            first = (copy := program.function(name)).parameters.pop(0).value
+            for block in copy.blocks:
+                block.instructions = [i.renamed({first: callee}, {}) for i in block.instructions]
+        self.header, self.sources = program.header(name), self.sources[1:]
 
     def _width(self) -> int:
         """Takes `enzyme_width` and its number out of the operands, wherever they stand."""
