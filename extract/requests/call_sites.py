@@ -9,7 +9,7 @@ from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module
 from gradalog.ir.parser import by_value, hidden_result
 from gradalog.ir.types import I64, PTR, VOID, Float, Pointer
-from gradalog.ir.values import Global, symbol
+from gradalog.ir.values import Global, integer_of, symbol
 
 
 class _DerivativeReader(Reader):
@@ -80,6 +80,13 @@ class _DerivativeReader(Reader):
             raise InputError(f"a marker is left over after the arguments of `{function}`")
         result = self._result(mode, half)
         self.markers()
+        if size := self.operands.get(("allocated", -1)):
+            room = integer_of(self.origin(size.value))
+            if room is not None and room < markers.HANDLE_BYTES:
+                raise InputError(
+                    f"`enzyme_allocated` is {room}, but the tape's buffer needs "
+                    f"{markers.HANDLE_BYTES} bytes; ask `__enzyme_augmentsize`"
+                )
         if ("tape", -1) in self.operands:
             self.operands["buffer", -1] = self.operands.pop(("tape", -1))
         elif half == "reverse":

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 from gradalog.base.errors import InputError
 from gradalog.engine import escape_symbol
-from gradalog.extract.requests.markers import entry_point, is_marker
+from gradalog.extract.requests.markers import HANDLE_BYTES, entry_point, is_marker
 from gradalog.ir.annotations import global_annotations, inner_annotations, string_at
 from gradalog.ir.builder import Builder
 from gradalog.ir.module import Module, references
+from gradalog.ir.types import Integer
 from gradalog.ir.values import Expression, Value, elements_of, integer, integer_of, symbol, zero
 
 _HINT = re.compile(r"__enzyme_(float|double|integer|pointer)")
-_HANDLE_BYTES = 8
+ITERATIONS = "__enzyme_iter"
+"""It gives its first argument, to which each derivative adds the second."""
 
 
 def row_text(relation: str, *cells: str | int) -> str:
@@ -126,13 +128,13 @@ def _define(program: Module, name: str) -> tuple[Builder, list[Value]]:
 def define_helpers(program: Module) -> None:
     """Gives bodies to the functions of the convention that need no analysis."""
     for name in _intrinsics(program):
-        if _HINT.search(name):
+        if _HINT.search(name) or ITERATIONS in name:
             continue
         builder, given = _define(program, name)
         if "__enzyme_virtualreverse" in name and given:
             builder.ret(given[0])  # calls go by the program's own function pointers
         elif "__enzyme_augmentsize" in name:
-            builder.ret(integer(_HANDLE_BYTES, builder.function.result))
+            builder.ret(integer(HANDLE_BYTES, builder.function.result))
         elif any(name in references(program.text(f))[1:] for f in program.functions):
             raise InputError(f"`{symbol(name)}` is not supported")
         else:
@@ -151,6 +153,11 @@ def remove_conventions(program: Module) -> None:
     for name in filter(_HINT.search, _intrinsics(program)):
         builder, _ = _define(program, name)
         builder.ret(integer(0, builder.function.result))
+    for name in (each for each in _intrinsics(program) if ITERATIONS in each):
+        builder, given = _define(program, name)
+        if [type(each.type) for each in given] != [Integer] * 2:
+            raise InputError(f"`{symbol(name)}` takes two integers; declare it so")
+        builder.ret(builder.convert(given[0], builder.function.result))
     for name in [each for each in program.variables if "__enzyme_" in each]:
         if program.is_defined(name):
             program.set_linkage(name, "internal")
