@@ -104,12 +104,13 @@ void reverse(stored *x, stored *dx, stored *y, stored *dy) {
 
 @cache
 def tables():
-    """Less SciPy's functions and GSL's, which have tests in calling/ and libraries/."""
+    """Less SciPy's functions, GSL's, Eigen's and x86's, which have tests in calling/, libraries/
+    and simd/."""
     names = (
         "computes named_partial operator_partial piecewise_constant precisions library_substitute"
     )
     found = evaluate(Rules().program, {}, outputs=names.split())
-    apart = ("scipy.", "gsl_", "gradalog.gsl.", "<GSL")
+    apart = ("scipy.", "gsl_", "gradalog.gsl.", "<GSL", "<Eigen", "<x86", "x86.", "reciprocal")
     return {name: [x for x in rows if not x[0].startswith(apart)] for name, rows in found.items()}
 
 
