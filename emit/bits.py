@@ -61,5 +61,6 @@ def masked(
     is_whole = is_whole if work.opcode == "xor" else builder.binary("or", is_whole, drops)
     nothing = zero(derivative.type)
     context.expect_zero(builder, work, builder.select(is_whole, nothing, derivative))
-    signed = signed_like(builder, derivative, 0, words[0], builder.binary(work.opcode, *words))
+    result = builder.binary(work.opcode, words[0], words[1])
+    signed = signed_like(builder, derivative, 0, words[0], result)
     return builder.select(keeps, signed, nothing)

@@ -61,7 +61,8 @@ def _pairs(opcode: str, builder: Builder, _: Type, a: Value, b: Value) -> Value:
     size, lanes = _in_quarter(builder, a), count(a)
     starts = [start + side for start in range(0, lanes, size) for side in (0, lanes)]
     even = [start + lane for start in starts for lane in range(0, size, 2)]
-    return builder.binary(opcode, *(shuffle(builder, a, b, (i + k for i in even)) for k in (0, 1)))
+    left, right = (shuffle(builder, a, b, (i + k for i in even)) for k in (0, 1))
+    return builder.binary(opcode, left, right)
 
 
 def _alternating(builder: Builder, value: Value) -> Value:
