@@ -25,11 +25,12 @@ lint: venv
 	MYPYPATH=build/lint $(VENV_PYTHON) -m mypy build/lint/gradalog benchmarks/*.py
 	cd build/lint && ../../.venv/bin/lint-imports --no-cache ../../pyproject.toml
 
-# The stamp is written last, and names the checkout and the pyproject.toml that it is good for.
+# The stamp is written last, and names the checkout and the pyproject.toml and launchers that
+# it is good for.
 # Where Python lacks ensurepip, as Debian's may, the outer pip fills the environment.
 venv:
 	@set -e; \
-	stamp="$$(pwd -P) $$(cksum < pyproject.toml)"; \
+	stamp="$$(pwd -P) $$(cat pyproject.toml bin/* | cksum)"; \
 	found='import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))'; \
 	if [ "$$(cat .venv/stamp 2>/dev/null)" = "$$stamp" ] && [ -x .venv/bin/gradalog ] \
 	    && $(VENV_PYTHON) -c "$$found" $(MODULES) 2>/dev/null; then exit 0; fi; \

@@ -32,6 +32,7 @@ from gradalog.variables import Variable, variables
 
 _SUFFIXES = {"c": ".c", "c++": ".cpp", "rust": ".rs", "fortran": ".f90", "ir": ".ll"}
 _DEFAULT_FLAGS = ("-O2", "-fno-math-errno")
+_STAGES = ("-c", "-S", "-E", "-fsyntax-only", "-###")
 _TARGET = ('"target-cpu"=', '"target-features"=', '"tune-cpu"=')
 Shape = int | str | Sequence[int | str | None]
 Declared = tuple[str, str, tuple[str | None, ...]]
@@ -88,22 +89,23 @@ def _rule_texts(line: CommandLine) -> tuple[str, ...]:
 
 def _linker_flags(line: CommandLine) -> list[str]:
     """With whole paths, which the loader is also told of."""
-    flags = []
-    for first, *rest in line.linker_arguments:
-        if first.startswith("-L"):
-            folder = os.path.abspath(first[2:] or rest[0])
+    flags, inputs, words = [], set(line.linker_inputs), iter(line.linker_flags)
+    for word in words:
+        if word.startswith("-L"):
+            folder = os.path.abspath(word[2:] or next(words))
             flags += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder]
-        elif not first.startswith("-"):
-            flags.append(os.path.abspath(first))
-        elif first.startswith(("-l", "-Wl,", "-Xlinker", "-stdlib=", "-fopenmp", "-pthread")):
-            flags += [first, *rest]
+        elif word in ("-l", "-Xlinker"):
+            flags += [word, next(words)]
+        elif Path(word) in inputs:
+            flags.append(os.path.abspath(word))
+        elif word.startswith(("-l", "-Wl,", "-stdlib=", "-fopenmp", "-pthread")):
+            flags.append(word)
     return flags
 
 
 def _require_meaning(line: CommandLine, language: str | None) -> None:
     """Of options that `load` would otherwise pass over."""
-    unused = [*sorted(line.stages), *line.dependency_flags[:1]]
-    unused += ["-o"] * bool(line.output) + ["-MF"] * bool(line.dependency_file)
+    unused = [word for word in line.words if word in _STAGES or word.startswith(("-M", "-o"))]
     unused += ["--timings"] * line.timings + ["--no-cache"] * (not line.use_cache)
     if unused:
         raise ValueError(f"flags: {unused[0]} is for `gradalog cc` alone; leave it out")

@@ -41,9 +41,8 @@ def open_request(options: Namespace, line: CommandLine) -> tuple[Program, Reques
     with stage("loading rules"):
         rules = Rules(line.rules, line.engine)
     with stage("front end"), scratch_folder() as folder:
-        flags = ["-O2", *line.compiler_flags]
         inputs = [
-            (str(path), read_ir(path, flags + line.keeping_calls(path), folder))
+            (str(path), read_ir(path, ["-O2", *line.flags_for(path)], folder))
             for path in line.sources
         ]
         module = open_program(link_bound(inputs, line))
@@ -132,9 +131,9 @@ def _refuse_if_included(header: Path, line: CommandLine) -> None:
     if b"Written by gradalog" in header.read_bytes():
         return
     for source in filter(Path.is_file, line.sources):
-        if (language := language_of(source, line.compiler_flags)) in CLANG_LANGUAGES:
+        if (language := language_of(source, flags := line.flags_for(source))) in CLANG_LANGUAGES:
             with scratch_folder() as folder:
-                included = included_files(source, language, line.compiler_flags, folder)
+                included = included_files(source, language, flags, folder)
             if any(map(header.samefile, included)):
                 raise InputError(f"{source} includes {header}; give --header another name")
 

@@ -75,6 +75,14 @@ def calls_through_pointer(module: Module, function: str) -> bool:
     return bool(_INDIRECT_CALL.search(module.text(function)))
 
 
+def first_arguments(module: Module, function: str, callees: Iterable[str]) -> list[str]:
+    """The global that each use of these gets first, past a hidden result, or else nothing."""
+    named = "|".join(map(re.escape, callees))
+    passed = rf"\((?:ptr [^,]*sret\(.*?\)[^,]*, )?ptr (?:\w+ )*@({NAME})"
+    body = module.text(function).partition("\n")[2]
+    return re.findall(rf"@(?:{named})(?![\w.$])(?:{passed})?", body)
+
+
 def branching_functions(module: Module, function: str) -> set[str]:
     """The functions of the source whose conditional branches stand in it."""
     nodes = re.findall(r"\n  br i1 .* !dbg (!\d+)", module.text(function))

@@ -97,7 +97,7 @@ def test_every_command_words_a_bad_file(refuses, command):
         ("facts square.c --function square -o square.c", "not a snapshot; choose another"),
         ("derive .", "not a snapshot; write one with `gradalog facts`"),
         ("cc square.c -o square.c", r"square\.c is already"),
-        ("cc square.c -o", "-o needs a value"),
+        ("cc square.c -o", "argument to '-o' is missing"),
         ("cc square.c --engine other", "no engine `other`; use one of"),
         ("grad square.c --function square --at z=1", r"no parameter `z`; it has x"),
         ("grad square.c --function square", r"`x` has no value; add --at x="),

@@ -50,6 +50,7 @@ def objects(cc):
 def scripts(tmp_path, monkeypatch):
     """The package's scripts, on the PATH and as CC and CXX."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    shutil.copytree(ROOT / "bin", "bin")
     for name, target in project["scripts"].items():
         code = "import sys, {0}; sys.exit({0}.{1}())".format(*target.split(":"))
         command = shlex.join([sys.executable, "-P", "-c", code])

@@ -95,7 +95,7 @@ class TestFullDisk:
 
         words = [*COMMAND, "cc", "-c", "square.c"]
         done = subprocess.run(words, capture_output=True, text=True, preexec_fn=limit)
-        Outcome(done.returncode, "", done.stderr).refused(r"cannot write \S+out\.ll: File too")
+        Outcome(done.returncode, "", done.stderr).refused(r"cannot write \S+out\.o: File too")
         assert os.listdir() == ["square.c"]
 
     @staticmethod

@@ -29,6 +29,7 @@ def wheel(tmp_path_factory):
     tree, output = tmp_path_factory.mktemp("tree"), tmp_path_factory.mktemp("wheel")
     for folder in FOLDERS.values():
         shutil.copytree(ROOT / folder, tree / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "bin", tree / "bin")
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, tree)
     build = "import sys, setuptools.build_meta as backend; backend.build_wheel(sys.argv[1])"
@@ -46,7 +47,10 @@ def test_the_wheel_holds_every_source_and_data_file(wheel):
     }
     assert {Path(name).suffix for name in expected} == {"", *SUFFIXES}
     with zipfile.ZipFile(wheel) as archive:
-        assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+    launchers = {name for name in names if ".data/scripts/" in name}
+    assert names - launchers == expected
+    assert {Path(name).name for name in launchers} == set(os.listdir(ROOT / "bin"))
 
 
 def test_the_installed_command_gives_a_gradient(wheel, tmp_path):
@@ -67,7 +71,7 @@ def test_the_installed_command_gives_a_gradient(wheel, tmp_path):
     assert Path(place.strip()).is_relative_to(packages)
     script = (
         "import sys, importlib.metadata as m;"
-        "sys.exit(m.distribution('gradalog').entry_points['gradalog'].load()())"
+        "sys.exit(m.distribution('gradalog').entry_points['gradalog-main'].load()())"
     )
     printed = python(script, "grad", "norm.c", "--function", "norm", "--at", "x=3,4", "n=2")
     assert [float(line.split()[-1]) for line in printed.splitlines()] == pytest.approx(

@@ -4,7 +4,7 @@ functions that LLVM would not inline anyway."""
 from functools import cache
 
 from gradalog.base.graphs import breadth_first
-from gradalog.driver.native.selection import is_weak
+from gradalog.driver.native.bindings import is_weak
 from gradalog.extract.requests.markers import entry_point
 from gradalog.ir import lines
 from gradalog.ir.debug_info import strip_debug_info

@@ -9,7 +9,7 @@ from gradalog.base.timings import stage
 from gradalog.driver.cc.independent import Part, independent_functions, second_half
 from gradalog.driver.flags import CommandLine
 from gradalog.driver.native.back_end import compiled, compiling
-from gradalog.driver.native.selection import Bindings, is_weak
+from gradalog.driver.native.bindings import Bindings, is_weak
 from gradalog.driver.program import Program, finished
 from gradalog.extract.frontends.inputs import Unit, link_ir, open_program
 from gradalog.extract.frontends.toolchain import matching_clang
@@ -120,8 +120,10 @@ def merged_code(
     """At the units' highest level: one file with this suffix, or else objects to link in order."""
     levels, debug = [unit.level for unit in units], any(unit.debug for unit in units)
     level = max(levels) and max(2, *levels)
-    if suffix is None and all(levels) and not (debug or bindings.wrapped) and matching_clang():
+    options = [*dict.fromkeys(option for unit in units for option in unit.back_end)]
+    is_plain = all(levels) and not (debug or options or bindings.wrapped)
+    if suffix is None and is_plain and matching_clang():
         return _in_parts(program, units, level, cpu)
     _resolve(program, units, debug)
     bindings.hide_wrapped(program.module)
-    return [compiled(program.finish(debug), suffix or ".o", level, cpu)]
+    return [compiled(program.finish(debug), suffix or ".o", level, cpu, options)]

@@ -1,6 +1,5 @@
 """Runs the linker, with the libraries of C++, Rust and Fortran that the code calls for."""
 
-import os
 import re
 import shlex
 import sys
@@ -11,16 +10,20 @@ from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder, write_file
 from gradalog.base.timings import stage
 from gradalog.driver.flags import CommandLine
-from gradalog.driver.native.selection import bindings_in
+from gradalog.driver.native.bindings import Bindings
+from gradalog.driver.native.linker_words import bindings_in
 from gradalog.engine import load_program
 from gradalog.extract.frontends.compilers import clang_flags, compile_to_object
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.rust import rust_library
-from gradalog.extract.frontends.toolchain import check_success, flang, run_tool, toolchain
+from gradalog.extract.frontends.toolchain import (
+    check_success,
+    flang,
+    run_tool,
+    shortened,
+    toolchain,
+)
 from gradalog.extract.rule_set import RULES_FOLDER
-
-_LONGEST_COMMAND = 30_000
-"""Characters, past which the linker gets a response file."""
 
 
 def runtimes_for(symbols: Collection[str]) -> set[str]:
@@ -77,10 +80,7 @@ def run_linker(
         flags = [*clang_flags(arguments), *_runtime_flags(runtimes, arguments, folder)]
         if "underlying" in runtimes and _is_gnu_linker(arguments):
             flags.insert(0, "-Wl,--copy-dt-needed-entries")
-        if sum(map(len, flags)) > _LONGEST_COMMAND:
-            quoted = (re.sub(r"""[\s\\'"]""", r"\\\g<0>", flag) for flag in flags)
-            write_file(folder / "arguments", os.fsencode("\n".join(quoted)))
-            flags = [f"@{folder}/arguments"]
+        flags = shortened(flags, folder)
         command = toolchain().arguments([*flags, "-o", str(output)], cxx or "c++" in runtimes)
         note = "ziglang is building its runtime, which it does once" if toolchain().is_zig else ""
         process = run_tool(command, if_slow=note)
@@ -90,7 +90,8 @@ def run_linker(
 
 
 def link_library(code: bytes, output: Path, flags: Sequence[str]) -> None:
-    bindings = bindings_in(CommandLine(flags, open_objects=False))
+    may_bind = re.search("wrap|defsym|@", " ".join(flags))
+    bindings = bindings_in(CommandLine(flags).linker_words) if may_bind else Bindings()
     with scratch_folder() as folder:
         path = write_file(folder / "derivative.o", bindings.needing_real(code))
         run_linker(["-shared", str(path), *flags], output, Elf(code).symbols.needed)

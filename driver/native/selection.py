@@ -1,246 +1,207 @@
-"""What a linker would make of its command line: which objects and archive members it takes, and
-what it binds each name to. Merging units must not bind one to anything else."""
+"""Which objects and archive members a linker would take for its command line."""
 
 import os
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from gradalog.driver.flags import CommandLine, expanded
-from gradalog.extract.facts.module import LINKED
+from gradalog.base.errors import InputError
+from gradalog.driver.flags import CommandLine
+from gradalog.driver.native.bindings import Bindings
+from gradalog.driver.native.linker_words import Script, bindings_in, options
 from gradalog.extract.frontends.archives import ARCHIVE, THIN_ARCHIVE, read_archive
 from gradalog.extract.frontends.elf import Elf, Symbols
-from gradalog.extract.frontends.inputs import Unit, link_ir, read_input
+from gradalog.extract.frontends.inputs import Unit, carried, link_ir, read_input
+from gradalog.extract.frontends.restoring import Sources
 from gradalog.extract.frontends.toolchain import toolchain
-from gradalog.extract.rule_set import Rules
 from gradalog.ir.llvm import Native
-from gradalog.ir.module import Module, references, renamed
-from gradalog.ir.values import affixed, spell, symbol
+from gradalog.ir.module import Module
+from gradalog.ir.values import symbol
 
 _SYSTEM = (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
 
 
 class Object(Elf):
-    """`position` is the index of the file, or of its archive, among the linker's arguments.
-    One that `is_forced` is linked whether or not anything needs it."""
-
-    def __init__(self, name: str, data: bytes, position: int = 0, is_forced: bool = True) -> None:
+    def __init__(self, name: str, data: bytes) -> None:
         super().__init__(data)
-        self.name, self.position, self.is_forced = name, position, is_forced
+        self.name = name
+
+    @cached_property
+    def carried(self) -> Unit | Sources | None:
+        return carried(self.name, self) if self.is_object else None
 
 
-def _symbols(unit: Unit) -> Symbols:
-    """Those that its object code would have."""
-    module = Module(unit.ir.decode(errors="replace"))
-    found = Symbols(set(), set(), set())
-    for name in module:
-        if not module.is_static(name) and "extern_weak" not in (linkage := module.linkage(name)):
-            is_here = module.is_defined(name) and "available_externally" not in linkage
-            (found.defined if is_here else found.needed).add(symbol(name))
-    return found
+class Unbuilt(Object):
+    """The object that a unit would give."""
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__(unit.name, b"")
+        self.carried = self.unit = unit
+        self.is_object = True
+
+    def _read_symbols(self) -> Symbols:
+        module = Module(self.unit.ir.decode(errors="replace"))
+        found = Symbols(set(), set(), set())
+        for name in module:
+            linkage = module.linkage(name)
+            if not module.is_static(name) and "extern_weak" not in linkage:
+                is_here = module.is_defined(name) and "available_externally" not in linkage
+                (found.defined if is_here else found.needed).add(symbol(name))
+        return found
 
 
-def _options(line: CommandLine) -> Iterator[tuple[int, str]]:
-    """Each argument as the linker sees it, with its position."""
-    for position, words in enumerate(line.linker_arguments):
-        if words[0].startswith("-Wl,"):
-            joined = re.sub(r",(-[uL]),", r",\1", words[0]).replace("-libs,", "-libs=")
-            for word in expanded(joined.split(",")[1:]):
-                yield position, word
-        else:
-            yield position, "".join(words).removeprefix("-Xlinker")
+@dataclass
+class Input:
+    """A file that the linker is given, or that a script names."""
 
+    word: str
+    path: Path
+    forced: list[Object] = field(default_factory=list)
+    """What is linked of it whether or not anything needs that."""
+    searched: list[Object] = field(default_factory=list)
+    script: Script | None = None
+    named: list["Input"] = field(default_factory=list)
+    """By its script."""
 
-def is_weak(module: Module, name: str) -> bool:
-    """Not so an inline function or a template, whose definitions must all be alike."""
-    return not {"weak", "linkonce", "common"}.isdisjoint(module.linkage(name))
+    def paths(self) -> list[Path]:
+        return [self.path, *(path for each in self.named for path in each.paths())]
 
-
-def _declare(module: Module, name: str) -> None:
-    """Aliases that name the definition keep it."""
-    aliases = [n for n in module.variables if module.variable(n).keyword == "alias"]
-    if users := [n for n in aliases if n != name and name in references(module.text(n))]:
-        kept = module.fresh_name(affixed(name, ".own"))
-        module.set_text(kept, module.text(name))
-        module.edit([kept, *users], r"\A.*", lambda first: renamed(first[0], {name: kept}))
-        module.set_linkage(kept, "internal")
-    target = references(module.text(name))[-1] if name in aliases else name
-    if name in aliases and target in module.functions:
-        del module.variables[name]
-        module.add(replace(module.header(target), name=name))
-    module.declare(name)
-
-
-@dataclass(frozen=True)
-class Bindings:
-    wrapped: tuple[str, ...] = ()
-    """By --wrap."""
-    assigned: dict[str, str] = field(default_factory=dict)
-    """By --defsym: each name's expression."""
-    overriding: frozenset[str] = frozenset()
-    """Defined by code without IR, in a way that beats a weak definition."""
-
-    def target(self, name: str) -> str:
-        """Of a reference to a name that its own file does not define."""
-        if name in self.wrapped:
-            name = f"__wrap_{name}"
-        elif name.startswith("__real_") and name.removeprefix("__real_") in self.wrapped:
-            name = name.removeprefix("__real_")
-        for _ in self.assigned:
-            if re.fullmatch(r"[A-Za-z_][\w.$]*", self.assigned.get(name, "")):
-                name = self.assigned[name]
-        return name
-
-    def applied(self, ir: bytes) -> bytes:
-        """One file's IR, less the definitions that lose, and with its references redirected."""
-        if self == Bindings():
-            return ir
-        module = Module(ir.decode(errors="replace"))
-        before = str(module)
-        names = [n for n in module if not module.is_static(n)]
-        for name in names:
-            is_overridden = symbol(name) in self.overriding
-            is_lost = symbol(name) in self.assigned or (is_overridden and is_weak(module, name))
-            if is_lost and module.is_defined(name):
-                _declare(module, name)
-            if is_overridden and name in module.functions and not module.has_body(name):
-                module.set_text(name, f"{module.text(name).rstrip()} {LINKED}")
-        after = self._redirected(module, [name for name in names if not module.is_defined(name)])
-        return ir if after == before else after.encode()
-
-    def _redirected(self, module: Module, declared: Sequence[str]) -> str:
-        """The module's text, in which what used these declarations uses their targets."""
-        # An intrinsic for a function of libm would become a call of that function.
-        intrinsics = Rules().intrinsics if self.wrapped else {}
-        called = {intrinsics[name]: name for name in self.wrapped if name in intrinsics}
-        targets = {n: spell(self.target(called.get(n, symbol(n)))) for n in declared}
-        targets = {name: target for name, target in targets.items() if target != name}
-        present = set(module) - targets.keys()
-        for name, target in targets.items():
-            if target in present:
-                module.variables.pop(name, None)
-                module.functions.pop(name, None)
-            present.add(target)
-        return renamed(str(module), targets)
-
-    def hide_wrapped(self, module: Module) -> None:
-        """lld would also wrap the merged program's uses of its own definitions."""
-        for name in filter(module.has_body, map(spell, self.wrapped)):
-            own, linkage = module.fresh_name(affixed(name, ".own")), module.linkage(name)
-            if module.is_static(name) or is_weak(module, name):
-                continue
-            signature = module.header(name).signature
-            module.set_linkage(name, "internal")
-            module.rename_in(module, {name: own})
-            module.functions[own] = module.functions.pop(name)
-            module.variables[name] = f"@{name} = {' '.join(linkage)} alias {signature}, ptr @{own}"
-
-    def needing_real(self, code: bytes) -> bytes:
-        """A merged program's references are wrapped already, and its derivatives' must not be."""
-        return Elf(code).needing({name: f"__real_{name}" for name in self.wrapped})
-
-
-def bindings_in(line: CommandLine) -> Bindings:
-    """A linker's option has one dash or two, and its value joined or next."""
-    lines = "\n".join(word.replace(" ", "") for _, word in _options(line))
-    wrapped = re.findall(r"(?m)^--?wrap[=\n](.*)", lines)
-    assigned = re.findall(r"(?m)^--?defsym[=\n](.*?)=(.*)", lines)
-    return Bindings(tuple(wrapped), dict(assigned))
-
-
-def _library(name: str, folders: Sequence[str], static: bool) -> Path | None:
-    names = [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"][static:]
-    return next(filter(Path.is_file, (Path(f, each) for f in folders for each in names)), None)
+    def contents(self) -> list[Object]:
+        return [*self.forced, *self.searched, *(x for each in self.named for x in each.contents())]
 
 
 class Selection:
-    def __init__(self, line: CommandLine, units: Sequence[Unit]) -> None:
-        """The `units` come before all other inputs. They are read only if there is an archive."""
-        self._units, self._unread = units, map(_symbols, units)
-        self._bindings = bindings_in(line)
+    def __init__(self, words: Sequence[str], given: Mapping[str, Object]) -> None:
+        """The `words` are the linker's. Those in `given` stand for these objects."""
         self.objects: list[Object] = []
+        self.inputs: list[Input] = []
+        self._given, self._bindings = given, bindings_in(words)
+        self._unread: list[Object] = []
+        """Symbols are read only if there is an archive."""
         self._defined: set[str] = set()
-        self._undefined = set() if "-shared" in line.linker_flags else {"main"}
-        roots = [*self._undefined, *self._bindings.assigned]
-        self._undefined.update(map(self._bindings.target, roots))
-        self._walk(list(_options(line)), set(line.linker_inputs))
+        self._members: list[Object] = []
+        self._is_static, self._is_whole = "-static" in words, False
+        found = list(options(words))
+        self._folders = [value for name, value in found if name == "library-path"] + [*_SYSTEM]
+        roots = ["main"] * ("-shared" not in words) + [*self._bindings.assigned]
+        self._undefined = set(map(self._bindings.target, roots))
+        forcing = ("undefined", "entry", "require-defined")
+        self._undefined |= {value for name, value in found if name in forcing}
+        self._walk(found)
+        if toolchain().is_zig or any("lld" in Path(word).name for word in words[:1]):
+            self._search(self._members)  # lld also looks back
 
-    def bindings(self, merged: Collection[Object] = ()) -> Bindings:
-        """For the IR of the units and the `merged` objects. Among weak ones, the first wins."""
+    def bindings(self, merged: Collection[Object]) -> Bindings:
+        """For the IR of the `merged` objects. Among weak definitions, the first wins."""
         objects = [each for each in self.objects if each.is_object]
         others = [each for each in objects if each not in merged]
         overriding = {name for x in others for name in x.symbols.defined - x.symbols.weak}
-        if merged and any(each.symbols.weak for each in others[: objects.index([*merged][-1])]):
-            seen = {name for unit in self._units for name in _symbols(unit).defined}
-            for each in objects:
+        last = max((at for at, each in enumerate(objects) if each in merged), default=0)
+        if any(each.symbols.weak for each in objects[:last] if each not in merged):
+            seen: set[str] = set()
+            for each in objects[:last]:
                 overriding |= set() if each in merged else each.symbols.weak - seen
                 seen |= each.symbols.defined
         return replace(self._bindings, overriding=frozenset(overriding))
 
-    def unmet(self, more: Iterable[Object]) -> set[str]:
-        """What these and the objects need, and none of the inputs defines."""
-        needed = (name for x in (*more, *self.objects) if x.is_object for name in x.symbols.needed)
-        return set(map(self._bindings.target, needed)) - self._defined
-
-    def _add(self, symbols: Symbols) -> None:
-        self._defined |= symbols.defined
-        self._undefined -= symbols.defined
-        self._undefined |= set(map(self._bindings.target, symbols.needed)) - self._defined
+    def unmet(self, gone: Collection[Object], more: Iterable[Object]) -> set[str]:
+        """What the objects need and no input defines, once some have given way to others."""
+        present = [*more, *(each for each in self.objects if each not in gone)]
+        needed = (name for x in present if x.is_object for name in x.symbols.needed)
+        defined = {name for each in present for name in each.symbols.defined}
+        return set(map(self._bindings.target, needed)) - defined
 
     def _take(self, found: Object) -> None:
         self.objects.append(found)
-        self._add(found.symbols)
+        self._unread.append(found)
+
+    def _read_symbols(self) -> None:
+        while self._unread:
+            symbols = self._unread.pop().symbols
+            self._defined |= symbols.defined
+            self._undefined -= symbols.defined
+            self._undefined |= set(map(self._bindings.target, symbols.needed)) - self._defined
 
     def _search(self, members: Sequence[Object]) -> None:
-        for symbols in self._unread if members else ():
-            self._add(symbols)
         count = -1
         while count != len(self.objects):
             count = len(self.objects)
             for member in members:
+                self._read_symbols()
                 if not self._undefined.isdisjoint(member.symbols.defined):
                     self._take(member)
 
-    def _open(self, path: Path, position: int, whole: bool) -> list[Object]:
-        """Takes what is wanted of a file, and gives the members that may be wanted later."""
-        if not (data := read_input(path)).startswith((ARCHIVE, THIN_ARCHIVE)):
-            self._take(Object(str(path), data, position))
-            return []
-        members = [Object(name, code, position, whole) for name, code in read_archive(path, data)]
-        for member in members if whole else ():
-            self._take(member)
-        self._search(members)
-        return members
+    def _found(self, word: str, beside: Path | None) -> Path | None:
+        """`beside` is the folder of the script that names it."""
+        if word in self._given:
+            return Path(word)
+        if word.startswith("-l"):
+            name, folders = word[2:], self._folders
+            names = [f"lib{name}.so", f"lib{name}.a"][self._is_static :]
+            names = [name[1:]] if name[:1] == ":" else names
+        else:
+            names, folders = [word], [*map(str, filter(None, [beside])), "", *self._folders]
+        return next(filter(os.path.isfile, (Path(f, n) for f in folders for n in names)), None)
 
-    def _walk(self, options: Sequence[tuple[int, str]], files: Collection[Path]) -> None:
-        words = [word for _, word in options]
-        self._undefined.update(re.findall(r"(?m)^(?:-u|--undefined=)(.*)", "\n".join(words)))
-        folders = [word[2:] for word in words if word.startswith("-L")]
-        folders += filter(None, [*os.environ.get("LIBRARY_PATH", "").split(os.pathsep), *_SYSTEM])
-        static, whole = "-static" in words, False
-        seen: list[Object] = []
-        group = 0
-        for position, word in options:
-            match word.replace("--", "-", 1):
-                case "-whole-archive" | "-no-whole-archive" as option:
-                    whole = option == "-whole-archive"
-                case "-Bstatic" | "-Bdynamic" as option:
-                    static = option == "-Bstatic"
-                case "-start-group" | "-(":
-                    group = len(seen)
-                case "-end-group" | "-)":
-                    self._search(seen[group:])
-                case _ if word.startswith("-l"):
-                    if path := _library(word[2:], folders, static):
-                        seen += self._open(path, position, whole)
-                case _ if Path(word) in files or (word[-2:] == ".a" and os.path.isfile(word)):
-                    seen += self._open(Path(word), position, whole)
-        if toolchain().is_zig or "-fuse-ld=lld" in words:  # lld also looks back
-            self._search(seen)
+    def _follow(self, file: Input, script: Script, within: Sequence[Path]) -> None:
+        if file.path.resolve() in within:
+            raise InputError(f"the linker script {file.path} names itself; break the cycle")
+        file.script, within = script, [*within, file.path.resolve()]
+        self._folders += script.folders
+        assigned = self._bindings.assigned | script.assigned
+        self._bindings = replace(self._bindings, assigned=assigned)
+        self._undefined.update(map(self._bindings.target, [*script.needed, *script.assigned]))
+        for is_group, words in script.lists():
+            start = len(self._members)
+            file.named += filter(None, [self._open(word, within) for word in words])
+            self._search(self._members[start:] if is_group else [])
+
+    def _open(self, word: str, within: Sequence[Path] = ()) -> Input | None:
+        """Takes what is wanted of a file. The system's scripts and the sanitizers' libraries hold
+        none of the program."""
+        path = self._found(word, within[-1].parent if within else None)
+        if path is None or path.name.startswith("libclang_rt."):
+            return None
+        file = Input(word, path)
+        if word in self._given:
+            file.forced = [self._given[word]]
+        elif (data := read_input(path)).startswith((ARCHIVE, THIN_ARCHIVE)):
+            members = [Object(name, code) for name, code in read_archive(path, data)]
+            file.forced, file.searched = (members, []) if self._is_whole else ([], members)
+        elif b"\0" in data:
+            file.forced = [Object(str(path), data)]
+        elif str(path.resolve().parent) not in _SYSTEM[:-1]:
+            self._follow(file, Script(os.fsdecode(data)), within)
+        for each in file.forced:
+            self._take(each)
+        self._members += file.searched
+        self._search(file.searched)
+        return file
+
+    def _walk(self, found: Sequence[tuple[str, str]]) -> None:
+        group, states = 0, []
+        for name, value in found[1:]:
+            match name:
+                case "whole-archive" | "no-whole-archive":
+                    self._is_whole = name == "whole-archive"
+                case "Bstatic" | "dn" | "Bdynamic" | "dy":
+                    self._is_static = name in ("Bstatic", "dn")
+                case "push-state":
+                    states.append((self._is_static, self._is_whole))
+                case "pop-state" if states:
+                    self._is_static, self._is_whole = states.pop()
+                case "start-group" | "(":
+                    group = len(self._members)
+                case "end-group" | ")":
+                    self._search(self._members[group:])
+                case "" | "script" | "library":
+                    self.inputs += filter(None, [self._open("-l" * (name == "library") + value)])
 
 
 def link_bound(inputs: Sequence[tuple[str, bytes]], line: CommandLine) -> Native:
     """The IR of the line's sources, as it stands beside the inputs that only the linker reads."""
-    bindings = Selection(line, [Unit(*each) for each in inputs]).bindings()
+    given = {f"\0{at}": Unbuilt(Unit(*each)) for at, each in enumerate(inputs)}
+    words = [*line.linker_words[:1], *given, *line.linker_words[1:]]
+    bindings = Selection(words, given).bindings(given.values())
     return link_ir((name, bindings.applied(ir)) for name, ir in inputs)

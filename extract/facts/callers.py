@@ -15,12 +15,21 @@ from gradalog.ir.values import NULL, Local, Value, spell, symbol
 _ASKED = ("passes_global", "passes_apart", "passes_lanes_apart", "site_receiver", "trace_enters")
 
 
+def is_unknown(program: Module, rules: Rules, name: str) -> bool:
+    """A function that may return, and that neither the program nor the tables describe."""
+    if name not in program.functions or program.has_body(name):
+        return False
+    tables, stem = rules.tables, rules.stem(symbol(name))
+    is_known = stem in tables["known_function"] or stem in tables["serves_exceptions"]
+    is_known = is_known or name.startswith(("llvm.", "gradalog."))
+    return not is_known and "noreturn" not in program.attributes(program.header(name).suffix)
+
+
 class _Callers:
     def __init__(self, program: Module, rules: Rules) -> None:
         self.program, self.rules, self.rows = program, rules, Rows()
         self.traced: set[str] = set()
         """The functions in which a pointer is followed to see who gets it."""
-        self.known = rules.tables["known_function"] | rules.tables["serves_exceptions"]
         self.passed: list[Value] = []
 
     def _global(self, name: str) -> str:
@@ -39,15 +48,6 @@ class _Callers:
         named = (name for _, name, _ in self.program.layout.addresses(value))
         return [self._global(name) for name in named if name in self.program.variables]
 
-    def _is_unknown(self, name: str) -> bool:
-        program = self.program
-        return (
-            name in program.functions
-            and not (program.has_body(name) or name.startswith(("llvm.", "gradalog.")))
-            and self.rules.stem(symbol(name)) not in self.known
-            and "noreturn" not in program.attributes(program.header(name).suffix)
-        )
-
     def add_site(self, key: str, site: Site, reached: Collection[str]) -> None:
         rows, names = self.rows, Names(self.program.function(site.caller))
         parameters = self.program.header(spell(site.request.function)).parameters
@@ -61,7 +61,7 @@ class _Callers:
                     rows.add("spilled_argument", f"{key}.{index}")
         for name in filter(self.program.variables.get, reached):
             rows.add("site_reaches", key, self._global(name))
-        if any(map(self._is_unknown, reached)):
+        if any(is_unknown(self.program, self.rules, name) for name in reached):
             rows.add("site_calls_unknown", key)
             self.traced.add(site.caller)
 

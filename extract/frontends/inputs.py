@@ -1,20 +1,23 @@
 """The IR of the user's files: how it is read, carried in objects, and linked into one module."""
 
-import hashlib
 import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder
+from gradalog.extract.frontends import clang
 from gradalog.extract.frontends.attributes import MARKS, with_annotations
+from gradalog.extract.frontends.carriers import FORMAT, SECTION, carrying, fingerprint
 from gradalog.extract.frontends.compilers import compile_to_ir, language_of
 from gradalog.extract.frontends.elf import Elf
+from gradalog.extract.frontends.jobs import Job
+from gradalog.extract.frontends.restoring import Sources
 from gradalog.extract.tuning import Tuning
 from gradalog.ir.annotations import names_symbol
 from gradalog.ir.code import IRError
@@ -26,8 +29,6 @@ from gradalog.ir.module import Module
 T = TypeVar("T")
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-SECTION = ".gradalog"
-_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Unit:
     resolved: bool = False
     """The object code beside it has its derivatives already."""
     tuning: Tuning = field(default_factory=Tuning)
+    back_end: Sequence[str] = ()
+    """Options of clang's that the IR does not show, such as a sanitizer's."""
 
     @property
     def uses_convention(self) -> bool:
@@ -51,34 +54,50 @@ class Unit:
         return names_symbol(self.ir, b"enzyme_")
 
 
-def _fingerprint(elf: Elf) -> str:
-    names = repr((sorted(elf.symbols.defined), sorted(elf.symbols.needed)))
-    return hashlib.sha256(names.encode()).hexdigest()
-
-
 def with_unit(code: bytes, unit: Unit) -> bytes:
     """Object code that is not 64-bit ELF stays as it is."""
-    elf, options = Elf(code), asdict(unit)
+    options = asdict(unit)
     del options["name"], options["ir"]
-    header = json.dumps({"format": _FORMAT, "symbols": _fingerprint(elf), **options})
-    return elf.with_section(SECTION, zlib.compress(f"{header}\n".encode() + unit.ir, 1))
+    return carrying(Elf(code), unit.ir, json.dumps(options)[1:-1])
 
 
-def carried_unit(name: str, elf: Elf) -> Unit | None:
-    """None too if `ld -r` or `objcopy` has made the object into more or less than its IR."""
+def job_unit(name: str, ir: bytes, job: Job, folder: str = "") -> Unit:
+    """With what the job, which ran in `folder`, asks of the optimiser and the back end."""
+    level, debug = clang.optimisation_level(job), clang.wants_debug_info(job)
+    return Unit(name, ir, level, debug, back_end=clang.back_end_options(job, folder))
+
+
+def carried(name: str, elf: Elf) -> Unit | Sources | None:
+    """None too if `ld -r` or `objcopy` has made the object into more or less than what it says."""
     if (section := elf.section(SECTION)) is None:
         return None
     try:
-        first, _, ir = zlib.decompress(section).partition(b"\n")
+        first, _, payload = zlib.decompress(section).partition(b"\n")
         header = dict(json.loads(first))
-        if header.pop("format") != _FORMAT:
+        if header.pop("format") != FORMAT:
             raise InputError(f"{name} comes from another release of gradalog; compile it again")
-        if header.pop("symbols") != _fingerprint(elf):
+        if header.pop("symbols") != fingerprint(elf):
             return None
+        if header.get("sources"):
+            return Sources(payload)
         tuning = Tuning() | Tuning(**header.pop("tuning", {}))  # `|` makes a tuple of JSON's list
-        return Unit(name, ir, tuning=tuning, **header)
-    except (zlib.error, ValueError, KeyError, TypeError):
+        return Unit(name, payload, tuning=tuning, **header)
+    except (zlib.error, ValueError, KeyError, TypeError, SyntaxError):
         raise InputError(f"the IR in {name} is damaged; compile it again") from None
+
+
+def restored_unit(name: str, elf: Elf, sources: Sources) -> Unit:
+    try:
+        unit = job_unit(name, sources.ir(elf), sources.job, sources.folder)
+    except InputError as error:
+        cause = clang.complaint(str(error))
+        raise InputError(f"{name} is out of date: {cause}; compile it again") from None
+    return replace(unit, rules=sources.rules)
+
+
+def carried_unit(name: str, elf: Elf) -> Unit | None:
+    found = carried(name, elf)
+    return restored_unit(name, elf, found) if isinstance(found, Sources) else found
 
 
 def _parse(path: str, data: bytes, read: Callable[[str | bytes], T]) -> T:
@@ -110,7 +129,7 @@ def read_input(path: Path) -> bytes:
 def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
     """An input's IR, as LLVM prints it. `folder` is scratch space for the inputs of one program."""
     data = read_input(path)
-    if path.suffix == ".o":
+    if path.suffix == ".o" or (not language_of(path, flags) and Elf(data).is_object):
         if unit := carried_unit(str(path), Elf(data)):
             return unit.ir
         remedy = "compile it with `gradalog cc -c`"
@@ -122,6 +141,11 @@ def read_ir(path: Path, flags: Sequence[str], folder: Path) -> bytes:
         ir = _parse(str(path), data, checked_text).encode()
     else:
         ir = compile_to_ir(path, language, flags, folder)
+    return without_marks(path, ir)
+
+
+def without_marks(path: Path, ir: bytes) -> bytes:
+    """With annotations for the attributes and metadata of Enzyme's."""
     if MARKS.may_be_in(ir):
         native = _parse(str(path), ir, Native)
         native.name_globals()

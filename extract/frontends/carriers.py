@@ -1,0 +1,79 @@
+"""What an object from `gradalog cc -c` carries for the link: its IR, or the files and the job from
+which that can be made. The quick path of `cc` uses this file, so it imports next to nothing."""
+
+import os
+import zlib
+
+from gradalog.extract.frontends.elf import Elf
+from gradalog.extract.frontends.jobs import Job
+
+SECTION = ".gradalog"
+FORMAT = 2
+MENTION = b"enzyme"
+"""All of the convention's names and attributes contain it."""
+
+_INSTALLED = ("-internal-isystem", "-internal-externc-isystem", "-cxx-isystem", "-idirafter")
+_UNLISTED = ("-fmodule-file", "-fprebuilt-module-path", "-load", "-fpass-plugin", "-ivfsoverlay")
+"""Options that bring in more than the files that clang lists."""
+
+
+def fingerprint(elf: Elf) -> int:
+    return zlib.crc32(repr((sorted(elf.symbols.defined), sorted(elf.symbols.needed))).encode())
+
+
+def carrying(elf: Elf, payload: bytes, members: str) -> bytes:
+    """`members` are those of the header, in JSON. Code that is not 64-bit ELF stays as it is."""
+    header = f'{{"format": {FORMAT}, "symbols": {fingerprint(elf)}, {members}}}\n'
+    return elf.with_section(SECTION, zlib.compress(header.encode() + payload, 1))
+
+
+def listing(graph: str, headers: str) -> list[str]:
+    """Options with which a job writes what it reads to these two files. The list alone leaves out
+    the system's headers, unless the user's -MMD is made to name them too, and the graph alone
+    leaves out those of -include."""
+    return ["-dependency-dot", graph, "-header-include-file", headers]
+
+
+def listed(job: Job, graph: bytes, headers: bytes, folder: str = "") -> dict[str, bytes]:
+    """The contents of each file that the job read in `folder`, by the name that clang used.
+    One that is not found has none, and the empty name."""
+    labels = [line.partition(b'label="')[2][:-3] for line in graph.splitlines()]
+    names = [os.fsdecode(name) for name in (*labels, *headers.splitlines()) if name]
+    names = [name.replace("\\\\", "\0").replace("\\", "").replace("\0", "\\") for name in names]
+    root, files = job.value("-isysroot") or "/", dict[str, bytes]()
+    for name in dict.fromkeys([job.source, *job.values("-include-pch"), *names]):
+        # The graph leaves out the root, which is `/` unless it is given.
+        found = [x for x in (name, root + name) if os.path.isfile(os.path.join(folder, x))]
+        for path in found:
+            with open(os.path.join(folder, path), "rb", buffering=0) as file:
+                files[path] = file.readall()
+        if not found:
+            files[""] = b""
+    return files
+
+
+def macros(job: Job) -> bytes:
+    """The definitions among its options."""
+    return os.fsencode(" ".join([*job.values("-D"), *(w for w in job.words if w[:2] == "-D")]))
+
+
+def may_have_convention(job: Job, files: dict[str, bytes]) -> bool:
+    return any(MENTION in text for text in (macros(job), *files.values()))
+
+
+def with_sources(code: bytes, job: Job, files: dict[str, bytes], rules: list[str]) -> bytes | None:
+    """The object, for a link to make its IR if a request comes near it. None if that must be made
+    now. Of installed and precompiled headers, which are large, just the checksums are kept."""
+    is_listed = "" not in files and "-fmodules" not in job.words
+    is_listed = is_listed and not any(word.startswith(_UNLISTED) for word in job.words)
+    if not is_listed or may_have_convention(job, files) or MENTION + b"_" in code:
+        return None
+    folders = [f"{folder}/" for option in _INSTALLED for folder in job.values(option)]
+    large = ("/usr/include/", "/usr/lib/", *filter(os.path.isabs, folders))
+    large += tuple(job.values("-include-pch"))
+    kept = {
+        name: zlib.crc32(text) if name.startswith(large) and name != job.source else text
+        for name, text in files.items()
+    }
+    payload = f"{rules!a}\n{(os.getcwd(), job.words, kept)!a}"
+    return carrying(Elf(code), payload.encode(), '"sources": true')
