@@ -120,7 +120,7 @@ class Link:
 
     def _own_code(self, merged: Collection[Object]) -> dict[Object, Object]:
         """Of the sources that are not merged."""
-        own = {}
+        own: dict[Object, Object] = {}
         for source, chain in self._sources.items():
             if isinstance(source, Unbuilt) and source in merged:
                 self._compiler.write_side_outputs(chain)

@@ -157,8 +157,8 @@ def units_to_merge(selection: Selection, rules: Rules) -> dict[Object, Unit]:
     )
     # These name functions in ways that no reference shows.
     bindings, built_in = selection.bindings(carriers), Rules()
-    is_named = bindings.wrapped or bindings.assigned or rules.tables["root_finder"]
-    is_named = is_named or set(rules.companions) - set(built_in.companions)
+    helpers = set(rules.companions) - set(built_in.companions)
+    is_named = bindings.wrapped or bindings.assigned or helpers or rules.tables["root_finder"]
     if len(seeds) < len(carriers) and not is_named and reach.follow(seeds):
         chosen = {*reach.chosen, *reach.open(_overtaken(selection, reach.chosen))}
     else:
