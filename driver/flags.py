@@ -13,7 +13,7 @@ from gradalog.extract.frontends.carriers import SECTION
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, JOINED, clang_flags, language_of
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.jobs import C_LANGUAGES, Job
-from gradalog.extract.frontends.toolchain import planned, toolchain
+from gradalog.extract.frontends.toolchain import flang, planned, toolchain
 from gradalog.extract.tuning import Tuning
 
 _OWN = ("--rules", "--engine", "--disable", "--tape-budget", "--driver-mode")
@@ -38,6 +38,7 @@ class Driver:
 DRIVERS = {
     "gcc": Driver(lambda flags: toolchain().compiler(clang_flags(flags))),
     "g++": Driver(lambda flags: toolchain().compiler(clang_flags(flags), cxx=True)),
+    "flang": Driver(lambda flags: [*flang(), *flags], ("fortran", *CLANG_LANGUAGES)),
 }
 """By the value of --driver-mode."""
 
@@ -52,6 +53,11 @@ class Chain:
     language: str | None
     """None if gradalog makes no IR of it, as of assembly."""
     jobs: list[Job]
+
+    @property
+    def is_flangs(self) -> bool:
+        """Its jobs are those of flang's own driver."""
+        return self.language == "fortran" and self.jobs[0].language != "ir"
 
     @property
     def output(self) -> str:
@@ -118,7 +124,7 @@ class CommandLine:
         self.timings, self.use_cache = "--timings" in last, "--no-cache" not in last
         if (mode := last.get("--driver-mode", "gcc")) not in DRIVERS:
             raise InputError(f"there is no driver mode `{mode}`; use one of {', '.join(DRIVERS)}")
-        self.driver, self.is_cxx = DRIVERS[mode], mode == "g++"
+        self.driver, self.is_cxx, self.is_flang = DRIVERS[mode], mode == "g++", mode == "flang"
         self.cpu = "native" if {"-march=native", "-mcpu=native"} & set(self.words) else ""
         """For IR that names no processor itself. Functions from C always do."""
         uses_libmvec = "-fveclib=libmvec" in self.words
@@ -199,8 +205,10 @@ class CommandLine:
                 self.link = job
             elif job.output and (position := self._position(job.source)) >= 0:
                 language = C_LANGUAGES.get(job.language)
-                if job.language == "ir" or job.words[1] == "-fc1":
+                if job.language == "ir":
                     language = self._language(position) or "ir"
+                elif job.words[1] == "-fc1":
+                    language = "fortran"
                 self.chains.append(Chain(Path(job.source), position, language, [job]))
             elif self.chains and job.source not in self.words[self.chains[-1].position + 1 :]:
                 self.chains[-1].jobs.append(job)

@@ -109,6 +109,7 @@ def prepare(
     helpers = companions(module, shielded, rules)
     exported = dict.fromkeys([root, *taken, *shielded, *helpers])
     own = [n for n in (*module.variables, *exported) if n in program and program.is_defined(n)]
+    own = [name for name in own if module.is_defined(name)]
     variables = set(module.variables)
 
     context = Context(program, rules, mode, root, taken, exported, may_catch)

@@ -40,6 +40,19 @@ def with_group(group: str) -> Kind:
     return _kind(rf"call .*\) {group}\b")
 
 
+def picking_from(prefix: str) -> Kind:
+    """GEPs into a named struct."""
+    return _kind(f"getelementptr (?:[a-z]+ )*%{re.escape(prefix)}")
+
+
+def giving(name: str) -> Kind:
+    """The instruction whose result has this name."""
+    return re.compile(rf"\n  (?P<line>%(?P<name>{re.escape(name)}) = .*)")
+
+
+THROUGH_POINTER = _kind(rf"call [^@\n]* %{NAME}\(")
+
+
 def find(module: Module, function: str, kind: Kind) -> list[Instruction]:
     return [parse_instruction(each["line"]) for each in kind.finditer(module.text(function))]
 

@@ -44,7 +44,8 @@ def _is_for_driver_alone(line: CommandLine) -> bool:
 
 def _run_driver(line: CommandLine) -> int:
     command = line.driver.command(line.words)
-    if toolchain().is_zig and (line.link or not line.compiles):  # It answers for its own linker.
+    is_zig = not line.is_flang and toolchain().is_zig
+    if is_zig and (line.link or not line.compiles):  # It answers for its own linker.
         command = toolchain().arguments(clang_flags(line.words), line.is_cxx)
     with started(command, captured=False) as process:
         return process.wait()

@@ -16,8 +16,8 @@ from gradalog.driver.cc.resolving import merged_parts, rules_for
 from gradalog.driver.flags import Chain, CommandLine
 from gradalog.driver.native.back_end import compiled
 from gradalog.driver.native.bindings import Bindings
-from gradalog.extract.frontends import carriers, clang
-from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, with_module_folder
+from gradalog.extract.frontends import carriers, clang, fortran
+from gradalog.extract.frontends.compilers import CLANG_LANGUAGES
 from gradalog.extract.frontends.inputs import (
     Unit,
     job_unit,
@@ -122,10 +122,12 @@ class Compiler:
         line, job, source = self.line, chain.jobs[0], self._source(chain)
         if chain.language in CLANG_LANGUAGES:
             ir = without_marks(source, clang.ir_of(self._first_job(chain), source, self.folder))
+        elif chain.is_flangs:
+            ir = fortran.ir_of(self._first_job(chain), source, self.folder)
         else:
             flags = line.flags_for(chain.source)
             # Later commands need Fortran's module files.
-            flags = flags if line.link else with_module_folder(flags, Path())
+            flags = flags if line.link else fortran.with_module_folder(flags, Path())
             ir = read_ir(source, flags, self.folder)
         unit = job_unit(str(source), ir, job)
         return replace(unit, rules=tuple(self._rules), tuning=line.tuning)
@@ -144,8 +146,8 @@ class Compiler:
         return code
 
     def plain(self, chain: Chain, unit: Unit, suffix: str = ".o") -> bytes:
-        """For a unit without requests. C and C++ are left to clang, with just the user's flags."""
-        if chain.language in CLANG_LANGUAGES:
+        """For a unit without requests. The driver's own languages are left to it."""
+        if chain.language in CLANG_LANGUAGES or chain.is_flangs:
             return self.by_clang(chain, warn=False)
         return self._merged([unit], suffix)
 

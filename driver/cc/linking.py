@@ -149,7 +149,7 @@ class Link:
         if first and first.word in words and not first.script:
             files[first.word], start = [*start, *files.get(first.word, [first.word])], []
         unmet = selection.unmet([*merged, *own], [*program, *own.values()])
-        run_linker([*start, *_substituted(words, files)], draft, unmet, line.is_cxx)
+        run_linker([*start, *_substituted(words, files)], draft, unmet, line.is_cxx, line.is_flang)
         if listing := dict(options(line.linker_words)).get("dependency-file"):
             self._mend_dependencies(Path(listing), output, selection.inputs)
 

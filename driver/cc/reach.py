@@ -16,6 +16,7 @@ from gradalog.driver.native.bindings import is_weak
 from gradalog.driver.native.selection import Object, Selection, Unbuilt
 from gradalog.driver.pipeline import print_warning
 from gradalog.extract.facts.callers import is_unknown
+from gradalog.extract.frontends.fortran_declarations import has_classes, is_description
 from gradalog.extract.frontends.inputs import Unit, restored_unit
 from gradalog.extract.frontends.restoring import Sources
 from gradalog.extract.requests.markers import entry_point, requesting_functions
@@ -125,6 +126,12 @@ class _Reach:
         if self._calls_unknown:  # The rules then ask who else gets the request's pointers.
             for code in seeds:
                 self._enter(code, requesting_functions(self._module(code)))
+            self._close()
+        if any(has_classes(self._module(code)) for code in self.chosen):
+            # A polymorphic object may have a type that only another file names.
+            for code in self.open(self._carriers):
+                if described := list(filter(is_description, self._module(code).variables)):
+                    self._enter(code, described)
             self._close()
         if self._calls_pointer:
             for code in self.open(self._carriers):

@@ -72,16 +72,19 @@ def _is_gnu_linker(flags: Sequence[str]) -> bool:
 
 @stage("linker")
 def run_linker(
-    arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False
+    arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False, by_flang: bool = False
 ) -> None:
     """Adds the runtime libraries that define the symbols `needed`."""
     runtimes = runtimes_for(needed)
     with scratch_folder() as folder:
-        flags = [*clang_flags(arguments), *_runtime_flags(runtimes, arguments, folder)]
+        flags = [*arguments] if by_flang else clang_flags(arguments)
+        flags += _runtime_flags(runtimes - {"fortran"} if by_flang else runtimes, arguments, folder)
         if "underlying" in runtimes and _is_gnu_linker(arguments):
             flags.insert(0, "-Wl,--copy-dt-needed-entries")
         flags = shortened(flags, folder)
         command = toolchain().arguments([*flags, "-o", str(output)], cxx or "c++" in runtimes)
+        if by_flang:
+            command = [*flang(), *flags, *["-lstdc++"] * ("c++" in runtimes), "-o", str(output)]
         note = "ziglang is building its runtime, which it does once" if toolchain().is_zig else ""
         process = run_tool(command, if_slow=note)
     check_success(process, "linking failed; mend what the linker reports")

@@ -11,7 +11,10 @@ from gradalog.extract.facts import contents
 from gradalog.extract.facts.control_flow import FlowFacts, places
 from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
+from gradalog.extract.frontends.fortran_declarations import FORTRAN
 from gradalog.extract.frontends.toolchain import toolchain
+from gradalog.extract.passes.fortran import views
+from gradalog.extract.passes.trampolines import pointer_signature, takes_chain
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir.code import Function, Instruction
@@ -20,6 +23,7 @@ from gradalog.ir.metadata import LIFE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.targets import features_of, offers_variants, target_of
+from gradalog.ir.types import Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
 
 LINKED = '"gradalog.linked"'
@@ -70,6 +74,7 @@ class _Extraction:
         if is_batch:
             flow.dead_ends()
             rows.add("function_target", names.function, target_of(self.module, function.suffix))
+        rows.add_those(has_fortran=FORTRAN in self.module.attributes(function.suffix))
         rows.add("defined", names.function, names.result, flow.body)
         contents.add_typed(rows, names.result, function.result, self.layout)
         for index, parameter in enumerate(function.parameters):
@@ -155,6 +160,16 @@ class _Extraction:
         if not instruction.operands and (size := self.layout.size(instruction.element)) < 1 << 30:
             self.rows.add("alloca_size", name, size)
         self.declared(name, ir_layout(instruction.element, self.layout, constant=False))
+        self.record("record_object", name, instruction.element)
+
+    def record(self, relation: str, name: str, given: Type | str) -> None:
+        if views.VIEW not in self.module:
+            return
+        if shape := given if isinstance(given, str) else views.shape_of(given, self.layout):
+            size, _, words = shape.partition(" ")
+            self.rows.add(relation, name, shape)
+            self.rows.add("record_shape", shape, min(int(size), 1 << 30))
+            self.rows["record_word"].update((shape, *x) for x in enumerate(words) if x[1] != "-")
 
     def fields(self, name: str, layout: DeclaredLayout) -> None:
         self.rows["layout_field"].update((name, *each) for each in layout.fields)
@@ -180,6 +195,10 @@ class _Extraction:
                 for attribute in self.module.attributes(call.suffix):
                     if attribute.startswith(FIXED_POINT):
                         rows.add("counts_pass", name, unescape(attribute.split('"')[3]))
+                    elif attribute.startswith(views.RECORD) and callee != views.VIEW:
+                        self.record("record_object", name, attribute.split('"')[3])
+                if callee == views.VIEW:
+                    self.record("record_view", name, views.shape_in(self.module, call))
                 if self.rules.stem(symbol(callee)) in self.rules.formulas:
                     self.lanes(name, call, names)
             if callee.startswith("llvm.mem"):
@@ -219,6 +238,8 @@ class _Extraction:
             self.rows.add("function_signature", symbol(name), str(module.header(name).signature))
         for name in taken:
             self.rows.add("function_address", global_name(name), symbol(name))
+            if takes_chain(header := module.header(name)):
+                self.rows.add("function_signature", symbol(name), str(pointer_signature(header)))
 
     def variable(self, name: str) -> None:
         rows, variable, address = self.rows, self.module.variable(name), global_name(name)
@@ -236,6 +257,7 @@ class _Extraction:
             rows.add("global_stem", address, stem)
         if size:
             self.declared(address, ir_layout(variable.type, self.layout, traits["constant"]))
+            self.record("record_object", address, variable.type)
         if size and variable.is_defined and references(variable.rest):
             for at, target, offset in self.layout.addresses(variable.initializer):
                 rows.add("initial_pointer", address, at, global_name(target), offset)

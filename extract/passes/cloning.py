@@ -18,11 +18,11 @@ SPARE_INSTRUCTIONS = 1500
 SPARE_FOR_ALLOCATORS, LARGEST_ALLOCATOR = 6000, 200
 """And so many more for small functions that allocate, since a clone's blocks are one object."""
 
-_IN_MEMORY = ("byval(", "sret(")
+_SPECIAL = ("byval(", "sret(", "nest")
 
 
 def _plain(attributes: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(word for word in attributes if not word.startswith(_IN_MEMORY))
+    return tuple(word for word in attributes if not word.startswith(_SPECIAL))
 
 
 def _copy_by_value_parameters(builder: Builder) -> None:

@@ -37,6 +37,26 @@ def _home(name: str) -> str | None:
     return file if prefix == "gradalog" and any(rest) and file in _sources() else None
 
 
+@cache
+def _file(name: str) -> Module:
+    """To be read only."""
+    return Module(portable_ir(_sources()[name]))
+
+
+@cache
+def helpers_of(body: str) -> frozenset[str]:
+    """What one of our functions reaches in its own file."""
+    return frozenset(_file(body.split(".")[1]).reachable([body]))
+
+
+def declare_body(module: Module, body: str) -> Function:
+    """Gives the header of one of our functions, which `module` may then call."""
+    header = _file(body.split(".")[1]).header(body)
+    if body not in module:
+        _declare(module, header)
+    return header
+
+
 class _Library:
     """The parts of the files that some functions need."""
 
@@ -46,7 +66,7 @@ class _Library:
 
     def file(self, name: str) -> Module:
         if name not in self._files:
-            module = self._files[name] = Module(portable_ir(_sources()[name]))
+            module = self._files[name] = _file(name).copy()
             for each in filter(self._is_closed, filter(_home, module.bodies())):
                 suffix = module.header(each).suffix
                 module.declare(each)

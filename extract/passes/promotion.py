@@ -10,6 +10,13 @@ from gradalog.extract.passes.iterations import unmark_lives
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.lowering import lower_functions
 from gradalog.extract.passes.simplify import optimise
+from gradalog.extract.passes.trampolines import (
+    chain_in,
+    pointer_signature,
+    procedure_in,
+    show_chains,
+    takes_chain,
+)
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
@@ -47,11 +54,14 @@ def _promoted(module: Module, call: Instruction, targets: list[str], is_open: bo
     types = [operand.type for operand in operands]
     builder, (pointer, *given) = Builder.define(module, name, call.type, types, "alwaysinline")
     inner = replace(call, opcode="call", name="", callee=pointer, operands=tuple(given), labels=())
-    for target in (Global(PTR, each) for each in targets):
+    for header in sorted(map(module.header, targets), key=takes_chain):
         direct, other = builder.new_block("direct"), builder.new_block("other")
-        builder.branch(builder.compare("eq", pointer, target), direct.name, other.name)
+        target, is_nested = Global(PTR, header.name), takes_chain(header)
+        held = procedure_in(builder, pointer) if is_nested else pointer
+        builder.branch(builder.compare("eq", held, target), direct.name, other.name)
         builder.block = direct
-        builder.ret(builder.add(replace(inner, callee=target)))
+        chained = call_of(header, [*given, chain_in(builder, pointer)]) if is_nested else None
+        builder.ret(builder.add(chained or replace(inner, callee=target)))
         builder.block = other
     if is_open:
         builder.ret(builder.add(replace(inner, suffix=f"{call.suffix} {FALLBACK}")))
@@ -86,8 +96,10 @@ def promote_calls(context: Context, module: Module) -> Module:
     for function in map(module.function, context.lowered):
         for block in function.blocks:
             for index, (name, call) in enumerate(Names(function).instructions(block)):
-                fitting = [f for f in targets[name] if module.header(f).signature == call.signature]
+                headers = map(module.header, targets[name])
+                fitting = [f.name for f in headers if pointer_signature(f) == call.signature]
                 if fitting:
                     block.instructions[index] = _promoted(module, call, fitting, name in open_)
         unmark_lives(module, function)
+    show_chains(module)
     return optimise(context, after_passes(module, "instruction_namer"))

@@ -6,6 +6,8 @@ from dataclasses import replace
 from gradalog.base.errors import InputError
 from gradalog.extract.passes.atomics import lower_atomics
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.fortran.calls import FortranCalls
+from gradalog.extract.passes.fortran.tables import TABLE
 from gradalog.extract.passes.library import use_own_substitutes, with_substitutes
 from gradalog.extract.passes.packets import wrap_packet_functions
 from gradalog.extract.passes.standard_library import close_functions, open_standard_library
@@ -68,13 +70,15 @@ def reached_part(
     resolve_aliases(module)
     close_functions(module, rules)
     roots = [root, use_own_substitutes(module, rules).get(root, root)]
-    reached = module.reachable(roots)
+    fortran = FortranCalls(module, program, rules)
     taken = [name for name in taken_functions(module) if LINEARISED not in name]
+    reached = module.reachable(roots, fortran.rewrite)
     stems = (rules.stem(symbol(name)) for name in reached)
     if any(lines.calls_through_pointer(module, name) for name in reached) or any(
         stem in rules.tables["calls_pointer"] for stem in stems
     ):
-        reached = module.reachable([*roots, *(name for name in taken if name not in excluded)])
+        possible = (name for name in taken if name not in excluded)
+        reached = module.reachable([*roots, *possible], fortran.rewrite)
     module.keep_reachable([*reached, *companions(module, reached, rules)])
     lines.drop_surroundings(module)
     return module, [name for name in taken if name in module]
@@ -101,7 +105,8 @@ def simplify(
     for name in module:
         if module.is_defined(name):
             module.set_text(name, without_records(module.text(name)))
-            shared = name in exported or name in module.variables or name in wrappers
+            is_variable = name in module.variables and not name.startswith(TABLE)
+            shared = name in exported or is_variable or name in wrappers
             module.set_linkage(name, "" if shared else "internal")
     # With `noinline` alone, `x * stop(x)` would still become `x * x`.
     shielded = filter(module.has_body, map(spell, sorted(rules.shielded)))

@@ -31,6 +31,8 @@ class _DerivativeReader(Reader):
 
     def _argument(self, index: int, mode: str) -> Argument:
         parameter, what = self.header.parameters[index], self.described(index)
+        if self.takes_chain("value", index):
+            return Argument(self.sources[index], "const")
         if hidden_result(parameter.attributes) and mode != "split":
             if mode == "reverse":
                 seed = f"the pointer to the seed of the result of `{self.function}`"
@@ -135,6 +137,8 @@ class _BatchReader(Reader):
         parameters, what = self.header.parameters, self.described(first)
         if hidden_result(parameters[first].attributes):
             return ["result"]
+        if self.takes_chain("scalar", first):
+            return ["scalar"]
         activity, is_strided = self.markers(first) or "vector", ("stride", first) in self.operands
         if is_strided and (activity == "scalar" or not isinstance(parameters[first].type, Pointer)):
             raise InputError(
@@ -171,7 +175,7 @@ class _BatchReader(Reader):
 def read_sites(program: Module, name: str) -> list[Site | InputError]:
     """The requests in one function. One that cannot be read is an error with its place."""
     code, sites = list(program.function(name).instructions()), list[Site | InputError]()
-    made = {each.name: each for each in code}
+    made = {each.name or f"#{number}": each for number, each in enumerate(code)}
     for call in code:
         named = (value.name for value in (call.callee, *call.operands) if isinstance(value, Global))
         if not any(map(entry_point, named)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gradalog.base.errors import InputError
 from gradalog.extract.declared import source_parameters
+from gradalog.extract.passes import trampolines
 from gradalog.extract.requests.request import Request, checked_width
 from gradalog.ir import lines
 from gradalog.ir.code import CASTS, Function, Instruction, Parameter
@@ -82,12 +83,14 @@ class Reader(ABC):
     """Takes a call's operands from the front. The function and the width are taken at once."""
 
     def __init__(self, program: Module, made: Mapping[str, Instruction], call: Instruction) -> None:
-        """`made` has the caller's instructions by name."""
+        """`made` has the caller's instructions by name, or by number if they have no result."""
         self.program, self.definitions = program, made
         self.pending = list(zip(call.operands, call.attributes, strict=True))
         self.flags: set[str] = set()
         self.operands: dict[tuple[str, int], Operand] = {}
         self.spilled: list[Operand] = []
+        self.chain: Value | None = None
+        """The last argument of an internal procedure, which leads to its host's variables."""
         returned = hidden_result(self.pending[0][1]) if self.pending else None
         self.result_place = (self.pending.pop(0)[0], returned) if returned else None
         self.header = self._function()
@@ -108,6 +111,11 @@ class Reader(ABC):
         source = self.definitions.get(value.name) if isinstance(value, Local) else None
         if source and source.opcode in CASTS:
             return self.origin(source.operands[0])
+        if source and source.callee_name == trampolines.ENTER:
+            for each in self.definitions.values():
+                if each.callee_name == trampolines.MAKE and each.operands[0] == source.operands[0]:
+                    _, procedure, self.chain = each.operands
+                    return procedure
         if source and self.program.has_body(source.callee_name or ""):  # as in `+lambda`
             match lines.find(self.program, source.callee_name or "", lines.with_opcode("ret")):
                 case [Instruction(operands=(Global(Pointer(0), name),))]:
@@ -168,6 +176,11 @@ class Reader(ABC):
                 )
         self.operands[role, index] = self.spilled.pop(0)
         return self.operands[role, index]
+
+    def takes_chain(self, role: str, index: int) -> bool:
+        if chain := self.chain if index == len(self.sources) - 1 else None:
+            self.operands[role, index] = Operand(chain)
+        return bool(chain)
 
     def _fits(self, value: Value, type_: Type) -> bool:
         match value.type, type_:
