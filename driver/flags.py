@@ -38,7 +38,9 @@ class Driver:
 DRIVERS = {
     "gcc": Driver(lambda flags: toolchain().compiler(clang_flags(flags))),
     "g++": Driver(lambda flags: toolchain().compiler(clang_flags(flags), cxx=True)),
-    "flang": Driver(lambda flags: [*flang(), *flags], ("fortran", *CLANG_LANGUAGES)),
+    "flang": Driver(
+        lambda flags: [*flang(), "-Qunused-arguments", *flags], ("fortran", *CLANG_LANGUAGES)
+    ),
 }
 """By the value of --driver-mode."""
 

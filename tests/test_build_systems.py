@@ -282,3 +282,19 @@ class TestScripts:
         run("cmake", "-S", example, "-B", "build", "-DCMAKE_BUILD_TYPE=Release").succeeded()
         run("cmake", "--build", "build").succeeded()
         assert printed_numbers("build/spring") == [0.5, 1, -1.5]
+
+    @needs("cmake")
+    @needs("make")
+    @needs("flang-22")
+    @pytest.mark.parametrize("tool", ["make", "cmake"])
+    def test_the_fortran_example(self, tool, monkeypatch):
+        shutil.copytree(ROOT / "examples" / "fortran", "example")
+        monkeypatch.setenv("FC", "gradalog-fortran")
+        if tool == "cmake":
+            assert "LLVMFlang" in run("cmake", "-S", "example", "-B", "example").succeeded().out
+        built = run("make", "-C", "example").succeeded()
+        assert "flang" not in built.err
+        lines = run("example/sensitivities").succeeded().out.splitlines()[2:]
+        slopes, differences = zip(*(map(float, line.split()) for line in lines), strict=True)
+        assert slopes == pytest.approx(differences, abs=2e-6)
+        assert min(map(abs, slopes)) > 0.1

@@ -72,7 +72,11 @@ def _is_gnu_linker(flags: Sequence[str]) -> bool:
 
 @stage("linker")
 def run_linker(
-    arguments: Sequence[str], output: Path, needed: Collection[str], cxx: bool = False, by_flang: bool = False
+    arguments: Sequence[str],
+    output: Path,
+    needed: Collection[str],
+    cxx: bool = False,
+    by_flang: bool = False,
 ) -> None:
     """Adds the runtime libraries that define the symbols `needed`."""
     runtimes = runtimes_for(needed)
