@@ -283,9 +283,7 @@ class TestScripts:
         run("cmake", "--build", "build").succeeded()
         assert printed_numbers("build/spring") == [0.5, 1, -1.5]
 
-    @needs("cmake")
-    @needs("make")
-    @needs("flang-22")
+    @needs("cmake", "make", "flang-22")
     @pytest.mark.parametrize("tool", ["make", "cmake"])
     def test_the_fortran_example(self, tool, monkeypatch):
         shutil.copytree(ROOT / "examples" / "fortran", "example")

@@ -13,16 +13,16 @@ from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.frontends.fortran_declarations import FORTRAN
 from gradalog.extract.frontends.toolchain import toolchain
-from gradalog.extract.passes.fortran import views
-from gradalog.extract.passes.trampolines import pointer_signature, takes_chain
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
+from gradalog.ir import views
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import lanes
 from gradalog.ir.metadata import LIFE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.targets import features_of, offers_variants, target_of
+from gradalog.ir.trampolines import pointer_signature, takes_chain
 from gradalog.ir.types import Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
 

@@ -10,13 +10,6 @@ from gradalog.extract.passes.iterations import unmark_lives
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.lowering import lower_functions
 from gradalog.extract.passes.simplify import optimise
-from gradalog.extract.passes.trampolines import (
-    chain_in,
-    pointer_signature,
-    procedure_in,
-    show_chains,
-    takes_chain,
-)
 from gradalog.extract.requests.request import Argument, Request
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
@@ -24,6 +17,13 @@ from gradalog.ir.llvm import after_passes
 from gradalog.ir.module import Module, addresses_taken, references
 from gradalog.ir.names import Names
 from gradalog.ir.targets import call_of
+from gradalog.ir.trampolines import (
+    chain_in,
+    pointer_signature,
+    procedure_in,
+    show_chains,
+    takes_chain,
+)
 from gradalog.ir.types import PTR, VOID
 from gradalog.ir.values import Global, Local, spell, symbol
 

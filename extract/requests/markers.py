@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from gradalog.base.errors import InputError
 from gradalog.extract.declared import source_parameters
-from gradalog.extract.passes import trampolines
 from gradalog.extract.requests.request import Request, checked_width
-from gradalog.ir import lines
+from gradalog.ir import lines, trampolines
 from gradalog.ir.code import CASTS, Function, Instruction, Parameter
 from gradalog.ir.metadata import Place
 from gradalog.ir.module import Module, references
@@ -89,8 +88,8 @@ class Reader(ABC):
         self.flags: set[str] = set()
         self.operands: dict[tuple[str, int], Operand] = {}
         self.spilled: list[Operand] = []
-        self.chain: Value | None = None
-        """The last argument of an internal procedure, which leads to its host's variables."""
+        self._chains: list[Value] = []
+        """Of the internal procedures that `origin` has met, the requested function's first."""
         returned = hidden_result(self.pending[0][1]) if self.pending else None
         self.result_place = (self.pending.pop(0)[0], returned) if returned else None
         self.header = self._function()
@@ -114,8 +113,8 @@ class Reader(ABC):
         if source and source.callee_name == trampolines.ENTER:
             for each in self.definitions.values():
                 if each.callee_name == trampolines.MAKE and each.operands[0] == source.operands[0]:
-                    _, procedure, self.chain = each.operands
-                    return procedure
+                    self._chains.append(each.operands[2])
+                    return each.operands[1]
         if source and self.program.has_body(source.callee_name or ""):  # as in `+lambda`
             match lines.find(self.program, source.callee_name or "", lines.with_opcode("ret")):
                 case [Instruction(operands=(Global(Pointer(0), name),))]:
@@ -178,9 +177,13 @@ class Reader(ABC):
         return self.operands[role, index]
 
     def takes_chain(self, role: str, index: int) -> bool:
-        if chain := self.chain if index == len(self.sources) - 1 else None:
-            self.operands[role, index] = Operand(chain)
-        return bool(chain)
+        """An internal procedure's last argument leads to its host's variables, and is not written."""
+        if (
+            is_chain := trampolines.CHAIN in self.header.parameters[index].attributes
+            and self._chains
+        ):
+            self.operands[role, index] = Operand(self._chains[0])
+        return bool(is_chain)
 
     def _fits(self, value: Value, type_: Type) -> bool:
         match value.type, type_:

@@ -13,12 +13,11 @@ from gradalog.extract.frontends.fortran_declarations import (
     declarations,
     description_of,
 )
-from gradalog.extract.passes.fortran import views
 from gradalog.extract.passes.fortran.derived_types import BINDING_BYTES, DerivedTypes
 from gradalog.extract.passes.fortran.tables import Tables, cases, methods_for
 from gradalog.extract.passes.library import declare_body
 from gradalog.extract.rule_set import Rules
-from gradalog.ir import lines
+from gradalog.ir import lines, views
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, references

@@ -18,7 +18,7 @@ from gradalog.extract.frontends.fortran_declarations import (
     REAL,
     Declaration,
 )
-from gradalog.extract.passes.fortran import views
+from gradalog.ir import views
 from gradalog.ir.module import Module, references
 from gradalog.ir.values import Aggregate, Value, integer_of
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from gradalog.extract.frontends.fortran_declarations import COMPLEX, DERIVED, REAL, Declaration
-from gradalog.extract.passes.fortran import derived_types, views
+from gradalog.extract.passes.fortran import derived_types
 from gradalog.extract.passes.fortran.derived_types import (
     ALLOCATABLE,
     ASSIGNMENTS,
@@ -18,6 +18,7 @@ from gradalog.extract.passes.fortran.derived_types import (
     Special,
 )
 from gradalog.extract.passes.library import helpers_of
+from gradalog.ir import views
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
