@@ -177,13 +177,11 @@ class Reader(ABC):
         return self.operands[role, index]
 
     def takes_chain(self, role: str, index: int) -> bool:
-        """An internal procedure's last argument leads to its host's variables, and is not written."""
-        if (
-            is_chain := trampolines.CHAIN in self.header.parameters[index].attributes
-            and self._chains
-        ):
+        """An internal procedure's last argument leads to its host's variables. No call shows it."""
+        is_chain = trampolines.CHAIN in self.header.parameters[index].attributes
+        if is_chain and self._chains:
             self.operands[role, index] = Operand(self._chains[0])
-        return bool(is_chain)
+        return is_chain and bool(self._chains)
 
     def _fits(self, value: Value, type_: Type) -> bool:
         match value.type, type_:
