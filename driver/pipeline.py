@@ -24,6 +24,7 @@ from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import Rules
 from gradalog.extract.summaries import check_summaries
 from gradalog.ir.code import IRError
+from gradalog.ir.constrained import constrain
 from gradalog.ir.inlining import limit_inlining
 from gradalog.ir.llvm import Native
 from gradalog.ir.metadata import Place
@@ -121,11 +122,13 @@ class Analysis:
             if self.request.mode == "batch":
                 from gradalog.emit.batch.entry import add_batch
 
-                return module, add_batch(module, relations, name)
-            prepared = set(module.functions)
-            entries = add_derivative(module, relations, name, self.request.lends_tape)
-            if not self.request.nested:
-                _ease_for_llvm(module, [each for each in module.bodies() if each not in prepared])
+                entries = add_batch(module, relations, name)
+            else:
+                prepared = set(module.functions)
+                entries = add_derivative(module, relations, name, self.request.lends_tape)
+                if not self.request.nested:
+                    _ease_for_llvm(module, [x for x in module.bodies() if x not in prepared])
+            constrain(module)
             return module, entries
 
 

@@ -12,7 +12,7 @@ from gradalog.ir.values import Global, Value
 
 _KEPT = (
     '"', "alignstack", "denormal_fpenv", "fn_ret_thunk_extern", "nocf_check", "noimplicitfloat",
-    "noredzone", "null_pointer_is_valid", "safestack", "shadowcallstack",
+    "noredzone", "null_pointer_is_valid", "safestack", "sanitize_", "shadowcallstack",
     "speculative_load_hardening", "ssp", "strictfp", "uwtable", "vscale_range",
 )  # fmt: skip
 # The source's limit on vector registers knows nothing of our vectors. Inlining changes it too, and

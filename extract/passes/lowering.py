@@ -11,6 +11,7 @@ from gradalog.extract.passes.iterations import drop_idle_phis, mark_lives
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
+from gradalog.ir.constrained import unconstrain
 from gradalog.ir.debug_info import strip_debug_info
 from gradalog.ir.metadata import PLACE
 from gradalog.ir.module import Module
@@ -265,6 +266,7 @@ class _Lowering:
 
 def lower_functions(context: Context, module: Module, other_roots: Sequence[str] = ()) -> Module:
     """Those that the root calls. Of the debug info, only their instructions' lines remain."""
+    unconstrain(module)
     context.lowered = context.called_from(module, [context.root, *other_roots])
     for function in map(module.function, context.lowered):
         _keep_places(module, function)

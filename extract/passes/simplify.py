@@ -14,6 +14,7 @@ from gradalog.extract.passes.standard_library import close_functions, open_stand
 from gradalog.extract.rule_set import CATCHER, Rules
 from gradalog.ir import lines
 from gradalog.ir.code import Function, Instruction, Parameter
+from gradalog.ir.constrained import constrain
 from gradalog.ir.debug_info import keep_only_lines
 from gradalog.ir.inlining import limit_inlining
 from gradalog.ir.llvm import Native
@@ -115,6 +116,7 @@ def simplify(
         module.move_body(name, aside)
     _keep_ruled_calls(module, rules)
     limit_inlining(module)
+    constrain(module)
     lines.rewrite(module, module.functions, _EQUALITIES, _hidden)
     if program and not rules.is_batch:
         lower_atomics(module)

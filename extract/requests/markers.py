@@ -1,5 +1,6 @@
 """The words of a call of `__enzyme_autodiff` or its kin: the function, markers and operands."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ HANDLE_BYTES = 8
 """What a buffer for `enzyme_tape` holds: the tape's address."""
 _BOUND = "diff_boundI"
 """In the symbols of the entry points that <enzyme/enzyme> calls."""
+_STATIC = re.compile(r"(?:_ZL\d+|_ZN12_GLOBAL__N_1\d+)?(enzyme_[a-z_]+)E?(?:\.\d+)?")
+"""A marker that a header defines for each file: C++ mangles it, and a link numbers it."""
 
 
 class UnknownFunction(InputError):
@@ -136,13 +139,14 @@ class Reader(ABC):
                 raise InputError("a marker is chosen at run time; make one call for each choice")
         if source and source.opcode == "load":
             value = source.operands[0]
-        name = symbol(value.name).removeprefix("gradalog.") if isinstance(value, Global) else ""
+        own = symbol(value.name).removeprefix("gradalog.") if isinstance(value, Global) else ""
+        name = static[1] if (static := _STATIC.fullmatch(own)) else own
         if isinstance(value, Literal) and value.text.startswith('!"'):
             name = value.text[2:-1]
         if not name.startswith("enzyme_") or name in self.program.functions:
             return None
         # A misspelt marker is an `int`. Any other such variable is the program's own.
-        type_ = self.program.variable(name).type if name in self.program.variables else I32
+        type_ = self.program.variable(own).type if own in self.program.variables else I32
         return name.removeprefix("enzyme_") if is_marker(name) or type_ == I32 else None
 
     def next_marker(self, skipped: int = 0) -> str | None:
