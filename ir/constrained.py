@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from gradalog.ir import lines
-from gradalog.ir.code import BINARY, CASTS, Function, Instruction, Parameter
+from gradalog.ir.code import CASTS, Function, Instruction, Parameter
 from gradalog.ir.module import Module
 from gradalog.ir.parser import parse_type
 from gradalog.ir.targets import code_attributes
@@ -37,7 +37,7 @@ def _plain(module: Module, call: Instruction) -> list[Instruction]:
     plain = Instruction(operation, call.type, tuple(operands), call.name, metadata=call.metadata)
     if operation in ("fcmp", "fcmps"):
         return [replace(plain, opcode="fcmp", flags=(call.operands[2].text[2:-1],))]
-    if operation in BINARY | CASTS:
+    if operation in (*_ROUNDING, *_EXACT):
         return [plain]
     types += ".i32" * (operation == "powi")
     return [_call(module, f"llvm.{operation}.{types}", call, operands)]
@@ -51,7 +51,7 @@ def _constrained(traps: bool, module: Module, plain: Instruction) -> list[Instru
         name = callee
     elif operation == "fcmp" and plain.flags[-1] not in ("true", "false"):
         name, words = f"fcmp.{mangled(plain.operands[0].type)}", [plain.flags[-1]]
-    elif operation in BINARY | CASTS:
+    elif operation != "fcmp" and not callee:
         types = [plain.type, *[plain.operands[0].type] * (operation in CASTS)]
         name = ".".join([operation, *map(mangled, types)])
     else:

@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import zlib
 from pathlib import Path
 
 import pytest
 from running import plain_cc, printed_gradient, printed_numbers, run, write
 
+from gradalog.driver.cc import merging
 from gradalog.extract.frontends.elf import Elf
 
 ROOT = Path(__file__).parent.parent
@@ -40,10 +42,20 @@ def cc(gradalog):
     return lambda line: gradalog("cc", *shlex.split(line))
 
 
+@pytest.fixture(scope="module")
+def compiled():
+    return {}
+
+
 @pytest.fixture
-def objects(cc):
-    cc("-O2 -c main.c curve.c square.c").succeeded()
-    plain_cc("-c", "-fPIC", "version.c", "-o", "version.o")
+def objects(cc, compiled):
+    """Those of the first test serve the later ones, in other folders."""
+    if not compiled:
+        cc("-O2 -c main.c curve.c square.c").succeeded()
+        plain_cc("-c", "-fPIC", "version.c", "-o", "version.o")
+        compiled |= {path: path.read_bytes() for path in Path().glob("*.o")}
+    for path, code in compiled.items():
+        write(path, code)
 
 
 @pytest.fixture
@@ -65,8 +77,6 @@ def scripts(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("objects")
 class TestObjects:
     def test_a_derivative_crosses_them(self, cc):
-        for name in SOURCES:
-            Path(name).unlink()
         cc("main.o curve.o square.o version.o -o main").succeeded()
         assert printed_numbers("./main") == PRINTED
         assert Elf(Path("main").read_bytes()).section(".gradalog") is None
@@ -115,6 +125,11 @@ class TestObjects:
         section = Elf(code).section(".gradalog")
         write("curve.o", code.replace(section, bytes(len(section))))
         cc("main.o curve.o square.o version.o").refused(r"curve\.o is damaged; compile it again")
+
+    def test_one_from_another_release(self, cc):
+        plain = Elf(Path("version.o").read_bytes())
+        write("version.o", plain.with_section(".gradalog", zlib.compress(b'{"format": 1}\n')))
+        cc("main.o curve.o square.o version.o").refused(r"version\.o comes from another release")
 
     @needs("ld")
     def test_a_partial_link_loses_no_code(self, cc):
@@ -171,6 +186,64 @@ class TestArchives:
         run("ar", "rcs", "libcurve.a", *members).succeeded()
         write("libcurve.a", Path("libcurve.a").read_bytes()[:-100])
         cc("main.o libcurve.a").refused(r"libcurve\.a is a damaged archive")
+
+
+class TestKeptSources:
+    def test_an_object_outlives_its_sources(self, cc, monkeypatch):
+        write("tree/in c/factor.h", "#pragma once\nstatic const int factor = 1;")
+        text = '#include "factor.h"\n#include "../in c/factor.h"\n#include <math.h>\n'
+        write("tree/src/square.c", text + SOURCES["square.c"].replace("x * x", "factor * x * x"))
+        with monkeypatch.context() as patch:
+            patch.chdir("tree")
+            cc("-c -I 'in c' src/square.c -o ../square.o").succeeded()
+        shutil.rmtree("tree")
+        cc("-c curve.c").succeeded()
+        write("curve.c", "double curve(double x) { return 100 * x; }")
+        cc("main.c curve.o square.o version.c -o main").succeeded()
+        assert printed_numbers("./main") == PRINTED
+
+    def test_an_installed_header_may_change_while_the_code_does_not(self, cc):
+        write("installed/factor.h", "#define FACTOR 1\n")
+        for name in ("same", "other"):
+            value = "x * x" if name == "same" else "FACTOR * x * x"
+            write(
+                f"{name}.c", f"#include <factor.h>\ndouble square(double x) {{ return {value}; }}"
+            )
+        cc(f"-c -idirafter {shlex.quote(os.path.abspath('installed'))} same.c other.c").succeeded()
+        write("installed/factor.h", "#define FACTOR 2\n")
+        cc("-c main.c curve.c version.c -o rest.o").succeeded()
+        cc("rest.o same.o -o main").succeeded()
+        assert printed_numbers("./main") == PRINTED
+        cc("rest.o other.o -o main").refused(r"other\.o is out of date: \S*factor\.h", "`square`")
+
+    @pytest.mark.parametrize("through_pointer", [False, True])
+    def test_only_what_a_request_reaches_is_merged(self, cc, monkeypatch, through_pointer):
+        merged, open_units = [], merging.open_units
+
+        def noting(units, *rest):
+            merged.extend(Path(unit.name).stem for unit in units)
+            return open_units(units, *rest)
+
+        monkeypatch.setattr(merging, "open_units", noting)
+        if through_pointer:
+            call = "double (*hook)(double); double curve(double x) { return x * hook(x); }"
+            setting = "extern double (*hook)(double); double square(double);"
+            setting += "__attribute__((constructor)) static void set(void) { hook = square; }"
+            write("curve.c", call)
+        write("setup.c", setting if through_pointer else "int unused;")
+        cc("-O2 -c curve.c square.c version.c setup.c").succeeded()
+        cc("--no-cache main.c curve.o square.o version.o setup.o -o main").succeeded()
+        assert printed_numbers("./main") == PRINTED
+        assert merged == ["main", "curve", "square", *["setup"] * through_pointer]
+
+    def test_constructors_keep_their_order_around_merged_files(self, cc):
+        names = ["first", "curve", "between", "square", "last"]
+        for number, name in enumerate(names):
+            noisy = f'__attribute__((constructor)) static void f(void) {{ puts("{number}"); }}'
+            write(f"{name}.c", f"#include <stdio.h>\n{noisy}\n{SOURCES.get(f'{name}.c', '')}")
+        cc(f"-c {'.c '.join(names)}.c").succeeded()
+        cc(f"{'.o '.join(names)}.o main.c version.c -o main").succeeded()
+        assert printed_numbers("./main") == [0, 1, 2, 3, 4, *PRINTED]
 
 
 class TestOptimisation:
@@ -265,6 +338,21 @@ class TestScripts:
         command = ["gradalog-cc", "-x", "c", "-", "curve.c", "square.c", "version.c"]
         subprocess.run(command, input=SOURCES["main.c"], text=True, check=True)
         assert printed_numbers("./a.out") == PRINTED
+
+    def test_a_plain_file_needs_no_more_than_the_quick_path(self, cc):
+        run("gradalog-cc", "-c", "version.c").succeeded()
+        write("noisy.c", "int f(void) { int unused; return 0; }")
+        write("hint.h", "double __enzyme_autodiff(void *, ...);")
+        write("near.c", '#include "hint.h"\nint near;')
+        write("bin/gradalog-main", "#!/bin/sh\nexit 9\n")
+        for name in ("curve.c", "square.c"):
+            run("gradalog", "cc", "-O2", "-MMD", "-c", name).succeeded()
+        assert Path("curve.d").read_text().split() == ["curve.o:", "curve.c", "curve.h"]
+        assert "unused variable" in run("gradalog-c++", "-Wall", "-c", "noisy.c").succeeded().err
+        assert run("gradalog-cc", "-c", "near.c").status == 9
+        assert not Path("near.o").exists()
+        cc("main.c curve.o square.o version.o -o main").succeeded()
+        assert printed_numbers("./main") == PRINTED
 
     @needs("make")
     def test_make_rebuilds_what_a_header_touches(self):

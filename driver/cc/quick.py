@@ -2,18 +2,17 @@
 
 clang runs once, with the user's own command line, and logs the job that it made of that. The object
 then gets the job and the files that it read. bin/gradalog starts this in a bare interpreter, where
-any import of the standard library would cost as much as a tenth of a small file's compilation.
+even importing `os` would add a fortieth to a small file's time.
 Whatever is unusual is handed to the whole command."""
 
 import _signal  # type: ignore[import-not-found]
-import os
+import posix
 import sys
 
 from gradalog.extract.frontends import carriers
 from gradalog.extract.frontends.jobs import C_LANGUAGES, read_jobs
 
 NOTE = "GRADALOG_NOTE"
-SETTINGS = ("PATH", "GRADALOG_CLANG")
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
 _UNUSUAL = (
     "@", "-MJ", "-###", "--engine", "--disable", "--tape-budget", "--timings", "--no-cache",
@@ -22,11 +21,16 @@ _UNUSUAL = (
 _ENDING = (_signal.SIGTERM, _signal.SIGHUP, _signal.SIGINT)
 
 
+def settings(environment: dict[bytes, bytes]) -> str:
+    """What the choice of the compiler depends on."""
+    return ascii([environment.get(name) for name in (b"PATH", b"GRADALOG_CLANG")])
+
+
 def _compiler(cxx: bool, words: list[str]) -> list[str]:
     """None if it was chosen in another environment, or is ziglang's for another target."""
-    with open(os.environ[NOTE], "rb", buffering=0) as file:
-        settings, *commands = os.fsdecode(file.readall()).split("\n", 2)[-1].split("\0\0")
-    if settings != ascii([os.environ.get(each) for each in SETTINGS]) or len(commands) != 2:
+    note = carriers.contents(carriers.decoded(posix.environ[NOTE.encode()])) or b""
+    chosen_in, *commands = carriers.decoded(note).split("\n", 2)[-1].split("\0\0")
+    if chosen_in != settings(posix.environ) or len(commands) != 2:
         return []
     has_target = any(word.startswith(("-target", "--target")) for word in words)
     command = commands[cxx].split("\0")
@@ -37,7 +41,9 @@ def _without_rules(arguments: list[str]) -> tuple[list[str], list[str]]:
     words, rules, rest = [], [], iter(arguments)
     for word in rest:
         if word == "--rules" or word.startswith("--rules="):
-            rules.append(os.path.realpath(word[len("--rules=") :] or next(rest, "")))
+            from os.path import realpath
+
+            rules.append(realpath(word.removeprefix("--rules")[1:] or next(rest, "")))
         elif not word.startswith("-flto"):
             words.append(word)
     return words, rules
@@ -45,55 +51,57 @@ def _without_rules(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 def _run(command: list[str], log: str, errors: int) -> int:
     """A signal ends the compiler, which removes its output, and then this process."""
-    settings = {**os.environ, "CC_PRINT_OPTIONS": "1", "CC_PRINT_OPTIONS_FILE": log}
+    logging = {b"CC_PRINT_OPTIONS": b"1", b"CC_PRINT_OPTIONS_FILE": log.encode()}
     arrived, children = list[int](), list[int]()
 
     def pass_on(number: int, _: object) -> None:
         arrived.append(number)
         for child in children:
-            os.kill(child, number)
+            posix.kill(child, number)
 
     for number in _ENDING:
         if _signal.getsignal(number) != _signal.SIG_IGN:
             _signal.signal(number, pass_on)
-    actions = [(os.POSIX_SPAWN_DUP2, errors, 2)]
-    children.append(os.posix_spawnp(command[0], command, settings, file_actions=actions))
-    status = os.waitpid(children[0], 0)[1]
+    actions = [(posix.POSIX_SPAWN_DUP2, errors, 2)]
+    children.append(
+        posix.posix_spawn(command[0], command, posix.environ | logging, file_actions=actions)
+    )
+    status = posix.waitpid(children[0], 0)[1]
     children.clear()
     if arrived:
         _signal.signal(arrived[0], _signal.SIG_DFL)
-        os.kill(os.getpid(), arrived[0])
+        posix.kill(posix.getpid(), arrived[0])
     return status
 
 
 def _contents(descriptor: int) -> bytes:
-    return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+    return posix.pread(descriptor, posix.fstat(descriptor).st_size, 0)
 
 
 def _compile(command: list[str], rules: list[str]) -> bool:
     """Tells whether it is done. If not, it has said nothing and left no object."""
-    log, graph, headers, errors = (os.memfd_create("gradalog", 0) for _ in range(4))
+    log, graph, headers, errors = (posix.memfd_create("gradalog", 0) for _ in range(4))
     listing = carriers.listing(f"/dev/fd/{graph}", f"/dev/fd/{headers}")
     command += [word for each in listing for word in ("-Xclang", each)]
     if _run(command, f"/dev/fd/{log}", errors):
         return False
-    jobs = read_jobs(os.fsdecode(_contents(log)))
+    jobs = read_jobs(carriers.decoded(_contents(log)))
     if len(jobs) != 1 or jobs[0].language not in C_LANGUAGES or jobs[0].suffix != ".o":
         return False
     job = jobs[0].without(*listing[::2])
-    if os.path.isfile(job.output):
-        is_done = False
+    if posix.stat(job.output).st_size:  # A device has none.
+        code = None
         try:
+            files = carriers.listed(job, _contents(graph), _contents(headers))
             with open(job.output, "r+b") as file:
-                files = carriers.listed(job, _contents(graph), _contents(headers))
-                if code := carriers.with_sources(file.read(), job, files, rules):
+                if carrying := carriers.with_sources(file.read(), job, files, rules):
                     file.seek(0)
-                    file.write(code)
-            is_done = bool(code)
+                    file.write(carrying)
+            code = carrying
         finally:
-            if not is_done:
-                os.unlink(job.output)
-        if not is_done:
+            if not code:
+                posix.unlink(job.output)
+        if not code:
             return False
     sys.stderr.buffer.write(_contents(errors))
     sys.stderr.flush()
@@ -110,19 +118,18 @@ def _is_done(arguments: list[str]) -> bool:
         return False
     flags = {word for before, word in zip(["", *words], words, strict=False) if before[:2] != "-X"}
     if flags & {"-E", "-M", "-MM"}:
-        os.execvp(command[0], command + words)
-    with open(sources[0], "rb", buffering=0) as file:
-        if "-c" not in flags or carriers.MENTION in file.readall():
-            return False
-    in_colour = os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb"
+        posix.execv(command[0], command + words)
+    if "-c" not in flags or carriers.MENTION in (carriers.contents(sources[0]) or b""):
+        return False
+    in_colour = posix.isatty(2) and posix.environ.get(b"TERM", b"dumb") != b"dumb"
     return _compile(command + ["-fcolor-diagnostics"] * in_colour + words, rules)
 
 
 def main(whole: str, arguments: list[str]) -> None:
     """`whole` is the program for all other cases, and reports what goes wrong."""
     try:
-        if hasattr(os, "memfd_create") and _is_done(arguments):
-            os._exit(0)
+        if hasattr(posix, "memfd_create") and _is_done(arguments):
+            posix._exit(0)
     except OSError:
         pass
-    os.execv(whole, [whole, "cc", *arguments])
+    posix.execv(whole, [whole, "cc", *arguments])

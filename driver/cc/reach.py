@@ -104,7 +104,10 @@ class _Reach:
         """What its requests and registrations name. None if a request gets its function from
         somewhere else."""
         module = self._module(code)
-        roots = [name for name in module if "enzyme_" in name or name == "llvm.global.annotations"]
+        roots = [
+            "llvm.global.annotations",
+            *(name for name in module.variables if "enzyme_" in name),
+        ]
         for caller in requesting_functions(module):
             asked = lines.first_arguments(module, caller, filter(entry_point, module.functions))
             if not all(name in module.functions for name in asked):

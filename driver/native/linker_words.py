@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _LIST = re.compile(r"\b(INPUT|GROUP|STARTUP)\s*\(((?:[^()]|\([^()]*\))*)\)")
 _NAME = re.compile(r'"([^"]*)"|([^\s,()"]+)')
 _INCLUDED = re.compile(r'\bINCLUDE\s+(?:"([^"]*)"|([^\s;]+))')
-_ASSIGNED = re.compile(r"(?:^|(?<=[;{}]))\s*([A-Za-z_][\w.$]*)\s*=\s*([^;=]*?)\s*;", re.MULTILINE)
+_ASSIGNED = re.compile(r"(?:^|(?<=[;{})]))\s*([A-Za-z_][\w.$]*)\s*=\s*([^;=]*?)\s*;", re.MULTILINE)
 
 
 def options(words: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,8 @@
 """What an object from `gradalog cc -c` carries for the link: its IR, or the files and the job from
 which that can be made. The quick path of `cc` uses this file, so it imports next to nothing."""
 
-import os
+import posix
+import sys
 import zlib
 
 from gradalog.extract.frontends.elf import Elf
@@ -34,27 +35,47 @@ def listing(graph: str, headers: str) -> list[str]:
     return ["-dependency-dot", graph, "-header-include-file", headers]
 
 
+def decoded(text: bytes) -> str:
+    return text.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def contents(path: str) -> bytes | None:
+    try:
+        descriptor = posix.open(path, posix.O_RDONLY | posix.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        return posix.pread(descriptor, posix.fstat(descriptor).st_size, 0)
+    except OSError:
+        return None
+    finally:
+        posix.close(descriptor)
+
+
 def listed(job: Job, graph: bytes, headers: bytes, folder: str = "") -> dict[str, bytes]:
     """The contents of each file that the job read in `folder`, by the name that clang used.
     One that is not found has none, and the empty name."""
-    labels = [line.partition(b'label="')[2][:-3] for line in graph.splitlines()]
-    names = [os.fsdecode(name) for name in (*labels, *headers.splitlines()) if name]
-    names = [name.replace("\\\\", "\0").replace("\\", "").replace("\0", "\\") for name in names]
+    text = decoded(graph + headers).replace("\\\\", "\0").replace("\\", "").replace("\0", "\\")
+    drawn, _, named = text.partition("\n}\n")
+    labels = [rest.partition('"];\n')[0] for rest in f"{drawn}\n".split(' label="')[1:]]
     root, files = job.value("-isysroot") or "/", dict[str, bytes]()
-    for name in dict.fromkeys([job.source, *job.values("-include-pch"), *names]):
-        # The graph leaves out the root, which is `/` unless it is given.
-        found = [x for x in (name, root + name) if os.path.isfile(os.path.join(folder, x))]
-        for path in found:
-            with open(os.path.join(folder, path), "rb", buffering=0) as file:
-                files[path] = file.readall()
-        if not found:
+    # The graph leaves out the root, which is `/` unless it is given.
+    choices = [(name, root + name) for name in labels]
+    others = job.source, *job.values("-include-pch"), *named.split("\n")[:-1]
+    for paths in [*((name,) for name in others), *choices]:
+        for path in (each for each in paths if each not in files):
+            whole = path if path[:1] == "/" else f"{folder or '.'}/{path}"
+            if (found := contents(whole)) is not None:
+                files[path] = found
+        if files.keys().isdisjoint(paths):
             files[""] = b""
     return files
 
 
 def macros(job: Job) -> bytes:
     """The definitions among its options."""
-    return os.fsencode(" ".join([*job.values("-D"), *(w for w in job.words if w[:2] == "-D")]))
+    joined = (word for word in job.words if word.startswith("-D"))
+    return " ".join([*job.values("-D"), *joined]).encode(errors="replace")
 
 
 def may_have_convention(job: Job, files: dict[str, bytes]) -> bool:
@@ -69,11 +90,11 @@ def with_sources(code: bytes, job: Job, files: dict[str, bytes], rules: list[str
     if not is_listed or may_have_convention(job, files) or MENTION + b"_" in code:
         return None
     folders = [f"{folder}/" for option in _INSTALLED for folder in job.values(option)]
-    large = ("/usr/include/", "/usr/lib/", *filter(os.path.isabs, folders))
+    large = ("/usr/include/", "/usr/lib/", *(each for each in folders if each[0] == "/"))
     large += tuple(job.values("-include-pch"))
     kept = {
         name: zlib.crc32(text) if name.startswith(large) and name != job.source else text
         for name, text in files.items()
     }
-    payload = f"{rules!a}\n{(os.getcwd(), job.words, kept)!a}"
+    payload = f"{rules!a}\n{(posix.getcwd(), job.words, kept)!a}"
     return carrying(Elf(code), payload.encode(), '"sources": true')
