@@ -8,6 +8,7 @@ from dataclasses import replace
 from gradalog.extract.passes.blends import plain_blend
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.iterations import drop_idle_phis, mark_lives
+from gradalog.extract.passes.words import rejoin_words
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
@@ -275,6 +276,8 @@ def lower_functions(context: Context, module: Module, other_roots: Sequence[str]
             drop_idle_phis(module, function)
         # Each invoke comes back with a block of its own to return to, so code can follow the call.
         module.add(function := as_calls(function))
+        if context.mode != "batch":
+            rejoin_words(module, function)
         lowering = _Lowering(module, function, context.rules)
         lowering.builder.rewrite(lowering.visit)
         restore_invokes(lowering.builder)
