@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from typing import Any
 
@@ -112,6 +112,23 @@ class Native:
             self._module.link_in(other._module)
         except RuntimeError as error:
             raise IRError(str(error).strip()) from None
+
+    def _definitions(self) -> list[Any]:
+        entities = (*self._module.global_variables, *self._module.functions)
+        return [e for e in entities if not e.is_declaration and not e.name.startswith("llvm.")]
+
+    def linkable(self) -> list[str]:
+        """The functions that it defines, and the variables that it exports."""
+        local = binding.Linkage.internal, binding.Linkage.private
+        return [e.name for e in self._definitions() if e.is_function or e.linkage not in local]
+
+    def keep_only(self, names: Collection[str]) -> Native:
+        """These are exported, what they need becomes static, and the rest goes."""
+        for entity in self._definitions():
+            is_static = entity.linkage in (binding.Linkage.internal, binding.Linkage.private)
+            if is_static == (entity.name in names):
+                entity.linkage = "external" if is_static else "internal"
+        return self.run(["global_dead_code_eliminate"])
 
     def name_globals(self) -> None:
         for entity in (*self._module.global_variables, *self._module.functions):

@@ -14,7 +14,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 FOLDERS = PROJECT["tool"]["setuptools"]["package-dir"]
-SUFFIXES = {".c", ".css", ".html", ".js", ".py", ".dl", ".h", ".lark", ".typed"}
+SUFFIXES = {".c", ".css", ".html", ".js", ".py", ".dl", ".h", ".lark", ".typed", ".rs", ".toml"}
 
 
 def run(*command, **options):

@@ -10,7 +10,6 @@ from gradalog.base.errors import InputError
 from gradalog.extract.frontends.archives import read_archive
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.toolchain import run_tool, rustc
-from gradalog.extract.rule_set import language_table
 from gradalog.ir import lines
 from gradalog.ir.debug_info import strip_debug_info
 from gradalog.ir.llvm import VERSION, Native
@@ -34,8 +33,8 @@ def exports() -> dict[str, Path]:
         folder = Path(run_tool([*rustc(), "--print=target-libdir"]).stdout.removesuffix("\n"))
     except InputError:
         return {}
-    crates = language_table("open_crate")
-    rlibs = [path for (crate,) in crates for path in sorted(folder.glob(f"lib{crate}-*.rlib"))]
+    # An unoptimised crate takes instances of generic functions from whichever of them has one.
+    rlibs = sorted(folder.glob("*.rlib"))
 
     def index() -> dict[str, Path]:
         return {name: r for r in rlibs for each in _objects(r) for name in each.symbols.defined}

@@ -1,0 +1,1 @@
+"""`gradalog-rustc`: derivatives in programs that cargo builds."""
