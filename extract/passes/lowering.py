@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gradalog.extract.passes.blends import plain_blend
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.iterations import drop_idle_phis, mark_lives
+from gradalog.extract.passes.widened_loads import addresses_among_floats
 from gradalog.extract.passes.words import rejoin_words
 from gradalog.extract.rule_set import REGISTER_FORM, Rules
 from gradalog.ir.builder import Builder
@@ -58,18 +59,6 @@ def _regroups(source: Type, target: Type) -> bool:
     return narrow and scalar_of(target) == DOUBLE
 
 
-def _addresses_among_floats(made: Mapping[Value, Instruction]) -> dict[Value, Type]:
-    """The vectors of floats out of which an address is taken, each with the type that it is cast to
-    for that. The optimiser widens the load of a float over the pointers behind it."""
-    found = {}
-    for pointer in (each for each in made.values() if each.opcode == "inttoptr"):
-        lane = made.get(pointer.operands[0])
-        cast = made.get(lane.operands[0]) if lane and lane.opcode == "extractelement" else None
-        if cast and cast.opcode == "bitcast" and scalar_of(cast.operands[0].type) == Float("float"):
-            found[cast.operands[0]] = cast.type
-    return found
-
-
 def _divisions_in_arms(function: Function, rules: Rules) -> dict[str, Arm]:
     """The divisions by a variable whose quotient only serves one arm of a select in its block,
     through operations that are quiet on a NaN."""
@@ -105,7 +94,7 @@ class _Lowering:
             if each.opcode == "bitcast" and _regroups(each.operands[0].type, each.type)
         }
         self._made: dict[Value, Instruction] = {i.value: i for i in function.instructions()}
-        self._addresses = _addresses_among_floats(self._made)
+        self._addresses = addresses_among_floats(self._made, module.layout)
         self._reloaded: dict[Value, Value] = {}
         self._arms = _divisions_in_arms(function, rules)
 
@@ -119,8 +108,11 @@ class _Lowering:
             case "load" if instruction.value in self._wider:
                 return self._load_as(instruction, self._wider[instruction.value])
             case "load" if instruction.value in self._addresses and not instruction.flags:
-                twin = replace(instruction, type=self._addresses[instruction.value], name="")
-                self._reloaded[instruction.value] = builder.add(twin)
+                for pointer, offset in self._addresses[instruction.value]:
+                    place = builder.offset(operands[0], offset)
+                    self._reloaded[pointer] = builder.load(PTR, place, 1, instruction.metadata)
+            case "inttoptr" if instruction.value in self._reloaded:
+                return self._reloaded[instruction.value]
             case "fdiv" if instruction.name in self._arms:
                 return self._quiet_division(instruction, *self._arms[instruction.name])
             case "xor" if scalar_of(instruction.type) in (I32, I64):

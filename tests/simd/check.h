@@ -26,9 +26,14 @@ static void expect(const char *what, int output, int input, double got, double w
 }
 
 static void expect_same(const double *got, const double *want, int count) {
-  for (int i = 0; i < count; i++)
-    if (memcmp(got + i, want + i, sizeof *got) && failures++ < 20)
-      printf("value %d is %a, want %a\n", i, got[i], want[i]);
+  for (int i = 0; i < count; i++) {
+#ifdef VALUES_WITHIN /* where a substitute computes them */
+    int is_same = fabs(got[i] - want[i]) <= VALUES_WITHIN * fabs(want[i]);
+#else
+    int is_same = !memcmp(got + i, want + i, sizeof *got);
+#endif
+    if (!is_same && failures++ < 20) printf("value %d is %a, want %a\n", i, got[i], want[i]);
+  }
 }
 
 static void run(const double *x, double *y) { kernel(x, y); }

@@ -9,3 +9,4 @@
 #include "matrix_kernels.h"
 #include "vector_kernels.h"
 #include "decompositions.h"
+#include "secular.h"
