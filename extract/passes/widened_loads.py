@@ -32,7 +32,9 @@ def addresses_among_floats(
     """For each such load, its pointers and their offsets. `made` has the function's instructions
     by their results."""
     found = defaultdict(list)
-    for pointer in (each for each in made.values() if each.opcode == "inttoptr" and each.type == PTR):
+    for pointer in (
+        each for each in made.values() if each.opcode == "inttoptr" and each.type == PTR
+    ):
         source, offset = _origin(made, layout, pointer.value)
         is_vector = source and source.opcode == "load" and isinstance(source.type, Vector)
         if source and is_vector and scalar_of(source.type) == Float("float"):
