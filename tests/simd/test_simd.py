@@ -32,7 +32,6 @@ volatile double magic = 0x1.8p52;
         pytest.param("intrinsics.c", ["-DFORWARD", "-DREVERSE", *AVX2], marks=needs_avx2),
         pytest.param("intrinsics.c", ["-DREVERSE", "-DSINGLE", *AVX2], marks=needs_avx2),
         pytest.param("arrays.cpp", ["-DFORWARD", f"-I{EIGEN}"], marks=needs_eigen),
-        pytest.param("secular.cpp", ["-DFORWARD", "-DNDEBUG", f"-I{EIGEN}"], marks=needs_eigen),
         pytest.param(
             "arrays.cpp",
             ["-DREVERSE", "-DSINGLE", f"-I{EIGEN}", *AVX2],

@@ -2,7 +2,9 @@
 #define STEP 1e-4
 #define TOLERANCE 1e-7
 #define VALUES_WITHIN 1e-14
-#include "check.h"
+#define FORWARD
+#define REVERSE
+#include "../simd/check.h"
 #include <complex>
 #include <sstream>
 #define private public
