@@ -120,6 +120,8 @@ def tag_kind(metadata: Metadata, tag: str) -> str | None:
         return name
     if name.endswith(" pointer") or re.match(r"p\d+ ", name):
         return "pointer"
+    if name == "descriptor member":
+        return "descriptor"
     return "integer" if name in _INTEGER_TAGS else None
 
 

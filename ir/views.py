@@ -27,7 +27,7 @@ def shape(size: int, scalars: Iterable[Scalar]) -> str:
     for offset, length, sign in scalars:
         for word in range(offset // 4, min(-(-(offset + length) // 4), len(words))):
             words[word] = sign
-    return f"{size} {''.join(words)}"
+    return f"{size} {''.join(words).rstrip('-')}"
 
 
 def float_sign(size: int) -> str:

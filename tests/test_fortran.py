@@ -27,6 +27,7 @@ MODES = {
     "edge_cases": "forward",
     "final_procedures": "reverse",
     "input_and_output": "reverse",
+    "list_of_anything": "reverse",
     "module_objects": "forward",
     "module_state": "forward",
     "nested_components": "reverse",

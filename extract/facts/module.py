@@ -160,12 +160,16 @@ class _Extraction:
         if not instruction.operands and (size := self.layout.size(instruction.element)) < 1 << 30:
             self.rows.add("alloca_size", name, size)
         self.declared(name, ir_layout(instruction.element, self.layout, constant=False))
-        self.record("record_object", name, instruction.element)
+        self.record_object(name, instruction.element, is_whole=not instruction.operands)
 
-    def record(self, relation: str, name: str, given: Type | str) -> None:
-        if views.VIEW not in self.module:
-            return
-        if shape := given if isinstance(given, str) else views.shape_of(given, self.layout):
+    def record_object(self, name: str, type_: Type, is_whole: bool) -> None:
+        """Of anything but a derived type, only the size is sure."""
+        if views.VIEW in self.module:
+            size = views.shape(self.layout.size(type_), ()) if is_whole else None
+            self.record("record_object", name, views.shape_of(type_, self.layout) or size)
+
+    def record(self, relation: str, name: str, shape: str | None) -> None:
+        if shape and views.VIEW in self.module:
             size, _, words = shape.partition(" ")
             self.rows.add(relation, name, shape)
             self.rows.add("record_shape", shape, min(int(size), 1 << 30))
@@ -257,7 +261,7 @@ class _Extraction:
             rows.add("global_stem", address, stem)
         if size:
             self.declared(address, ir_layout(variable.type, self.layout, traits["constant"]))
-            self.record("record_object", address, variable.type)
+            self.record_object(address, variable.type, variable.is_defined)
         if size and variable.is_defined and references(variable.rest):
             for at, target, offset in self.layout.addresses(variable.initializer):
                 rows.add("initial_pointer", address, at, global_name(target), offset)

@@ -20,7 +20,7 @@ FORTRAN_ONLY = (
 )  # fmt: skip
 _FORTRAN_FLAGS = (
     *FORTRAN_ONLY, "-I", "-D", "-U", "-march=", "-mcpu=", "-mtune=", "-fdefault-", "-ffixed-",
-    "-ffast-math", "-ffp-contract=", "-fopenmp",
+    "-ffast-math", "-ffp-contract=", "-fopenmp", "-w",
 )  # fmt: skip
 """Of a command line that is clang's, those that reach flang."""
 _ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from gradalog.extract.frontends.fortran_declarations import COMPLEX, DERIVED, REAL, Declaration
+from gradalog.extract.frontends.fortran_declarations import ANY, COMPLEX, DERIVED, REAL, Declaration
 from gradalog.extract.passes.fortran import derived_types
 from gradalog.extract.passes.fortran.derived_types import (
     ALLOCATABLE,
@@ -162,6 +162,9 @@ class Tables:
             )
             builder.declare("malloc", PTR, [I64])
             call = Instruction("call", PTR, (size,), callee=Global(PTR, "malloc"))
+            if declared.category == ANY:
+                with builder.when(builder.compare("eq", type_, NULL)):  # an intrinsic type
+                    builder.ret(builder.add(views.with_shape(call, views.shape(0, ()))))
             for number in cases(builder, type_, ([each.name] for each in possible)):
                 builder.ret(
                     builder.add(views.with_shape(call, self._types.shape(possible[number])))

@@ -15,7 +15,7 @@ HELPER bool is_derived(ELEMENTS) { return is->category == ANY ? !!type : is->cat
 /** A block for such elements, or null. */
 HELPER char *try_allocating(Index bytes, ELEMENTS) {
   bytes = bytes > 0 ? bytes : 1;
-  return method_allocate(is) && is_derived(SAME) ? method_allocate(is)(bytes, type) : malloc(bytes);
+  return method_allocate(is) ? method_allocate(is)(bytes, type) : malloc(bytes);
 }
 
 HELPER char *room_for(Index count, ELEMENTS) {
