@@ -31,7 +31,7 @@ def addresses_among_floats(
 ) -> dict[Value, list[tuple[Value, int]]]:
     """For each such load, its pointers and their offsets. `made` has the function's instructions
     by their results."""
-    found = defaultdict(list)
+    found: dict[Value, list[tuple[Value, int]]] = defaultdict(list)
     for pointer in (
         each for each in made.values() if each.opcode == "inttoptr" and each.type == PTR
     ):
