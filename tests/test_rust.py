@@ -18,7 +18,10 @@ needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not
 
 
 @needs_cargo
-@pytest.mark.parametrize(("name", "mode"), [("collections", "reverse"), ("enum_words", "forward")])
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("collections", "reverse"), ("enum_words", "forward"), ("enum_pointers", "reverse")],
+)
 def test_kernel(gradalog, name, mode):
     source = TESTS / "languages" / f"{name}.rs"
     gradalog("cc", "-O0", source, DRIVER, f"-DMODE_{mode}", "-o", "case").succeeded()

@@ -127,6 +127,8 @@ class _Extraction:
             sizes = (self.layout.size(leaf.type) for leaf in self.layout.leaves(type_))
             if any(instruction.alignment < min(8, size) for size in sizes):
                 rows.add("flag", name, "unaligned")
+            if ".copyload" in instruction.name:
+                rows.add("flag", name, "copy")
             if kind := tag_kind(self.module.metadata, instruction.attached("tbaa") or ""):
                 rows.add("access_tag", name, kind)
         elif opcode in self.rules.formulas and instruction.callee is None:

@@ -9,16 +9,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
-from gradalog.base.graphs import postorder
+from gradalog.base.graphs import breadth_first, postorder
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
+from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
 from gradalog.ir.types import DOUBLE, I64, PTR, Integer
 from gradalog.ir.values import Literal, Local, Value, integer_of
 
 _WORD = 64
+_UNDEFINED = ("undef", "poison")
+_CUTTERS = ("and", "or", "shl", "lshr", "trunc", "zext", "phi", "select")
 _WRITERS = ("store", "call", "invoke", "atomicrmw", "cmpxchg", "fence")
 
 
@@ -98,16 +102,30 @@ class _Joiner:
         made = self._made(value)
         if made.opcode == "or" and "disjoint" in made.flags:
             return sorted((p for o in made.operands for p in self.terms(o)), key=lambda p: p.offset)
+        ones = self._ones(value, set())
+        start, end = (ones & -ones).bit_length() - 1 & ~7, round_up(ones.bit_length(), 8)
+        return [_Piece(start, end - start, value, start)] if ones else []
+
+    def _ones(self, value: Value, merged: set[Value]) -> int:
+        """The bits that its casts, shifts and masks leave room for. The phis and selects in
+        `merged` are already counted."""
+        made, full = self._made(value), (1 << _bits(value)) - 1
+        if (number := integer_of(value)) is not None or value in merged:
+            return (number or 0) & full
+        if made.opcode in ("phi", "select"):
+            merged.add(value)
+            ways = (v for v in made.operands[made.opcode == "select" :] if v.text not in _UNDEFINED)
+            return reduce(or_, (self._ones(way, merged) for way in ways), 0)
         amount = integer_of(made.operands[-1]) if made.operands else None
-        start, width = 0, _WORD
-        if made.opcode == "zext":
-            width = _bits(made.operands[0])
-        elif made.opcode == "and":
-            start, width = _run(amount) or (start, width)
-        elif made.opcode == "shl" and amount and len(inner := self.terms(made.operands[0])) == 1:
-            start = inner[0].offset + amount
-            width = min(inner[0].width, _WORD - start)
-        return [_Piece(start, width, value, start)]
+        match made.opcode:
+            case "zext":
+                return (1 << _bits(made.operands[0])) - 1
+            case "and" if amount is not None:
+                return amount & full
+            case "shl" if amount is not None:
+                is_merge = self._made(made.operands[0]).opcode in ("phi", "select")
+                return (full if is_merge else self._ones(made.operands[0], set())) << amount & full
+        return full
 
     def place(self, address: Value) -> tuple[Value, int]:
         """As a base and a constant number of bytes."""
@@ -147,7 +165,7 @@ class _Joiner:
     def word(self, pieces: Pieces) -> Value:
         """One that has these pieces, and anything in its other bits."""
         traced = map(self._traced, pieces)
-        pieces = tuple(each for each in traced if each.value.text not in ("undef", "poison"))
+        pieces = tuple(each for each in traced if each.value.text not in _UNDEFINED)
         if not pieces:
             return Literal(I64, "undef")
         if pieces not in self._words:
@@ -253,6 +271,16 @@ class _Joiner:
                     yield stores, tuple(pieces)
 
 
+def _drop_pieces(function: Function) -> None:
+    """Those that nothing uses any more would still look like work on an address's bits."""
+    code = list(function.instructions())
+    pieces = {e.value: e.operands for e in code if e.opcode in _CUTTERS and _bits(e.value)}
+    roots = (v for e in code if not e.name or e.value not in pieces for v in e.operands)
+    unused = pieces.keys() - breadth_first(roots, lambda value: pieces.get(value, ()))
+    for block in function.blocks:
+        block.instructions = [e for e in block.instructions if not e.name or e.value not in unused]
+
+
 def rejoin_words(module: Module, function: Function) -> None:
     """The function has calls in place of invokes. LLVM's names show what it has split."""
     if not any(".sroa." in each.name for each in function.instructions()):
@@ -282,3 +310,4 @@ def rejoin_words(module: Module, function: Function) -> None:
 
     for block in function.blocks:
         block.instructions = [each.mapped(final) for each in code[block.name] or block.instructions]
+    _drop_pieces(function)
