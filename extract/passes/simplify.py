@@ -20,6 +20,7 @@ from gradalog.ir.inlining import limit_inlining
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
+from gradalog.ir.rust_symbols import rust_path
 from gradalog.ir.types import PTR, mangled
 from gradalog.ir.values import Global, affixed, spell, symbol
 
@@ -135,8 +136,9 @@ def simplify(
 
 
 def optimise(context: Context, module: Module) -> Module:
-    # Short loops are unrolled for reverse mode alone, where each loop costs tape.
-    unroll = context.mode != "forward"
+    # Short loops are unrolled for reverse mode, where each loop costs tape. Rust swaps two structs
+    # in one, which would run their fields together.
+    unroll = context.mode != "forward" or any(rust_path(symbol(name)) for name in module.functions)
     # Nothing may use these yet, so the optimiser drops them.
     unused = (n for n in context.exported if n in module.functions and not module.has_body(n))
     declarations = [replace(module.header(name), suffix="") for name in unused]
