@@ -13,10 +13,12 @@ from gradalog.driver.pipeline import Analysis, print_warning, verified, with_run
 from gradalog.driver.roots import Derivative, prepare_with_roots
 from gradalog.driver.sites import rewrite_sites
 from gradalog.emit.entries import Entry
+from gradalog.engine import unescape_symbol
 from gradalog.extract.facts.callers import with_caller_facts
 from gradalog.extract.frontends.source_names import Names, with_symbols
 from gradalog.extract.passes.marking import mark_fixed_points
 from gradalog.extract.passes.rounding import settle_rounding
+from gradalog.extract.passes.spilling import spill
 from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests import registrations
 from gradalog.extract.requests.call_sites import read_sites
@@ -80,18 +82,29 @@ class Program:
                 pending = [*requesting_functions(self.module), *self.pending_solvers]
                 excluded = self.module.reaching(pending)
                 self.clones[key] = prepare_with_roots(self, request, excluded, may_catch)
-        request = replace(request, tuning=self.tuning)
-        analysis = Analysis.extract(self.clones[key], request, place, self.rules)
+        return self._extract(self.clones[key], replace(request, tuning=self.tuning), place)
+
+    def _extract(self, prepared: Prepared, request: Request, place: str) -> Analysis:
+        analysis = Analysis.extract(prepared, request, place, self.rules)
         analysis.facts["default_feature"] = [(each,) for each in sorted(self.default_features)]
         return replace(analysis, source=self.module)
+
+    def _settled(self, analysis: Analysis) -> Analysis:
+        """Derives the relations, once more if some registers must go to memory for that."""
+        derived = analysis.derive(self.rules).derived or {}
+        if not (derived.get("refusal") and (rows := derived["must_spill"])):
+            return analysis
+        with stage("preparation"):
+            prepared = spill(analysis.prepared, {unescape_symbol(str(value)) for (value,) in rows})
+        return self._extract(prepared, analysis.request, analysis.place).derive(self.rules)
 
     def derive(self, request: Request, place: str) -> Analysis:
         """Code that only an exception runs is no reason to refuse. If it would be one, the
         handlers stop the program."""
-        analysis = self.analyse(request, place).derive(self.rules)
+        analysis = self._settled(self.analyse(request, place))
         if not (analysis.prepared.catches and (refused := analysis.refusals())):
             return analysis
-        without = self.analyse(request, place, may_catch=False).derive(self.rules)
+        without = self._settled(self.analyse(request, place, may_catch=False))
         if not without.refusals():
             self.warn(f"{place}: catching an exception will stop the program, since {refused[0]}")
         return without

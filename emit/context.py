@@ -158,7 +158,12 @@ class Context:
     ) -> None:
         """The program stops if all the `signs` hold."""
         condition = reduce(partial(builder.binary, "and"), signs) if signs else integer(1, I1)
-        runtime.stop_if(builder, condition, f"{self.place(at)}: {_STOPS[why].format(name)}")
+        builder.call(
+            "gradalog.stop_if", VOID, condition, builder.string(self.stop_message(at, why, name))
+        )
+
+    def stop_message(self, at: Instruction | None, why: str, name: str = "") -> str:
+        return f"gradalog: {self.place(at)}: {_STOPS[why].format(name)}\n"
 
     def expect_zero(self, builder: Builder, at: Instruction, derivative: Value) -> None:
         for lane in self.width.split(builder, derivative):

@@ -131,6 +131,11 @@ class Plan(LoopPlan):
     covers_pointers: Set[Name]
     may_overlap: Set[Name]
     wipes: Set[Name]
+    tagged_copy: Set[Name]
+    tagged_address: Set[Name]
+    tagged_takes: dict[Name, Word]
+    tagged_size: Set[Size]
+    untagged_kind: Table[Name, Word]
     moves_word: Table[Name, tuple[Offset, Size]]
 
     # The lives of memory and its shadows

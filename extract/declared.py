@@ -112,10 +112,13 @@ def ir_layout(type_: Type, layout: Layout, constant: bool) -> DeclaredLayout | N
     return _as_array(_ir_fields(type_, layout), layout.size(type_), 2 if is_struct else 1)
 
 
+def tag_names(metadata: Metadata, tag: str) -> list[str]:
+    """Of a type-based alias tag: the struct that it names, and the scalar in that."""
+    return ["".join(metadata.items(node)[:1])[2:-1] for node in metadata.items(tag)[:2]]
+
+
 def tag_kind(metadata: Metadata, tag: str) -> str | None:
-    """The kind of scalar that a type-based alias tag names."""
-    items = metadata.items(tag)
-    name = "".join(metadata.items(items[1])[:1])[2:-1] if len(items) > 1 else ""
+    name = "".join(tag_names(metadata, tag)[1:])
     if name in ("float", "double"):
         return name
     if name.endswith(" pointer") or re.match(r"p\d+ ", name):

@@ -54,7 +54,7 @@ _FAULTS = {
 _TABLES = (
     "begins_catch", "companion", "custom_rule", "formula_arity", "formula_of", "mere_hint",
     "optimisation", "partial", "replaces_pointer", "shielded", "stem_pattern", "substitute",
-    "starred_helper", "with_slopes", "allocator_prelude",
+    "starred_helper", "with_slopes", "leaves_text", "allocator_prelude",
     "written_out", "first_lane_only", "merges_by_mask", "assembly_instruction", "packet_function",
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",

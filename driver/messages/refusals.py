@@ -124,6 +124,8 @@ _TEXTS = {
     "assign the members one by one, or keep the pointers on the rule's tape",
     "rule_memory_nested": "a custom rule's reverse function reads the caller's memory, which may "
     "be overwritten, in a derivative that is differentiated again; keep what it needs on its tape",
+    "pool_outlives": "this block of a memory resource is left to the caller, whose shadow has no "
+    "such resource; give the caller's containers their size before the call",
     "two_erasers": "this call may free blocks whose shadows are erased in different ways; free "
     "each allocator's blocks in a call of its own",
     "custom_width": "`{0}` has a custom rule and takes a pointer, so its rule cannot be called "

@@ -55,3 +55,16 @@ DEFINE("sparse.find", void *find(Table **current, const char *address, uint64_t 
   if (__builtin_expect(recent->key != key, 0)) *recent = page_of(*current, key);
   return recent->page + ((uintptr_t)address & (PAGE - 1));
 }
+
+// For the tags of types, which are kept in the same table.
+
+DEFINE("sparse.is_blank", bool is_blank(const char *at, size_t size)) {
+  while (size && !at[size - 1]) size--;
+  return !size;
+}
+
+DEFINE("sparse.is_pointer", bool is_pointer(const char *at)) {
+  uint64_t word;
+  memcpy(&word, at, sizeof word);
+  return word && word >> 48 == 0;
+}

@@ -29,6 +29,7 @@ void stop_if(bool condition, const char *message) {
 }
 
 DEFINE("foreign", INLINE void *foreign(void *pointer)) { return pointer; }
+DEFINE("foreign_text", INLINE void *foreign_text(void *pointer)) { return pointer; }
 
 // Moves on to the first spare chunk that is large enough, and frees those before it. A new chunk
 // is twice as large as the last, up to a limit, or as large as it must be.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gradalog.emit.arithmetic import add
 from gradalog.emit.shadows import memory
 from gradalog.emit.shadows.memory import Pointers
+from gradalog.emit.shadows.type_tags import tagged_copy
 from gradalog.emit.tables import Table
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import DOUBLE, I1, I8, I32, I64, PTR, VOID, Float, Type
@@ -32,6 +33,7 @@ class _BlockWriter:
         self.context, self.plan = context, plan = pointers.context, pointers.plan
         self.operation, self.call, self.is_copy = operation, call, call.operands[1].type == PTR
         self.retyping = pointers.is_retyping(call.operands[0])
+        self.tags_source = pointers.names.value(call.operands[1]) in plan.tagged_address
         self.builder, parameters = context.helper("block", VOID, [PTR, I1, PTR, I1, I64])
         self.target, self.has_target, self.source, self.has_source, self.length = parameters
         self.overlaps, self.wipes = operation in plan.may_overlap, operation in plan.wipes
@@ -147,6 +149,9 @@ class _BlockWriter:
             is_pointer = memory.is_pointer(builder, adjoint) if type_ == WORD else None
             with self._unless(is_pointer) if is_pointer else nullcontext():
                 builder.store(zero(adjoint.type), here, 1)
+                if self.tags_source and into == self.source:
+                    table = self.context.statics.sparse_table(builder)
+                    memory.tag_adjoint(builder, table, there, adjoint)
                 builder.store(add(builder, builder.load(adjoint.type, there, 1), adjoint), there, 1)
         if self.partly_typed:
             rest = [Run(0, 4, I32, False)]
@@ -267,6 +272,8 @@ def _float_by_float(
 def shadow_block(pointers: Pointers, name: str, call: Instruction, forwards: bool) -> None:
     """Beside the copy or the fill itself if `forwards`, and else in the reverse sweep."""
     builder, plan, (target, source, length, *_) = pointers.builder, pointers.plan, call.operands
+    if name in plan.tagged_copy:
+        return tagged_copy(pointers, name, call, forwards)
     lane_kind = plan.lane_block.get(name)
     if kind := lane_kind or plan.interleaved_block.get(name) or plan.sparse_block.get(name):
         if plan.mode == "forward" or not forwards:

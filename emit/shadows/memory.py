@@ -13,7 +13,7 @@ from gradalog.emit.context import Context
 from gradalog.emit.loops import Counting
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, Type
+from gradalog.ir.types import I1, I64, PTR, VOID, Type
 from gradalog.ir.values import NULL, Local, Value, integer, zero
 
 ADDRESS_LIMIT = 1 << 48
@@ -70,6 +70,13 @@ def unless_pointer(builder: Builder, side: Side, offset: int) -> Side:
     return Side(side.shadow, builder.binary("and", side.present, is_double))
 
 
+def tag_adjoint(builder: Builder, table: Value, place: Value, adjoint: Value) -> None:
+    """Before it is added there."""
+    size = integer(builder.layout.stored_size(adjoint.type))
+    is_zero = builder.compare("oeq", adjoint, zero(adjoint.type))
+    builder.call("gradalog.tags.mark", VOID, table, place, size, is_zero)
+
+
 def alignment_at(alignment: int, offset: int) -> int:
     """A shadow need not be aligned for vectors."""
     return min(alignment, offset & -offset or 8, 8)
@@ -85,6 +92,8 @@ class ShadowMemory:
     scopes: Attachments = ()
     sparse: tuple[Value, Value] | None = None
     """A table, and the program's address, by which a shadow is looked up there if it has none."""
+    tags: Value | None = None
+    """The table in which each adjoint that is added leaves its type."""
 
     def _places(self, offset: Value | int) -> Iterator[tuple[Side, int]]:
         """Each with its alignment."""
@@ -140,6 +149,8 @@ class ShadowMemory:
         builder, parts = self.builder, self._parts(adjoint)
         for ((place, present), alignment), part in zip(self._places(offset), parts, strict=True):
             with builder.when(present) if isinstance(present, Local) else nullcontext():
+                if self.tags:
+                    tag_adjoint(builder, self.tags, place, part)
                 total = add(builder, builder.load(part.type, place, alignment, self.scopes), part)
                 builder.store(total, place, alignment, self.scopes)
 
@@ -207,12 +218,18 @@ class Pointers(ABC):
         sides, sparse = self.sides(address), None
         if self.names.value(address) in self.plan.sparse_address:
             sparse = self.context.statics.sparse_table(self.builder), self.value(address)
-        return ShadowMemory(self.builder, self.width, sides, sparse=sparse)
+        is_tagged = self.names.value(address) in self.plan.tagged_address
+        tags = self.context.statics.sparse_table(self.builder) if is_tagged else None
+        return ShadowMemory(self.builder, self.width, sides, sparse=sparse, tags=tags)
 
     def memory(self, access: Instruction) -> ShadowMemory:
         """Behind the address of a load or a store."""
         found = self.behind(address := access.operands[-1])
-        scopes = () if found.sparse else self.context.scopes.shadow(self.names.value(address))
+        scopes = (
+            ()
+            if found.sparse or found.tags
+            else self.context.scopes.shadow(self.names.value(address))
+        )
         return replace(found, alignment=access.alignment, scopes=scopes)
 
     def derive_shadow(self, name: str, instruction: Instruction, part: int) -> Value | None:

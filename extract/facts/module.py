@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from gradalog.base.graphs import components
 from gradalog.engine import Database
-from gradalog.extract.declared import DeclaredLayout, copy_layout, ir_layout, tag_kind
+from gradalog.extract.declared import DeclaredLayout, copy_layout, ir_layout, tag_kind, tag_names
 from gradalog.extract.facts import contents
 from gradalog.extract.facts.control_flow import FlowFacts, places
 from gradalog.extract.facts.hidden import HiddenFacts
@@ -129,10 +129,18 @@ class _Extraction:
                 rows.add("flag", name, "unaligned")
             if ".copyload" in instruction.name:
                 rows.add("flag", name, "copy")
-            if kind := tag_kind(self.module.metadata, instruction.attached("tbaa") or ""):
-                rows.add("access_tag", name, kind)
+            if tag := instruction.attached("tbaa"):
+                self.tag(name, tag)
         elif opcode in self.rules.formulas and instruction.callee is None:
             self.lanes(name, instruction, names)
+
+    def tag(self, name: str, tag: str) -> None:
+        if kind := tag_kind(self.module.metadata, tag):
+            self.rows.add("access_tag", name, kind)
+        if kind == "pointer":
+            owner, scalar = tag_names(self.module.metadata, tag)
+            if not scalar.endswith(" pointer") and (stem := self.rules.stem(owner)) != owner:
+                self.rows.add("pointer_tag", name, stem, self.rules.stem(scalar))
 
     def displacement(self, name: str, instruction: Instruction, names: Names) -> None:
         assert instruction.element is not None

@@ -1,5 +1,6 @@
 """Compiles the C files that gradalog brings along, and keeps their IR in the cache."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def portable_ir(source: Path, is_runtime: bool = False) -> str:
     objects of one program or library share a single hidden copy of the runtime."""
     # A snapshot must emit where the user's compiler is absent; ziglang comes with gradalog.
     compiler = toolchain() if shutil.which(toolchain().command[0]) else ziglang()
-    command = compiler.arguments(_FLAGS + _RUNTIME_FLAGS if is_runtime else _FLAGS)
+    own = re.findall(r"(?m)^// flag: (\S+)", source.read_text())
+    command = compiler.arguments([*_FLAGS, *_RUNTIME_FLAGS * is_runtime, *own])
     inputs = source, *sorted(source.parent.rglob("*.h")), Path(__file__)
     key = repr((command, VERSION, [path.read_bytes() for path in inputs]))
     return cached("substitutes", key.encode(), lambda: _portable(source, command, is_runtime))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.promotion import DISPATCHER
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.layout import POINTER_BYTES, round_up
@@ -124,6 +125,8 @@ class _Cloner:
         if name in callers:
             return callers[name]
         if name in self._first:
+            if name.startswith(DISPATCHER):
+                return self._first[name]
             size = _size(self._first[name])
             if name in self._allocating and size <= min(self._allocator_budget, LARGEST_ALLOCATOR):
                 self._allocator_budget -= size

@@ -159,10 +159,12 @@ class _Lowering:
 
     def _own_pointer(self, call: Instruction, index: int, *offsets: int) -> bool:
         """Stores again the pointer that a library left, so that the rules and the shadow see it."""
-        builder = self.builder
+        builder, stem = self.builder, self.rules.stem(symbol(call.callee_name or ""))
+        is_text = stem in self.rules.tables["leaves_text"]
+        hiding = "gradalog.foreign_text" if is_text else "gradalog.foreign"
         builder.add(call)
         for place in (builder.offset(call.operands[index], offset) for offset in offsets):
-            builder.store(builder.call("gradalog.foreign", PTR, builder.load(PTR, place)), place)
+            builder.store(builder.call(hiding, PTR, builder.load(PTR, place)), place)
         return True
 
     def _own_result(self, call: Instruction, holds: str) -> bool:

@@ -1,6 +1,7 @@
 """Turns a call through a pointer into comparisons and direct calls."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gradalog.extract.declared import Source
@@ -27,6 +28,11 @@ from gradalog.ir.trampolines import (
 from gradalog.ir.types import PTR, VOID
 from gradalog.ir.values import Global, Local, spell, symbol
 
+DISPATCHER = "gradalog.promoted"
+_MOST_INLINED = 2
+"""Calls with more targets share their comparisons. Each `std::function` may hold any closure, and
+a copy of them all at each of its uses would take the rules minutes."""
+
 
 def with_dispatchers(program: Module) -> Module:
     """Each ifunc, as `target_clones` makes, becomes a function that calls its resolver's choice."""
@@ -47,12 +53,11 @@ def with_dispatchers(program: Module) -> Module:
     return module
 
 
-def _promoted(module: Module, call: Instruction, targets: list[str], is_open: bool) -> Instruction:
-    """A call of a new function that does the comparing. LLVM inlines that, even into an invoke."""
-    assert call.callee is not None
-    name, operands = module.fresh_name("gradalog.promoted"), (call.callee, *call.operands)
-    types = [operand.type for operand in operands]
-    builder, (pointer, *given) = Builder.define(module, name, call.type, types, "alwaysinline")
+def _dispatcher(module: Module, call: Instruction, targets: Sequence[str], is_open: bool) -> str:
+    """A new function that does the comparing. LLVM inlines a small one, even into an invoke."""
+    name, types = module.fresh_name(DISPATCHER), [PTR, *(v.type for v in call.operands)]
+    inlining = "alwaysinline" if len(targets) <= _MOST_INLINED else "noinline"
+    builder, (pointer, *given) = Builder.define(module, name, call.type, types, inlining)
     inner = replace(call, opcode="call", name="", callee=pointer, operands=tuple(given), labels=())
     for header in sorted(map(module.header, targets), key=takes_chain):
         direct, other = builder.new_block("direct"), builder.new_block("other")
@@ -68,8 +73,7 @@ def _promoted(module: Module, call: Instruction, targets: list[str], is_open: bo
     else:
         builder.call("llvm.trap", VOID)
         builder.emit("unreachable", VOID)
-    outer = Instruction(call.opcode, call.type, operands, call.name, labels=call.labels)
-    return replace(outer, callee=Global(PTR, name))
+    return name
 
 
 def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]], set[str]]:
@@ -93,13 +97,24 @@ def promote_calls(context: Context, module: Module) -> Module:
         return module
     module = canonicalise_flow(context, lower_functions(context, module, context.taken))
     targets, open_ = _call_targets(context, module)
+    dispatchers: dict[object, str] = {}
     for function in map(module.function, context.lowered):
         for block in function.blocks:
             for index, (name, call) in enumerate(Names(function).instructions(block)):
                 headers = map(module.header, targets[name])
                 fitting = [f.name for f in headers if pointer_signature(f) == call.signature]
-                if fitting:
-                    block.instructions[index] = _promoted(module, call, fitting, name in open_)
+                if not (fitting and call.callee):
+                    continue
+                is_open, own = name in open_, name if len(fitting) <= _MOST_INLINED else ""
+                key = own, is_open, call.flags, call.attributes, *sorted(fitting)
+                if key not in dispatchers:
+                    dispatchers[key] = _dispatcher(module, call, fitting, is_open)
+                block.instructions[index] = replace(
+                    Instruction(call.opcode, call.type, (call.callee, *call.operands), call.name),
+                    callee=Global(PTR, dispatchers[key]),
+                    labels=call.labels,
+                    metadata=call.metadata,
+                )
         unmark_lives(module, function)
     show_chains(module)
     return optimise(context, after_passes(module, "instruction_namer"))

@@ -1,10 +1,12 @@
 // Bodies for the parts of libstdc++ and libc++ that relink the nodes of containers. They keep to
 // the libraries' layouts and invariants, so the real functions can go on with what these leave.
+// Alias tags keep the links apart from whatever else the same bytes may hold.
+// flag: -fstrict-aliasing
 #include "prelude.h"
 
 // std::list: a ring through the list's own header.
 
-typedef struct link { struct link *next, *previous; } link;
+typedef struct gradalog_link { struct gradalog_link *next, *previous; } link;
 
 INLINE void gradalog_list_hook(link *node, link *before) {
   node->next = before, node->previous = before->previous;
@@ -42,7 +44,10 @@ INLINE void gradalog_list_swap(link *one, link *other) {
 // children are the first and the last node.
 
 enum { RED, BLACK };
-typedef struct node { int colour; struct node *parent, *left, *right; } node;
+typedef struct gradalog_node {
+  int colour;
+  struct gradalog_node *parent, *left, *right;
+} node;
 
 static INLINE node *child(node *n, int right) { return right ? n->right : n->left; }
 static INLINE int is_red(node *n) { return n && n->colour == RED; }
@@ -162,6 +167,22 @@ typedef struct counts { void (*const *methods)(struct counts *); long shared, we
 
 INLINE void gradalog_release_weak(counts *block) {
   if (__atomic_fetch_sub(&block->weak, 1, __ATOMIC_ACQ_REL) == 0) block->methods[4](block);
+}
+
+counts *gradalog_lock_weak(counts *block) {
+  long owners = __atomic_load_n(&block->shared, __ATOMIC_SEQ_CST);
+  while (owners != -1)
+    if (__atomic_compare_exchange_n(&block->shared, &owners, owners + 1, 1, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST))
+      return block;
+  return 0;
+}
+
+INLINE void *gradalog_align(size_t alignment, size_t size, void **at, size_t *room) {
+  size_t gap = -(size_t)*at & (alignment - 1);
+  if (size > *room || gap > *room - size) return 0;
+  *room -= gap;
+  return *at = (char *)*at + gap;
 }
 
 // libc++ keeps std::sort of plain numbers in the library. This is a heapsort.
