@@ -1,6 +1,7 @@
 """What clang's flags mean stays the same in a program with requests."""
 
 import json
+import math
 import shlex
 import shutil
 from pathlib import Path
@@ -158,6 +159,25 @@ int main(void) {
   printf("%.17g %.17g %.17g ", plain[0], y[0], z[0]);
   printf("%.17g %.17g %g", dx, dz[1], __enzyme_fwddiff((void *)slope, 2.0, 1.0));
 }"""
+
+
+def test_a_batch_follows_the_rounding_mode(cc):
+    text = """#include <fenv.h>
+        #include <stdio.h>
+        typedef struct { double lane[4]; } four;
+        four __enzyme_batch(void *, ...);
+        extern int enzyme_width, enzyme_vector;
+        static double third(double x) { return x > 0 ? x / 3 : x * x; }
+        int main(void) {
+          for (int up = 0; up < 2; up++) {
+            fesetround(up ? FE_UPWARD : FE_DOWNWARD);
+            four y = __enzyme_batch((void *)third, enzyme_width, 4, enzyme_vector, 1., -2., 3., 4.);
+            fesetround(FE_TONEAREST);
+            printf("%.17g %g ", y.lane[0], y.lane[1]);
+          }
+        }"""
+    cc(f"-O2 -frounding-math {write('batch.c', text)} -o batch")
+    assert printed_numbers("./batch") == [1 / 3, 4, math.nextafter(1 / 3, 1), 4]
 
 
 def test_values_follow_the_rounding_mode(cc):

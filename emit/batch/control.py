@@ -14,6 +14,7 @@ from gradalog.emit.batch.operations import Operation, by_lane, copied
 from gradalog.emit.plan import BatchPlan
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction, Parameter, function_text
+from gradalog.ir.constrained import STRICT, has_strict_code
 from gradalog.ir.flow import Flow
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
@@ -44,6 +45,7 @@ class Batch:
     def define(self, name: str, types: Sequence[Type] = ()) -> tuple[Lanes, list[Value]]:
         """A new function for the root's target. Promises about its memory would not hold."""
         kept = code_attributes(self.module, self.root)
+        kept += [STRICT] * (has_strict_code(self.module) and STRICT not in kept)
         kept += ["nounwind"] * ("nounwind" in self.module.attributes(self.root.suffix))
         builder, given = Builder.define(self.module, name, VOID, types, " ".join(kept))
         return Lanes(builder, self.plan.width), given
