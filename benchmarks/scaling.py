@@ -26,7 +26,7 @@ int main(int count, char **words) {
 """
 
 
-def _stage(rng: random.Random) -> str:
+def stage(rng: random.Random) -> str:
     """A few dozen instructions: a loop in place, a branch, heap scratch, or straight-line code."""
     a, b, c = (rng.randrange(64) for _ in range(3))
     k = round(rng.uniform(0.1, 0.9), 3)
@@ -45,7 +45,7 @@ def _stage(rng: random.Random) -> str:
 
 def source(stages: int, per_function: int | None) -> str:
     rng, helpers = random.Random(1), []
-    body = [_stage(rng) for _ in range(stages)]
+    body = [stage(rng) for _ in range(stages)]
     if per_function:
         groups = [body[start : start + per_function] for start in range(0, stages, per_function)]
         signature = "(int n, const double *x, double *v, double s)"

@@ -25,7 +25,9 @@ def fingerprint(elf: Elf) -> int:
 def carrying(elf: Elf, payload: bytes, members: str) -> bytes:
     """`members` are those of the header, in JSON. Code that is not 64-bit ELF stays as it is."""
     header = f'{{"format": {FORMAT}, "symbols": {fingerprint(elf)}, {members}}}\n'
-    return elf.with_section(SECTION, zlib.compress(header.encode() + payload, 1))
+    # For a small file, clearing zlib's usual tables would take longer than compressing it.
+    packer = zlib.compressobj(1, memLevel=8 if len(payload) > 1 << 16 else 4)
+    return elf.with_section(SECTION, packer.compress(header.encode() + payload) + packer.flush())
 
 
 def listing(graph: str, headers: str) -> list[str]:
@@ -60,7 +62,9 @@ def listed(job: Job, graph: bytes, headers: bytes, folder: str = "") -> dict[str
     labels = [rest.partition('"];\n')[0] for rest in f"{drawn}\n".split(' label="')[1:]]
     root, files = job.value("-isysroot") or "/", dict[str, bytes]()
     # The graph leaves out the root, which is `/` unless it is given.
-    choices = [(name, root + name) for name in labels]
+    tops = {name.partition("/")[0] for name in labels}
+    absent = {top for top in tops if not posix.access(f"{folder or '.'}/{top}", posix.F_OK)}
+    choices = [(name, root + name)[name.partition("/")[0] in absent :] for name in labels]
     others = job.source, *job.values("-include-pch"), *named.split("\n")[:-1]
     for paths in [*((name,) for name in others), *choices]:
         for path in (each for each in paths if each not in files):

@@ -1,7 +1,7 @@
 """Reads the symbols of 64-bit little-endian ELF files, and reads and edits their sections.
 The quick path of `cc` uses this file, so it imports next to nothing."""
 
-import struct
+import _struct as struct
 
 _MAGIC = b"\x7fELF\x02\x01"
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBH")
