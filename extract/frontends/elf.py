@@ -55,7 +55,7 @@ class Elf:
                 sections = [_Section(*_SECTION.unpack_from(data, row)) for row in rows]
                 self._names_index = first.link if names >= _TOO_MANY else names
                 self._names, self._sections = sections[self._names_index], sections
-            except (struct.error, IndexError, OverflowError):
+            except (struct.error, IndexError, OverflowError):  # type: ignore[attr-defined]
                 pass
         self.is_object = bool(self._sections) and data[16:18] != _SHARED_OBJECT
         """Its code would become part of a linker's output, as that of a shared library does not."""
