@@ -274,7 +274,9 @@ class _Joiner:
 def _drop_pieces(function: Function) -> None:
     """Those that nothing uses any more would still look like work on an address's bits."""
     code = list(function.instructions())
-    pieces = {e.value: e.operands for e in code if e.opcode in _CUTTERS and _bits(e.value)}
+    pieces: dict[Value, tuple[Value, ...]] = {
+        e.value: e.operands for e in code if e.opcode in _CUTTERS and _bits(e.value)
+    }
     roots = (v for e in code if not e.name or e.value not in pieces for v in e.operands)
     unused = pieces.keys() - breadth_first(roots, lambda value: pieces.get(value, ()))
     for block in function.blocks:
