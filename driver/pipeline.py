@@ -10,7 +10,7 @@ from gradalog.base.errors import Refusal
 from gradalog.base.timings import stage
 from gradalog.driver.messages.batch_remarks import batch_remarks
 from gradalog.driver.messages.places import Places
-from gradalog.driver.messages.refusals import messages
+from gradalog.driver.messages.refusals import messages, one_for_each_cause
 from gradalog.emit import runtime
 from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
@@ -107,7 +107,7 @@ class Analysis:
         from gradalog.driver.messages.summary_drafts import with_drafts
 
         places = self.places()
-        found = messages(places, rows)
+        found = one_for_each_cause(messages(places, rows))
         texts = with_proofs(found, relation, self.rules, self.facts, places)
         if self.rules:
             texts = with_drafts(texts, found, self.rules, self.facts, places, self.source)

@@ -12,7 +12,7 @@ from gradalog.emit.plan import Plan, Usage
 from gradalog.emit.statics import Statics
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.metadata import PLACE, Metadata
+from gradalog.ir.metadata import PLACE, is_library_file, Metadata
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.targets import call_across, code_attributes
@@ -151,7 +151,9 @@ class Context:
         """In the source. The root's first line stands in for a place that is not known."""
         candidates = chain([at] if at else [], self.root.instructions())
         places = (self.module.metadata.place(each.attached(PLACE)) for each in candidates)
-        return str(next(filter(None, places), symbol(self.root.name)))
+        chains = ((place, *place.callers) for place in places if place)
+        own = (next((x for x in each if not is_library_file(x.file)), each[-1]) for each in chains)
+        return str(next(own, symbol(self.root.name)))
 
     def stop_if(
         self, builder: Builder, at: Instruction | None, why: str, *signs: Value, name: str = ""

@@ -14,6 +14,11 @@ _ITEM = re.compile(r'!"[^"]*"|[^,{} ][^,{}]*')
 _NUMBERED, _NAMED = re.compile(r"\n(!\d+) = (.*)"), re.compile(r"\n(![^\d ][^ ]*) = (.*)")
 _NODE = re.compile(r'"[^"]*"|(!\d+)')  # one inside a string is just text
 
+_LIBRARY_FILE = re.compile(
+    r"^(/usr/(local/)?(include|lib\w*)|/rustc|/rust/deps|library/(core|alloc|std)/src)/"
+    r"|/(include/(c\+\+|enzyme)|Eigen/src|\.cargo/registry|site-packages)/"
+)
+
 PLACE = "gradalog.at"
 """The attachment that keeps an instruction's source line once debug info is gone."""
 
@@ -24,6 +29,11 @@ LIFE = "gradalog.life"
 @lru_cache(maxsize=1 << 12)
 def _string(text: str) -> str:
     return f'!"{escape(text.encode())}"'
+
+
+def is_library_file(file: str) -> bool:
+    """It lies where compilers and package managers keep theirs, so users do not know its lines."""
+    return bool(_LIBRARY_FILE.search(file))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from gradalog.extract.prepare import Prepared
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import RULES_FOLDER
 from gradalog.ir.code import CASTS, Function, Instruction
-from gradalog.ir.metadata import PLACE, Place
+from gradalog.ir.metadata import PLACE, Place, is_library_file
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.values import Global, Local, Value, symbol
@@ -230,11 +230,11 @@ class Places:
         if not (spot := self.spot(name)) or not spot.place:
             return None
         chain = [spot.place, *spot.place.callers]
-        return next((each for each in chain if self._is_own(each.file)), chain[-1])
+        return next((each for each in chain if self.is_own(each.file)), chain[-1])
 
-    def _is_own(self, file: str) -> bool:
+    def is_own(self, file: str) -> bool:
         folders = filter(None, map(os.path.dirname, self._inputs.split(", ")))
-        return not os.path.isabs(file) or any(map(Path(file).is_relative_to, folders))
+        return not is_library_file(file) or any(map(Path(file).is_relative_to, folders))
 
     @cached_property
     def _files(self) -> set[str]:
@@ -243,7 +243,7 @@ class Places:
 
     @cached_property
     def own_files(self) -> list[str]:
-        return sorted(filter(self._is_own, self._files))
+        return sorted(filter(self.is_own, self._files))
 
     def where(self, name: object) -> str:
         """`file:line`, without the folder unless two files have one name."""

@@ -1,6 +1,7 @@
 """Words the rules' refusals and warnings."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gradalog.driver.messages.places import Places
@@ -137,25 +138,58 @@ _TEXTS = {
     "never_returns": "the function never returns, so it has no derivative",
 }
 
+_TEMPLATE_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)(?<=.)<.*>$")
+_WHOLE_CALL = ("no_rule", "unknown_callee", "inline_assembly")
+"""All else that is wrong with such a call follows from that."""
+_MOST_PLACES = 8
+
 
 class Message(NamedTuple):
     place: Place
+    cause: str
     text: str
     row: Row
 
 
+def _function(place: Place) -> str:
+    return f"`{_TEMPLATE_ARGUMENTS.sub('', place.function)}`"
+
+
+def _message(places: Places, row: Row, texts: dict[str, str]) -> Message:
+    """It starts at the user's own line, and leaves out the calls inside libraries."""
+    where, reason, detail = map(str, row)
+    if (spot := places.spot(detail)) and spot.kind == "parameter":
+        detail = spot.name
+    else:
+        detail = readable(unescape_symbol(detail).removeprefix("@"))
+    cause = texts[reason].format(detail) if reason in texts else f"{reason}: {detail}"
+    trail = places.trail(where)
+    place, *calls = [each for each in trail if places.is_own(each.file)] or trail
+    parts = [f"{place}: in {_function(place)}: {cause}"]
+    if depth := trail.index(place):
+        parts.append(f"this happens inside {_function(trail[depth - 1])}")
+    parts += [f"called from {_function(call)} at {call}" for call in calls]
+    return Message(place, cause, "; ".join(parts), row)
+
+
 def messages(places: Places, rows: Iterable[Row], texts: dict[str, str] = _TEXTS) -> list[Message]:
-    """For rows like those of `refusal`: each distinct message once, in the order of the source."""
+    """One for each line and cause."""
     found: dict[tuple[str, int, str], Message] = {}
-    for row in rows:
-        where, reason, detail = map(str, row)
-        place, *calls = places.trail(where)
-        if (spot := places.spot(detail)) and spot.kind == "parameter":
-            detail = spot.name
-        else:
-            detail = readable(unescape_symbol(detail).removeprefix("@"))
-        cause = texts[reason].format(detail) if reason in texts else f"{reason}: {detail}"
-        text = f"{place}: in `{place.function}`: {cause}"
-        chain = "".join(f"; called from `{call.function}` at {call}" for call in calls)
-        found.setdefault((place.file, place.line, text), Message(place, text + chain, row))
+    for each in (_message(places, row, texts) for row in rows):
+        found.setdefault((each.place.file, each.place.line, each.cause), each)
     return [found[key] for key in sorted(found)]
+
+
+def one_for_each_cause(found: Sequence[Message]) -> list[Message]:
+    """The first names the other lines."""
+    unknown = {each.row[0] for each in found if each.row[1] in _WHOLE_CALL}
+    causes: dict[str, list[Message]] = {}
+    for each in found:
+        if each.row[1] in _WHOLE_CALL or each.row[0] not in unknown:
+            causes.setdefault(each.cause, []).append(each)
+    merged = []
+    for first, *others in causes.values():
+        lines = ", ".join(str(each.place) for each in others[:_MOST_PLACES])
+        rest = f" and {len(others) - _MOST_PLACES} more lines" * (len(others) > _MOST_PLACES)
+        merged.append(first._replace(text=first.text + f"; also at {lines}{rest}" * bool(others)))
+    return merged
