@@ -94,8 +94,10 @@ class Program:
         derived = analysis.derive(self.rules).derived or {}
         if not (derived.get("refusal") and (rows := derived["must_spill"])):
             return analysis
+        prepared, values = analysis.prepared, {unescape_symbol(str(value)) for (value,) in rows}
         with stage("preparation"):
-            prepared = spill(analysis.prepared, {unescape_symbol(str(value)) for (value,) in rows})
+            text = str(spill(Module(prepared.text), prepared.origins, values))
+        prepared = replace(prepared, text=text)
         return self._extract(prepared, analysis.request, analysis.place).derive(self.rules)
 
     def derive(self, request: Request, place: str) -> Analysis:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from gradalog.ir.annotations import own_variables
+from gradalog.ir.annotations import first_stored, own_variables
 from gradalog.ir.layout import MOST_SCALARS, Layout, within_limits
 from gradalog.ir.metadata import Metadata
 from gradalog.ir.module import Module
@@ -236,9 +236,12 @@ class _Layouts:
 def source_parameters(module: Module, name: str) -> tuple[list[Source], dict[str, DeclaredLayout]]:
     """Without debug info, a parameter has its name in the IR and nothing more."""
     layouts, variables, sources = _Layouts(module), dict[str, tuple[DebugNode, str]](), []
+    stored, given = first_stored(module, name), {p.name for p in module.header(name).parameters}
     for record, value, node, expression in own_variables(module, name):
         variable = DebugNode(module.metadata, node)
         if "arg" in variable.fields and variable.name and not expression:
+            if record == "declare" and value not in given:  # Its address is taken.
+                record, value = "value", stored.get(value, "")
             variables.setdefault(value, (variable, record))
     for index, parameter in enumerate(module.header(name).parameters):
         if parameter.name not in variables:

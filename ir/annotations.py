@@ -11,6 +11,7 @@ from gradalog.ir.values import NAME, elements_of, unescape
 _ANNOTATIONS = "llvm.global.annotations"
 _ENTRY = "{ ptr, ptr, ptr, i32, ptr }"
 _RECORD = re.compile(rf"#dbg_(value|declare)\([^,%]*%({NAME}), (!\d+), !DIExpression\((.*?)\)")
+_STORE = re.compile(rf"\n  store \w+ %({NAME}), ptr %({NAME}),")
 
 
 class Annotation(NamedTuple):
@@ -129,3 +130,8 @@ def own_variables(module: Module, name: str) -> Iterator[tuple[str, str, str, st
     for record in _RECORD.findall(module.text(name)):
         if module.metadata.fields(record[2]).get("scope") == scope:
             yield record
+
+
+def first_stored(module: Module, name: str) -> dict[str, str]:
+    """For each local, the register that is first stored there, as a parameter is in its variable."""
+    return {place: value for value, place in reversed(_STORE.findall(module.text(name)))}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gradalog.extract.declared import Source
+from gradalog.extract.declared import source_parameters
 from gradalog.extract.facts.module import FALLBACK, extract_facts
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.iterations import unmark_lives
@@ -79,8 +79,11 @@ def _dispatcher(module: Module, call: Instruction, targets: Sequence[str], is_op
 def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]], set[str]]:
     """By the calls' names in the facts: where each may lead, and those that may lead elsewhere."""
     root, rules = context.root, context.rules
-    arguments = tuple(Argument(Source(p.name), "const") for p in module.function(root).parameters)
-    request = Request(symbol(root), context.mode, arguments, "const")
+    sources, layouts = source_parameters(
+        context.program if root in context.program else module, root
+    )
+    arguments = tuple(Argument(source, "const") for source in sources)
+    request = Request(symbol(root), context.mode, arguments, "const", layouts)
     facts = extract_facts(module, root, context.lowered, request, rules, context.taken)
     found, targets = rules.ask(facts, ["call_target", "open_call"], rules.engine), defaultdict(list)
     for call, callee in found["call_target"]:

@@ -2,10 +2,9 @@
 
 The optimiser makes a short copy into a load and a store of integers. This makes it a copy again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from gradalog.extract.prepare import Prepared
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.llvm import Native
@@ -102,11 +101,10 @@ def _fills_bytes(type_: Type) -> bool:
     return not isinstance(type_, Integer) or type_.bits in (8, 16, 32, 64)
 
 
-def spill(prepared: Prepared, values: Collection[str]) -> Prepared:
+def spill(module: Module, functions: Iterable[str], values: Collection[str]) -> Native:
     """`values` are loads, phis and selects, named as in the facts."""
-    module = Module(prepared.text)
-    for function in map(module.function, prepared.origins):
+    for function in map(module.function, functions):
         named = (pair for block in function.blocks for pair in Names(function).instructions(block))
         if spilled := [instruction for name, instruction in named if name in values]:
             _Spilling(module, function, spilled).rewrite()
-    return replace(prepared, text=str(Native(str(module))))
+    return Native(str(module))
