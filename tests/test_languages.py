@@ -20,6 +20,7 @@ CXX_MODES = {
     "list_splice": "reverse",
     "map_interpolation": "forward",
     "ostringstream_logging": "reverse",
+    "pools_and_input": "reverse",
     "std_function": "reverse",
     "try_catch_checked_access": "split",
     "virtual_multiple_inheritance": "forward",

@@ -12,7 +12,10 @@ from pathlib import Path
 from gradalog.base.forking import OUT_OF_MEMORY, forked
 from gradalog.engine.language.errors import DatalogError, LimitReached
 
-_RUNAWAY = "look for a rule that counts without a bound or joins unrelated atoms"
+_RUNAWAY = (
+    "give `inactive_function` rows to code that needs no derivative, "
+    "look for a rule of yours that counts without a bound or joins unrelated atoms"
+)
 
 
 @dataclass(frozen=True)
