@@ -12,7 +12,7 @@ from gradalog.emit.plan import Plan, Usage
 from gradalog.emit.statics import Statics
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Function, Instruction, Parameter
-from gradalog.ir.metadata import PLACE, is_library_file, Metadata
+from gradalog.ir.metadata import PLACE, Metadata, is_library_file
 from gradalog.ir.module import Module
 from gradalog.ir.names import Names
 from gradalog.ir.targets import call_across, code_attributes

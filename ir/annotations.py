@@ -133,5 +133,5 @@ def own_variables(module: Module, name: str) -> Iterator[tuple[str, str, str, st
 
 
 def first_stored(module: Module, name: str) -> dict[str, str]:
-    """For each local, the register that is first stored there, as a parameter is in its variable."""
+    """For each local, the register that is first stored there."""
     return {place: value for value, place in reversed(_STORE.findall(module.text(name)))}
