@@ -147,8 +147,40 @@ class TestPointsTo:
         assert found.firsts("call_target", "%y") == {"sin", "exp"}
         assert not found.rows("open_call")
 
+    def test_a_result_in_memory_is_no_ordinary_argument(self):
+        found = function(
+            "double %x",
+            """%result = alloca double
+            %callee = load ptr, ptr @hook
+            call void %callee(ptr sret(double) %result)
+            %y = load double, ptr %result
+            ret double %y""",
+            "@hook = global ptr @make\n@other = global ptr @drop\n"
+            "define void @make(ptr sret(double) %r) {\nentry:\nret void\n}\n"
+            "define void @drop(ptr %p) {\nentry:\nret void\n}",
+        )
+        assert {callee for _, callee in found.rows("call_target")} == {"make"}
+
 
 class TestTypes:
+    def test_a_pointer_that_is_copied_as_two_floats(self):
+        found = function(
+            "ptr %x",
+            """%from = alloca ptr
+            %to = alloca ptr
+            store ptr %x, ptr %from
+            %from.high = getelementptr i8, ptr %from, i64 4
+            %to.high = getelementptr i8, ptr %to, i64 4
+            %low.copyload = load float, ptr %from
+            %high.copyload = load float, ptr %from.high
+            store float %low.copyload, ptr %to
+            store float %high.copyload, ptr %to.high
+            %p = load ptr, ptr %to
+            %y = load double, ptr %p
+            ret double %y""",
+        )
+        assert ("split_word", "pointer") in found.rows("refusal", "%low.copyload")
+
     def test_evidence_flows_both_ways_through_integers(self):
         found = function(
             "ptr %x",

@@ -29,6 +29,13 @@ def test_kernel(gradalog, name, mode):
 
 
 @needs_cargo
+def test_short_floats_share_their_bytes_with_a_pointer(gradalog):
+    flags = ["-O0", "-DMODE_reverse", "-DSTEP=1e-2", "-DTOLERANCE=1e-3"]
+    gradalog("cc", *flags, TESTS / "languages" / "enum_halves.rs", DRIVER, "-o", "case").succeeded()
+    run("./case").succeeded()
+
+
+@needs_cargo
 def test_no_derivative_is_lost_in_text(gradalog):
     source = TESTS / "languages" / "lost_in_text.rs"
     messages = gradalog("cc", "-shared", source, "-o", "case.so").refused().err

@@ -65,6 +65,8 @@ _TEXTS = {
     "variable and assign from that",
     "type_conflict": "the same bytes may be a float with a derivative and also a {0}; keep the two "
     "in separate variables, or copy them as the type that they are",
+    "split_word": "this copy of an enum or a union may move one variant's {0} as two shorter "
+    "members of another; put those members in a `Box`, or copy the variants one by one",
     "copy_conflict": "some bytes of this copy may be a {0} or something else; copy the members one "
     "by one, as the types that they are",
     "untyped_bytes": "nothing shows which of these bytes of the caller's memory are floats; use "

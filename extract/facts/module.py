@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from gradalog.base.graphs import components
 from gradalog.engine import Database
@@ -21,9 +21,10 @@ from gradalog.ir.layout import lanes
 from gradalog.ir.metadata import LIFE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
+from gradalog.ir.parser import Words, hidden_result
 from gradalog.ir.targets import features_of, offers_variants, target_of
-from gradalog.ir.trampolines import pointer_signature, takes_chain
-from gradalog.ir.types import Type
+from gradalog.ir.trampolines import pointer_signature
+from gradalog.ir.types import Signature, Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
 
 LINKED = '"gradalog.linked"'
@@ -43,6 +44,10 @@ _PROMISES = {
     "memory(read)": "reads_only",
     "memory(argmem: read)": "reads_only",
 }
+
+
+def _with_result(signature: Signature, attributes: Sequence[Words]) -> str:
+    return f"{signature} sret" if attributes and hidden_result(attributes[0]) else str(signature)
 
 
 class _Extraction:
@@ -226,7 +231,8 @@ class _Extraction:
             rows.add("inline_assembly", name)
         else:
             self.constant(names.value(call.callee), call.callee)
-            rows.add("indirect_call", name, names.value(call.callee), str(call.signature))
+            signature = _with_result(call.signature, call.attributes)
+            rows.add("indirect_call", name, names.value(call.callee), signature)
             if FALLBACK in self.module.attributes(call.suffix):
                 rows.add("fallback_call", name)
 
@@ -252,8 +258,10 @@ class _Extraction:
             self.rows.add("function_signature", symbol(name), str(module.header(name).signature))
         for name in taken:
             self.rows.add("function_address", global_name(name), symbol(name))
-            if takes_chain(header := module.header(name)):
-                self.rows.add("function_signature", symbol(name), str(pointer_signature(header)))
+            header = module.header(name)
+            attributes = [each.attributes for each in header.parameters]
+            signature = _with_result(pointer_signature(header), attributes)
+            self.rows.add("function_signature", symbol(name), signature)
 
     def variable(self, name: str) -> None:
         rows, variable, address = self.rows, self.module.variable(name), global_name(name)

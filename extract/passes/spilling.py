@@ -47,6 +47,8 @@ class _Spilling:
         if slot := self._slots.get(each.value):
             if each.opcode == "select":
                 source = builder.select(operands[0], *map(self._address_of, operands[1:]))
+            elif each.opcode in ("ptrtoint", "inttoptr", "bitcast", "freeze"):
+                source = self._address_of(operands[0])
             else:
                 source = self._arriving.get(each.value) or self._reloaded(operands[0])
             builder.copy_bytes(slot, source, integer(builder.layout.stored_size(each.type)))
@@ -102,7 +104,7 @@ def _fills_bytes(type_: Type) -> bool:
 
 
 def spill(module: Module, functions: Iterable[str], values: Collection[str]) -> Native:
-    """`values` are loads, phis and selects, named as in the facts."""
+    """`values` are loads, phis, selects and casts, named as in the facts."""
     for function in map(module.function, functions):
         named = (pair for block in function.blocks for pair in Names(function).instructions(block))
         if spilled := [instruction for name, instruction in named if name in values]:

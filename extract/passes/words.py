@@ -17,10 +17,11 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.layout import round_up
 from gradalog.ir.module import Module
-from gradalog.ir.types import DOUBLE, I64, PTR, Integer
+from gradalog.ir.types import DOUBLE, I32, I64, PTR, Float, Integer
 from gradalog.ir.values import Literal, Local, Value, integer_of
 
 _WORD = 64
+_FLOAT = Float("float")
 _UNDEFINED = ("undef", "poison")
 _CUTTERS = ("and", "or", "shl", "lshr", "trunc", "zext", "phi", "select")
 _WRITERS = ("store", "call", "invoke", "atomicrmw", "cmpxchg", "fence")
@@ -39,7 +40,7 @@ Pieces = tuple[_Piece, ...]
 
 
 def _bits(value: Value) -> int:
-    return value.type.bits if isinstance(value.type, Integer) else 0
+    return value.type.bits if isinstance(value.type, Integer) else 32 * (value.type == _FLOAT)
 
 
 def _run(mask: int | None) -> tuple[int, int] | None:
@@ -51,10 +52,9 @@ def _run(mask: int | None) -> tuple[int, int] | None:
 
 
 def _is_plain(access: Instruction) -> bool:
-    """It moves a short integer, and no alias tag says that this is a number."""
-    type_ = access.operands[0].type if access.opcode == "store" else access.type
-    is_short = isinstance(type_, Integer) and type_.bits < _WORD
-    return is_short and not access.flags and not access.attached("tbaa")
+    """It moves a short integer or a `float`, and no alias tag says that this is a number."""
+    bits = _bits(access.operands[0] if access.opcode == "store" else access.value)
+    return 0 < bits < _WORD and not access.flags and not access.attached("tbaa")
 
 
 def _fill_word(pieces: Sequence[_Piece]) -> bool:
@@ -152,7 +152,7 @@ class _Joiner:
         if any(each.start % 8 for each in pieces) or pieces[0].start:
             return None
         with self._after(at[-1]):
-            return self.builder.add(replace(loads[0], type=I64, name="", metadata=()))
+            return self.builder.add(replace(loads[0], type=I64, name=""))
 
     def _address(self, access: Instruction) -> tuple[Value, int]:
         return self.place(access.operands[-1])
@@ -231,6 +231,7 @@ class _Joiner:
 
     def _narrow(self, piece: _Piece) -> Value:
         value, builder = piece.value, self.builder
+        value = builder.emit("bitcast", I32, value) if value.type == _FLOAT else value
         value = builder.binary("lshr", value, piece.start) if piece.start else value
         return builder.convert(value, Integer(piece.width), signed=False)
 
