@@ -61,6 +61,7 @@ _TABLES = (
     "root_finder", "replaces_instances", "gives_way_to", "starts_life", "library_allocator",
     "fixed_point_loop", "zeroing_allocator", "calls_pointer", "fortran_substitute", "throws",
     "stays_closed", "always_inlined", "writes_result", "runs_formatters", "parallel_runtime",
+    "wraps_instances", "wraps_call", "unchanged_instance", "passive_instance",
     *_FAULTS,
 )  # fmt: skip
 
@@ -116,6 +117,7 @@ class Rules:
         self.optimisations = list(self.tables["optimisation"])
         self.substitutes = {stem: (file, body) for stem, file, body in rows["library_substitute"]}
         self.gives_way_to = frozenset(rows["gives_way_to"])
+        self.wrapped_calls = rows["wraps_call"]
         self.is_batch = False
         self.intrinsics = {name: f"{stem}.{type_}" for name, stem, type_ in rows["written_as"]}
         patterns = sorted(rows["stem_pattern"], key=lambda row: -len(row[1]))
@@ -140,7 +142,7 @@ class Rules:
         if mode == "batch":  # It runs the libraries' own code, and either mode may be built on it.
             rules.substitutes, rules.is_batch = {}, True
             rules.tables = self.tables | {"replaces_pointer": {}, "substitute": {}}
-            rules.tables |= {"writes_result": {}, "always_inlined": {}}
+            rules.tables |= {"writes_result": {}, "always_inlined": {}, "wraps_instances": {}}
         return rules
 
     def with_text(self, text: str) -> "Rules":

@@ -93,6 +93,12 @@ def template_numbers(symbol: str) -> list[int]:
     return [int({"false": "0", "true": "1"}.get(word, word)) for word in words]
 
 
+def template_scalar(symbol: str) -> str:
+    """The first real or complex type of float in a C++ function's name, as one word."""
+    found = re.search(r"\b(complex<)?(long double|double|float)\b", _demangled(symbol))
+    return re.sub("[< ]", "_", found[0]) if found else ""
+
+
 def _from_symbol(symbol: str) -> SourceName | None:
     stem = _TWIN.sub("", symbol)
     if path := rust_path(stem):

@@ -10,7 +10,7 @@ from gradalog.ir.types import VOID
 from gradalog.ir.values import integer, symbol
 
 
-def _is_as_compiled(module: Module, program: Module, name: str) -> bool:
+def is_as_compiled(module: Module, program: Module, name: str) -> bool:
     """The optimiser may change how an internal function is called, and keep its name."""
     if name not in program.functions or program.is_static(name):
         return False
@@ -34,7 +34,7 @@ def instance_substitute(
 ) -> str | None:
     """A function of the instance's type that calls `body`, or None if the instance must stay.
     `body` may leave out the last arguments."""
-    if not _is_as_compiled(module, program, name) or _gives_way(program, rules, name):
+    if not is_as_compiled(module, program, name) or _gives_way(program, rules, name):
         return None
     instance, numbers = program.header(name), list(map(integer, template_numbers(symbol(name))))
     given, taken = instance.parameters, body.parameters[len(numbers) :]

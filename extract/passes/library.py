@@ -13,6 +13,7 @@ from gradalog.base.errors import InputError
 from gradalog.extract.frontends.c_sources import portable_ir
 from gradalog.extract.frontends.rlibs import exports
 from gradalog.extract.passes.instances import instance_substitute
+from gradalog.extract.passes.wrappers import wrap_instances
 from gradalog.extract.rule_set import RULES_FOLDER, Rules
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
@@ -81,6 +82,13 @@ class _Library:
             self._roots[file].append(name)
             self.take_callees(self.file(file), self.file(file).reachable([name]))
 
+    def find(self, file: str, name: str) -> Function | None:
+        """Takes the function, if the file has it, and gives its header."""
+        if name not in self.file(file):
+            return None
+        self.take(file, name)
+        return self.file(file).header(name)
+
     def take_callees(self, module: Module, names: Iterable[str]) -> None:
         for name in names:
             if (file := _home(name)) and not module.has_body(name) and not self._is_closed(name):
@@ -140,6 +148,9 @@ def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     """`module`, a part of `program`, with our own bodies for library functions that need one."""
     library = _Library(lambda name: rules.stem(name) in rules.tables["known_function"])
     library.take_callees(module, list(module.functions))
+    if wrappers := wrap_instances(module, program, rules, library.find):
+        lines.redirect_calls(module, wrappers)
+        module.keep_reachable([name for name in module if not module.is_static(name)])
     bodies = {}
     for name in list(module.functions):
         stem = rules.stem(symbol(name))

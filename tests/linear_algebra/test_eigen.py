@@ -1,4 +1,4 @@
-"""The substitutes of Eigen's kernels, against the kernels themselves."""
+"""The substitutes of Eigen's kernels and the wrappers of its solvers, against Eigen's own code."""
 
 import re
 from pathlib import Path
@@ -28,3 +28,13 @@ def test_every_kernel_in_both_orders(tmp_path):
         gradalog_process("cc", "-O0", ir, "-lm", "-o", program).succeeded()
         run(program).succeeded()
     assert {stem for stem in rules.tables["replaces_instances"] if "<Eigen d" in stem} <= stems
+
+
+@pytest.mark.skipif(not EIGEN.is_dir(), reason="Eigen is not installed")
+def test_decompositions_keep_the_slopes_of_zeros(tmp_path):
+    source, program = Path(__file__).with_name("decompositions.cpp"), tmp_path / "decompositions"
+    gradalog_process("cc", *FLAGS, "-O0", source, "-o", program).succeeded()
+    run(program).succeeded()
+    at_identity = run(program, "identity")
+    assert at_identity.status < 0
+    assert "a vector of a repeated eigenvalue" in at_identity.err

@@ -10,7 +10,9 @@
 #include "cholesky.h"
 #include "qr.h"
 #include "eigen.h"
+#include "eigen_slopes.h"
 #include "svd.h"
+#include "svd_slopes.h"
 #endif
 #include "routines.h"
 #include SUBSTITUTES

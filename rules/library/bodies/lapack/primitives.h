@@ -44,3 +44,16 @@ static INLINE void F(cholesky_solve)(Matrix factor, Matrix b) {
   F(solve)(F(as_lower)(factor), b);
   F(solve)(F(transposed)(F(as_lower)(factor)), b);
 }
+
+// `require_symmetric` needs a basis that rounding has chosen. In any other, the values' adjoints
+// may be zero too, as for an element off the diagonal of the identity's logarithm.
+static INLINE void F(require_generic)(Matrix w, Matrix v, bool is_free) {
+  if (F(width)(v) == 0 || !GETS_ADJOINTS(w) || !GETS_ADJOINTS(v)) return;
+  for (long j = 0; j < w.rows; j++) {
+    bool is_last = j + 1 == w.rows, is_zero = is_free && !(w.data[j] > F(resolution)(w));
+    if (!is_zero && !F(is_repeated)(w, j)) continue;
+    bool is_exact = is_last ? is_zero && w.data[j] == 0 : w.data[j] == w.data[j + 1];
+    for (long i = 0; i < F(height)(v); i++) is_exact |= ABS(AT(v, i, j)) == 1;
+    stop_if(is_exact, NO_DERIVATIVE[REPEATED]);
+  }
+}

@@ -27,7 +27,7 @@ static INLINE long F(regular_gesv)(Matrix a, void *pivots, Matrix b) {
 // In a product of two zero pivots neither has an adjoint, and yet the product may have a slope.
 static INLINE long F(gesv)(Matrix a, void *pivots, Matrix b) {
   long info = F(regular_gesv)(a, pivots, b), zeros = 0;
-  for (long i = 0; i < MIN(a.rows, a.columns) && info && gets_adjoints(a.data); i++)
+  for (long i = 0; i < MIN(a.rows, a.columns) && info && GETS_ADJOINTS(a); i++)
     zeros += a.data[i + i * a.distance] == 0;
   stop_if(zeros > 1, NO_DERIVATIVE[UNFINISHED]);
   return info;
@@ -144,19 +144,6 @@ static INLINE long F(gels)(long operation, Matrix a, Matrix b, long room) {
 }
 
 // Spectra. Jobs are letters in lower case.
-
-// `require_symmetric` needs a basis that rounding has chosen. In any other, the values' adjoints
-// may be zero too, as for an element off the diagonal of the identity's logarithm.
-static INLINE void F(require_generic)(Matrix w, Matrix v, bool is_free) {
-  if (F(width)(v) == 0 || !gets_adjoints(w.data) || !gets_adjoints(v.data)) return;
-  for (long j = 0; j < w.rows; j++) {
-    bool is_last = j + 1 == w.rows, is_zero = is_free && !(w.data[j] > F(resolution)(w));
-    if (!is_zero && !F(is_repeated)(w, j)) continue;
-    bool is_exact = is_last ? is_zero && w.data[j] == 0 : w.data[j] == w.data[j + 1];
-    for (long i = 0; i < F(height)(v); i++) is_exact |= ABS(AT(v, i, j)) == 1;
-    stop_if(is_exact, NO_DERIVATIVE[REPEATED]);
-  }
-}
 
 static INLINE long F(syev)(long job, bool divides, Matrix a, T *w, long room) {
   REQUIRE(F(is_legal)(a));
