@@ -1,5 +1,4 @@
-// The step of a complex BDCSVD that searches for roots, alone: the whole takes minutes to build.
-// It works on real numbers.
+// The step of BDCSVD that searches for roots, alone: the whole takes minutes to build.
 #define STEP 1e-4
 #define TOLERANCE 1e-7
 #define VALUES_WITHIN 1e-14

@@ -46,11 +46,30 @@ static INLINE void F(follow_null_space)(Matrix tall, Matrix u, bool pivots) {
   free_buffer(a.data), free_buffer(q.data);
 }
 
+// Whether A' A V is V S^2, as far as one mixture of the vectors shows.
+static INLINE bool F(are_singular_vectors)(Matrix a, Matrix s, Matrix v) {
+  if (F(width)(v) == 0 || s.rows == 0) return 1;
+  Matrix x = F(zeros)(GENERAL, F(width)(a), 2);
+  T scale = 1 / s.data[0], error = 0;
+  for (long j = 0; j < s.rows; j++)
+    for (long i = 0; i < x.rows; i++) {
+      T term = AT(v, i, j) * (1 + (T)j / s.rows), value = s.data[j] * scale;
+      AT(x, i, 0) += term, AT(x, i, 1) += value * value * term;
+    }
+  for (long i = 0; i < F(height)(a); i++) {
+    T image = 0;
+    for (long j = 0; j < x.rows; j++) image += (T)constant(AT(a, i, j)) * scale * AT(x, j, 0);
+    for (long j = 0; j < x.rows; j++) AT(x, j, 1) -= (T)constant(AT(a, i, j)) * scale * image;
+  }
+  for (long i = 0; i < x.rows; i++) error = MAX(error, ABS(AT(x, i, 1)));
+  return free_buffer(x.data), !(error > (IS_SINGLE ? 0x1p-8 : 0x1p-26));
+}
+
 #define TAKES_SVD                                                                                  \
   void *(*compute)(void *, void *, unsigned, void *), char *solver, void *matrix, unsigned asked
 
 // The solver starts with U, V and the values.
-static INLINE void *F(svd)(Shape shape, long alignment, bool pivots, TAKES_SVD) {
+static INLINE void *F(svd)(Shape shape, long alignment, bool pivots, bool divides, TAKES_SVD) {
   enum { FULL_U = 4, THIN_U = 8, FULL_V = 16, THIN_V = 32 };
   Matrix a = F(copy_of)(F(view)(shape, matrix));
   compute(solver, matrix, asked, 0);
@@ -66,6 +85,10 @@ static INLINE void *F(svd)(Shape shape, long alignment, bool pivots, TAKES_SVD) 
   Matrix values = F(vector)(k, F(view)(of_s, solver + at_s).data);
 
   Matrix s = F(constant_copy)(values), u = F(constant_copy)(left), v = F(constant_copy)(right);
+  // The deflation of Eigen 3.4.0 fails at some block-diagonal matrices.
+  if (divides && k > 0 && has_derivative(a.data[0]))
+    stop_if(!F(are_singular_vectors)(a, s, v) || !F(are_singular_vectors)(F(transposed)(a), s, u),
+            "gradalog: Eigen's BDCSVD has given vectors that do not fit its matrix; use JacobiSVD\n");
   F(known_svd)(SPREAD(a), SPREAD(s), SPREAD(u), SPREAD(F(transposed)(v)),
                GETS_ADJOINTS(values) ? ANY_ROOM : VECTORS_ONLY);
   if (asked & (FULL_U | FULL_V))
@@ -78,9 +101,9 @@ static INLINE void *F(svd)(Shape shape, long alignment, bool pivots, TAKES_SVD) 
 
 WRAPPER(void *, jacobi_svd, TAKES_SHAPE, long preconditioner, TAKES_SVD) {
   enum { PLAIN_QR = 1 };
-  return F(svd)(SHAPE, alignment, preconditioner != PLAIN_QR, compute, solver, matrix, asked);
+  return F(svd)(SHAPE, alignment, preconditioner != PLAIN_QR, 0, compute, solver, matrix, asked);
 }
 
 WRAPPER(void *, divided_svd, TAKES_SHAPE, TAKES_SVD) {
-  return F(svd)(SHAPE, alignment, 1, compute, solver, matrix, asked);
+  return F(svd)(SHAPE, alignment, 1, 1, compute, solver, matrix, asked);
 }
