@@ -42,7 +42,7 @@ def _always_or_never(function: Function, flow: Flow, loop: Loop, label: str) -> 
     the block."""
     blocks = {block.name: block for block in function.blocks if block.name in loop.blocks}
     own = {each.value for block in blocks.values() for each in block.instructions}
-    while own.isdisjoint(blocks[label].terminator.operands):
+    while (end := blocks[label].terminator).opcode != "invoke" and own.isdisjoint(end.operands):
         if label == loop.header or len(flow.predecessors[label]) > 1:
             return label == loop.header
         (label,) = flow.predecessors[label]
@@ -66,12 +66,14 @@ def drop_idle_phis(module: Module, function: Function) -> None:
             carried = [user.value for user, *_ in users[phi.value] if user.value in phi.operands]
             if len(edges) != 1 or len(phi.operands) != 2 or not carried:
                 continue
-            (source, _), loop = edges.pop(), flow().loop_of.get(block.name)
+            (source, merge), loop = edges.pop(), flow().loop_of.get(block.name)
             if not loop or loop.entries != [block.name] or source not in loop.blocks:
                 continue
-            first = next(each for each in phi.operands if each != carried[0])
-            is_carried = phi.labels[phi.operands.index(carried[0])] in loop.blocks
-            if is_carried and _always_or_never(function, flow(), loop, source):
-                firsts[phi.name] = first
+            # The phi that carries it must be set once in each iteration, and after the header's.
+            if merge == block.name or flow().loop_of.get(merge) is not loop:
+                continue
+            back = phi.operands.index(carried[0])
+            if phi.labels[back] in loop.blocks and _always_or_never(function, flow(), loop, source):
+                firsts[phi.name] = phi.operands[1 - back]
     if firsts:
         Builder(module, function).rewrite(lambda each: firsts.get(each.name, False))
