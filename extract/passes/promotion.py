@@ -109,7 +109,16 @@ def promote_calls(context: Context, module: Module) -> Module:
                 if not (fitting and call.callee):
                     continue
                 is_open, own = name in open_, name if len(fitting) <= _MOST_INLINED else ""
-                key = own, is_open, call.flags, call.attributes, *sorted(fitting)
+                types = tuple(operand.type for operand in call.operands)
+                key = (
+                    own,
+                    is_open,
+                    call.flags,
+                    call.attributes,
+                    call.suffix,
+                    types,
+                    *sorted(fitting),
+                )
                 if key not in dispatchers:
                     dispatchers[key] = _dispatcher(module, call, fitting, is_open)
                 block.instructions[index] = replace(
