@@ -1,6 +1,7 @@
 """Makes the IR of an object from the sources and the job that it carries."""
 
 import os
+import re
 import zlib
 from ast import literal_eval
 from functools import cached_property
@@ -9,10 +10,12 @@ from pathlib import Path
 from gradalog.base.cache import cached, code_digest
 from gradalog.base.errors import InputError
 from gradalog.base.scratch import scratch_folder
-from gradalog.extract.frontends import clang
+from gradalog.extract.frontends import carriers, clang
 from gradalog.extract.frontends.elf import Elf
 from gradalog.extract.frontends.jobs import Job
 from gradalog.extract.frontends.toolchain import installed_clangs, toolchain
+
+_ASKS_NEARBY = re.compile(rb'__has_include\s*\(\s*"')
 
 
 def _contents(path: Path) -> bytes | None:
@@ -59,8 +62,11 @@ class Sources:
         job = self._trusted_job().adding(*clang.overlay(lost, scratch, folder))
         ir = clang.plain_ir(clang.listing_files(job, scratch), scratch, folder)
         changed += clang.listed_files(job, scratch, folder).keys() - {"", *files}
-        # A file that was only asked about is not listed, and may be gone too.
-        changed += [name for name, text in kept.items() if lost and b"__has_include" in text]
+        # A file that was only asked about is not listed, and may have come or gone. An installed
+        # header is taken to ask for installed ones, unless it puts the name in quotes.
+        asking = kept | {job.source: kept.get(job.source, b"") + carriers.macros(job)}
+        changed += [name for name, text in asking.items() if b"__has_include" in text]
+        changed += [name for name, text in now.items() if _ASKS_NEARBY.search(text or b"")]
         if changed:
             compiling = job.adding("-w", "-emit-obj")
             again = clang.run_job(compiling, Path(job.source), scratch / "out.o", folder=folder)
