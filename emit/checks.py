@@ -129,6 +129,14 @@ class Checks(Notebook):
             for name in self.plan.checks_before[header]:
                 self._note(name, nest)
 
+    def _signs_of_shadow(self, value: Value) -> list[Value]:
+        """That a stored value leads to derivatives. There are none unless it is one pointer."""
+        builder = self.builder
+        if value.type != PTR or 0 not in self.plan.has_shadow[self.counting.names.value(value)]:
+            return []
+        first, *_ = self.context.width.split(builder, self.pointers.shadow(value))
+        return [builder.compare("ne", first, other) for other in (value, NULL)]
+
     def _signs(self, name: str, at: Instruction, why: str) -> Iterator[list[Value]]:
         """Each way in which a row of `stops` comes true."""
         builder, operands = self.builder, at.operands
@@ -142,9 +150,9 @@ class Checks(Notebook):
                 hit = builder.compare("ne", builder.load(I64, self._hit(test)), 0)
                 yield [hit] if outcome < 0 else [hit, builder.compare("eq", operands[0], outcome)]
         elif why == "no_shadow":
-            address = operands[at.opcode == "store"]
-            for lane in self.context.width.split(builder, self.pointers.address(address)):
-                yield [builder.compare("eq", lane, address)]
+            signs = self._signs_of_shadow(operands[0]) if at.opcode == "store" else []
+            for side in self.pointers.sides(operands[at.opcode == "store"]):
+                yield [builder.binary("xor", side.present, 1), *signs]
         else:
             yield []
 

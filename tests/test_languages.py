@@ -3,6 +3,7 @@
 Kernels are checked by the driver of tests/programs. The other programs check themselves.
 """
 
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -93,6 +94,14 @@ def test_an_exception_caught_inside_is_a_branch(build, flags):
     assert outcome.status == -signal.SIGABRT
     assert "exception_caught_inside.cpp:" in outcome.err
     assert "an exception was thrown and caught inside a differentiated function" in outcome.err
+
+
+def test_floats_behind_an_exception_keep_their_derivatives(build):
+    program = build("exception_with_pointers.cpp")
+    run(program).succeeded()
+    outcome = run(program, "argument")
+    assert outcome.status == -signal.SIGABRT
+    assert re.search(r"exception_with_pointers.cpp:22: .*has no shadow", outcome.err)
 
 
 def test_a_handler_without_a_derivative_is_no_obstacle(gradalog):
