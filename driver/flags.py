@@ -12,6 +12,7 @@ from gradalog.extract.frontends.archives import ARCHIVE, THIN_ARCHIVE
 from gradalog.extract.frontends.carriers import SECTION
 from gradalog.extract.frontends.compilers import CLANG_LANGUAGES, JOINED, clang_flags, language_of
 from gradalog.extract.frontends.elf import Elf
+from gradalog.extract.frontends.fortran import flang_flags
 from gradalog.extract.frontends.jobs import C_LANGUAGES, Job
 from gradalog.extract.frontends.toolchain import flang, planned, toolchain
 from gradalog.extract.tuning import Tuning
@@ -39,7 +40,8 @@ DRIVERS = {
     "gcc": Driver(lambda flags: toolchain().compiler(clang_flags(flags))),
     "g++": Driver(lambda flags: toolchain().compiler(clang_flags(flags), cxx=True)),
     "flang": Driver(
-        lambda flags: [*flang(), "-Qunused-arguments", *flags], ("fortran", *CLANG_LANGUAGES)
+        lambda flags: [*flang(), "-Qunused-arguments", *flang_flags(flags)],
+        ("fortran", *CLANG_LANGUAGES),
     ),
 }
 """By the value of --driver-mode."""

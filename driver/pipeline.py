@@ -156,9 +156,9 @@ def with_bodies(module: Module) -> Module:
     return Module(str(native.run(["instruction_namer"])))
 
 
-def with_runtime(module: Module) -> Native:
+def with_runtime(module: Module, source: Module | None = None) -> Native:
     """To be called once no request is left."""
-    bodies = remaining_bodies(module)
+    bodies = remaining_bodies(module, source)
     runtime.define_products(module)
     move_large_statics(module)
     limit_inlining(module, LONGEST_FUNCTION)

@@ -218,6 +218,6 @@ def finished(module: Module, source: Module | None, keep_debug_info: bool) -> Na
     drop_places(module)
     if not keep_debug_info:
         strip_debug_info(module)
-    native = with_runtime(module)
+    native = with_runtime(module, source)
     native.source = source
     return native

@@ -45,6 +45,10 @@ _STOPS = {
     "shows; use typed pointers or a type hint",
     "handle_without_shadow": "a plan lies in memory with a shadow, and the shadow has no plan of "
     "its own; make one there in the same way, for the shadows of the arrays",
+    "untyped_message": "floats that may have derivatives are sent or received as bytes or pairs; "
+    "give them a datatype of `float` or `double`",
+    "misfit_message": "a message's datatype has floats of another size than its buffer; make them "
+    "the same",
     "rule_needs_shadow": "a custom rule uses the shadow of a pointer that has none; have it test "
     "for null, or pass that memory with a shadow",
     "rule_unowned": "a custom rule is given memory from outside that has no shadow, and such "

@@ -17,6 +17,7 @@ from gradalog.emit.reverse.printing import mark_printing, set_silent, silence_ma
 from gradalog.emit.reverse.sweep import write_reverse
 from gradalog.emit.rounding import relax_functions
 from gradalog.emit.runtime import FOUND_DERIVATIVE
+from gradalog.emit.transport import complete_marked, mark_transfers, tell, use_log
 from gradalog.engine import Database
 from gradalog.extract.passes.atomics import drop_stand_ins
 from gradalog.ir.builder import Builder
@@ -200,7 +201,12 @@ class _EntryWriter:
         self.context.statics.reset(self.builder)
         set_silent(self.context, self.builder, False)
         self._open_tables()
-        result = (self._reverse if self.entry.half == "reverse" else self._run)()
+        use_log(self.context, self.builder)
+        half, sweeps = self.entry.half, int(self.context.plan.mode != "forward")
+        tell(self.context, self.builder, "enter", integer(sweeps * (half != "reverse")))
+        result = (self._reverse if half == "reverse" else self._run)()
+        may_run_again = half == "forward" or (half == "reverse" and self._is_lent)
+        tell(self.context, self.builder, "leave", integer(sweeps * (not may_run_again)))
         self._end_tapes()
         self.builder.ret(result)
         restore_invokes(self.builder)
@@ -287,6 +293,7 @@ def add_derivative(
     context = Context(module, plan)
     refuse_misfits(context)
     mark_printing(context)
+    mark_transfers(context)
     write = write_tangent if plan.mode == "forward" else write_reverse
     for function in context.plan.differentiated:
         write(context, as_calls(module.function(spell(function))))
@@ -298,5 +305,6 @@ def add_derivative(
             raise IRError(f"the program already has a `{entry.symbol}`; choose another --name")
         _EntryWriter(context, entry, lends_tape).write()
     silence_marked(context)
+    complete_marked(context)
     drop_stand_ins(module)
     return written

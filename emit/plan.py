@@ -222,6 +222,15 @@ class Plan(LoopPlan):
     copied_if_overlapping: Table[Name, tuple[Index, Name]]
     tapes_extents: Set[Name]
 
+    # Messages between ranks
+    communicates: bool
+    transport_function: dict[Word, Name]
+    blocks_unseen: Set[Name]
+    shadow_slots: dict[Name, int]
+    deposits_shadow: Set[Name]
+    keeps_log: Set[Name]
+    logged: Set[Name]
+
     # Fixed-point loops
     solves: dict[Name, str]
     starts_pass: Set[Name]

@@ -16,6 +16,7 @@ from gradalog.emit.shadows.heap import Heap
 from gradalog.emit.shadows.kept_arrays import kept_shadow
 from gradalog.emit.shadows.memory import Pointers, Side, alignment_at, store_beside_seed
 from gradalog.emit.shadows.pool import Pool
+from gradalog.emit.transport import deposit_shadow, withdraw_shadow
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
@@ -118,6 +119,8 @@ class Primal(Pointers):
             return builder.select(condition, *arms)
         if name in plan.kept_shadow:
             return kept_shadow(self, name, instruction)
+        if name in plan.shadow_slots:
+            return withdraw_shadow(self, name, instruction)
         if home := plan.shadow_home.get(name):
             return self.heap.allocate_shadow(name, instruction, home)
         if (source := plan.shadow_shifts.get(name)) and name not in plan.shadow_repeats:
@@ -159,6 +162,8 @@ class Primal(Pointers):
             self._store_pointers(name, instruction)
         elif name in self.plan.shadow_block:
             shadow_block(self, name, instruction, forwards=True)
+        elif name in self.plan.deposits_shadow:
+            deposit_shadow(self, name, instruction)
 
     def use_pool(self, name: str, call: Instruction, pool: Pool) -> None:
         if name in self.plan.frees_to_pool:

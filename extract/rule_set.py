@@ -59,6 +59,7 @@ _TABLES = (
     "recompute", "checkpoint_loop", "written_as", "known_function", "passes_nan_quietly",
     "reduces_with", "serves_exceptions", "library_substitute", "summary_body", "checked_inside",
     "root_finder", "replaces_instances", "gives_way_to", "starts_life", "library_allocator",
+    "closed_if_calls",
     "fixed_point_loop", "zeroing_allocator", "calls_pointer", "fortran_substitute", "throws",
     "stays_closed", "always_inlined", "writes_result", "runs_formatters", "parallel_runtime",
     "wraps_instances", "wraps_call", "unchanged_instance", "passive_instance",

@@ -113,7 +113,7 @@ def test_a_shadow_allocator_that_does_not_fit_is_refused(build):
     )
 
 
-@pytest.mark.parametrize("name", ["MPI_Bcast", "GOMP_parallel"])
+@pytest.mark.parametrize("name", ["MPI_File_write", "GOMP_parallel"])
 def test_a_parallel_call_is_refused_with_its_call_chain(build, name):
     text = f"""void {name}(void *);
         static void share(double *x) {{ {name}(x); }}

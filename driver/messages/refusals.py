@@ -91,6 +91,15 @@ _TEXTS = {
     "supported; differentiate the work of one thread, and call that in parallel",
     "custom_pointer": "`{0}` has a rule or a summary and returns a pointer to floats, whose shadow "
     "is not known; have it fill memory that it is given",
+    "mpi_feature": "`{0}` is not among the calls of MPI that derivatives follow, which "
+    "docs/guide/mpi.md lists; use one of those, or call it outside the function",
+    "mpi_f08": "`{0}` is of the module `mpi_f08`, which derivatives do not follow; use `mpif.h`",
+    "mpi_header": "the derivative of `{0}` needs the program's `mpi.h`, which was not found; include "
+    "that header, name the function in the call, compile through MPI's wrapper, and give IR -g",
+    "untyped_message": "floats that may have derivatives are sent or received as bytes or pairs, "
+    "which carry none; give them a datatype of `float` or `double`",
+    "message_in_solver": "a root finder sends floats to other ranks, and its derivative would see "
+    "only one rank's equations; drop the `root_finder` rule, or gather the problem on each rank",
     "summary_misses_pointer": "derivatives may lie behind a pointer argument of `{0}` that its "
     "summary does not describe as floats; add an `array_argument` row for it, or an "
     "`inactive_argument` row if none flows that way",

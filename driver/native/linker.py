@@ -15,6 +15,7 @@ from gradalog.driver.native.linker_words import bindings_in
 from gradalog.engine import load_program
 from gradalog.extract.frontends.compilers import clang_flags, compile_to_object
 from gradalog.extract.frontends.elf import Elf
+from gradalog.extract.frontends.fortran import flang_flags
 from gradalog.extract.frontends.rust import rust_library
 from gradalog.extract.frontends.toolchain import (
     check_success,
@@ -88,7 +89,13 @@ def run_linker(
         flags = shortened(flags, folder)
         command = toolchain().arguments([*flags, "-o", str(output)], cxx or "c++" in runtimes)
         if by_flang:
-            command = [*flang(), *flags, *["-lstdc++"] * ("c++" in runtimes), "-o", str(output)]
+            command = [
+                *flang(),
+                *flang_flags(flags),
+                *["-lstdc++"] * ("c++" in runtimes),
+                "-o",
+                str(output),
+            ]
         note = "ziglang is building its runtime, which it does once" if toolchain().is_zig else ""
         process = run_tool(command, if_slow=note)
     check_success(process, "linking failed; mend what the linker reports")

@@ -11,6 +11,7 @@ from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import WriteTracker
 from gradalog.emit.reverse.summaries import call_and_keep
 from gradalog.emit.shadows.memory import Carried, Pointers
+from gradalog.emit.transport import open_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I64, PTR, VOID, Struct
@@ -84,6 +85,9 @@ class _FirstRun:
         self._tracker.keep(self._record, integer(size), "each")
         frames.save("checkpoints", header, handle)
         frames.save("registers", header, self._record)
+        if header in plan.keeps_log:
+            frames.save("log", header, log := open_log(self.primal.context, builder, tape))
+            self._tracker.keep(log, integer(8), "each")
         for name, when in plan.saves_object[header]:
             self._tracker.keep(*frames.extent(name), when)
 

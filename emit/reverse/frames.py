@@ -100,6 +100,7 @@ class FrameLayout:
             ("modes", I64, plan.keeps_modes),
             ("checkpoints", PTR, plan.keeps_state),
             ("registers", PTR, plan.keeps_state),
+            ("log", PTR, plan.keeps_log),
             ("copy", PTR, plan.copies_outer_state),
             ("frame", PTR, plan.framed),
         ):

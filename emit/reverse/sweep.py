@@ -11,6 +11,7 @@ from gradalog.emit.reverse.frames import FrameLayout, Frames, PrimalLookup
 from gradalog.emit.reverse.lockstep import Lockstep
 from gradalog.emit.reverse.recomputation import Recomputation
 from gradalog.emit.reverse.relays import Relays
+from gradalog.emit.transport import tell
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import PTR
@@ -253,6 +254,7 @@ def write_reverse(context: Context, origin: Function) -> None:
     arguments = dict(primal.shadows)
     builder.block, values = AugmentedPrimal(primal, frames).write()
     if whole:
+        tell(context, builder, "turn")
         lookup = PrimalLookup(context, frames, counting)
         lookup.given = {(names.value(p.value), None): p.value for p in origin.parameters}
         lookup.given.update(arguments.items())

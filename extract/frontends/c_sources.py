@@ -35,13 +35,15 @@ def _portable(source: Path, command: list[str], is_runtime: bool) -> str:
     return str(module)
 
 
-def portable_ir(source: Path, is_runtime: bool = False) -> str:
+def portable_ir(source: Path, is_runtime: bool = False, header: Path | None = None) -> str:
     """As a module that adds to another only what that one calls, and fits any processor. The
-    objects of one program or library share a single hidden copy of the runtime."""
+    objects of one program or library share a single hidden copy of the runtime. `header` is one of
+    the program's, which the source includes."""
     # A snapshot must emit where the user's compiler is absent; ziglang comes with gradalog.
     compiler = toolchain() if shutil.which(toolchain().command[0]) else ziglang()
     own = re.findall(r"(?m)^// flag: (\S+)", source.read_text())
+    own += [f"-I{header.parent}"] if header else []
     command = compiler.arguments([*_FLAGS, *_RUNTIME_FLAGS * is_runtime, *own])
-    inputs = source, *sorted(source.parent.rglob("*.h")), Path(__file__)
+    inputs = source, *sorted(source.parent.rglob("*.h")), Path(__file__), *filter(None, [header])
     key = repr((command, VERSION, [path.read_bytes() for path in inputs]))
     return cached("substitutes", key.encode(), lambda: _portable(source, command, is_runtime))

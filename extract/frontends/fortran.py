@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gradalog.extract.frontends import clang
 from gradalog.extract.frontends.fortran_declarations import has_descriptors, with_declarations
+from gradalog.extract.frontends.headers import folders_for_flang, with_header_noted
 from gradalog.extract.frontends.jobs import Job
 from gradalog.extract.frontends.toolchain import flang, planned
 
@@ -23,6 +24,10 @@ _FORTRAN_FLAGS = (
     "-ffast-math", "-ffp-contract=", "-fopenmp", "-w",
 )  # fmt: skip
 """Of a command line that is clang's, those that reach flang."""
+_GFORTRAN_ONLY = (
+    "-fallow-invalid-boz", "-fallow-argument-mismatch", "-ffile-prefix-map=", "-fstack-protector",
+)  # fmt: skip
+"""A wrapper such as MPICH's adds these, which flang rejects and can do without."""
 _ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 # flang has no switch for LLVM's passes, but a bisection that ends before the first skips them all.
 _NO_PASSES = ("-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false")
@@ -35,10 +40,14 @@ def with_module_folder(flags: Sequence[str], folder: Path) -> list[str]:
     return [*flags] if is_named else [*flags, f"-J{folder}"]
 
 
+def flang_flags(flags: Sequence[str]) -> list[str]:
+    return [*folders_for_flang(flags), *(f for f in flags if not f.startswith(_GFORTRAN_ONLY))]
+
+
 def job_for(source: str, flags: Sequence[str], folder: Path) -> Job:
     """The `flags` are clang's."""
     own = [flag for flag in with_module_folder(flags, folder) if flag.startswith(_FORTRAN_FLAGS)]
-    return planned([*flang(), *own, "-c", source])[0]
+    return planned([*flang(), *flang_flags(own), "-c", source])[0]
 
 
 def _for_ir(job: Job) -> Job:
@@ -54,6 +63,7 @@ def ir_of(job: Job, source: Path, scratch: Path) -> bytes:
     """A second run gives the types of its descriptors, which only flang's own FIR has."""
     job = _for_ir(job)
     ir = clang.run_job(job.adding(*_NO_PASSES, "-emit-llvm"), source, scratch / "out.ll", warn=True)
+    ir = with_header_noted(ir, job.values("-I"))
     if not has_descriptors(ir):
         return ir
     fir = clang.run_job(job.adding(*_WITH_PLACES, "-emit-fir"), source, scratch / "out.fir")

@@ -3,6 +3,7 @@
 A function `gradalog.FILE.NAME` is defined in FILE.c there. One that rows describe stays a
 declaration until no request is left, so that each derivative sees what it means."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from gradalog.base.errors import InputError
 from gradalog.extract.frontends.c_sources import portable_ir
+from gradalog.extract.frontends.headers import attribute_for, folder_of
 from gradalog.extract.frontends.rlibs import exports
 from gradalog.extract.passes.instances import instance_substitute
 from gradalog.extract.passes.wrappers import wrap_instances
@@ -39,9 +41,18 @@ def _home(name: str) -> str | None:
 
 
 @cache
-def _file(name: str) -> Module:
+def _header(name: str) -> str | None:
+    """The header of the program's that the file is compiled against."""
+    return next(iter(re.findall(r"(?m)^// header: (\S+)", _sources()[name].read_text())), None)
+
+
+@cache
+def _file(name: str, header: Path | None = None) -> Module:
     """To be read only."""
-    return Module(portable_ir(_sources()[name]))
+    module = Module(portable_ir(_sources()[name], header=header))
+    if header:
+        module.change_all_attributes(add=[attribute_for(header.parent)])
+    return module
 
 
 @cache
@@ -61,13 +72,25 @@ def declare_body(module: Module, body: str) -> Function:
 class _Library:
     """The parts of the files that some functions need."""
 
-    def __init__(self, is_closed: Callable[[str], bool]) -> None:
+    def __init__(self, is_closed: Callable[[str], bool], *program: Module) -> None:
+        """`program` tells where its headers are."""
+        self._program = program
         self._is_closed, self._files = is_closed, dict[str, Module]()
         self._roots: dict[str, list[str]] = defaultdict(list)
 
+    def _header_for(self, name: str) -> Path | None:
+        header = _header(name)
+        folder = header and folder_of(header, self._program)
+        return folder / header if header and folder else None
+
+    def can_compile(self, name: str) -> bool:
+        return name in self._files or not _header(name) or bool(self._header_for(name))
+
     def file(self, name: str) -> Module:
         if name not in self._files:
-            module = self._files[name] = _file(name).copy()
+            if not self.can_compile(name):
+                raise InputError(f"the program's `{_header(name)}` is gone; install it again")
+            module = self._files[name] = _file(name, self._header_for(name)).copy()
             for each in filter(self._is_closed, filter(_home, module.bodies())):
                 suffix = module.header(each).suffix
                 module.declare(each)
@@ -108,10 +131,10 @@ def _declare(module: Module, header: Function) -> None:
     module.add(Function(header.name, header.result, parameters, header.variadic))
 
 
-def remaining_bodies(module: Module) -> list[Module]:
+def remaining_bodies(module: Module, source: Module | None = None) -> list[Module]:
     """To be linked with a module in which no request is left. It is made to declare the functions
     of the runtime that they call."""
-    library = _Library(lambda _: False)
+    library = _Library(lambda _: False, module, *filter(None, [source]))
     library.take_callees(module, list(module.functions))
     parts = library.parts(module)
     for part in parts:
@@ -146,7 +169,7 @@ def _adapted(module: Module, declared: Function, body: Function) -> str:
 
 def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
     """`module`, a part of `program`, with our own bodies for library functions that need one."""
-    library = _Library(lambda name: rules.stem(name) in rules.tables["known_function"])
+    library = _Library(lambda name: rules.stem(name) in rules.tables["known_function"], program)
     library.take_callees(module, list(module.functions))
     if wrappers := wrap_instances(module, program, rules, library.find):
         lines.redirect_calls(module, wrappers)
@@ -162,7 +185,7 @@ def with_substitutes(module: Module, program: Module, rules: Rules) -> Native:
             if instance := instance_substitute(module, program, rules, name, header):
                 library.take(file, body)
                 bodies[name] = instance
-        elif not module.has_body(name):
+        elif not module.has_body(name) and library.can_compile(file):
             library.take(file, body)
             bodies[name] = _adapted(module, module.header(name), library.file(file).header(body))
     if bodies:

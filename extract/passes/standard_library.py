@@ -17,7 +17,11 @@ from gradalog.ir.values import affixed, symbol
 def close_functions(module: Module, rules: Rules) -> None:
     """Takes away the bodies that the tables speak for. Calls then go to the program's own."""
     for name in module.bodies():
-        if not module.is_static(name) and rules.stem(symbol(name)) in rules.tables["stays_closed"]:
+        if module.is_static(name):
+            continue
+        inner = rules.tables["closed_if_calls"].get(stem := rules.stem(symbol(name)), ())
+        reached = (rules.stem(symbol(each)) for each in (module.reachable([name]) if inner else ()))
+        if stem in rules.tables["stays_closed"] or any(each in inner for each in reached):
             module.declare(name)
 
 
