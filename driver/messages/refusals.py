@@ -94,8 +94,8 @@ _TEXTS = {
     "mpi_feature": "`{0}` is not among the calls of MPI that derivatives follow, which "
     "docs/guide/mpi.md lists; use one of those, or call it outside the function",
     "mpi_f08": "`{0}` is of the module `mpi_f08`, which derivatives do not follow; use `mpif.h`",
-    "mpi_header": "the derivative of `{0}` needs the program's `mpi.h`, which was not found; include "
-    "that header, name the function in the call, compile through MPI's wrapper, and give IR -g",
+    "mpi_header": "the derivative of `{0}` needs the program's `mpi.h`, which was not found; "
+    "compile through MPI's wrapper, name the function in the call, and make any IR with -g",
     "untyped_message": "floats that may have derivatives are sent or received as bytes or pairs, "
     "which carry none; give them a datatype of `float` or `double`",
     "message_in_solver": "a root finder sends floats to other ranks, and its derivative would see "

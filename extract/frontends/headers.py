@@ -1,4 +1,4 @@
-"""The headers of a program's libraries, for those of our bodies that must be compiled against one."""
+"""Finds the header of a program's library, for a body of ours that is compiled against it."""
 
 import os
 import re

@@ -15,6 +15,7 @@
 
 void stop_if(_Bool condition, const char *message) __asm__("gradalog.stop_if")
     __attribute__((nothrow));
+_Bool has_derivative(double) __asm__("gradalog.has_derivative") __attribute__((nothrow));
 void *allocate_buffer(size_t) __asm__("gradalog.buffer.allocate") __attribute__((nothrow, malloc));
 void free_buffer(void *) __asm__("gradalog.buffer.free") __attribute__((nothrow));
 

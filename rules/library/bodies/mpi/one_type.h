@@ -72,10 +72,12 @@ static INLINE Real *TYPED(combined)(long form, long n, const Real *x, Handle typ
   return y;
 }
 
-// Each rank can find its own weight if all know the result, unless a product has vanished.
+// Each rank can find its own weight if all know the result, unless a product has vanished. Nor
+// would the quotient do for a further derivative, in which it cancels near a zero.
 static INLINE int TYPED(knows_weights)(long form, long operation, long n, const Real *y) {
   int does = form == ALLREDUCE;
-  for (long i = 0; does && operation == PRODUCT && i < n; i++) does = __builtin_isnormal(y[i]);
+  for (long i = 0; does && operation == PRODUCT && i < n; i++)
+    does = __builtin_isnormal(y[i]) && !has_derivative(y[i]);
   return does;
 }
 
