@@ -149,6 +149,8 @@ class Checks(Notebook):
             for test, outcome in self.plan.takes_kept[name]:
                 hit = builder.compare("ne", builder.load(I64, self._hit(test)), 0)
                 yield [hit] if outcome < 0 else [hit, builder.compare("eq", operands[0], outcome)]
+        elif why == "untyped_message":
+            yield [builder.compare("sgt", operands[0], self.plan.most_untyped[name])]
         elif why == "no_shadow":
             signs = self._signs_of_shadow(operands[0]) if at.opcode == "store" else []
             for side in self.pointers.sides(operands[at.opcode == "store"]):

@@ -49,6 +49,8 @@ _STOPS = {
     "give them a datatype of `float` or `double`",
     "misfit_message": "a message's datatype has floats of another size than its buffer; make them "
     "the same",
+    "untyped_arrival": "floats are received into memory whose type nothing shows, and are moved "
+    "as integers from there; assign them as floats, or use a type hint",
     "rule_needs_shadow": "a custom rule uses the shadow of a pointer that has none; have it test "
     "for null, or pass that memory with a shadow",
     "rule_unowned": "a custom rule is given memory from outside that has no shadow, and such "

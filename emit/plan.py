@@ -228,6 +228,7 @@ class Plan(LoopPlan):
     blocks_unseen: Set[Name]
     shadow_slots: dict[Name, int]
     deposits_shadow: Set[Name]
+    most_untyped: dict[Name, Size]
     keeps_log: Set[Name]
     logged: Set[Name]
 

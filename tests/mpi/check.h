@@ -1,5 +1,6 @@
 // Compares the derivatives of `objective(which, x)` with finite differences. Each rank has N inputs
-// of its own, and the quantity is the sum of all ranks' results. -DFORWARD and its kin choose modes.
+// of its own, and the quantity is the sum of all ranks' results. -DFORWARD and its kin choose
+// modes.
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -35,7 +36,8 @@ static double dot(const double *a, const double *b) {
 }
 
 typedef void Function(int, const double *, double *);
-static void slope(Function *f, int outputs, int which, const double *x, const double *v, double *result) {
+static void slope(Function *f, int outputs, int which, const double *x, const double *v,
+                  double *result) {
   static const double offsets[4] = {-2, -1, 1, 2}, weights[4] = {1, -8, 8, -1}, step = 1e-4;
   memset(result, 0, outputs * sizeof *result);
   for (int k = 0; k < 4; k++) {
@@ -115,7 +117,8 @@ static int check(int cases) {
   for (int i = 0; i < noted && !rank(); i++) {
     double got = pairs[i][0], want = pairs[i][1];
     if (fabs(got - want) <= 1e-7 * fmax(1, fabs(want))) continue;
-    failures++, printf("case %d: the %s is %.12g, not %.12g\n", labels[i].which, labels[i].what, got, want);
+    failures++, printf("case %d: the %s is %.12g, not %.12g\n", labels[i].which, labels[i].what,
+                       got, want);
   }
   if (!rank()) printf("%d values, %d wrong\n", noted, failures);
   MPI_Finalize();

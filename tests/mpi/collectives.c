@@ -12,7 +12,8 @@ CASE reductions(const double *x, MPI_Op op) {
   double own[2] = {x[0], rank() == 1 && op == MPI_PROD ? x[1] - (1 + 0.6 * sin(4.4)) : x[1]};
   double y[12] = {x[2], x[3], 0, 0, 0, 0, x[4], x[5]}, all[2 * MOST];
   int counts[MOST];
-  for (int r = 0; r < ranks(); r++) counts[r] = 1 + r % 2, all[2 * r] = x[r % N], all[2 * r + 1] = own[0] + r;
+  for (int r = 0; r < ranks(); r++)
+    counts[r] = 1 + r % 2, all[2 * r] = x[r % N], all[2 * r + 1] = own[0] + r;
   MPI_Allreduce(MPI_IN_PLACE, y, 2, MPI_DOUBLE, op, WORLD);
   MPI_Reduce(own, rank() == ranks() - 1 ? y + 2 : 0, 2, MPI_DOUBLE, op, ranks() - 1, WORLD);
   MPI_Scan(own, y + 4, 2, MPI_DOUBLE, op, WORLD);
@@ -28,7 +29,8 @@ CASE movements(const double *x) {
   int root = ranks() / 2;
   MPI_Bcast(y, 2, MPI_DOUBLE, root, WORLD);
   all[2 * root] = y[0] * x[2], all[2 * root + 1] = x[3];
-  MPI_Gather(rank() == root ? MPI_IN_PLACE : all + 2 * root, 2, MPI_DOUBLE, all, 2, MPI_DOUBLE, root, WORLD);
+  MPI_Gather(rank() == root ? MPI_IN_PLACE : all + 2 * root, 2, MPI_DOUBLE, all, 2, MPI_DOUBLE,
+             root, WORLD);
   for (int i = 1; rank() == root && i < 2 * ranks(); i++) all[i] *= all[i - 1];
   MPI_Scatter(all, 1, MPI_DOUBLE, y, 1, MPI_DOUBLE, root, WORLD);
   MPI_Allgather(y, 2, MPI_DOUBLE, back, 2, MPI_DOUBLE, WORLD);
@@ -48,7 +50,8 @@ CASE lists(const double *x) {
   MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all, counts, places, MPI_DOUBLE, WORLD);
   for (int i = 0; i < size; i++) all[i] *= x[(i + 1) % N];
   MPI_Alltoallv(all, counts, places, MPI_DOUBLE, back, mine, places, MPI_DOUBLE, WORLD);
-  MPI_Scatterv(back, counts, places, MPI_DOUBLE, rank() ? own : MPI_IN_PLACE, count, MPI_DOUBLE, 0, WORLD);
+  MPI_Scatterv(back, counts, places, MPI_DOUBLE, rank() ? own : MPI_IN_PLACE, count, MPI_DOUBLE, 0,
+               WORLD);
   counts[0] = places[0] = -1;
   return weighed(size, back) + weighed(2, own);
 }

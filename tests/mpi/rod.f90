@@ -1,4 +1,4 @@
-! A rod that is cut into one piece for each rank. The gradient is compared with a central difference.
+! A rod that is cut into one piece for each rank. It prints a slope and a central difference.
 module rod
   implicit none
   include 'mpif.h'
@@ -18,7 +18,8 @@ contains
       call MPI_Irecv(u(0), 1, MPI_DOUBLE_PRECISION, left, MPI_ANY_TAG, line, requests(1), error)
       call MPI_Isend(u(n), 1, MPI_DOUBLE_PRECISION, right, step, line, requests(2), error)
       call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
-      call MPI_Sendrecv(u(1), 1, MPI_REAL8, left, 0, u(n + 1), 1, MPI_REAL8, right, 0, line, status, error)
+      call MPI_Sendrecv(u(1), 1, MPI_REAL8, left, 0, u(n + 1), 1, MPI_REAL8, right, 0, line, &
+                        status, error)
       call MPI_Get_count(status, MPI_REAL8, count, error)
       u(1:n) = u(1:n) + 0.1d0 * (1 + count) * u(1:n) * (u(0:n - 1) - 2 * u(1:n) + u(2:n + 1))
     end do

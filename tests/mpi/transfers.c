@@ -31,7 +31,8 @@ CASE any_tag(const double *x) {
     return reply[0];
   }
   int count = 2 * (ranks() - 1), index;
-  for (int i = 0; i < count; i++) MPI_Irecv(got[i], 2, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &requests[i]);
+  for (int i = 0; i < count; i++)
+    MPI_Irecv(got[i], 2, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &requests[i]);
   for (int r = 1; r < ranks(); r++) MPI_Send(x + r, 1, MPI_DOUBLE, r, 10 + r, WORLD);
   while (MPI_Waitany(count, requests, &index, &status), index != MPI_UNDEFINED)
     result += (status.MPI_SOURCE + status.MPI_TAG) * got[index][0] * cos(got[index][1]);
@@ -54,7 +55,8 @@ CASE probed(const double *x) {
   MPI_Recv(got, count, MPI_DOUBLE, status.MPI_SOURCE, status.MPI_TAG, WORLD, MPI_STATUS_IGNORE);
   for (int i = 0; i < count; i++) result += got[i] * got[i] * x[i];
   free(got);
-  MPI_Sendrecv(x, N, MPI_DOUBLE, left(), 3, unused, N, MPI_DOUBLE, right(), 3, WORLD, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(x, N, MPI_DOUBLE, left(), 3, unused, N, MPI_DOUBLE, right(), 3, WORLD,
+               MPI_STATUS_IGNORE);
   MPI_Irecv(unused, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 99, WORLD, &requests[1]);
   MPI_Cancel(&requests[1]), MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
   return result;
@@ -69,7 +71,8 @@ CASE columns(const double *x) {
   for (int i = 0; i < 9; i++) grid[i / 3][i % 3] = x[i % N] * (1 + i);
   MPI_Comm_dup(WORLD, &ring);
   MPI_Type_vector(3, 1, 3, MPI_DOUBLE, &column), MPI_Type_commit(&column);
-  MPI_Sendrecv(&grid[0][1], 1, column, right(), 4, row, 4, MPI_DOUBLE, left(), 4, ring, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(&grid[0][1], 1, column, right(), 4, row, 4, MPI_DOUBLE, left(), 4, ring,
+               MPI_STATUS_IGNORE);
   MPI_Sendrecv_replace(&grid[0][2], 1, column, left(), 5, right(), 5, ring, MPI_STATUS_IGNORE);
   MPI_Sendrecv(row, 2, MPI_DOUBLE, rank() ? left() : MPI_PROC_NULL, 6, grid, 1, column,
                right() ? right() : MPI_PROC_NULL, 6, ring, MPI_STATUS_IGNORE);

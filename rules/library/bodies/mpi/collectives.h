@@ -13,8 +13,9 @@ enum { ABSENT, ONE, EACH, OWN };
 typedef struct { char *at; long shape, count; Handle type; const int *counts, *places; } Side;
 
 // A primitive takes a side in parts, with the extents that its summary needs.
-#define TAKES_BLOCKS(s) \
-  long s##_shape, long s##_count, Handle s##_type, long s##_listed, const int *s##_counts, const int *s##_places
+#define TAKES_BLOCKS(s)                                                                    \
+  long s##_shape, long s##_count, Handle s##_type, long s##_listed, const int *s##_counts, \
+    const int *s##_places
 #define BLOCKS(s) s##_shape, s##_count, s##_type, s##_listed, s##_counts, s##_places
 #define SIDE(s, at) ((Side){(char *)(at), s##_shape, s##_count, s##_type, s##_counts, s##_places})
 
@@ -41,7 +42,8 @@ DEFINE("reach", long reach(TAKES_BLOCKS(s), Handle comm)) {
   long end = 0;
   for (Block block = {0}; next_block(SIDE(s, 0), comm, &block);) {
     if (block.count <= 0) continue;
-    STOP_IF(block.place < 0, "a displacement is negative; pass the lowest address, and count up from that");
+    STOP_IF(block.place < 0,
+            "a displacement is negative; pass the lowest address, and count up from that");
     long own = block.place * layout_of(s_type)->extent + span_of(block.count, s_type);
     if (own > end) end = own;
   }
@@ -72,7 +74,8 @@ static int call_library(long form, Side x, Side y, MPI_Op op, int root, MPI_Comm
       return is_listed ? MPI_Allgatherv(from, x.count, sent, y.at, y.counts, y.places, got, comm)
                        : MPI_Allgather(from, x.count, sent, y.at, y.count, got, comm);
     case ALLTOALL:
-      return is_listed ? MPI_Alltoallv(from, x.counts, x.places, sent, y.at, y.counts, y.places, got, comm)
+      return is_listed ? MPI_Alltoallv(from, x.counts, x.places, sent, y.at, y.counts, y.places,
+                                       got, comm)
                        : MPI_Alltoall(from, x.count, sent, y.at, y.count, got, comm);
     case BARRIER: return MPI_Barrier(comm);
   }
@@ -85,11 +88,13 @@ static int call_library(long form, Side x, Side y, MPI_Op op, int root, MPI_Comm
 static void check_communicator(Handle comm) {
   int is_between_groups;
   check(MPI_Comm_test_inter(COMM(comm), &is_between_groups));
-  STOP_IF(is_between_groups, "no derivative follows a collective call on an intercommunicator; merge it");
+  STOP_IF(is_between_groups,
+          "no derivative follows a collective call on an intercommunicator; merge it");
 }
 
-#define TAKES_SIDES(Element)                                                                     \
-  long form, long x_span, const Element *x, long y_span, Element *y, TAKES_BLOCKS(x), TAKES_BLOCKS(y), \
+#define TAKES_SIDES(Element)                                                          \
+  long form, long x_span, const Element *x, long y_span, Element *y, TAKES_BLOCKS(x), \
+    TAKES_BLOCKS(y),                                                                  \
       int root, Handle comm
 
 DEFINE("collective", void collective(long log, TAKES_SIDES(void), Handle op)) {
@@ -109,8 +114,8 @@ enum { SUM, PRODUCT, MINIMUM, MAXIMUM };
 DEFINE("operation", long operation_of(Handle handle)) {
   MPI_Op op = (MPI_Op)handle;
   STOP_IF(op != MPI_SUM && op != MPI_PROD && op != MPI_MIN && op != MPI_MAX,
-          "floats are reduced by a user's operation, which has no derivative; use MPI_SUM, MPI_PROD, "
-          "MPI_MIN or MPI_MAX, or gather them");
+          "floats are reduced by a user's operation, which has no derivative; use MPI_SUM, "
+          "MPI_PROD, MPI_MIN or MPI_MAX, or gather them");
   return op == MPI_SUM ? SUM : op == MPI_PROD ? PRODUCT : op == MPI_MIN ? MINIMUM : MAXIMUM;
 }
 

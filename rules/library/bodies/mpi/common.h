@@ -22,7 +22,8 @@ void free_buffer(void *) __asm__("gradalog.buffer.free") __attribute__((nothrow)
 #define STOP_IF(condition, message) stop_if(condition, "gradalog: " message "\n")
 
 static void check(int code) {
-  STOP_IF(code != MPI_SUCCESS, "a call of MPI failed in a derivative, which cannot go on after that");
+  STOP_IF(code != MPI_SUCCESS,
+          "a call of MPI failed in a derivative, which cannot go on after that");
 }
 
 static void *obtained(void *block) {
@@ -45,7 +46,7 @@ typedef long Handle;
 enum { BYTES = -1, INTEGERS, FLOATS = 4, DOUBLES = 8 };
 
 // The type is one of those that cannot hold a float.
-#define IS_INTEGER(type)                                                                          \
+#define IS_INTEGER(type)                                                                           \
   ((type == MPI_INT) | (type == MPI_UNSIGNED) | (type == MPI_LONG) | (type == MPI_UNSIGNED_LONG) | \
    (type == MPI_LONG_LONG) | (type == MPI_UNSIGNED_LONG_LONG) | (type == MPI_SHORT) |              \
    (type == MPI_UNSIGNED_SHORT) | (type == MPI_INT16_T) | (type == MPI_UINT16_T) |                 \

@@ -40,8 +40,9 @@ static void take(void *packed, int reals, MPI_Datatype real, int source, int tag
   unlock(&traffic.lock);
   int got;
   check(MPI_Get_count(&status, real, &got));
-  STOP_IF(got != reals, "a derivative does not fit its message; both ends must be in a derivative of "
-                        "one mode and width, and use the same type of float");
+  STOP_IF(got != reals,
+          "a derivative does not fit its message; both ends must be in a derivative of "
+          "one mode and width, and use the same type of float");
 }
 
 // It CLEARS the buffer, ADDS a message to it, or does both.

@@ -12,7 +12,8 @@ static int is_real(MPI_Datatype type) {
 #ifdef MPI_REAL8
   if (type == MPI_REAL4 || type == MPI_REAL8) return 1;
 #endif
-  return type == MPI_DOUBLE || type == MPI_FLOAT || type == MPI_DOUBLE_PRECISION || type == MPI_REAL;
+  return type == MPI_DOUBLE || type == MPI_FLOAT || type == MPI_DOUBLE_PRECISION ||
+    type == MPI_REAL;
 }
 
 static int is_complex(MPI_Datatype type) {
@@ -74,7 +75,8 @@ static void find_places(Layout *layout, MPI_Datatype type) {
   int room, position = 0;
   check(MPI_Pack_size(1, type, MPI_COMM_SELF, &room));
   char *item = zeros(layout->end), *packed = zeros(room);
-  for (long index = 0; index < layout->end / kind; index++) memcpy(item + index * kind, &index, kind);
+  for (long index = 0; index < layout->end / kind; index++)
+    memcpy(item + index * kind, &index, kind);
   check(MPI_Pack(item, 1, type, packed, room, &position, MPI_COMM_SELF));
   STOP_IF(position != layout->size, "this MPI does not pack floats as they lie in memory");
   for (long i = 0; i < layout->reals; i++) memcpy(&layout->places[i], packed + i * kind, kind);
@@ -131,17 +133,17 @@ DEFINE("span", long span_of(long count, Handle type)) {
 // What is done with each float of a buffer, and with its place in a message.
 enum { PACKS = 1, CLEARS = 2, ADDS = 4 };
 
-#define MOVE(Real)                                                                           \
-  for (long done = 0; done < reals; buffer += layout->extent) {                              \
+#define MOVE(Real)                                                                              \
+  for (long done = 0; done < reals; buffer += layout->extent) {                                 \
     long run = layout->is_dense || reals - done < layout->reals ? reals - done : layout->reals; \
-    Real *item = (Real *)buffer, *packed = (Real *)message + done;                           \
-    for (long i = 0; i < run; i++) {                                                         \
-      Real *own = item + (layout->is_dense ? i : layout->places[i]);                         \
-      if (how & PACKS) packed[i] = *own;                                                     \
-      else if (how & CLEARS) *own = how & ADDS ? packed[i] : 0;                              \
-      else *own += packed[i];                                                                \
-    }                                                                                        \
-    done += run;                                                                             \
+    Real *item = (Real *)buffer, *packed = (Real *)message + done;                              \
+    for (long i = 0; i < run; i++) {                                                            \
+      Real *own = item + (layout->is_dense ? i : layout->places[i]);                            \
+      if (how & PACKS) packed[i] = *own;                                                        \
+      else if (how & CLEARS) *own = how & ADDS ? packed[i] : 0;                                 \
+      else *own += packed[i];                                                                   \
+    }                                                                                           \
+    done += run;                                                                                \
   }
 
 // A null buffer has no derivatives, and is left out.

@@ -35,7 +35,8 @@ static int replays(long log) { return log && ((Log *)log)->is_replayed; }
 static char *place_in(Log *log, size_t size) {
   if (!log->is_replayed && log->cursor + size > log->room)
     log->bytes = obtained(realloc(log->bytes, log->room = 2 * (log->cursor + size)));
-  STOP_IF(log->cursor + size > log->room, "a loop that was run again did not communicate as it first had");
+  STOP_IF(log->cursor + size > log->room,
+          "a loop that was run again did not communicate as it first had");
   return log->bytes + log->cursor;
 }
 

@@ -47,14 +47,17 @@ static int mirrored(int tag) {
 static int is_derivative(int tag) { return tag >= 0 && tag >= mirrored(tag); }
 
 static void check_envelope(const void *buffer, long span, int tag) {
-  STOP_IF(is_derivative(tag), "derivatives use the tags from half of MPI_TAG_UB on; use a lower tag");
-  STOP_IF(span && buffer == MPI_BOTTOM, "no derivative follows a message at MPI_BOTTOM; pass its buffer");
+  STOP_IF(is_derivative(tag),
+          "derivatives use the tags from half of MPI_TAG_UB on; use a lower tag");
+  STOP_IF(span && buffer == MPI_BOTTOM,
+          "no derivative follows a message at MPI_BOTTOM; pass its buffer");
 }
 
 // These are called with the lock held
 
 static int matches(const Transfer *receive, Handle comm, const MPI_Status *message) {
-  return receive->comm == comm && (receive->tag == MPI_ANY_TAG || receive->tag == message->MPI_TAG) &&
+  return receive->comm == comm &&
+         (receive->tag == MPI_ANY_TAG || receive->tag == message->MPI_TAG) &&
          (receive->source == MPI_ANY_SOURCE || receive->source == message->MPI_SOURCE);
 }
 
@@ -77,8 +80,8 @@ static int look(int source, int tag, Handle comm, const Transfer *own, MPI_Statu
 }
 
 static void post(Transfer *receive) {
-  check(MPI_Irecv(receive->buffer, receive->count, TYPE(receive->type), receive->source, receive->tag,
-                  COMM(receive->comm), &receive->request));
+  check(MPI_Irecv(receive->buffer, receive->count, TYPE(receive->type), receive->source,
+                  receive->tag, COMM(receive->comm), &receive->request));
   receive->state = POSTED, traffic.deferred--;
 }
 

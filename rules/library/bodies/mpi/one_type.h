@@ -18,7 +18,9 @@ PRIMITIVE(sent, long span, const Real *x, TAKES_MESSAGE) {}
 PRIMITIVE(send, long span, const Real *x, TAKES_MESSAGE) { send_derivative(x, MESSAGE); }
 
 PRIMITIVE(received, long how, long span, Real *y, TAKES_MESSAGE) {}
-PRIMITIVE(receive, long how, long span, Real *y, TAKES_MESSAGE) { receive_derivative(how, y, MESSAGE); }
+PRIMITIVE(receive, long how, long span, Real *y, TAKES_MESSAGE) {
+  receive_derivative(how, y, MESSAGE);
+}
 
 BODY(send, tangent, long span, const Real *x, Real *d_x, TAKES_MESSAGE) {
   TYPED(send)(span, d_x, MESSAGE);
@@ -65,7 +67,8 @@ PRIMITIVE(fold, long log, long form, long operation, long n, const Real *x, long
 // Gives a new buffer with what the call makes of `n` floats a rank, or of that many for each rank.
 static INLINE Real *TYPED(combined)(long form, long n, const Real *x, Handle type, Handle comm) {
   long from = form == REDUCE_SCATTER ? EACH : ONE, to = form == ALLGATHER ? EACH : ONE;
-  long inputs = from == EACH ? n * ranks_in(comm) : n, outputs = to == EACH ? n * ranks_in(comm) : n;
+  long inputs = from == EACH ? n * ranks_in(comm) : n;
+  long outputs = to == EACH ? n * ranks_in(comm) : n;
   Real *y = allocate_buffer(outputs * sizeof(Real));
   TYPED(exchange)(form | REPLACES, inputs, x, outputs, y, from, n, type, 0, 0, 0, to, n, type, 0, 0,
                   0, 0, comm);
@@ -114,8 +117,9 @@ static INLINE Real *TYPED(summed)(long operation, long n, Real *terms, const Rea
   return sums;
 }
 
-#define TAKES_FOLD                                                                              \
-  long log, long form, long operation, long n, const Real *x, Real *d_x, long outputs, const Real *y, \
+#define TAKES_FOLD                                                                     \
+  long log, long form, long operation, long n, const Real *x, Real *d_x, long outputs, \
+    const Real *y,                                                                     \
       Real *d_y, Handle type, Handle comm
 
 BODY(fold, tangent, TAKES_FOLD) {

@@ -2,8 +2,8 @@
 // a datatype that is known when compiling leaves one marker, and no branch.
 
 #define KNOWN(condition) (__builtin_constant_p(condition) && (condition))
-#define WITH_KIND(kind, name, ...)                              \
-  do {                                                          \
+#define WITH_KIND(kind, name, ...)                                                \
+  do {                                                                            \
     if (kind == DOUBLES) { enum { SIZE = DOUBLES }; double_##name(__VA_ARGS__); } \
     if (kind == FLOATS) { enum { SIZE = FLOATS }; float_##name(__VA_ARGS__); }    \
   } while (0)
@@ -46,11 +46,12 @@ static INLINE long request_size(long mode) {
 
 // Between two ranks. A status that is to be ignored is null here.
 
-static INLINE void send_from(long mode, const void *buffer, int count, Type type, int target, int tag,
-                             Handle comm, void *request) {
+static INLINE void send_from(long mode, const void *buffer, int count, Type type, int target,
+                             int tag, Handle comm, void *request) {
   long span = span_in(count, type);
   declare(buffer, span, type);
-  send_message(0, mode, span, buffer, count, type.handle, target, tag, comm, request_size(mode), request);
+  send_message(0, mode, span, buffer, count, type.handle, target, tag, comm, request_size(mode),
+               request);
   WITH_KIND(type.kind, sent, span / SIZE, buffer, count, LONG_MAX, type.handle, target, tag, comm);
 }
 
@@ -71,8 +72,8 @@ static INLINE void receive_into(long mode, void *buffer, int count, Type type, i
                                 Handle comm, MPI_Status *status) {
   long span = span_in(count, type), matched[3];
   declare(buffer, span, type);
-  deliver(receive_message(0, mode, span, buffer, count, type.handle, source, tag, comm, sizeof *status,
-                          status, matched));
+  deliver(receive_message(0, mode, span, buffer, count, type.handle, source, tag, comm,
+                          sizeof *status, status, matched));
   WITH_KIND(type.kind, received, CLEARS | ADDS, span / SIZE, buffer, count, matched[0], type.handle,
             matched[1], tag == MPI_ANY_TAG ? matched[2] : tag, comm);
 }
@@ -91,13 +92,13 @@ static INLINE void start_into(long mode, void *buffer, int count, Type type, int
 static INLINE void wait_for(long mode, int count, void *requests, MPI_Status *statuses, int *flag,
                             int *number, int *indices) {
   long size = ((mode & MANNER) == ANY ? 1 : count) * sizeof *statuses;
-  deliver(complete(0, mode, count, count * request_size(mode), requests, size, statuses, flag, number,
-                   indices));
+  deliver(complete(0, mode, count, count * request_size(mode), requests, size, statuses, flag,
+                   number, indices));
 }
 
 static INLINE void send_and_receive(long mode, const void *x, int x_count, Type x_type, int target,
-                                    int x_tag, void *y, int y_count, Type y_type, int source, int y_tag,
-                                    Handle comm, MPI_Status *status) {
+                                    int x_tag, void *y, int y_count, Type y_type, int source,
+                                    int y_tag, Handle comm, MPI_Status *status) {
   MPI_Request request;
   send_from(STANDARD, x, x_count, x_type, target, x_tag, comm, &request);
   receive_into(mode, y, y_count, y_type, source, y_tag, comm, status);
@@ -112,7 +113,12 @@ static INLINE void replace(long mode, void *buffer, int count, Type type, int ta
 
 // Collective calls. A side that does not count on this rank may have any datatype, or none.
 
-typedef struct { const void *at; long shape, count; MPI_Datatype type; const int *counts, *places; } Part;
+typedef struct {
+  const void *at;
+  long shape, count;
+  MPI_Datatype type;
+  const int *counts, *places;
+} Part;
 
 static INLINE Part only_if(int counts, Part part) {
   if (!counts) part.shape = ABSENT, part.counts = part.places = 0;
@@ -128,13 +134,15 @@ static INLINE long reach_of(Part part, int is_single, Type type, long listed, Ha
 }
 
 // `type` is one that counts on this rank. All that do have the same kind.
-static INLINE void exchange(long form, Part x, Part y, Type type, Handle op, int root, Handle comm) {
+static INLINE void exchange(long form, Part x, Part y, Type type, Handle op, int root,
+                            Handle comm) {
   long own = form & FORM, listed = form & LISTED ? ranks_in(comm) : 0;
   int is_single = own <= REDUCE || own == ALLREDUCE || own == SCAN || own == EXSCAN;
   long x_span = reach_of(x, is_single, type, listed, comm);
   long y_span = y.at ? reach_of(y, is_single, type, listed, comm) : 0;
   declare(x.at, x_span, type), declare(y.at, y_span, type);
-  collective(0, form, x_span, x.at, y_span, (void *)y.at, PARTS(x, listed), PARTS(y, listed), root, comm, op);
+  collective(0, form, x_span, x.at, y_span, (void *)y.at, PARTS(x, listed), PARTS(y, listed), root,
+             comm, op);
   WITH_KIND(type.kind, exchanged, form & ~IN_PLACE | REPLACES, x_span / SIZE, x.at, y_span / SIZE,
             (void *)y.at, PARTS(x, listed), PARTS(y, listed), root, comm);
 }
@@ -146,7 +154,8 @@ static INLINE void barrier(Handle comm) {
 static INLINE void broadcast(void *buffer, int count, MPI_Datatype type, int root, Handle comm) {
   Part both = {buffer, ONE, count, type};
   int is_root = rank_in(comm) == root;
-  exchange(BROADCAST, only_if(is_root, both), only_if(!is_root, both), described(type), 0, root, comm);
+  exchange(BROADCAST, only_if(is_root, both), only_if(!is_root, both), described(type), 0, root,
+           comm);
 }
 
 // A GATHER, an ALLGATHER or an ALLTOALL.
@@ -171,7 +180,8 @@ static INLINE long operation_in(MPI_Op op, Type type) {
 
 // Any reduction. Where some ranks would not learn a result that is no sum, all get it in a buffer.
 static INLINE void reduce(long form, int is_in_place, const void *from, void *to, int count,
-                          const int *counts, MPI_Datatype handle, MPI_Op op, int root, Handle comm) {
+                          const int *counts, MPI_Datatype handle, MPI_Op op, int root,
+                          Handle comm) {
   Type type = described(handle);
   long own = form & FORM, operation = operation_in(op, type);
   Part x = {is_in_place ? to : from, own == REDUCE_SCATTER ? EACH : ONE, count, handle, counts};
@@ -184,12 +194,14 @@ static INLINE void reduce(long form, int is_in_place, const void *from, void *to
   declare(x.at, span, type);
   if (own != REDUCE && own != REDUCE_SCATTER) {
     declare(to, span, type);
-    WITH_KIND(type.kind, fold, 0, own, operation, span / SIZE, x.at, y.shape == ONE ? span / SIZE : 0, to,
+    WITH_KIND(type.kind, fold, 0, own, operation, span / SIZE, x.at,
+              y.shape == ONE ? span / SIZE : 0, to,
               type.handle, comm);
     return;
   }
   void *all = allocate_buffer(span);
-  WITH_KIND(type.kind, fold, 0, ALLREDUCE, operation, span / SIZE, x.at, span / SIZE, all, type.handle, comm);
+  WITH_KIND(type.kind, fold, 0, ALLREDUCE, operation, span / SIZE, x.at, span / SIZE, all,
+            type.handle, comm);
   x.at = all, x.shape = own == REDUCE ? y.shape : OWN;
   exchange(COPY | form & LISTED, x, y, type, 0, root, comm);
   free_buffer(all);

@@ -57,8 +57,8 @@ static void retire(long mode, Transfer *transfer, void *requests, int index) {
 
 // Sending
 
-static MPI_Request start_send(long mode, const void *buffer, int count, MPI_Datatype type, int target,
-                              int tag, MPI_Comm comm) {
+static MPI_Request start_send(long mode, const void *buffer, int count, MPI_Datatype type,
+                              int target, int tag, MPI_Comm comm) {
   MPI_Request request;
   switch (mode & MANNER) {
     case SYNCHRONOUS: check(MPI_Issend(buffer, count, type, target, tag, comm, &request)); break;
@@ -123,7 +123,8 @@ static Arrival **hand_over(Transfer *receive, Arrival **end) {
 }
 
 // Derivatives with one source and tag are told apart by their order alone. So the receives that
-// have matched earlier messages of that kind end first, though the program has yet to wait for them.
+// have matched earlier messages of that kind end first, though the program has yet to wait for
+// them.
 static Arrival **hand_over_earlier(Transfer *receive, Arrival **end) {
   const MPI_Status *own = &receive->status;
   for (Transfer *each = traffic.transfers; each != receive; each = each->next) {
@@ -185,7 +186,8 @@ DEFINE("probe", void probe(long log, long mode, int source, int tag, Handle comm
     MPI_Status found = {0};
     int is_found;
     lock(&traffic.lock);
-    for (post_matched(); !(is_found = look(source, tag, comm, 0, &found)) && !(mode & POLLS);) rest();
+    for (post_matched(); !(is_found = look(source, tag, comm, 0, &found)) && !(mode & POLLS);)
+      rest();
     unlock(&traffic.lock);
     if (is_found) set_status(mode, status, 0, &found);
     if (flag) *flag = is_found;
@@ -222,7 +224,8 @@ static Arrival *end_requests(long mode, int count, void *requests, MPI_Status *s
     Transfer *each = transfer_at(mode, requests, i);
     if (!each && manner == ALL) set_status(mode, statuses, i, &empty);
     if (!each || each->state != DONE) continue;
-    if (each->arrival) end = hand_over(each, has_message(each) ? hand_over_earlier(each, end) : end);
+    if (each->arrival && has_message(each)) end = hand_over_earlier(each, end);
+    if (each->arrival) end = hand_over(each, end);
     set_status(mode, statuses, manner == ALL ? i : taken, &each->status);
     if (indices) indices[taken] = i + first;
     taken++;
@@ -254,10 +257,12 @@ DEFINE("give_up", void give_up(long log, long mode, long request_size, void *req
   Transfer *transfer = transfer_at(mode, request, 0);
   check(transfer ? MPI_SUCCESS : MPI_ERR_REQUEST);
   if ((mode & MANNER) == RELEASE) {
-    STOP_IF(transfer->is_receive, "no derivative follows a receive whose request is freed; wait for it");
+    STOP_IF(transfer->is_receive,
+            "no derivative follows a receive whose request is freed; wait for it");
     let_go(transfer->request, 0), retire(mode, transfer, request, 0);
   } else {
-    STOP_IF(!transfer->is_receive, "the derivative of a send cannot be cancelled; receive the message");
+    STOP_IF(!transfer->is_receive,
+            "the derivative of a send cannot be cancelled; receive the message");
     if (transfer->state == POSTED) check(MPI_Cancel(&transfer->request));
     if (transfer->state == DEFERRED) {
       transfer->state = DONE, transfer->status = empty_status(), traffic.deferred--;

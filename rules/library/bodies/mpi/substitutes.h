@@ -15,10 +15,10 @@ static INLINE MPI_Status *wanted(MPI_Status *status) {
 }
 
 // A ready send becomes a standard one, since its receive may not be posted yet.
-#define SENDS(blocking, started, mode)                                                        \
-  SUBSTITUTE(blocking, (BUFFER(x), int target, int tag, MPI_Comm comm),                       \
-             send_from(mode, ITEMS(x), target, tag, GROUP, 0))                                \
-  SUBSTITUTE(started, (BUFFER(x), int target, int tag, MPI_Comm comm, MPI_Request *request),  \
+#define SENDS(blocking, started, mode)                                                       \
+  SUBSTITUTE(blocking, (BUFFER(x), int target, int tag, MPI_Comm comm),                      \
+             send_from(mode, ITEMS(x), target, tag, GROUP, 0))                               \
+  SUBSTITUTE(started, (BUFFER(x), int target, int tag, MPI_Comm comm, MPI_Request *request), \
              send_from(mode, ITEMS(x), target, tag, GROUP, request))
 SENDS(Send, Isend, STANDARD) SENDS(Rsend, Irsend, STANDARD)
 SENDS(Ssend, Issend, SYNCHRONOUS) SENDS(Bsend, Ibsend, BUFFERED)
@@ -27,10 +27,13 @@ SUBSTITUTE(Recv, (BUFFER(y), int source, int tag, MPI_Comm comm, MPI_Status *sta
            receive_into(0, ITEMS(y), source, tag, GROUP, wanted(status)))
 SUBSTITUTE(Irecv, (BUFFER(y), int source, int tag, MPI_Comm comm, MPI_Request *request),
            start_into(0, ITEMS(y), source, tag, GROUP, request))
-SUBSTITUTE(Sendrecv, (BUFFER(x), int target, int x_tag, BUFFER(y), int source, int y_tag, MPI_Comm comm,
+SUBSTITUTE(Sendrecv,
+           (BUFFER(x), int target, int x_tag, BUFFER(y), int source, int y_tag, MPI_Comm comm,
                       MPI_Status *status),
-           send_and_receive(0, ITEMS(x), target, x_tag, ITEMS(y), source, y_tag, GROUP, wanted(status)))
-SUBSTITUTE(Sendrecv_replace, (BUFFER(x), int target, int x_tag, int source, int y_tag, MPI_Comm comm,
+           send_and_receive(0, ITEMS(x), target, x_tag, ITEMS(y), source, y_tag, GROUP,
+                            wanted(status)))
+SUBSTITUTE(Sendrecv_replace,
+           (BUFFER(x), int target, int x_tag, int source, int y_tag, MPI_Comm comm,
                               MPI_Status *status),
            replace(0, ITEMS(x), target, x_tag, source, y_tag, GROUP, wanted(status)))
 SUBSTITUTE(Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status),
@@ -59,7 +62,8 @@ SUBSTITUTE(Request_free, (MPI_Request *request), give_up(0, RELEASE, sizeof *req
 SUBSTITUTE(Cancel, (MPI_Request *request), give_up(0, CANCEL, sizeof *request, request))
 
 SUBSTITUTE(Barrier, (MPI_Comm comm), barrier(GROUP))
-SUBSTITUTE(Bcast, (BUFFER(x), int root, MPI_Comm comm), broadcast((void *)x, x_count, x_type, root, GROUP))
+SUBSTITUTE(Bcast, (BUFFER(x), int root, MPI_Comm comm),
+           broadcast((void *)x, x_count, x_type, root, GROUP))
 SUBSTITUTE(Gather, (BUFFER(x), BUFFER(y), int root, MPI_Comm comm),
            gather(GATHER, x == MPI_IN_PLACE, PART(x, ONE), PART(y, EACH), root, GROUP))
 SUBSTITUTE(Gatherv, (BUFFER(x), LISTS(y), int root, MPI_Comm comm),
@@ -77,19 +81,22 @@ SUBSTITUTE(Scatter, (BUFFER(x), BUFFER(y), int root, MPI_Comm comm),
 SUBSTITUTE(Scatterv, (LISTS(x), BUFFER(y), int root, MPI_Comm comm),
            scatter(SCATTER | LISTED, y == MPI_IN_PLACE, LISTED_PART(x), PART(y, ONE), root, GROUP))
 
-#define REDUCTION(name, form)                                                                         \
-  SUBSTITUTE(name, (const void *x, void *y, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm), \
+#define REDUCTION(name, form)                                                        \
+  SUBSTITUTE(name, (const void *x, void *y, int count, MPI_Datatype type, MPI_Op op, \
+                    MPI_Comm comm),                                                  \
              reduce(form, x == MPI_IN_PLACE, x, y, count, 0, type, op, 0, GROUP))
 REDUCTION(Allreduce, ALLREDUCE) REDUCTION(Scan, SCAN) REDUCTION(Exscan, EXSCAN)
 REDUCTION(Reduce_scatter_block, REDUCE_SCATTER)
-SUBSTITUTE(Reduce, (const void *x, void *y, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm),
+SUBSTITUTE(Reduce, (const void *x, void *y, int count, MPI_Datatype type, MPI_Op op, int root,
+                    MPI_Comm comm),
            reduce(REDUCE, x == MPI_IN_PLACE, x, y, count, 0, type, op, root, GROUP))
 SUBSTITUTE(Reduce_scatter, (const void *x, void *y, const int *counts, MPI_Datatype type, MPI_Op op,
                             MPI_Comm comm),
            reduce(REDUCE_SCATTER | LISTED, x == MPI_IN_PLACE, x, y, 0, counts, type, op, 0, GROUP))
 
 SUBSTITUTE(Comm_free, (MPI_Comm *comm), free_handle(0, (Handle)*comm), *comm = MPI_COMM_NULL)
-SUBSTITUTE(Type_free, (MPI_Datatype *type), free_handle(1, (Handle)*type), *type = MPI_DATATYPE_NULL)
+SUBSTITUTE(Type_free, (MPI_Datatype *type), free_handle(1, (Handle)*type),
+           *type = MPI_DATATYPE_NULL)
 
 #undef SUBSTITUTE
 #undef BUFFER
