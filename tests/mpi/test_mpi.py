@@ -52,7 +52,7 @@ def launch(library, ranks):
     ("library", "name", "modes", "values"),
     [
         pytest.param("openmpi", "transfers.c", "-DFORWARD -DREVERSE", 18, marks=needs("openmpi")),
-        pytest.param("mpich", "collectives.c", "-DFORWARD -DSPLIT", 28, marks=needs("mpich")),
+        pytest.param("mpich", "collectives.c", "-DFORWARD -DREVERSE", 21, marks=needs("mpich")),
         pytest.param("openmpi", "steps.c", "-DSECOND=1", 2, marks=needs("openmpi")),
     ],
 )
@@ -103,6 +103,7 @@ def test_what_only_the_run_can_tell_stops(gradalog):
     messages = [
         "sent or received as bytes", "floats of another size", "a struct or hindexed datatype",
         "a user's operation", "started outside it", "use a lower tag", "request of MPI's pending",
+        "has taken a derivative",
     ]  # fmt: skip
     for which, message in enumerate(messages, 1):
         assert message in run("timeout", 60, "./program", which).err

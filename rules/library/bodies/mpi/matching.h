@@ -108,10 +108,20 @@ static void unlist(Transfer *transfer) {
   *link = transfer->next;
 }
 
+static int has_message(const Transfer *receive) {
+  int is_cancelled;
+  check(MPI_Test_cancelled(&receive->status, &is_cancelled));
+  return !is_cancelled && receive->source != MPI_PROC_NULL;
+}
+
 static int is_done(Transfer *transfer) {
   int has_ended = 0;
   if (transfer->state == POSTED) check(MPI_Test(&transfer->request, &has_ended, &transfer->status));
   if (has_ended) transfer->state = DONE;
+  STOP_IF(has_ended && transfer->tag == MPI_ANY_TAG && has_message(transfer) &&
+              is_derivative(transfer->status.MPI_TAG),
+          "a receive of MPI_ANY_TAG was pending during a collective call, and has taken a "
+          "derivative for its message; name the tag");
   return transfer->state == DONE;
 }
 
@@ -119,6 +129,9 @@ static int is_done(Transfer *transfer) {
 static void rest(void) {
   unlock(&traffic.lock), sched_yield(), lock(&traffic.lock);
   post_matched();
+  // One that `post_all` has posted may have taken the derivative that is being waited for.
+  for (Transfer *each = traffic.transfers; each; each = each->next)
+    if (each->tag == MPI_ANY_TAG) is_done(each);
 }
 
 static void await(MPI_Request *request, MPI_Status *status) {

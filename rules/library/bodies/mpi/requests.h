@@ -92,21 +92,10 @@ DEFINE("send", void send_message(long log, long mode, long span, const void *buf
 
 // Receiving
 
-static int has_message(const Transfer *receive) {
-  int is_cancelled;
-  check(MPI_Test_cancelled(&receive->status, &is_cancelled));
-  return !is_cancelled && receive->source != MPI_PROC_NULL;
-}
-
 static void describe(const Transfer *receive, long *details) {
   const Layout *layout = layout_of(receive->type);
   MPI_Count size = 0;
-  if (has_message(receive)) {
-    STOP_IF(is_derivative(receive->status.MPI_TAG),
-            "a receive of MPI_ANY_TAG was pending during a collective call, and has taken a "
-            "derivative for its message; name the tag");
-    check(MPI_Get_elements_x(&receive->status, MPI_BYTE, &size));
-  }
+  if (has_message(receive)) check(MPI_Get_elements_x(&receive->status, MPI_BYTE, &size));
   details[KIND] = layout->kind, details[DATATYPE] = receive->type;
   details[COUNT] = size ? (size + layout->size - 1) / layout->size : 0;
   details[SPAN] = span_of(details[COUNT], receive->type);
