@@ -164,6 +164,6 @@ def with_runtime(module: Module, source: Module | None = None) -> Native:
     limit_inlining(module, LONGEST_FUNCTION)
     native = verified(module)
     sources = *map(str, bodies), *runtime.sources(module), *variants.definitions(str(module))
-    for source in sources:
-        native.link(Native(source, native))
+    for text in sources:
+        native.link(Native(text, native))
     return native
