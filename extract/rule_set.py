@@ -62,7 +62,7 @@ _TABLES = (
     "closed_if_calls",
     "fixed_point_loop", "zeroing_allocator", "calls_pointer", "fortran_substitute", "throws",
     "stays_closed", "always_inlined", "writes_result", "runs_formatters", "parallel_runtime",
-    "wraps_instances", "wraps_call", "unchanged_instance", "passive_instance",
+    "wraps_instances", "wraps_call", "unchanged_instance", "passive_instance", "returns_this",
     *_FAULTS,
 )  # fmt: skip
 

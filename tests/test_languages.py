@@ -18,6 +18,7 @@ SOURCES = Path(__file__).parent / "languages"
 DRIVER = Path(__file__).parent / "programs" / "driver.c"
 EIGEN = Path("/usr/include/eigen3")
 CXX_MODES = {
+    "closures_in_a_heap": "reverse",
     "list_splice": "reverse",
     "map_interpolation": "forward",
     "ostringstream_logging": "reverse",

@@ -18,7 +18,7 @@ from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir import views
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import lanes
-from gradalog.ir.metadata import LIFE
+from gradalog.ir.metadata import LIFE, PLACE
 from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.parser import Words, hidden_result
@@ -135,17 +135,22 @@ class _Extraction:
             if ".copyload" in instruction.name:
                 rows.add("flag", name, "copy")
             if tag := instruction.attached("tbaa"):
-                self.tag(name, tag)
+                self.tag(name, tag, instruction)
         elif opcode in self.rules.formulas and instruction.callee is None:
             self.lanes(name, instruction, names)
 
-    def tag(self, name: str, tag: str) -> None:
+    def written_in(self, name: str, instruction: Instruction) -> None:
+        if place := self.module.metadata.place(instruction.attached(PLACE)):
+            self.rows.add("written_in", name, os.path.basename(place.file))
+
+    def tag(self, name: str, tag: str, access: Instruction) -> None:
         if kind := tag_kind(self.module.metadata, tag):
             self.rows.add("access_tag", name, kind)
         if kind == "pointer":
             owner, scalar = tag_names(self.module.metadata, tag)
-            if not scalar.endswith(" pointer") and (stem := self.rules.stem(owner)) != owner:
-                self.rows.add("pointer_tag", name, stem, self.rules.stem(scalar))
+            if not scalar.endswith(" pointer"):
+                self.rows.add("pointer_tag", name, self.rules.stem(owner), self.rules.stem(scalar))
+                self.written_in(name, access)
 
     def displacement(self, name: str, instruction: Instruction, names: Names) -> None:
         assert instruction.element is not None
@@ -221,6 +226,7 @@ class _Extraction:
                 if self.rules.stem(symbol(callee)) in self.rules.formulas:
                     self.lanes(name, call, names)
             if callee.startswith("llvm.mem"):
+                self.written_in(name, call)
                 for place in places(self.module.metadata, call):
                     rows.add("inlined_from", name, os.path.basename(place.file))
                 if any("align 1" in words for words in call.attributes):  # untyped in the source
@@ -233,6 +239,8 @@ class _Extraction:
             self.constant(names.value(call.callee), call.callee)
             signature = _with_result(call.signature, call.attributes)
             rows.add("indirect_call", name, names.value(call.callee), signature)
+            self.written_in(name, call)
+            rows.add_those(name, has_hidden_result=signature != str(call.signature))
             if FALLBACK in self.module.attributes(call.suffix):
                 rows.add("fallback_call", name)
 

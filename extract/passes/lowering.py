@@ -136,7 +136,8 @@ class _Lowering:
             case _ if not callee or self.module.has_body(callee):
                 return False
             case _ if stem in tables["replaces_pointer"]:
-                return self._own_pointer(instruction, *map(int, tables["replaces_pointer"][stem]))
+                self._own_pointer(instruction, *map(int, tables["replaces_pointer"][stem]))
+                return operands[0] if stem in tables["returns_this"] else True
             case _ if stem in tables["writes_result"]:
                 return self._own_result(instruction, tables["writes_result"][stem][0])
             case _ if stem in self.rules.formulas and stem not in self.rules.shielded:

@@ -25,10 +25,14 @@ from gradalog.ir.trampolines import (
     show_chains,
     takes_chain,
 )
-from gradalog.ir.types import PTR, VOID
-from gradalog.ir.values import Global, Local, spell, symbol
+from gradalog.ir.types import I1, PTR, VOID
+from gradalog.ir.values import Global, Local, integer, spell, symbol
 
 DISPATCHER = "gradalog.promoted"
+_UNKNOWN_TARGET = (
+    "gradalog: a differentiated function calls through a pointer that leads to none of the "
+    "functions that it was compiled with\n"
+)
 _MOST_INLINED = 2
 """Calls with more targets share their comparisons. Each `std::function` may hold any closure, and
 a copy of them all at each of its uses would take the rules minutes."""
@@ -71,13 +75,17 @@ def _dispatcher(module: Module, call: Instruction, targets: Sequence[str], is_op
     if is_open:
         builder.ret(builder.add(replace(inner, suffix=f"{call.suffix} {FALLBACK}")))
     else:
-        builder.call("llvm.trap", VOID)
+        message = builder.string(_UNKNOWN_TARGET)
+        builder.call("gradalog.stop_if", VOID, integer(1, I1), message, traits="nounwind cold")
         builder.emit("unreachable", VOID)
     return name
 
 
-def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]], set[str]]:
-    """By the calls' names in the facts: where each may lead, and those that may lead elsewhere."""
+def _call_targets(
+    context: Context, module: Module
+) -> tuple[dict[str, list[str]], set[str], set[str]]:
+    """By the calls' names in the facts: where each may lead, those that may lead elsewhere, and
+    those of closures."""
     root, rules = context.root, context.rules
     sources, layouts = source_parameters(
         context.program if root in context.program else module, root
@@ -85,10 +93,12 @@ def _call_targets(context: Context, module: Module) -> tuple[dict[str, list[str]
     arguments = tuple(Argument(source, "const") for source in sources)
     request = Request(symbol(root), context.mode, arguments, "const", layouts)
     facts = extract_facts(module, root, context.lowered, request, rules, context.taken)
-    found, targets = rules.ask(facts, ["call_target", "open_call"], rules.engine), defaultdict(list)
+    facts["promotes_calls"] = [()]
+    found = rules.ask(facts, ["call_target", "open_call", "closure_operand"], rules.engine)
+    targets = defaultdict(list)
     for call, callee in found["call_target"]:
         targets[call].append(spell(callee))
-    return targets, {call for (call,) in found["open_call"]}
+    return targets, {c for (c,) in found["open_call"]}, {c for c, _ in found["closure_operand"]}
 
 
 def promote_calls(context: Context, module: Module) -> Module:
@@ -99,7 +109,7 @@ def promote_calls(context: Context, module: Module) -> Module:
     if not any(isinstance(each.callee, Local) for f in functions for each in f.instructions()):
         return module
     module = canonicalise_flow(context, lower_functions(context, module, context.taken))
-    targets, open_ = _call_targets(context, module)
+    targets, open_, closures = _call_targets(context, module)
     dispatchers: dict[object, str] = {}
     for function in map(module.function, context.lowered):
         for block in function.blocks:
@@ -109,16 +119,8 @@ def promote_calls(context: Context, module: Module) -> Module:
                 if not (fitting and call.callee):
                     continue
                 is_open, own = name in open_, name if len(fitting) <= _MOST_INLINED else ""
-                types = tuple(operand.type for operand in call.operands)
-                key = (
-                    own,
-                    is_open,
-                    call.flags,
-                    call.attributes,
-                    call.suffix,
-                    types,
-                    *sorted(fitting),
-                )
+                form = call.flags, call.attributes, call.suffix, *(v.type for v in call.operands)
+                key = own, is_open, name in closures, form, *sorted(fitting)
                 if key not in dispatchers:
                     dispatchers[key] = _dispatcher(module, call, fitting, is_open)
                 block.instructions[index] = replace(

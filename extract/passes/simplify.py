@@ -17,17 +17,19 @@ from gradalog.ir.code import Function, Instruction, Parameter
 from gradalog.ir.constrained import constrain
 from gradalog.ir.debug_info import keep_only_lines
 from gradalog.ir.inlining import limit_inlining
+from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed, taken_functions
 from gradalog.ir.parser import without_records
 from gradalog.ir.rust_symbols import rust_path
 from gradalog.ir.types import PTR, mangled
-from gradalog.ir.values import Global, affixed, spell, symbol
+from gradalog.ir.values import Global, affixed, integer_of, spell, symbol
 
 LINEARISED = "gradalog.linearised."
 """The prefix of a residual's derivatives, whose addresses only the runtime gets."""
 
 _EQUALITIES = lines.with_opcode("fcmp", flags=("oeq", "one", "ueq", "une"))
+_EXACT_QUOTIENTS = lines.with_opcode("sdiv", flags=("exact",))
 _COMPARE = "gradalog.compare."
 _PURE = "memory(none) nounwind willreturn speculatable"
 
@@ -43,6 +45,13 @@ def _hidden(module: Module, comparison: Instruction) -> list[Instruction]:
 def _revealed(_: Module, call: Instruction) -> list[Instruction]:
     predicate = (call.callee_name or "").split(".")[2]
     return [replace(call, opcode="fcmp", flags=(predicate,), callee=None, suffix="")]
+
+
+def _inexact(_: Module, quotient: Instruction) -> list[Instruction]:
+    """Where a count of structs is exact, the optimiser adds their distance in bytes in its place.
+    Such an address could be that of any field."""
+    is_struct = (integer_of(quotient.operands[1]) or 0) > POINTER_BYTES
+    return [replace(quotient, flags=()) if is_struct else quotient]
 
 
 def resolve_aliases(module: Module) -> None:
@@ -119,6 +128,7 @@ def simplify(
     limit_inlining(module)
     constrain(module)
     lines.rewrite(module, module.functions, _EQUALITIES, _hidden)
+    lines.rewrite(module, module.functions, _EXACT_QUOTIENTS, _inexact)
     if program and not rules.is_batch:
         lower_atomics(module)
     native = with_substitutes(module, program, rules) if program else Native(str(module))
