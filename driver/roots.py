@@ -6,6 +6,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from gradalog.base.errors import Refusal
 from gradalog.emit.roots import (
     PASSIVE,
     Linearisation,
@@ -49,6 +50,11 @@ def _linearise(program: Program, finder: RootFinder, mode: str) -> Derivative | 
     arguments = Argument(Source("frame"), "const"), *arrays
     request = Request(function, mode, arguments, "const", layouts, lends_tape=mode == "split")
     analysis = draft.analyse(request, finder.place).derive(draft.rules)
+    if (analysis.derived or {}).get("communicates"):
+        raise Refusal(
+            f"{finder.place}: the residual communicates, and the root's derivative would see only "
+            "one rank's equations; drop the `root_finder` rule, or gather the problem on each rank"
+        )
     if mode == "split" and analysis.check(lambda _: None)["custom_call"]:
         return None
     name = spell(f"{LINEARISED}{mode}.{symbol(finder.solver)}")

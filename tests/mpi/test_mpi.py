@@ -53,7 +53,7 @@ def launch(library, ranks):
     [
         pytest.param("openmpi", "transfers.c", "-DFORWARD -DREVERSE", 18, marks=needs("openmpi")),
         pytest.param("mpich", "collectives.c", "-DFORWARD -DREVERSE", 21, marks=needs("mpich")),
-        pytest.param("openmpi", "steps.c", "-DSECOND=1", 2, marks=needs("openmpi")),
+        pytest.param("openmpi", "steps.c", "-DSECOND", 2, marks=needs("openmpi")),
     ],
 )
 def test_against_finite_differences(gradalog, library, name, modes, values):
@@ -141,3 +141,16 @@ def test_a_call_without_the_header_is_refused(gradalog):
         static double f(double x) { return MPI_Bcast(&x, 1, 2, 0, 3), x; }
         int main(void) { return __enzyme_autodiff(f, 2.0); }"""
     gradalog("cc", write("f.c", text), "-o", "program").refused(r"needs the program's `mpi\.h`")
+
+
+@needs("mpich")
+def test_a_residual_that_communicates_is_refused(gradalog):
+    text = """#include <mpi.h>
+        double __enzyme_autodiff(void *, ...), solve(double);
+        double residual(double y, double p) {
+          return MPI_Bcast(&y, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD), y - p;
+        }
+        int main(void) { return __enzyme_autodiff(solve, 2.0); }"""
+    rules = "--rules", write("f.dl", 'root_finder("solve", "residual").')
+    built = gradalog("cc", write("f.c", text), *rules, *flags_of("mpich"), "-o", "program")
+    built.refused("the residual communicates")
