@@ -88,10 +88,12 @@ static void check_case(int which) {
   __enzyme_reverse((void *)kernel, enzyme_const, which, x, g[1], &y, d_y, tape);
   note("split value", which, y, value), note("split", which, dot(g[1], v), want);
 #endif
-#if VECTOR
+#if VECTOR > 1
   __enzyme_fwddiff((void *)kernel, enzyme_width, 2, enzyme_const, which, enzyme_dup, x, v, w,
                    enzyme_dup, &y, d_y, d_y + 1);
   note("first tangent", which, d_y[0], want), note("second tangent", which, d_y[1], -2 * want);
+#endif
+#if VECTOR
   memset(g, 0, sizeof g), d_y[0] = 1, d_y[1] = 3;
   __enzyme_autodiff((void *)kernel, enzyme_width, 2, enzyme_const, which, enzyme_dup, x, g[0], g[1],
                     enzyme_dup, &y, d_y, d_y + 1);

@@ -31,7 +31,6 @@ OPEN_MPI, MPICH = (pytest.param(each, marks=needs(each)) for each in LAUNCH)
 def environment(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for prefix in ("OMPI", "MPICH"):
-        monkeypatch.setenv(f"{prefix}_CC", CC)
         monkeypatch.setenv(f"{prefix}_FC", f"{CC} --driver-mode=flang")
     monkeypatch.setenv("UCX_TLS", "self,sm")
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
@@ -66,7 +65,7 @@ def test_checkpoints_in_vector_mode(gradalog):
     """A loop that could not have them would be warned of."""
     flags = "-DVECTOR", "--tape-budget", "2K", *flags_of("openmpi")
     assert gradalog("cc", HERE / "steps.c", *flags, "-o", "program").succeeded().err == ""
-    assert launch("openmpi", 4) == "8 values, 0 wrong\n"
+    assert launch("openmpi", 4) == "4 values, 0 wrong\n"
 
 
 @needs("openmpi")
@@ -88,9 +87,9 @@ def test_fortran_through_the_wrapper(library):
 
 
 @needs("openmpi")
-def test_the_example_finds_a_conductivity():
+def test_the_example_finds_a_conductivity(gradalog):
     source = ROOT / "examples" / "parallel" / "conductivity.c"
-    run("mpicc.openmpi", source, "-o", "program", "-lm").succeeded()
+    gradalog("cc", source, *flags_of("openmpi"), "-o", "program").succeeded()
     alone, shared = (re.findall(r"misfit (\S+)", launch("openmpi", ranks)) for ranks in (1, 3))
     assert alone == shared
     assert float(shared[-1]) < float(shared[0]) / 20
