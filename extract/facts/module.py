@@ -81,6 +81,8 @@ class _Extraction:
             rows.add("function_target", names.function, target_of(self.module, function.suffix))
         rows.add_those(has_fortran=FORTRAN in self.module.attributes(function.suffix))
         rows.add("defined", names.function, names.result, flow.body)
+        if (stem := self.rules.stem(own := symbol(function.name))) != own:
+            rows.add("defined_stem", names.function, stem)
         contents.add_typed(rows, names.result, function.result, self.layout)
         for index, parameter in enumerate(function.parameters):
             name = names.value(parameter.value)

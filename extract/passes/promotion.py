@@ -26,7 +26,7 @@ from gradalog.ir.trampolines import (
     takes_chain,
 )
 from gradalog.ir.types import I1, PTR, VOID
-from gradalog.ir.values import Global, Local, integer, spell, symbol
+from gradalog.ir.values import Global, Local, Value, integer, integer_of, spell, symbol
 
 DISPATCHER = "gradalog.promoted"
 _UNKNOWN_TARGET = (
@@ -57,11 +57,19 @@ def with_dispatchers(program: Module) -> Module:
     return module
 
 
-def _dispatcher(module: Module, call: Instruction, targets: Sequence[str], is_open: bool) -> str:
-    """A new function that does the comparing. LLVM inlines a small one, even into an invoke."""
+def _dispatcher(
+    module: Module,
+    call: Instruction,
+    targets: Sequence[str],
+    is_open: bool,
+    fixed: dict[int, Value],
+) -> str:
+    """A new function that does the comparing. LLVM inlines a small one, even into an invoke.
+    All its calls have the `fixed` operands."""
     name, types = module.fresh_name(DISPATCHER), [PTR, *(v.type for v in call.operands)]
     inlining = "alwaysinline" if len(targets) <= _MOST_INLINED else "noinline"
     builder, (pointer, *given) = Builder.define(module, name, call.type, types, inlining)
+    given = [fixed.get(index, value) for index, value in enumerate(given)]
     inner = replace(call, opcode="call", name="", callee=pointer, operands=tuple(given), labels=())
     for header in sorted(map(module.header, targets), key=takes_chain):
         direct, other = builder.new_block("direct"), builder.new_block("other")
@@ -120,9 +128,12 @@ def promote_calls(context: Context, module: Module) -> Module:
                     continue
                 is_open, own = name in open_, name if len(fitting) <= _MOST_INLINED else ""
                 form = call.flags, call.attributes, call.suffix, *(v.type for v in call.operands)
-                key = own, is_open, name in closures, form, *sorted(fitting)
+                # Each task of a closure's manager gets a dispatcher, so that the others drop out.
+                numbers = enumerate(call.operands if name in closures else ())
+                fixed = {at: value for at, value in numbers if integer_of(value) is not None}
+                key = own, is_open, name in closures, form, *fixed.items(), *sorted(fitting)
                 if key not in dispatchers:
-                    dispatchers[key] = _dispatcher(module, call, fitting, is_open)
+                    dispatchers[key] = _dispatcher(module, call, fitting, is_open, fixed)
                 block.instructions[index] = replace(
                     Instruction(call.opcode, call.type, (call.callee, *call.operands), call.name),
                     callee=Global(PTR, dispatchers[key]),
