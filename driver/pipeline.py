@@ -16,6 +16,7 @@ from gradalog.emit.derivative import add_derivative
 from gradalog.emit.entries import Entry
 from gradalog.emit.runtime import variants
 from gradalog.emit.statics import move_large_statics
+from gradalog.emit.teams.launching import launch_teams
 from gradalog.engine import Database, Row
 from gradalog.extract.facts.module import extract_facts
 from gradalog.extract.passes.library import remaining_bodies
@@ -148,6 +149,7 @@ def verified(module: Module, beside: Native | None = None) -> Native:
 
 def with_bodies(module: Module) -> Module:
     """With the part of `with_runtime` that the library's summaries describe."""
+    launch_teams(module)
     if not (bodies := remaining_bodies(module)):
         return module
     native = verified(module)
@@ -158,6 +160,7 @@ def with_bodies(module: Module) -> Module:
 
 def with_runtime(module: Module, source: Module | None = None) -> Native:
     """To be called once no request is left."""
+    launch_teams(module)
     bodies = remaining_bodies(module, source)
     runtime.define_products(module)
     move_large_statics(module)

@@ -261,7 +261,7 @@ class CheckedCopy:
         for name in self.plan.checks_before[header]:
             access = self.counting.instructions[name]
             for use, address, size in self._uses(name, access):
-                start, size = nest.covered(name, address, size, most)
+                start, size = nest.covered(self.plan.hoisted_over[name], address, size, most)
                 size = builder.select(nest.runs(name), size, integer(0))
                 self._require(access, f"{use}s", start, size, self.bounds(nest.source(address)))
 

@@ -17,7 +17,6 @@ from gradalog.ir.types import I1, I32, I64, PTR, VOID, Array, Struct
 from gradalog.ir.values import NULL, Aggregate, Value, integer
 
 _USE = Struct((I64, I64, I64, I64, PTR))
-_HEAD_WORDS, _RANGE_WORDS = 5, 5
 _ALL_ITERATIONS = integer(-1)
 
 
@@ -45,8 +44,7 @@ class Notebook:
             self.builder.call("gradalog.files.open", VOID, self._files(), tape)
 
     def _call(self, action: str, *arguments: Value) -> None:
-        words = _HEAD_WORDS + _RANGE_WORDS * len(self._ranges)
-        notes = self.context.statics.table(self.builder, "overlap", words)
+        notes = self.context.statics.overlap_notes(self.builder, len(self._ranges))
         numbers = [self.builder.reinterpret(each, I64) for each in arguments]
         self.builder.call(f"gradalog.overlap.{action}", VOID, notes, *numbers)
 
@@ -113,7 +111,7 @@ class Checks(Notebook):
             if not extent.is_one_run:
                 self._call("note_step", index, start, extent.stride, extent.length)
             if nest:
-                start, whole = nest.covered(name, address, size, _ALL_ITERATIONS)
+                start, whole = nest.covered(plan.hoisted_over[name], address, size, _ALL_ITERATIONS)
                 width, steps = nest.runs_of(name, address, size) if owner == name else (size, [])
                 for step in steps:
                     self._call("note_step", index, start, step, width)

@@ -20,6 +20,7 @@ from gradalog.emit.runtime import FOUND_DERIVATIVE
 from gradalog.emit.transport import complete_marked, mark_transfers, tell, use_log
 from gradalog.engine import Database
 from gradalog.extract.passes.atomics import drop_stand_ins
+from gradalog.extract.passes.team_atomics import drop_marks
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction, IRError
 from gradalog.ir.module import Module
@@ -307,4 +308,5 @@ def add_derivative(
     silence_marked(context)
     complete_marked(context)
     drop_stand_ins(module)
+    drop_marks(module)
     return written

@@ -193,10 +193,12 @@ class Nest:
         meets = builder.compare("eq", reached, self.at(counting.named(bound)))
         return builder.select(meets, last, integer(-1))
 
-    def covered(self, access: str, address: Value, size: Value, most: Value) -> tuple[Value, Value]:
-        """Over all iterations. Those past number `most` are left out, so that no product wraps."""
+    def covered(
+        self, loops: list[str], address: Value, size: Value, most: Value
+    ) -> tuple[Value, Value]:
+        """Over their iterations. Those past number `most` are left out, so no product wraps."""
         builder, span, first = self.builder, Span(self.builder), self.at(address)
-        for loop in self.counting.plan.hoisted_over[access]:
+        for loop in loops:
             last = self._last_iteration(loop)
             last = builder.select(builder.compare("ult", last, most), last, most)
             span.add(distance(builder, self.at(address, loop, last), first))

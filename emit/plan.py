@@ -346,6 +346,18 @@ class Plan(LoopPlan):
     frees_nothing: Set[Name]
     lanewise: dict[Name, Word]
 
+    # Teams of threads
+    team_function: Set[Name]
+    accumulates: Set[Name]
+    holds_lock: Table[Name, Word]
+    takes_turn: Table[Name, Word]
+    adjoint_update: dict[Name, Word]
+    shared_copy: dict[Name, Word]
+    claims: Set[Name]
+    claimed_range: Table[Name, tuple[Name, Word, Name]]
+    reused_range: Set[tuple[Name, Name]]
+    paged_update: dict[Name, Name]
+
     def function_of(self, instruction: Name) -> Name:
         return self.basic_block[self.located[instruction].block][0]
 

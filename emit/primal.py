@@ -16,6 +16,7 @@ from gradalog.emit.shadows.heap import Heap
 from gradalog.emit.shadows.kept_arrays import kept_shadow
 from gradalog.emit.shadows.memory import Pointers, Side, alignment_at, store_beside_seed
 from gradalog.emit.shadows.pool import Pool
+from gradalog.emit.teams.calls import TeamCall
 from gradalog.emit.transport import deposit_shadow, withdraw_shadow
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Instruction
@@ -208,6 +209,8 @@ class Primal(Pointers):
         """Calls a derivative with `extra` arguments. Gives its tangents, or its frame if any."""
         builder, call = self.builder, self.counting.instructions[name]
         shadows = [self.shadow_as(t, call.operands[i], at) for (i, at), t in callee.shadows.items()]
+        if self.plan.direct_call[name] in self.plan.team_function:
+            return self._call_team(callee, role, [*call.operands, *shadows, *extra])
         kinds: dict[str, list[Type]] = {"record": [PTR] * callee.framed, FIRST: [], FOLLOWING: []}
         more = kinds.get(role, callee.result_active_types)
         result = Struct((*callee.primal_results, *more))
@@ -220,6 +223,18 @@ class Primal(Pointers):
         for part in callee.result_shadows:
             self.shadows[name, part] = values.pop(0)
         return values
+
+    def _call_team(self, callee: Interface, role: str, given: list[Value]) -> list[Value]:
+        team = TeamCall(self.context, self.builder, callee)
+        if role in (FIRST, FOLLOWING):
+            team.follow(role, given[:-1], given[-1])
+        elif role == "record" and callee.framed:
+            return [team.record(given[:-1], given[-1])]
+        elif role == "record" or self.plan.uses_tape:
+            team.run(role, given[:-1], given[-1])
+        else:
+            team.run(role, given, None)
+        return []
 
     def results(self, ret: Instruction) -> list[Value]:
         """Ends the lives of the locals, and gives the result and its shadow pointers."""

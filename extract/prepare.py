@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gradalog.base.errors import InputError
+from gradalog.extract.passes.captures import pass_by_value
 from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.exceptions import cut_handlers, lower_exceptions
@@ -13,10 +14,12 @@ from gradalog.extract.passes.intrinsics import lower_intrinsics
 from gradalog.extract.passes.jumps import canonicalise_flow
 from gradalog.extract.passes.library import use_own_substitutes
 from gradalog.extract.passes.lowering import lower_functions
+from gradalog.extract.passes.openmp import open_regions
 from gradalog.extract.passes.promotion import promote_calls, with_dispatchers
 from gradalog.extract.passes.rebasing import rebase_pointers
 from gradalog.extract.passes.root_orders import raise_orders
 from gradalog.extract.passes.simplify import companions, optimise, reached_part
+from gradalog.extract.passes.team_atomics import mark_atomics, show_additions
 from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
@@ -36,12 +39,16 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
         partial(raise_orders, context),
         partial(enter_loops, context),
         partial(lower_intrinsics, context),
+        partial(open_regions, context),
+        partial(mark_atomics, context),
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),
+        partial(pass_by_value, context),
         partial(promote_calls, context),
         partial(lower_exceptions, context),
         partial(outline_passes, context),
         partial(cut_handlers, context),
+        show_additions,
         partial(lower_functions, context),
         partial(canonicalise_flow, context),
         partial(clone_callees, context),

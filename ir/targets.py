@@ -7,6 +7,7 @@ from dataclasses import replace
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module
+from gradalog.ir.teams import TEAM
 from gradalog.ir.types import I1, PTR, VOID, Array, Struct, Type, Vector
 from gradalog.ir.values import Global, Value
 
@@ -17,7 +18,7 @@ _KEPT = (
 )  # fmt: skip
 # The source's limit on vector registers knows nothing of our vectors. Inlining changes it too, and
 # with it the registers in which a function takes them.
-_DROPPED = ('"alloc-', '"min-legal-vector-width"')
+_DROPPED = ('"alloc-', '"min-legal-vector-width"', TEAM)
 _CONVENTION = re.compile(r"\w*cc|cc \d+")
 _BASE_VECTOR_BYTES = 16
 VARIANTS = '"vector-function-abi-variant"'

@@ -51,6 +51,8 @@ _TEXTS = {
     "unknown_callee": "a derivative flows through a pointer to a function that is not among the "
     "inputs; add the file that defines it, or call it by name",
     "unsupported": "{0} is not supported in differentiated code; move it out of the function",
+    "offloading": "OpenMP's offloading (`target`, `teams`) has no derivative; use `parallel` on "
+    "the host, or give the function around it a custom rule",
     "fortran_feature": "a derivative flows through {0}, which has none; do that outside the "
     "function, or in a procedure with an `inactive_function` rule",
     "missing_partial": "an argument of `{0}` has a derivative but no `partial` row; add one for "

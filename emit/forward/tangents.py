@@ -14,7 +14,9 @@ from gradalog.emit.forward.speculation import GUARDED, UNGUARDED, Exceptions, Ve
 from gradalog.emit.forward.unroll_and_jam import unroll_and_jam
 from gradalog.emit.loops import Counting, ValueOf, itself
 from gradalog.emit.primal import Primal
+from gradalog.emit.shadows.memory import ATOMIC
 from gradalog.emit.summaries import call_with_tangent
+from gradalog.emit.teams.turns import taking_turn
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import I1, I32, PTR, VOID, Type, mangled
@@ -67,7 +69,8 @@ class _Tangents:
                     if name in self.plan.journalled:
                         self._handed_out(instruction, self.context.pieces(name))
                 first = len(self.builder.block.instructions)
-                self._follow(name, instruction)
+                with taking_turn(self.primal, name):
+                    self._follow(name, instruction)
                 if self.role == UNGUARDED and name in self.plan.unguarded:
                     self._drop_guards(first)
 
@@ -124,7 +127,11 @@ class _Tangents:
         if self.primal.keeps_derivatives(store.operands[1]):
             memory = self.primal.memory(store)
             for offset, type_ in self.context.pieces(name):
-                memory.write(offset, self.tangent(store.operands[0], offset, type_))
+                tangent = self.tangent(store.operands[0], offset, type_)
+                if name in self.plan.accumulates:
+                    replace(memory, sharing=ATOMIC).accumulate(offset, tangent)
+                else:
+                    memory.write(offset, tangent)
             for offset, type_ in self.context.cleared(name, store):
                 memory.clear(offset, type_)
 

@@ -12,6 +12,9 @@ from gradalog.emit.reverse.frames import PrimalLookup
 from gradalog.emit.reverse.summaries import reverse_call
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.memory import unless_pointer
+from gradalog.emit.teams.calls import TeamCall
+from gradalog.emit.teams.turns import retracing_turn
+from gradalog.emit.teams.updates import Updates
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, PTR, Struct, Type
 from gradalog.ir.values import Value, integer, spell, zero
@@ -24,6 +27,7 @@ class Adjoints:
         self.lookup, self.frames, self.checks = lookup, lookup.frames, Checks(lookup)
         self.context, self.plan, self.width = lookup.context, lookup.plan, lookup.width
         self.builder, self._start = lookup.builder, lookup.builder.block
+        self.updates = Updates(lookup)
         self._pending: dict[tuple[str, int], Value] = {}
         self._awaited: dict[tuple[str, int], Value] = {}
         """The terms that are added last."""
@@ -93,6 +97,10 @@ class Adjoints:
     # The rules
 
     def reverse(self, name: str, instruction: Instruction) -> None:
+        with retracing_turn(self.lookup, name, self.frames), self.updates.around(name, instruction):
+            self._reverse(name, instruction)
+
+    def _reverse(self, name: str, instruction: Instruction) -> None:
         self.checks.types(name, instruction)
         if (callee := self.plan.direct_call.get(name, "")) in self.plan.reversed:
             self._call(name, instruction, spell(callee))
@@ -139,7 +147,10 @@ class Adjoints:
             results = self.context.call(self.builder, callee.function, "reverse", reverse)
             return self.builder.unpack(results)
 
-        if name in self.plan.solves:
+        if self.plan.direct_call[name] in self.plan.team_function:
+            team = TeamCall(self.context, self.builder, callee)
+            adjoints = team.reverse(arguments[0], arguments[1:])
+        elif name in self.plan.solves:
             solver = self.frames.fetch("solver", name)
             adjoints = reverse_repeatedly(lookup, solver, callee.active_types, once)
         else:
@@ -167,7 +178,7 @@ class Adjoints:
                 memory = replace(whole, sides=sides)
             if (offset, type_) in active:
                 self.add(value, offset, memory.read(offset, type_))
-            if name not in self.plan.update:
+            if name not in self.plan.update and name not in self.plan.accumulates:
                 memory.clear(offset, type_)
 
     def _through_bits(self, name: str, work: Instruction, offset: int, adjoint: Value) -> None:

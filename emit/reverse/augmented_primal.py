@@ -11,6 +11,8 @@ from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import WriteTracker
 from gradalog.emit.reverse.summaries import call_and_keep
 from gradalog.emit.shadows.memory import Carried, Pointers
+from gradalog.emit.teams.turns import taking_turn
+from gradalog.emit.teams.updates import measure_ranges
 from gradalog.emit.transport import open_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
@@ -185,12 +187,14 @@ class AugmentedPrimal:
             self._enter(block.name)
         for name, instruction in instructions:
             if instruction.opcode != "phi":
-                self._run(name, instruction)
+                with taking_turn(self.primal, name, self.frames):
+                    self._run(name, instruction)
             self._save(name, instruction)
 
     def _end(self, block: Block) -> None:
         self.primal.checks.before_nests(block)
         for header in self.counting.loops_entered(block):
+            measure_ranges(self.primal, self.frames, header)
             if header not in self.plan.redone:
                 self._prepare_loop(header)
         loop = self.flow.loop_of[block.name]

@@ -73,6 +73,8 @@ class FrameLayout:
             self._add(frame, ("shadow", name, part), self.context.width.shadow_type(name, part))
         if plan.direct_call.get(name) in plan.framed:
             self._add(frame, ("frame", name, 0), PTR)
+        for role in plan.takes_turn[name]:
+            self._add(frame, (role, name, 0), I64)
         if name in plan.solves:
             self._add(frame, ("solver", name, 0), PTR)
         if name in plan.custom_call:
@@ -94,6 +96,8 @@ class FrameLayout:
         plan = self.plan
         for name in self.shared_across[header]:
             self._add(outer, ("column", name, 0), PTR)
+        for number in range(len({row[:2] for row in plan.claimed_range[header]})):
+            self._add(outer, ("claim", header, number), Struct((I64, I64)))
         for role, type_, loops in (
             ("trips", I64, plan.taped_trips),
             ("tape", PTR, plan.redone),

@@ -12,6 +12,7 @@ from gradalog.emit.shadows.memory import Pointers
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.targets import call_of, convention
+from gradalog.ir.teams import launcher_of, team_attributes
 from gradalog.ir.types import I1, I64, PTR, VOID, Array
 from gradalog.ir.values import NULL, Value, integer, symbol
 
@@ -47,14 +48,19 @@ class _Instrumenter(ABC):
             replace(each, attributes=tuple(a for a in each.attributes if a.startswith(_STILL_TRUE)))
             for each in origin.parameters
         ]
-        prefix, suffix = ("internal", *convention(origin)), context.suffix_for(origin)
+        launcher = launcher_of(module, origin.name)
+        marks = team_attributes(launcher) if launcher else []
+        prefix, suffix = ("internal", *convention(origin)), context.suffix_for(origin, *marks)
         blocks = [Block(block.name) for block in origin.blocks]
         module.add(copy := Function(name, origin.result, parameters, False, prefix, suffix, blocks))
         builder, counting = Builder(module, copy, taken=origin), Counting(context.plan, origin)
         parameters.append(log := Parameter(PTR, builder.fresh("log"), self.log_attributes))
-        inner = replace(self, counting=counting, builder=builder, log=log.value)
+        own_log = builder.call("gradalog.spans.join", PTR, log.value) if launcher else log.value
+        inner = replace(self, counting=counting, builder=builder, log=own_log)
         for block, builder.block in zip(origin.blocks, blocks, strict=True):
             for own, instruction in counting.names.instructions(block):
+                if launcher and instruction.opcode == "ret":
+                    builder.call("gradalog.spans.leave", VOID, own_log)
                 builder.add(inner.before(block, own, instruction))
 
 

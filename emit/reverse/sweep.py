@@ -158,6 +158,9 @@ class _Sweep:
             Relays(self.adjoints, self.names.block(block.name)).depart()
         if block.name in self.redone and source not in self.redone[block.name].loop.blocks:
             self.redone[block.name].depart()
+        own = self.names.block(block.name)
+        if own in self.plan.loop and self.names.block(source) == self.plan.loop[own].preheader:
+            self.adjoints.updates.settle(own)
         target, loop = self.blocks[source].name, flow.loop_of[block.name]
         target = self._enter_loops(source, block.name) or target
         if loop and loop.header == block.name and source in loop.blocks:
@@ -197,6 +200,7 @@ class _Sweep:
                 busy = self.builder.new_block("busy")
                 self.builder.branch(is_idle, self.blocks[self.flow.preheader(loop)].name, busy.name)
                 self.builder.block = busy
+            self.adjoints.updates.claim(header)
             self._enter_last_iteration(header)
             if redo := self.redone.get(loop.header):
                 redo.arrive()

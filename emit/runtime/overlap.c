@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime.h"
+#include "tape.h"
 
 // What is known of a range when compiling. It clashes with those whose `kind` is in `clashes`.
 typedef struct { uint64_t kind, clashes, stride, size; const char *place; } Use;
@@ -19,7 +19,8 @@ typedef struct {
   Tape *tape;
   const Use *uses;
   Closed *closed;
-  size_t count, capacity;
+  size_t count, capacity, ranges;
+  bool is_locked;
   Range open[];
 } Notes;
 
@@ -59,8 +60,8 @@ static void sort_and_merge(Notes *notes) {
   notes->count = last + 1 - notes->closed;
 }
 
-NOINLINE static void close_range(Notes *notes, size_t index) {
-  if (notes->open[index].end && notes->count == notes->capacity) {
+static void append(Notes *notes, Closed range) {
+  if (notes->count == notes->capacity) {
     sort_and_merge(notes);
     if (2 * notes->count >= notes->capacity) {
       notes->capacity = notes->capacity ? 4 * notes->capacity : 32;
@@ -69,14 +70,18 @@ NOINLINE static void close_range(Notes *notes, size_t index) {
       notes->closed = larger;
     }
   }
-  if (notes->open[index].end) notes->closed[notes->count++] = closed(notes, index);
+  notes->closed[notes->count++] = range;
+}
+
+NOINLINE static void close_range(Notes *notes, size_t index) {
+  if (notes->open[index].end) append(notes, closed(notes, index));
   notes->open[index] = (Range){0};
 }
 
 DEFINE("overlap.open",
        INLINE void open_notes(Notes *notes, const Use *uses, size_t count, Tape *tape)) {
   memset(notes, 0, sizeof *notes + count * sizeof(Range));
-  notes->tape = tape, notes->uses = uses;
+  notes->tape = tape, notes->uses = uses, notes->ranges = count;
 }
 
 DEFINE("overlap.note", INLINE void note(Notes *notes, size_t index, uintptr_t start, size_t size)) {
@@ -103,6 +108,33 @@ DEFINE("overlap.note_step",
   uintptr_t moved = open->end ? distance(first, ~open->not_start) : 0;
   open->step = gcd(gcd(open->step, step), moved);
   if (width > open->width) open->width = width;
+}
+
+// While a team runs, its first thread's notes wait aside, and each member adds its own to them.
+
+static size_t bytes_of(const Notes *notes) { return sizeof *notes + notes->ranges * sizeof(Range); }
+
+DEFINE("overlap.park", NOINLINE Notes *park(Notes *notes)) {
+  Notes *parked = malloc(bytes_of(notes));
+  stop_if(!parked, NO_ROOM_FOR_SHADOW);
+  return memcpy(parked, notes, bytes_of(notes));
+}
+
+DEFINE("overlap.unpark", NOINLINE void unpark(Notes *notes, Notes *parked)) {
+  memcpy(notes, parked, bytes_of(parked));
+  free(parked);
+}
+
+DEFINE("overlap.join", NOINLINE void join(Notes *notes, Notes *parked)) {
+  open_notes(notes, parked->uses, parked->ranges, create_tape());
+}
+
+DEFINE("overlap.leave", NOINLINE void leave(Notes *notes, Notes *parked)) {
+  for (size_t index = 0; index < notes->ranges; index++) close_range(notes, index);
+  take_lock(&parked->is_locked);
+  for (size_t index = 0; index < notes->count; index++) append(parked, notes->closed[index]);
+  drop_lock(&parked->is_locked);
+  release_tape(notes->tape);
 }
 
 static bool meet(const Closed *a, const Closed *b) {

@@ -31,3 +31,20 @@ void defer(void *block, Tape *tape, Action *action, void *detail) RUNTIME("defer
 // These do not wrap round, so a size that is too large stays too large.
 #define SATURATED_SUM(a, b) __builtin_elementwise_add_sat((size_t)(a), (size_t)(b))
 #define SATURATED_DIFFERENCE(a, b) __builtin_elementwise_sub_sat((size_t)(a), (size_t)(b))
+
+// For the threads of a team. None waits long for a lock, unless its holder has lost the processor.
+int sched_yield(void);
+
+static inline void wait_a_little(unsigned *tries) {
+  if (++*tries > 200) sched_yield();
+#ifdef __x86_64__
+  __asm__ volatile("pause");
+#endif
+}
+
+static inline void take_lock(bool *lock) {
+  for (unsigned tries = 0; __atomic_exchange_n(lock, true, __ATOMIC_ACQUIRE);)
+    while (__atomic_load_n(lock, __ATOMIC_RELAXED)) wait_a_little(&tries);
+}
+
+static inline void drop_lock(bool *lock) { __atomic_store_n(lock, false, __ATOMIC_RELEASE); }

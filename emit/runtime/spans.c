@@ -2,6 +2,8 @@
 //
 // Bytes that lie side by side are joined into one span. Each access remembers the span that it last
 // met, so once an array has been gone through, noting a part of it takes two comparisons.
+#include <stdlib.h>
+
 #include "checkpoints.h"
 #include "tape.h"
 
@@ -18,8 +20,10 @@ typedef struct Original {
   char bytes[];
 } Original;
 
-typedef struct {
+typedef struct Spans {
   Source source;
+  struct Spans *shared;  // A member of a team has only its recent spans to itself.
+  bool is_locked;
   Loop *loop;
   Span *trees[USES], *spare;
   Original *newest;
@@ -108,6 +112,11 @@ static bool is_on(Tape *scratch, char *address) {
 
 DEFINE("spans.find", COLD void find_span(Spans *spans, struct Recent *recent, char *start,
                                          char *end, size_t use)) {
+  if (spans->shared) {
+    take_lock(&spans->shared->is_locked);
+    find_span(spans->shared, recent, start, end, use);
+    return drop_lock(&spans->shared->is_locked);
+  }
   Loop *loop = spans->loop;
   if (start == end || (loop->scratch && is_on(loop->scratch, start))) return;
   Span *span = span_at(&loop->blocks, start);
@@ -126,3 +135,14 @@ DEFINE("spans.note",
   if (__builtin_expect(start < recent->start || start + length > recent->end, 0))
     find_span(spans, recent, start, start + length, use);
 }
+
+// What a member of a team notes with, in place of the loop.
+DEFINE("spans.join", NOINLINE Loop *join_spans(Loop *loop)) {
+  struct { Loop loop; Spans spans; } *own = calloc(1, sizeof *own);
+  stop_if(!own, NO_ROOM_FOR_SHADOW);
+  own->spans.shared = (Spans *)loop->sources[SPANS];
+  own->loop.tape = loop->tape, own->loop.sources[SPANS] = &own->spans.source;
+  return &own->loop;
+}
+
+DEFINE("spans.leave", NOINLINE void leave_spans(Loop *own)) { free(own); }

@@ -1,4 +1,5 @@
 // Shadows of memory whose extent is not known: pages that mirror the program's, found by address.
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime.h"
@@ -8,8 +9,10 @@ enum { PAGE_BITS = 10, PAGE = 1 << PAGE_BITS, OVERHANG = 16, LANE_BITS = 6, RECE
 
 typedef struct { uint64_t key; char *page; } Entry;
 
-typedef struct {
+typedef struct Table {
   Tape *tape;
+  struct Table *shared;  // A member of a team has only its recent entries to itself.
+  bool is_locked;
   Entry *entries;
   size_t capacity, count;
   Entry recent[RECENT];
@@ -35,6 +38,12 @@ static void grow(Table *table) {
 }
 
 NOINLINE static Entry page_of(Table *table, uint64_t key) {
+  if (table->shared) {
+    take_lock(&table->shared->is_locked);
+    Entry found = page_of(table->shared, key);
+    drop_lock(&table->shared->is_locked);
+    return found;
+  }
   if (2 * table->count >= table->capacity) grow(table);
   Entry *entry = place(table, key);
   if (!entry->page) {
@@ -55,6 +64,18 @@ DEFINE("sparse.find", void *find(Table **current, const char *address, uint64_t 
   if (__builtin_expect(recent->key != key, 0)) *recent = page_of(*current, key);
   return recent->page + ((uintptr_t)address & (PAGE - 1));
 }
+
+// Around a team, and around each member's part
+
+DEFINE("sparse.park", Table *park(Table **current)) { return *current; }
+DEFINE("sparse.unpark", void unpark(Table **current, Table *parked)) { *current = parked; }
+
+DEFINE("sparse.join", void join(Table **current, Table *parked)) {
+  stop_if(!(*current = calloc(1, sizeof(Table))), NO_ROOM_FOR_SHADOW);
+  (*current)->shared = parked;
+}
+
+DEFINE("sparse.leave", void leave(Table **current, Table *parked)) { free(*current); }
 
 // For the tags of types, which are kept in the same table.
 

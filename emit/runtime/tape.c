@@ -84,8 +84,8 @@ void defer(void *block, Tape *tape, Action *action, void *detail) {
   tape->last = &call->next;
 }
 
-// Takes back all that came after `mark`, a copy of the tape's first fields, and makes the calls that
-// were deferred since, in their order. Never inlined: no access to the tape may move across it.
+// Takes back all that came after `mark`, a copy of the tape's first fields, and makes the calls
+// that were deferred since, in their order. Never inlined: no access to the tape may move across it.
 void rewind_tape(Tape *tape, const Tape *mark) {
   for (Deferred *call = *mark->last; call; call = call->next)
     call->action(call->block, call->detail);
@@ -121,17 +121,23 @@ void *allocate_tracked(Tape *tape, size_t size, size_t alignment) {
   char *start = malloc(SATURATED_SUM(size, more));
   stop_if(!start, NO_ROOM_FOR_SHADOW);
   Tracked *header = (Tracked *)__builtin_align_down(start + more, alignment) - 1;
-  *header = (Tracked){tape->tracked, &tape->tracked, start, size};
+  tape = tape->leader ?: tape;
+  if (tape->helper) take_lock(&tape->is_locked);
+  *header = (Tracked){tape->tracked, &tape->tracked, start, size, tape};
   tape->tracked = header;
   if (header->next) header->next->link = &header->next;
+  drop_lock(&tape->is_locked);
   return header + 1;
 }
 
 void free_tracked(void *block) {
   if (!block) return;
+  Tape *tape = ((Tracked *)block)[-1].owner;
+  if (tape->helper) take_lock(&tape->is_locked);
   Tracked header = ((Tracked *)block)[-1];
   *header.link = header.next;
   if (header.next) header.next->link = header.link;
+  drop_lock(&tape->is_locked);
   free(header.start);
 }
 
@@ -153,6 +159,7 @@ DEFINE("tape.mark", INLINE Tape *mark_tape(Tape *tape)) {
 // Makes the deferred calls, frees the tracked blocks that are left, and gives the pool the chunks.
 DEFINE("tape.empty", NOINLINE void empty(Tape *tape)) {
   rewind_tape(tape, &(Tape){.last = &tape->first});
+  if (tape->helper) empty(tape->helper);
   while (tape->tracked) free_tracked(tape->tracked + 1);
   trim(&tape->spare, BYTES_PER_LIST);
   Chunk *none = NULL;
@@ -169,7 +176,7 @@ DEFINE("tape.empty", NOINLINE void empty(Tape *tape)) {
 DEFINE("tape.close", INLINE void close_tape(Tape *tape)) {
   __asm__ volatile("" : : "r"(tape) : "memory");
   uintptr_t held = (uintptr_t)tape->used | (uintptr_t)tape->spare | (uintptr_t)tape->first |
-                   (uintptr_t)tape->tracked | (uintptr_t)tape->block;
+                   (uintptr_t)tape->tracked | (uintptr_t)tape->block | (uintptr_t)tape->helper;
   if (__builtin_expect(held != 0, 0)) empty(tape);
 }
 

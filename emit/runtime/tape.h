@@ -5,7 +5,12 @@ typedef struct Chunk { struct Chunk *next; size_t size; } Chunk;  // The size in
 typedef struct Deferred { struct Deferred *next; Action *action; void *block, *detail; } Deferred;
 
 // It stands before a tracked block. `link` points to it, and `start` is what malloc gave.
-typedef struct Tracked { struct Tracked *next, **link; void *start; size_t size; } Tracked;
+typedef struct Tracked {
+  struct Tracked *next, **link;
+  void *start;
+  size_t size;
+  Tape *owner;
+} Tracked;
 
 struct Tape {
   char *next, *end;          // the free part of the current chunk; `next` is a multiple of 8
@@ -15,6 +20,10 @@ struct Tape {
   struct Solver *solver;     // of the innermost fixed-point loop that is running
   void *block;               // of the heap, if the tape lies in one
   struct Loop *loop;         // whose iteration is being redone, if code inside that needs it
+  // A team's first member uses the tape itself, and each further one the helper of the one before.
+  Tape *helper, *leader;
+  uint32_t runs;             // of a helper: in how many teams it has been, less those taken back
+  bool is_locked;            // of a leader: its list of tracked blocks, which the helpers share
 };
 _Static_assert(offsetof(Tape, tracked) == 48, "emitted code copies this many bytes to a mark");
 

@@ -275,7 +275,12 @@ def shadow_block(pointers: Pointers, name: str, call: Instruction, forwards: boo
     if name in plan.tagged_copy:
         return tagged_copy(pointers, name, call, forwards)
     lane_kind = plan.lane_block.get(name)
-    if kind := lane_kind or plan.interleaved_block.get(name) or plan.sparse_block.get(name):
+    if kind := (
+        lane_kind
+        or plan.interleaved_block.get(name)
+        or plan.sparse_block.get(name)
+        or (not forwards and plan.shared_copy.get(name))
+    ):
         if plan.mode == "forward" or not forwards:
             _float_by_float(pointers, call, Float(kind), forwards, bool(lane_kind))
         return

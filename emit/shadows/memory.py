@@ -2,7 +2,7 @@
 words that are told to be pointers or doubles only at run time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ from gradalog.emit.context import Context
 from gradalog.emit.loops import Counting
 from gradalog.ir.builder import Attachments, Builder
 from gradalog.ir.code import Instruction
-from gradalog.ir.types import I1, I64, PTR, VOID, Type
+from gradalog.ir.types import I1, I64, PTR, VOID, Type, Vector
 from gradalog.ir.values import NULL, Local, Value, integer, zero
 
 ADDRESS_LIMIT = 1 << 48
@@ -31,6 +31,17 @@ class Side(NamedTuple):
 
     shadow: Value
     present: Value = integer(1, I1)
+
+
+class Sharing(NamedTuple):
+    """How an adjoint is added where other threads may be adding too."""
+
+    moved: Callable[[Value, Type], Value] = lambda place, _: place
+    """Gives the place to add a derivative of this type to."""
+    is_atomic: bool = False
+
+
+UNSHARED, ATOMIC = Sharing(), Sharing(is_atomic=True)
 
 
 def is_between(builder: Builder, word: Value, least: int, limit: int) -> Value:
@@ -94,6 +105,7 @@ class ShadowMemory:
     """A table, and the program's address, by which a shadow is looked up there if it has none."""
     tags: Value | None = None
     """The table in which each adjoint that is added leaves its type."""
+    sharing: Sharing = UNSHARED
 
     def _places(self, offset: Value | int) -> Iterator[tuple[Side, int]]:
         """Each with its alignment."""
@@ -151,14 +163,28 @@ class ShadowMemory:
             with builder.when(present) if isinstance(present, Local) else nullcontext():
                 if self.tags:
                     tag_adjoint(builder, self.tags, place, part)
+                if self.sharing.is_atomic:
+                    self._add_atomically(place, part)
+                    continue
+                place = self.sharing.moved(place, part.type)
                 total = add(builder, builder.load(part.type, place, alignment, self.scopes), part)
                 builder.store(total, place, alignment, self.scopes)
+
+    def _add_atomically(self, place: Value, part: Value) -> None:
+        builder = self.builder
+        lanes = self.width.split(builder, part) if isinstance(part.type, Vector) else [part]
+        for index, lane in enumerate(lanes):
+            operands = builder.offset(place, index, lane.type), lane
+            suffix = f" monotonic, align {builder.layout.size(lane.type)}"
+            builder.add(Instruction("atomicrmw", lane.type, operands, "", ("fadd",), suffix=suffix))
 
 
 class Pointers(ABC):
     def __init__(self, context: Context, counting: Counting, builder: Builder) -> None:
         self.context, self.plan, self.width = context, context.plan, context.width
         self.builder, self.counting, self.names = builder, counting, counting.names
+        self.sharing = UNSHARED
+        """For the instruction that is being reversed."""
 
     @abstractmethod
     def value(self, value: Value) -> Value:
@@ -220,7 +246,9 @@ class Pointers(ABC):
             sparse = self.context.statics.sparse_table(self.builder), self.value(address)
         is_tagged = self.names.value(address) in self.plan.tagged_address
         tags = self.context.statics.sparse_table(self.builder) if is_tagged else None
-        return ShadowMemory(self.builder, self.width, sides, sparse=sparse, tags=tags)
+        return ShadowMemory(
+            self.builder, self.width, sides, sparse=sparse, tags=tags, sharing=self.sharing
+        )
 
     def memory(self, access: Instruction) -> ShadowMemory:
         """Behind the address of a load or a store."""

@@ -13,6 +13,7 @@ from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.frontends.fortran_declarations import FORTRAN
 from gradalog.extract.frontends.toolchain import toolchain
+from gradalog.extract.passes.atomics import ADDS
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir import views
@@ -23,6 +24,7 @@ from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.parser import Words, hidden_result
 from gradalog.ir.targets import features_of, offers_variants, target_of
+from gradalog.ir.teams import team_functions
 from gradalog.ir.trampolines import pointer_signature
 from gradalog.ir.types import Signature, Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
@@ -58,6 +60,7 @@ class _Extraction:
         self.addressed: list[str] = []
         """The functions whose address the analysed code names, or finds in an initialiser."""
         self.unanalysed_calls: dict[str, Instruction] = {}
+        self._teams = set(team_functions(module))
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
         calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
         self._cycle = {name: index for index, each in enumerate(components(calls)) for name in each}
@@ -80,6 +83,7 @@ class _Extraction:
             flow.dead_ends()
             rows.add("function_target", names.function, target_of(self.module, function.suffix))
         rows.add_those(has_fortran=FORTRAN in self.module.attributes(function.suffix))
+        rows.add_those(names.function, team_function=function.name in self._teams)
         rows.add("defined", names.function, names.result, flow.body)
         if (stem := self.rules.stem(own := symbol(function.name))) != own:
             rows.add("defined_stem", names.function, stem)
@@ -119,6 +123,8 @@ class _Extraction:
                 rows.add("flag", name, flag)
         if opcode == "call" and offers_variants(self.module, instruction):
             rows.add("flag", name, "variants")
+        if ADDS in instruction.suffix:
+            rows.add("flag", name, "adds")
         if instruction.attached(LIFE):
             rows.add("flag", name, "life")
         for offset, value, source, size in contents.moves(instruction, self.layout):

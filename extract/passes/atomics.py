@@ -14,6 +14,8 @@ from gradalog.ir.types import PTR, Float, Type, mangled
 from gradalog.ir.values import Global
 
 _MARK = ' syncscope("gradalog")'
+ADDS = ' syncscope("gradalog.adds")'
+"""The mark of an addition that needs none of this."""
 
 _NEW_VALUES = {
     "xchg": "select i1 true, {T} %given, {T} %given",
@@ -61,7 +63,7 @@ def _lowered(module: Module, update: Instruction) -> list[Instruction]:
     operation = "cmpxchg" if update.opcode == "cmpxchg" else update.flags[-1]
     size = module.layout.stored_size(given.type)
     fits = operation in _NEW_VALUES and size in (4, 8, 16) and address.type == PTR
-    if not fits or _MARK in update.suffix:
+    if not fits or _MARK in update.suffix or ADDS in update.suffix:
         return [update]
     name = f"gradalog.atomic.{operation}.{mangled(given.type)}"
     module.functions[name] = _body(name, operation, given.type, size)

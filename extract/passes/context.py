@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gradalog.base.graphs import breadth_first
 from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir.module import Module
+from gradalog.ir.teams import launcher_of
 from gradalog.ir.values import symbol
 
 
@@ -33,7 +34,9 @@ class Context:
         hidden = symbol(name) in self.rules.shielded or symbol(name).startswith(
             (REGISTER_FORM, CATCHER)
         )
-        return module.has_body(name) and not hidden
+        if not module.has_body(name) or hidden:
+            return False
+        return self.mode != "batch" or not launcher_of(module, name)
 
     def called_from(self, module: Module, roots: list[str]) -> list[str]:
         """The roots and all that they call, as far as they are analysed."""

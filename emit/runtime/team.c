@@ -1,0 +1,159 @@
+// Teams of threads: how one is launched, the tapes of its members, and the order of their turns.
+//
+// The user's runtime makes and schedules the threads. `current` is a thread-local variable of the
+// derivative's, which says what member the thread is.
+#include <stdlib.h>
+#include <string.h>
+
+#include "tape.h"
+#include "team.h"
+
+// Launching
+
+typedef struct { int wanted, index, size; } Thread;  // The size is 0 outside all teams.
+_Thread_local Thread thread NAMED("team.thread");
+
+DEFINE("team.want", INLINE void want(int size)) { thread.wanted = size; }
+
+DEFINE("team.want_otherwise", INLINE void want_otherwise(int size)) {
+  if (thread.wanted <= 0) thread.wanted = size;
+}
+
+// A team inside another has one member, so that no update is shared unknown to the outer one.
+DEFINE("team.room", INLINE int room(void)) {
+  return thread.size || thread.wanted <= 0 ? 1 : thread.wanted;
+}
+
+DEFINE("team.index", INLINE int own_index(void)) { return thread.index; }
+
+DEFINE("team.expect_own", INLINE void expect_own(int size)) {
+  stop_if(size > 1 && !thread.size,
+          "gradalog: a differentiated function shares work with a parallel region that is outside "
+          "it; differentiate a function that holds the whole region\n");
+}
+
+typedef struct { void (*run)(void *); void *arguments; } Job;
+typedef void Launcher(int size, void (*start)(void *, int index, int size), void *job);
+
+static void start(void *given, int index, int size) {
+  Job *job = given;
+  Thread before = thread;
+  thread = (Thread){0, index, size};
+  job->run(job->arguments);
+  thread = before;
+}
+
+DEFINE("team.launch", void launch(Launcher *launcher, void (*run)(void *), void *arguments)) {
+  int size = room();
+  thread.wanted = 0;
+  launcher(size, start, &(Job){run, arguments});
+}
+
+// Tapes
+
+typedef struct { char fields[offsetof(Tape, tracked)]; uint32_t runs; } Mark;
+
+// Deferred calls are made oldest first, so the later marks are already gone.
+static void rewind_helper(void *block, void *detail) {
+  Tape *helper = block;
+  Mark *mark = detail;
+  if (helper->runs <= mark->runs) return;
+  rewind_tape(helper, (Tape *)mark->fields);
+  helper->runs = mark->runs;
+}
+
+static Tape *next_helper(Tape *leader, Tape *last, bool may_rewind) {
+  Tape *helper = last->helper;
+  if (!helper) (helper = last->helper = create_tape())->leader = leader;
+  if (!may_rewind) return helper;
+  Mark *mark = memcpy(take(leader, sizeof *mark), helper, sizeof mark->fields);
+  mark->runs = helper->runs++;
+  defer(helper, leader, rewind_helper, mark);
+  return helper;
+}
+
+// One run of a team
+
+enum { SIZE_BITS = 16 };
+
+// `tape` is null if there is none. It `may_rewind` in reverse mode.
+DEFINE("team.open", NOINLINE Team *open_team(Member **current, Tape *tape, bool may_rewind)) {
+  int count = room();
+  size_t bytes = sizeof(Team) + count * sizeof(Member);
+  Team *team = aligned_alloc(_Alignof(Team), bytes);
+  stop_if(!team || count >> SIZE_BITS, NO_ROOM_FOR_TEAM);
+  memset(team, 0, bytes);
+  team->room = count, team->outer = *current;
+  for (int i = 0; i < count; i++) {
+    Tape *own = i && tape ? next_helper(tape, team->members[i - 1].tape, may_rewind) : tape;
+    team->members[i].team = team, team->members[i].tape = own;
+  }
+  return team;
+}
+
+// Gives what the reverse sweep must know to `reopen` it.
+DEFINE("team.close", NOINLINE uint64_t close_team(Team *team)) {
+  uint64_t record = team->turn << SIZE_BITS | team->size;
+  free(team);
+  return record;
+}
+
+DEFINE("team.reopen", NOINLINE Team *reopen(Member **current, uint64_t record)) {
+  int size = record & ((1 << SIZE_BITS) - 1);
+  want(size);
+  Team *team = open_team(current, NULL, false);
+  team->turn = record >> SIZE_BITS, team->size = size, team->is_exact = true;
+  return team;
+}
+
+// Gives the member's tape, which stands in for `shared`.
+DEFINE("team.join", NOINLINE Tape *join(Team *team, Tape *shared, Member **current)) {
+  stop_if(team->is_exact && team->size != thread.size,
+          "gradalog: the reverse of a parallel region got another number of threads than its first "
+          "run; switch OMP_DYNAMIC off, and run both halves outside other regions\n");
+  Member *member = &team->members[thread.index];
+  member->size = thread.size;
+  if (!thread.index && !team->is_exact) team->size = thread.size;
+  *current = team->outer ?: member;
+  return member->tape;
+}
+
+DEFINE("team.leave", NOINLINE void leave(Team *team, Member **current)) {
+  free(team->members[thread.index].pages);
+  *current = team->outer;
+}
+
+// Tells one call of a derivative from all others, for the members to set their own variables up.
+uint64_t calls NAMED("team.calls");
+
+DEFINE("team.new_call", INLINE uint64_t new_call(void)) {
+  return __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED);
+}
+
+// Turns. A ticket of 0 is none.
+
+DEFINE("team.ticket", uint64_t ticket(Member **current)) {
+  Member *member = in_company(current);
+  return member ? __atomic_add_fetch(&member->team->turn, 1, __ATOMIC_ACQ_REL) : 0;
+}
+
+DEFINE("team.await", void await(Member **current, uint64_t ticket)) {
+  for (unsigned tries = 0; ticket; wait_a_little(&tries))
+    if (__atomic_load_n(&(*current)->team->turn, __ATOMIC_ACQUIRE) == ticket) return;
+}
+
+DEFINE("team.pass", void pass(Member **current, uint64_t ticket)) {
+  if (ticket) __atomic_store_n(&(*current)->team->turn, ticket - 1, __ATOMIC_RELEASE);
+}
+
+// The lock under which a value and its derivative change together. Its holder may take it again.
+
+DEFINE("team.lock", void lock(Member **current)) {
+  Member *member = in_company(current);
+  if (member && !member->lock_depth++) take_lock(&member->team->is_locked);
+}
+
+DEFINE("team.unlock", void unlock(Member **current)) {
+  Member *member = in_company(current);
+  if (member && !--member->lock_depth) drop_lock(&member->team->is_locked);
+}

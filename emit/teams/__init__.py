@@ -1,0 +1,1 @@
+"""Derivatives of code that a team of threads runs."""

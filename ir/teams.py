@@ -1,0 +1,34 @@
+"""The mark of a team function: each call of it starts a team of threads, and they all run it.
+
+It stays an ordinary function until no request is left, so each derivative sees a plain call."""
+
+import re
+
+from gradalog.ir.module import Module
+
+TEAM = '"gradalog.team"'
+"""Its attribute. The value names the launcher, which starts threads on the user's runtime."""
+
+
+def team_attributes(launcher: str) -> list[str]:
+    return ["noinline", "nounwind", f'{TEAM}="{launcher}"']
+
+
+def launcher_of(module: Module, function: str) -> str | None:
+    header = module.first_line(function)
+    found = re.search(f'{TEAM}="([^"]*)"', " ".join([header, *module.attributes(header)]))
+    return found and found[1]
+
+
+def team_functions(module: Module) -> list[str]:
+    if not any(name.startswith("gradalog.team.") for name in module.functions) and not any(
+        TEAM in group for group in module.attribute_groups.values()
+    ):
+        return []
+    return [name for name in module.bodies() if launcher_of(module, name)]
+
+
+def unmark(module: Module, function: str) -> None:
+    """The attribute may be in a group, or spelled out."""
+    module.change_attributes(function, drop=[TEAM])
+    module.edit([function], rf' {TEAM}="[^"]*"', "")
