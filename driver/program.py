@@ -17,6 +17,7 @@ from gradalog.engine import unescape_symbol
 from gradalog.extract.facts.callers import with_caller_facts
 from gradalog.extract.frontends.source_names import Names, with_symbols
 from gradalog.extract.passes.marking import mark_fixed_points
+from gradalog.extract.passes.openmp import keep_last_chunks
 from gradalog.extract.passes.rounding import settle_rounding
 from gradalog.extract.passes.spilling import spill
 from gradalog.extract.prepare import Prepared
@@ -48,6 +49,7 @@ class Program:
         self.tuning.check(rules.optimisations)
         check_summary_rows(rules)
         mark_fixed_points(module, rules, print_warning)
+        keep_last_chunks(module, rules)
         rules = with_symbols(rules, Names(module)) if rules.files else rules
         self.module, self.rules = module, rules.with_text(registrations.registered_rules(module))
         self.clones: dict[tuple[str, str, bool, bool], Prepared] = {}

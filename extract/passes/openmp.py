@@ -5,17 +5,20 @@ from functools import partial
 
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.library import declare_body
+from gradalog.extract.rule_set import Rules
+from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.module import Module, references
 from gradalog.ir.targets import call_of, code_attributes
 from gradalog.ir.teams import team_attributes
 from gradalog.ir.types import I32, PTR, VOID
-from gradalog.ir.values import Global, Value, affixed, integer, symbol
+from gradalog.ir.values import Global, Value, affixed, integer, integer_of, symbol
 
 _LAUNCH, _CHOOSE_SIZE, _NUMBER = (
     f"gradalog.openmp.{name}" for name in ("launch", "choose_size", "number_thread")
 )
+_MONOTONIC, _NONMONOTONIC = 1 << 29, 1 << 30
 _YES, _NO = integer(1, I32), integer(0, I32)
 
 
@@ -115,3 +118,27 @@ def open_regions(context: Context, module: Module) -> Module:
         if not starters.isdisjoint(references(module.text(name))):
             regions.rewrite(module.function(name))
     return module
+
+
+def _monotonic(_: Module, call: Instruction) -> list[Instruction]:
+    place, thread, schedule, *rest = call.operands
+    if (number := integer_of(schedule)) is None or not number & _NONMONOTONIC:
+        return [call]
+    schedule = integer(number & ~_NONMONOTONIC | _MONOTONIC, I32)
+    return [replace(call, operands=(place, thread, schedule, *rest))]
+
+
+def keep_last_chunks(module: Module, rules: Rules) -> None:
+    """Makes the loops with a `lastprivate` monotonic, in the whole program. Otherwise LLVM's runtime
+    lets the thread with the last chunk go on to steal another, and that value is lost."""
+    prefixes = {role: prefix for role, (prefix,) in rules.tables["deals_chunks"].items()}
+    starters = {name for name in module.functions if name.startswith(prefixes["starts"])}
+    for name in module.bodies() if starters else ():
+        if starters.isdisjoint(references(module.text(name))):
+            continue
+        flags = {
+            call.operands[2] for call in lines.find(module, name, lines.calls_of(prefixes["next"]))
+        }
+        loads = lines.find(module, name, lines.with_opcode("load"))
+        if any(load.operands[0] in flags for load in loads):
+            lines.rewrite(module, [name], lines.calls_of(prefixes["starts"]), _monotonic)
