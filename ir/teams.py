@@ -8,6 +8,7 @@ from gradalog.ir.module import Module
 
 TEAM = '"gradalog.team"'
 """Its attribute. The value names the launcher, which starts threads on the user's runtime."""
+_LAUNCHER = re.compile(f'{TEAM}="([^"]*)"')
 
 
 def team_attributes(launcher: str) -> list[str]:
@@ -15,20 +16,17 @@ def team_attributes(launcher: str) -> list[str]:
 
 
 def launcher_of(module: Module, function: str) -> str | None:
-    header = module.first_line(function)
-    found = re.search(f'{TEAM}="([^"]*)"', " ".join([header, *module.attributes(header)]))
-    return found and found[1]
+    written = module.functions[function]
+    header = written.partition("\n")[0] if isinstance(written, str) else written.suffix
+    found = _LAUNCHER.search(" ".join([header, *module.attributes(header)]))
+    return found[1] if found else None
 
 
 def team_functions(module: Module) -> list[str]:
-    if not any(name.startswith("gradalog.team.") for name in module.functions) and not any(
-        TEAM in group for group in module.attribute_groups.values()
-    ):
-        return []
     return [name for name in module.bodies() if launcher_of(module, name)]
 
 
 def unmark(module: Module, function: str) -> None:
     """The attribute may be in a group, or spelled out."""
     module.change_attributes(function, drop=[TEAM])
-    module.edit([function], rf' {TEAM}="[^"]*"', "")
+    module.edit([function], _LAUNCHER, "")

@@ -24,7 +24,7 @@ from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.parser import Words, hidden_result
 from gradalog.ir.targets import features_of, offers_variants, target_of
-from gradalog.ir.teams import team_functions
+from gradalog.ir.teams import launcher_of
 from gradalog.ir.trampolines import pointer_signature
 from gradalog.ir.types import Signature, Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape
@@ -60,7 +60,6 @@ class _Extraction:
         self.addressed: list[str] = []
         """The functions whose address the analysed code names, or finds in an initialiser."""
         self.unanalysed_calls: dict[str, Instruction] = {}
-        self._teams = set(team_functions(module))
         called = {f: [i.callee_name for i in module.function(f).instructions()] for f in analysed}
         calls = {f: [c for c in callees if c and c in called] for f, callees in called.items()}
         self._cycle = {name: index for index, each in enumerate(components(calls)) for name in each}
@@ -83,7 +82,7 @@ class _Extraction:
             flow.dead_ends()
             rows.add("function_target", names.function, target_of(self.module, function.suffix))
         rows.add_those(has_fortran=FORTRAN in self.module.attributes(function.suffix))
-        rows.add_those(names.function, team_function=function.name in self._teams)
+        rows.add_those(names.function, team_function=bool(launcher_of(self.module, function.name)))
         rows.add("defined", names.function, names.result, flow.body)
         if (stem := self.rules.stem(own := symbol(function.name))) != own:
             rows.add("defined_stem", names.function, stem)
