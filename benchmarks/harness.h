@@ -96,9 +96,14 @@ static double (*volatile call_function)(void) = function;
 static void (*volatile call_gradient)(void) = gradient;
 
 // The thread's own time, which other work on the machine disturbs less than the clock's.
+// Only the clock tells what a team gains.
 static double now(void) {
     struct timespec time;
+#ifdef BY_THE_CLOCK
+    clock_gettime(CLOCK_MONOTONIC, &time);
+#else
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+#endif
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 

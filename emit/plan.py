@@ -354,6 +354,7 @@ class Plan(LoopPlan):
     adjoint_update: dict[Name, Word]
     shared_copy: dict[Name, Word]
     claims: Set[Name]
+    claims_by_halves: Set[Name]
     claimed_range: Table[Name, tuple[Name, Word, Name]]
     reused_range: Set[tuple[Name, Name]]
     paged_update: dict[Name, Name]

@@ -11,8 +11,8 @@ from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import WriteTracker
 from gradalog.emit.reverse.summaries import call_and_keep
 from gradalog.emit.shadows.memory import Carried, Pointers
+from gradalog.emit.teams.claims import measure_ranges
 from gradalog.emit.teams.turns import taking_turn
-from gradalog.emit.teams.updates import measure_ranges
 from gradalog.emit.transport import open_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop

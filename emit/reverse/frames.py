@@ -96,7 +96,8 @@ class FrameLayout:
         plan = self.plan
         for name in self.shared_across[header]:
             self._add(outer, ("column", name, 0), PTR)
-        for number in range(len({row[:2] for row in plan.claimed_range[header]})):
+        ranges = {(base, kind) for base, kind, _ in plan.claimed_range[header]}
+        for number in range(len(ranges) * (1 + (header in plan.claims_by_halves))):
             self._add(outer, ("claim", header, number), Struct((I64, I64)))
         for role, type_, loops in (
             ("trips", I64, plan.taped_trips),

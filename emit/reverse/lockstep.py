@@ -34,11 +34,8 @@ class Lockstep:
         """The labels of the blocks that redo an iteration."""
         self.ways_on = "", ""
         """The blocks by which one iteration goes out of the loop, and on to the one before."""
-
-    @property
-    def next_iteration(self) -> str:
+        self.next_iteration = ""
         """Where the reverse sweep goes on after one that was taken alone."""
-        return (self.gate if self.header in self.plan.lanes_resume else self.start).name
 
     def _shadow_in(self, iteration: Value, address: Value) -> Value:
         """As a number."""
@@ -111,6 +108,10 @@ class Lockstep:
     def _go_on(self, lanes: str, too_few: str, misguessed: str, carries: bool) -> None:
         builder, test = self.builder, self.builder.new_block("enough")
         left = self.frames.get("iteration", self.header)
+        if self.header in self.plan.claims_by_halves:  # One iteration alone goes past the floor.
+            floor = self.frames.get("floor", self.header)
+            spared = builder.convert(builder.compare("ne", floor, 0), I64, signed=False)
+            left = builder.binary("sub", left, builder.binary("add", floor, spared))
         builder.branch(builder.compare("sge", left, self.width - 1), test.name, too_few)
         builder.block = test
         builder.branch(self._guesses_hold(carries), lanes, misguessed)

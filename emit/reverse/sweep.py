@@ -28,6 +28,7 @@ class _Sweep:
         self.builder, self.counting, self.names = lookup.builder, lookup.counting, lookup.names
         self.flow = self.counting.flow
         self.adjoints = Adjoints(lookup)
+        self.claims = self.adjoints.updates.claims
         self.labels = {self.names.block(label): label for label in self.flow.order}
         self.blocks = {
             label: self.builder.new_block(f"back.{label}")
@@ -160,7 +161,7 @@ class _Sweep:
             self.redone[block.name].depart()
         own = self.names.block(block.name)
         if own in self.plan.loop and self.names.block(source) == self.plan.loop[own].preheader:
-            self.adjoints.updates.settle(own)
+            self.claims.depart(own)
         target, loop = self.blocks[source].name, flow.loop_of[block.name]
         target = self._enter_loops(source, block.name) or target
         if loop and loop.header == block.name and source in loop.blocks:
@@ -170,14 +171,24 @@ class _Sweep:
             frames.set("iteration", header, following)
             if frames.has("previous", header):
                 frames.set("frame", header, frames.fetch("previous", header))
-            target = self.redone[block.name].start.name if block.name in self.redone else target
-            if block.name in self.lockstep:
-                target = self.lockstep[block.name].next_iteration
+            target = self._next_iteration(loop)
             builder.add(self.lookup.context.back_edge(Instruction("br", labels=(target,)), header))
         else:
             builder.jump(target)
         builder.block = fork
         return edge.name
+
+    def _next_iteration(self, loop: Loop) -> str:
+        """The block to go on to, once the loop's counter has moved."""
+        header, lockstep = self.names.block(loop.header), self.lockstep.get(loop.header)
+        start = self._start_of(loop).name
+        anew = lockstep.gate.name if lockstep else start
+        target = anew if header in self.plan.lanes_resume else start
+        if header in self.plan.claims_by_halves:
+            target = self.claims.halfway(header, target, anew)
+        if lockstep:
+            lockstep.next_iteration = target
+        return target
 
     def _loops_between(self, source: str, target: str) -> list[Loop]:
         """Those that an edge leaves, the outermost first."""
@@ -200,8 +211,8 @@ class _Sweep:
                 busy = self.builder.new_block("busy")
                 self.builder.branch(is_idle, self.blocks[self.flow.preheader(loop)].name, busy.name)
                 self.builder.block = busy
-            self.adjoints.updates.claim(header)
             self._enter_last_iteration(header)
+            self.claims.arrive(header)
             if redo := self.redone.get(loop.header):
                 redo.arrive()
             if lockstep := self.lockstep.get(loop.header):

@@ -7,7 +7,9 @@
 
 #include "team.h"
 
-enum { STREAMS, REUSES, STORES };  // what a loop does with a range
+// What a loop does with a range. One that BORDERS streams through one half of a member's share, and
+// most likely meets just the edge of a neighbour's other half, which is soon given up.
+enum { STREAMS, BORDERS, REUSES, STORES };
 
 // Emitted code fills in the first four, and adds `shift` to the range's addresses.
 struct Claim {
@@ -152,8 +154,12 @@ static bool must_hold(Claim *claim, Claim *all, size_t count, bool has_pages) {
 }
 
 static bool must_wait(Member *member, Claim *claims, size_t count) {
-  for (Claim *each = claims; each != claims + count; each++)
-    if (each->is_held && is_taken(member, each->start, each->end)) return true;
+  for (Claim *each = claims; each != claims + count; each++) {
+    if (!is_taken(member, each->start, each->end)) continue;
+    char *middle = each->start + (each->end - each->start) / 2;
+    if (each->is_held || (each->use == BORDERS && !is_taken(member, middle, middle + 1)))
+      return true;
+  }
   return false;
 }
 
@@ -168,7 +174,7 @@ DEFINE("claims.make", NOINLINE void make(Member **current, Claim *claims, size_t
   take_lock(&member->team->claims_are_locked);
   for (unsigned tries = 0; must_wait(member, claims, count);) try_again(member, &tries);
   for (Claim *each = claims; each != end; each++)
-    each->is_held |= each->use == STREAMS && !is_taken(member, each->start, each->end);
+    each->is_held |= each->use <= BORDERS && !is_taken(member, each->start, each->end);
   member->claims = claims, member->claim_count = count;
   drop_lock(&member->team->claims_are_locked);
   for (Claim *each = claims; each != end; each++) {
