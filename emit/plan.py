@@ -353,6 +353,7 @@ class Plan(LoopPlan):
     takes_turn: Table[Name, Word]
     adjoint_update: dict[Name, Word]
     shared_copy: dict[Name, Word]
+    collective: Set[Name]
     claims: Set[Name]
     claims_by_halves: Set[Name]
     claimed_range: Table[Name, tuple[Name, Word, Name]]

@@ -20,7 +20,7 @@ from gradalog.workbench.subject import BLOCK_TYPES, VALUE_TYPES, Subject
 COPIES = ("copied_array", "copied_if_overlapping")
 DECISIONS = (
     "refusal", "warning", "copied_array", "taped", "copied_if_overlapping", "taped_shadow",
-    "recomputed", "reread", "active", "active_call",
+    "adjoint_update", "recomputed", "reread", "active", "active_call",
 )  # fmt: skip
 """What is said of a value, the most pressing first."""
 _WIDTH = 96

@@ -5,6 +5,7 @@ from functools import partial
 from gradalog.emit import runtime
 from gradalog.emit.fixed_points import solve
 from gradalog.emit.primal import Primal
+from gradalog.emit.reverse.checkpoints import Checkpoints
 from gradalog.emit.reverse.custom import ReverseRule, keep_before_write
 from gradalog.emit.reverse.following import Follower
 from gradalog.emit.reverse.frames import Frames
@@ -16,7 +17,7 @@ from gradalog.emit.teams.turns import taking_turn
 from gradalog.emit.transport import open_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I64, PTR, VOID, Struct
+from gradalog.ir.types import I64, PTR, Struct
 from gradalog.ir.values import NULL, Value, integer, zero
 
 
@@ -34,7 +35,7 @@ class Registers:
             phi.type if part is None else pointers.width.shadow_type(name, part)
             for (name, part), phi in self.phis.items()
         )
-        self.type, self.is_followed = Struct(tuple(types)), header in plan.followed
+        self.type, self.checkpoints = Struct(tuple(types)), Checkpoints(pointers, header)
 
     def visit(self, primal: Primal, handle: Value, record: Value, at: Value, way: str = "") -> None:
         """At the start of iteration `at`. The phis are taken as they are, or as they will be when
@@ -44,9 +45,7 @@ class Registers:
             value = phi.incoming(way) if way else phi.value
             fields.append(value if part is None else primal.shadow_as(type_, value, part))
         self.builder.store(self.builder.pack(fields), record, 8)
-        if self.is_followed:
-            self.builder.call("gradalog.blocks.turn", VOID, handle)
-        self.builder.call("gradalog.checkpoints.visit", VOID, handle, at)
+        self.checkpoints.visit(handle, at)
 
     def read(self, record: Value) -> Carried:
         values = self.builder.unpack(self.builder.load(self.type, record, 8))
@@ -77,21 +76,19 @@ class _FirstRun:
         count = self.counting.trips(builder, header) if header in plan.counted else integer(0)
         share, size = plan.checkpointed.get(header), builder.layout.size(self.registers.type)
         budget = integer(max(int(plan.tape_budget) // share, 1) if share else 0)
-        handle = builder.call("gradalog.checkpoints.create", PTR, tape, budget, count)
-        if header in plan.finds_state:
-            builder.call("gradalog.spans.create", VOID, handle)
-        if header in plan.followed:
-            builder.call("gradalog.blocks.create", VOID, handle)
+        self._handle, log = self.registers.checkpoints.create(tape, budget, count)
         self._record = runtime.allocate(builder, tape, integer(size))
-        self._tracker = WriteTracker(self.primal.context, self.counting, builder, handle)
-        self._tracker.keep(self._record, integer(size), "each")
-        frames.save("checkpoints", header, handle)
+        self._tracker = WriteTracker(self.primal.context, self.counting, builder, log)
+        frames.save("checkpoints", header, self._handle)
         frames.save("registers", header, self._record)
+        if header in plan.collective:
+            frames.save("writes", header, log)
+        kept = [(self._record, integer(size), "each")]
         if header in plan.keeps_log:
-            frames.save("log", header, log := open_log(self.primal.context, builder, tape))
-            self._tracker.keep(log, integer(8), "each")
-        for name, when in plan.saves_object[header]:
-            self._tracker.keep(*frames.extent(name), when)
+            frames.save("log", header, received := open_log(self.primal.context, builder, tape))
+            kept.append((received, integer(8), "each"))
+        kept += [(*frames.extent(name), when) for name, when in plan.saves_object[header]]
+        self.registers.checkpoints.keep(self._handle, kept)
 
     def write(self, block: Block) -> None:
         if self.header in self.plan.skips_first_run:
@@ -100,7 +97,7 @@ class _FirstRun:
             if block.name == self.loop.header and position == len(block.phis):
                 iteration = self.frames.next_iteration(self.header)
                 if self._tracker and self.header in self.plan.checkpointed:
-                    self.registers.visit(self.primal, self._tracker.log, self._record, iteration)
+                    self.registers.visit(self.primal, self._handle, self._record, iteration)
             if not self.primal.runs(name):
                 continue
             if self._tracker and self.header in self.plan.followed:

@@ -106,6 +106,7 @@ class FrameLayout:
             ("checkpoints", PTR, plan.keeps_state),
             ("registers", PTR, plan.keeps_state),
             ("log", PTR, plan.keeps_log),
+            ("writes", PTR, plan.keeps_state & plan.collective),
             ("copy", PTR, plan.copies_outer_state),
             ("frame", PTR, plan.framed),
         ):

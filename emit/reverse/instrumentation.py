@@ -13,7 +13,7 @@ from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction, Parameter
 from gradalog.ir.targets import call_of, convention
 from gradalog.ir.teams import launcher_of, team_attributes
-from gradalog.ir.types import I1, I64, PTR, VOID, Array
+from gradalog.ir.types import I64, PTR, VOID, Array
 from gradalog.ir.values import NULL, Value, integer, symbol
 
 _STILL_TRUE = ("align", "byval", "inreg", "noalias", "signext", "sret", "zeroext")
@@ -69,13 +69,8 @@ class WriteTracker(_Instrumenter):
 
     log_attributes = ()
 
-    def keep(self, address: Value, length: Value, when: str) -> None:
-        """Adds bytes to the state before the loop starts: for "each" checkpoint, or "once"."""
-        written = integer(int(when == "each"), I1)
-        self.builder.call("gradalog.checkpoints.keep", VOID, self.log, address, length, written)
-
     def note(self, address: Value, length: Value, when: str) -> None:
-        """The same for bytes that may be known already."""
+        """Adds bytes to the state, which may have them already: for "each" checkpoint, or "once"."""
         access, use = integer(next(self.context.watchers)), integer(_USES.index(when))
         self.builder.call("gradalog.spans.note", VOID, self.log, access, address, length, use)
 

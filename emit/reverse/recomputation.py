@@ -28,6 +28,7 @@ class Recomputation:
         self.counting, self.flow = lookup.counting, lookup.counting.flow
         self.header = self.names.block(loop.header)
         self.registers = Registers(lookup, self.header)
+        self.checkpoints = self.registers.checkpoints
         self.start = self.builder.new_block("redo")
         self._mark = runtime.Mark(self.builder, self.plan.nested)
         for name in self.plan.redo_variable[self.header]:
@@ -43,7 +44,7 @@ class Recomputation:
     def _put_back(self, leaving: bool) -> None:
         careful = self.header in self.plan.may_hold_constants
         flags = integer(int(leaving), I1), integer(int(careful), I1)
-        self.builder.call("gradalog.checkpoints.put_back", VOID, self._kept("checkpoints"), *flags)
+        self.checkpoints.call("checkpoints.put_back", self._kept("checkpoints"), *flags)
 
     def _tell_tape(self, is_used: bool) -> None:
         if self.header in self.plan.known_to_tape:
@@ -53,7 +54,7 @@ class Recomputation:
     def _unwind(self, is_reversed: bool) -> None:
         if self.header in self.plan.followed:
             flag = integer(int(is_reversed), I1)
-            self.builder.call("gradalog.blocks.unwind", VOID, self._kept("checkpoints"), flag)
+            self.checkpoints.call("blocks.unwind", self._kept("checkpoints"), flag)
 
     def arrive(self) -> None:
         """Before the last iteration is redone."""
@@ -67,7 +68,7 @@ class Recomputation:
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
         if self.header in self.plan.restores_last_state:
-            self.builder.call("gradalog.checkpoints.hold", VOID, self._kept("checkpoints"))
+            self.checkpoints.call("checkpoints.hold", self._kept("checkpoints"))
         if self.header in self.plan.keeps_state:
             self._put_back(leaving=False)
         if self.header in self.plan.copies_outer_state:
@@ -100,14 +101,20 @@ class Recomputation:
             inputs |= {(name, part): lookup.shadow(value, part) for part in plan.has_shadow[name]}
         iteration = self.frames.get("iteration", header)
         if header in plan.checkpointed:
-            handle = self._kept("checkpoints")
-            reached = builder.call("gradalog.checkpoints.seek", I64, handle, iteration)
+            reached = self.checkpoints.seek(self._kept("checkpoints"), iteration)
             if plan.checkpointed[header]:
                 self._advance(inputs, reached, iteration)
             inputs |= self.registers.read(self._kept("registers"))
+        else:
+            self.checkpoints.gather()
         if header in plan.rewinds:
             self._mark.set(self._kept("tape"))
-        with self._copy(inputs | self._inductions(iteration), leave) as primal:
+
+        def turn_back(source: str) -> None:
+            self.checkpoints.gather()  # All tickets are taken before the first is passed.
+            leave(source)
+
+        with self._copy(inputs | self._inductions(iteration), turn_back) as primal:
             AugmentedPrimal(primal, self.frames).write_iteration()
 
     def _inductions(self, iteration: Value) -> Carried:
@@ -121,6 +128,7 @@ class Recomputation:
         """Runs whole iterations from a checkpoint on, and makes further checkpoints on the way."""
         builder, latch = self.builder, self.flow.latch(self.loop)
         handle, record = self._kept("checkpoints"), self._kept("registers")
+        log = self._kept("writes") if self.checkpoints.is_shared else handle
         with builder.repeat(builder.binary("sub", wanted, reached)) as index:
             iteration, after = builder.binary("add", reached, index), builder.new_block("advanced")
             given = inputs | self.registers.read(record) | self._inductions(iteration)
@@ -139,7 +147,7 @@ class Recomputation:
                         if instruction.opcode == "phi" and block.name == self.loop.header:
                             continue
                         if self.header in self.plan.followed:
-                            Follower(primal, handle, False).run(block, name, instruction)
+                            Follower(primal, log, False).run(block, name, instruction)
                         else:
                             primal.run_plainly(name, instruction)
             builder.block = after

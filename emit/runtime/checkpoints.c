@@ -38,6 +38,15 @@ DEFINE("checkpoints.create", NOINLINE Loop *create(Tape *tape, size_t budget, in
   return loop;
 }
 
+static void release_own_tape(void *tape, void *unused) { release_tape(tape); }
+
+// The members of a team all add to a loop's state, while each goes on using its own tape.
+DEFINE("checkpoints.own_tape", NOINLINE Tape *own_tape(Tape *tape)) {
+  Tape *own = create_tape();
+  defer(own, tape, release_own_tape, NULL);
+  return own;
+}
+
 // Makes these bytes part of the state. Only those that are not `written` may come after the start.
 void keep(Loop *loop, void *address, size_t length, bool written) {
   if (!length) return;
@@ -48,6 +57,14 @@ void keep(Loop *loop, void *address, size_t length, bool written) {
   else piece->first = copied(loop->tape, address, length);
   loop->newest = piece;
   if (written) loop->written = piece;
+}
+
+// For the members of a team, each of which names the globals.
+DEFINE("checkpoints.keep_once",
+       NOINLINE void keep_once(Loop *loop, void *address, size_t length, bool written)) {
+  for (Piece *piece = loop->newest; piece; piece = piece->older)
+    if (piece->address == address) return;
+  keep(loop, address, length, written);
 }
 
 // Gives the next bytes of a list of pages, at most `*length`.

@@ -146,3 +146,11 @@ DEFINE("spans.join", NOINLINE Loop *join_spans(Loop *loop)) {
 }
 
 DEFINE("spans.leave", NOINLINE void leave_spans(Loop *own)) { free(own); }
+
+static void free_own(void *own, void *unused) { free(own); }
+
+DEFINE("spans.join_for_good", NOINLINE Loop *join_for_good(Loop *loop, Tape *tape)) {
+  Loop *own = join_spans(loop);
+  defer(own, tape, free_own, NULL);
+  return own;
+}

@@ -146,6 +146,29 @@ DEFINE("team.pass", void pass(Member **current, uint64_t ticket)) {
   if (ticket) __atomic_store_n(&(*current)->team->turn, ticket - 1, __ATOMIC_RELEASE);
 }
 
+// For what one member does for all
+
+// A barrier. Tells whether this is the first member.
+DEFINE("team.gather", NOINLINE bool gather(Member **current)) {
+  if (thread.size < 2) return true;
+  Team *team = (*current)->team;
+  unsigned before = __atomic_load_n(&team->gatherings, __ATOMIC_RELAXED), tries = 0;
+  if (__atomic_add_fetch(&team->gathered, 1, __ATOMIC_ACQ_REL) == (unsigned)thread.size) {
+    __atomic_store_n(&team->gathered, 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&team->gatherings, before + 1, __ATOMIC_RELEASE);
+  }
+  while (__atomic_load_n(&team->gatherings, __ATOMIC_ACQUIRE) == before) wait_a_little(&tries);
+  return !thread.index;
+}
+
+// The barrier that follows it. Gives all members the first one's message.
+DEFINE("team.broadcast", NOINLINE uint64_t broadcast(Member **current, uint64_t message)) {
+  if (thread.size < 2) return message;
+  if (!thread.index) (*current)->team->message = message;
+  gather(current);
+  return (*current)->team->message;
+}
+
 // The lock under which a value and its derivative change together. Its holder may take it again.
 
 DEFINE("team.lock", void lock(Member **current)) {

@@ -18,6 +18,8 @@ typedef struct {
 struct Team {
   _Alignas(64) uint64_t turn;  // the last ticket that was taken, or the next that is to be passed
   _Alignas(64) bool is_locked, claims_are_locked;
+  unsigned gathered, gatherings;
+  uint64_t message;     // from the first member, at the last gathering
   int room;             // for so many members
   int size;
   bool is_exact;        // its size must be its room

@@ -59,7 +59,11 @@ def test_why_explains_each_way_to_add(gradalog):
     ]:
         lines = (HERE / "updates.c").read_text().splitlines()
         number = next(n for n, text in enumerate(lines, 1) if line in text)
-        said = gradalog("why", "snapshot", "adjoint_update", f"updates.c:{number}").succeeded().out
+        said = (
+            gradalog("why", "snapshot", f"updates.c:{number}", "--is", "adjoint_update")
+            .succeeded()
+            .out
+        )
         assert sentence in " ".join(said.split())
 
 
