@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gradalog.driver.messages.places import Places
@@ -152,6 +153,8 @@ _TEXTS = {
 }
 
 _TEMPLATE_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)(?<=.)<.*>$")
+_OUTLINED = re.compile(r"\.omp[_.]|^__omp_offloading|^_workshare_")
+"""Of the functions that compilers make of OpenMP's regions."""
 _WHOLE_CALL = ("no_rule", "unknown_callee", "inline_assembly")
 """All else that is wrong with such a call follows from that."""
 _MOST_PLACES = 8
@@ -168,6 +171,16 @@ def _function(place: Place) -> str:
     return f"`{_TEMPLATE_ARGUMENTS.sub('', place.function)}`"
 
 
+def _as_written(trail: list[Place]) -> list[Place]:
+    """A region's lines stand in the function around it."""
+    places: list[Place] = []
+    for place in trail:
+        if places and _OUTLINED.search(places[-1].function):
+            place = replace(places.pop(), function=place.function)
+        places.append(place)
+    return places
+
+
 def _message(places: Places, row: Row, texts: dict[str, str]) -> Message:
     """It starts at the user's own line, and leaves out the calls inside libraries."""
     where, reason, detail = map(str, row)
@@ -176,7 +189,7 @@ def _message(places: Places, row: Row, texts: dict[str, str]) -> Message:
     else:
         detail = readable(unescape_symbol(detail).removeprefix("@"))
     cause = texts[reason].format(detail) if reason in texts else f"{reason}: {detail}"
-    trail = places.trail(where)
+    trail = _as_written(places.trail(where))
     place, *calls = [each for each in trail if places.is_own(each.file)] or trail
     parts = [f"{place}: in {_function(place)}: {cause}"]
     if depth := trail.index(place):
