@@ -83,7 +83,7 @@ class _FirstRun:
         frames.save("registers", header, self._record)
         if header in plan.collective:
             frames.save("writes", header, log)
-        kept = [(self._record, integer(size), "each")]
+        kept: list[tuple[Value, Value, str]] = [(self._record, integer(size), "each")]
         if header in plan.keeps_log:
             frames.save("log", header, received := open_log(self.primal.context, builder, tape))
             kept.append((received, integer(8), "each"))

@@ -70,7 +70,7 @@ class WriteTracker(_Instrumenter):
     log_attributes = ()
 
     def note(self, address: Value, length: Value, when: str) -> None:
-        """Adds bytes to the state, which may have them already: for "each" checkpoint, or "once"."""
+        """Adds bytes to the state, if they are new: for "each" checkpoint, or "once"."""
         access, use = integer(next(self.context.watchers)), integer(_USES.index(when))
         self.builder.call("gradalog.spans.note", VOID, self.log, access, address, length, use)
 

@@ -43,7 +43,7 @@ def measure_ranges(primal: Pointers, frames: Frames, header: str) -> None:
     if not (ranges := _ranges(plan, header)):
         return
     nest, last = Nest(builder, counting, header), counting.last_iteration(builder, header)
-    parts = [(integer(0), last)]
+    parts: list[tuple[Value, Value]] = [(integer(0), last)]
     if header in plan.claims_by_halves:
         parts = [(middle := _middle(builder, last), last), (integer(0), middle)]
 
@@ -70,7 +70,7 @@ def measure_ranges(primal: Pointers, frames: Frames, header: str) -> None:
 
 
 class Claims:
-    """Of one function's reverse sweep. A loop by halves goes down to its "floor" under one claim."""
+    """Of one reverse sweep. A loop by halves goes down to its "floor" under one claim."""
 
     def __init__(self, lookup: PrimalLookup) -> None:
         self.context, self.frames = lookup.context, lookup.frames

@@ -95,10 +95,7 @@ def _pass_fields(module: Module, team: Function) -> bool:
             parameters.append(parameter)
             continue
         fields[index] = {field: load for load, field in loads.items()}
-        new = {
-            field: Parameter(field[1], builder.fresh(load.name))
-            for field, load in fields[index].items()
-        }
+        new = {field: Parameter(field[1], builder.fresh(parameter.name)) for field in fields[index]}
         parameters += new.values()
         given |= {load: new[field].value for load, field in loads.items()}
     if not fields:

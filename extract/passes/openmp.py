@@ -26,11 +26,13 @@ def _team_function(module: Module, region: Function) -> Function:
     """A region's own function first takes the addresses of two numbers of its thread."""
     suffix = " ".join([*code_attributes(module, region), *team_attributes(_LAUNCH)])
     name, taken = module.fresh_name(affixed(region.name, ".team")), region.parameters[2:]
-    builder, given = Builder.define(module, name, VOID, [each.type for each in taken], suffix)
-    builder.function.parameters = [
-        replace(new, attributes=tuple(word for word in old.attributes if word != "noalias"))
-        for new, old in zip(builder.function.parameters, taken, strict=True)
-    ]
+    builder, _ = Builder.define(module, name, VOID, [], suffix)
+    for each in taken:
+        attributes = tuple(word for word in each.attributes if word != "noalias")
+        builder.function.parameters.append(
+            replace(each, name=builder.fresh(each.name), attributes=attributes)
+        )
+    given = [each.value for each in builder.function.parameters]
     numbers = builder.variable(I32), builder.variable(I32)
     builder.add(call_of(declare_body(module, _NUMBER), numbers))
     builder.add(replace(call_of(region, [*numbers, *given]), suffix="alwaysinline"))
@@ -80,6 +82,7 @@ class _Regions:
         if id(call) in alone:
             region = alone[id(call)]
             return not region or self._start(builder, call, region, operands[2:], _NO)
+        many: Value
         match self.role(call.callee_name) if call.opcode == "call" else "":
             case "forks":
                 many, given = _YES, operands[3:]
@@ -129,8 +132,8 @@ def _monotonic(_: Module, call: Instruction) -> list[Instruction]:
 
 
 def keep_last_chunks(module: Module, rules: Rules) -> None:
-    """Makes the loops with a `lastprivate` monotonic, in the whole program. Otherwise LLVM's runtime
-    lets the thread with the last chunk go on to steal another, and that value is lost."""
+    """Makes the loops with a `lastprivate` monotonic, in the whole program. Otherwise LLVM's
+    runtime lets the thread with the last chunk steal another, and that value is lost."""
     prefixes = {role: prefix for role, (prefix,) in rules.tables["deals_chunks"].items()}
     starters = {name for name in module.functions if name.startswith(prefixes["starts"])}
     for name in module.bodies() if starters else ():

@@ -35,7 +35,7 @@ def _retried(function: Function) -> dict[Value, str]:
     lock is held throughout: a value that is unchanged may have another derivative."""
     loads = {each.value for each in function.instructions() if "atomic" in each.flags}
     entries = Counter(label for block in function.blocks for label in block.successors)
-    found = {}
+    found: dict[Value, str] = {}
     for block in function.blocks:
         exits = [label for label in block.successors if label != block.name]
         if len(exits) == 1 == entries[exits[0]] and len(block.successors) == 2:

@@ -89,7 +89,7 @@ def test_fortran_through_the_wrapper(library):
 @needs("openmpi")
 def test_the_example_finds_a_conductivity(gradalog):
     source = ROOT / "examples" / "parallel" / "conductivity.c"
-    gradalog("cc", source, *flags_of("openmpi"), "-o", "program").succeeded()
+    gradalog("cc", source, "-fopenmp", *flags_of("openmpi"), "-o", "program").succeeded()
     alone, shared = (re.findall(r"misfit (\S+)", launch("openmpi", ranks)) for ranks in (1, 3))
     assert alone == shared
     assert float(shared[-1]) < float(shared[0]) / 20
