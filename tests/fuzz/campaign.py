@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fuzz import effects, functions, hazards, kernels, loops
+from fuzz import effects, functions, hazards, kernels, loops, regions
 from fuzz.functions import Case
 from fuzz.shrink import shrink
 from fuzz.trial import MODES, POINTER_RULES, VECTOR_MODES, Failure, Outcome, Trial, run
@@ -30,10 +30,14 @@ EFFECTS_FROM = 4000
 """Earlier numbers keep to one file and call libm alone."""
 KERNELS_FROM = 100_000
 """From here on, every other batch is one of numerical kernels."""
+REGIONS_FROM = 1_000_000
+"""From here on, all have parallel regions."""
 
 
 def generate(seed: int) -> Case:
     """The kinds of function take turns, a batch at a time."""
+    if seed >= REGIONS_FROM:
+        return regions.generate(seed)
     if seed < EFFECTS_FROM:
         return (functions, loops)[seed // BATCH % 2].generate(seed)
     if seed >= KERNELS_FROM and seed // BATCH % 2:
@@ -65,6 +69,8 @@ def trials(seed: int, count: int) -> Iterator[Trial]:
         against_plain = not EFFECTS_FROM <= first < KERNELS_FROM or dice.random() < 0.2
         if first >= EFFECTS_FROM and dice.random() < 0.25:
             overlap = dice.choice((0, 0, 1, 7))
+        if first >= REGIONS_FROM:
+            flags = (*flags, "-fopenmp")
         for case in (case for case in cases if case.hazard):
             # One mode at a time, or a stop in the first would hide the others.
             yield Trial((case,), (*flags, *tuning), (dice.choice(modes),), width=width)
@@ -104,7 +110,7 @@ class Campaign:
             f"{totals['failures']} failures; finite differences checked {totals['compared']} "
             f"columns and skipped {totals['skipped']}; of those with a hazard, {totals['right']} "
             f"were right, {totals['refused']} refused and {totals['stopped']} stopped"
-        )
+        ) + f"; {totals['parallel']} parallel loops" * bool(totals["parallel"])
 
     def judge(self, trial: Trial, outcome: Outcome) -> None:
         if trial.hazard and not outcome.failures:
@@ -113,6 +119,8 @@ class Campaign:
         ran = outcome.built and not trial.hazard
         self.totals["ran"] += len(trial.cases) * (ran and "forward" in trial.modes)
         self.totals["wide"] += len(trial.cases) * (ran and trial.modes[-1] in VECTOR_MODES)
+        parallel = sum(regions.count_loops(case) for case in trial.cases)
+        self.totals["parallel"] += parallel * (ran and "forward" in trial.modes)
         for found in outcome.failures:
             known = found.symptom in self.refusals
             small, failure = shrink(trial, found, min(1, self.builds) if known else self.builds)

@@ -101,7 +101,7 @@ PLACES = (
 )
 
 
-def _filled(dice: random.Random, text: str) -> str:
+def filled(dice: random.Random, text: str) -> str:
     """With a formula for each F(a, b). Their arguments hold no commas."""
     while (start := text.find("F(")) >= 0:
         end, depth = start + 2, 1
@@ -149,7 +149,7 @@ def generate(seed: int) -> Case:
         f"{declarations}\n{every} w[k] = x[k % 8] * cos(k);\n"
         f"{every} a[k] = 0.5 * w[k], b[k] = x[(k + 1) % 8] * 0.4, t[k] = 0.3 * x[(k + 2) % 8];\n"
         f"{head}\n$step\n{tail}\n$closing\nfree(w);\n{frees}\n{end}",
-        step=joined("statement", [statement(_filled(dice, line)) for line in lines]),
+        step=joined("statement", [statement(filled(dice, line)) for line in lines]),
         closing=joined("statement", [statement(line) for line in closing]),
     )
     return Case(seed, False, joined("fixed", [kernel]), scores)

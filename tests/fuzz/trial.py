@@ -31,7 +31,7 @@ class Trial:
     flags: tuple[str, ...]
     modes: tuple[str, ...]
     overlap: int | None = None  # `y` is `x` plus this, and so is its shadow
-    against_plain: bool = False  # reverse mode is also built with no optimisation, and compared
+    against_plain: bool = False  # reverse mode is also built serial and unoptimised, and compared
     width: int = 2  # of the vector modes
 
     @cached_property
@@ -158,7 +158,7 @@ def run(trial: Trial) -> Outcome:
         program, plain = Path(folder, "trial"), Path(folder, "plain")
         failure = _build(trial, program)
         if compares := trial.against_plain and "reverse" in trial.modes:
-            flags = (*trial.flags, "-O0", "--disable", "all")
+            flags = (*trial.flags, "-O0", "--disable", "all", "-fno-openmp")
             failure = failure or _build(replace(trial, flags=flags, modes=("reverse",)), plain)
         if failure and trial.hazard and _is_refusal(failure.detail):
             return Outcome(built=False, declined="refused")
