@@ -8,6 +8,7 @@ from gradalog.base.errors import InputError
 from gradalog.extract.passes.captures import pass_by_value
 from gradalog.extract.passes.cloning import clone_callees
 from gradalog.extract.passes.context import Context
+from gradalog.extract.passes.copyin import order_copyin
 from gradalog.extract.passes.exceptions import cut_handlers, lower_exceptions
 from gradalog.extract.passes.fixed_points import enter_loops, outline_passes
 from gradalog.extract.passes.intrinsics import lower_intrinsics
@@ -40,6 +41,7 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
         partial(enter_loops, context),
         partial(lower_intrinsics, context),
         partial(open_regions, context),
+        partial(order_copyin, context),
         partial(mark_atomics, context),
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),

@@ -21,7 +21,14 @@ from gradalog.ir.types import VOID, Float
 from gradalog.ir.values import Value
 
 _ENTER, _LEAVE = "gradalog.team.enter", "gradalog.team.exit"
-_TRAITS = "nounwind"
+
+
+def enter(builder: Builder) -> None:
+    builder.call(_ENTER, VOID, traits="nounwind")
+
+
+def leave(builder: Builder) -> None:
+    builder.call(_LEAVE, VOID, traits="nounwind")
 
 
 def _only_counts(update: Instruction) -> bool:
@@ -69,15 +76,15 @@ def _mark(builder: Builder) -> None:
             suffix = f"{ADDS} monotonic, align {each.alignment}"
             builder.add(replace(each, flags=("volatile", each.flags[-1]), suffix=suffix))
             return True
-        builder.call(_ENTER, VOID, traits=_TRAITS)
+        enter(builder)
         builder.add(each)
         if each.value not in retried:
-            builder.call(_LEAVE, VOID, traits=_TRAITS)
+            leave(builder)
         return True
 
     builder.rewrite(visit)
     for builder.block in [each for each in function.blocks if each.name in retried.values()]:
-        builder.call(_LEAVE, VOID, traits=_TRAITS)
+        leave(builder)
         instructions = builder.block.instructions
         instructions.insert(len(builder.block.phis), instructions.pop())
 

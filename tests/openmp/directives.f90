@@ -22,7 +22,7 @@ subroutine kernel(x, y) bind(c)
   !$omp single
   chosen = cos(x(3))
   !$omp end single copyprivate(chosen)
-  !$omp do collapse(2) schedule(dynamic, 5) reduction(max:peak) reduction(+:bins)
+  !$omp do collapse(2) schedule(monotonic:dynamic, 5) reduction(max:peak) reduction(+:bins)
   do j = 1, 6
     do i = 1, 8
       table(i, j) = sin(x(i)*x(j))*own + chosen

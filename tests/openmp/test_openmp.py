@@ -19,6 +19,7 @@ BUILDS = [
     ("updates.c", "reverse", "-O2 --tape-budget 20K"),
     ("tasks.cpp", "reverse", "-O2"),
     ("directives.f90", "reverse", "-O2"),
+    ("copyin.f90", "reverse", "-O2"),
     ("one_region.c", "vector_reverse", "-O2"),
     ("one_region.c", "reverse", "-O2 --tape-budget 30K"),
     ("one_region.c", "reverse_over_reverse", "-O2"),
