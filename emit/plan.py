@@ -322,6 +322,7 @@ class Plan(LoopPlan):
     calls_follower: Set[Name]
     moves_pointers: Set[Name]
     spares_shadow: Set[Name]
+    unread_store: Set[Name]
     pooled: Set[Name]
     frees_to_pool: Set[Name]
     notes_shadow: Table[Name, tuple[Index, Word]]

@@ -1,5 +1,6 @@
 """The forward sweep of reverse mode: the function itself, which fills its frames on the way."""
 
+from dataclasses import replace
 from functools import partial
 
 from gradalog.emit import runtime
@@ -50,6 +51,15 @@ class Registers:
     def read(self, record: Value) -> Carried:
         values = self.builder.unpack(self.builder.load(self.type, record, 8))
         return dict(zip(self.phis, values, strict=True))
+
+
+def _spared(primal: Primal, name: str, instruction: Instruction) -> Instruction:
+    """An unread store keeps its checks, and LLVM drops the rest."""
+    if name not in primal.plan.unread_store:
+        return instruction
+    new, address = instruction.operands
+    old = primal.builder.load(new.type, address, instruction.alignment)
+    return replace(instruction, operands=(old, address))
 
 
 class _FirstRun:
@@ -105,7 +115,7 @@ class _FirstRun:
                 continue
             if self._tracker:
                 instruction = self._tracker.before(block, name, instruction)
-            self.primal.run_plainly(name, instruction)
+            self.primal.run_plainly(name, _spared(self.primal, name, instruction))
 
     def _skip(self, block: Block) -> None:
         """Goes from the header by the latch to the exit, and gives zeros."""
@@ -222,7 +232,7 @@ class AugmentedPrimal:
             self.frames.save("old", name, old)
         if name in self.plan.summarised:
             return call_and_keep(self.primal, self.frames, name)
-        self.primal.run(name, instruction)
+        self.primal.run(name, _spared(self.primal, name, instruction))
         if name in self.plan.measured:
             self.frames.set("block", name, instruction.value)
             self.frames.set("size", name, self.primal.heap.extent(name, instruction)[0])
