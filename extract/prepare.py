@@ -21,6 +21,7 @@ from gradalog.extract.passes.rebasing import rebase_pointers
 from gradalog.extract.passes.root_orders import raise_orders
 from gradalog.extract.passes.simplify import companions, optimise, reached_part
 from gradalog.extract.passes.team_atomics import mark_atomics, show_additions
+from gradalog.extract.passes.threads import gather_threads
 from gradalog.extract.rule_set import Rules
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
@@ -42,6 +43,7 @@ def passes(context: Context, function: str) -> list[Callable[[Module], Module]]:
         partial(lower_intrinsics, context),
         partial(open_regions, context),
         partial(order_copyin, context),
+        partial(gather_threads, context),
         partial(mark_atomics, context),
         partial(optimise, context),
         partial(_refuse_if_too_large, context, function),
@@ -130,9 +132,9 @@ def prepare(
     shared = frozenset(name for name in own if name in module)
     for name in shared:
         module.set_linkage(name, "internal" if program.is_static(name) else "")
-    # A substitute's strings are exported by a second round of the optimiser, and would clash.
+    # A substitute's strings and tables are exported by the optimiser, and would clash.
     for name in filter(module.is_defined, module.variables.keys() - variables):
-        if module.variable(name).keyword == "constant":
+        if module.variable(name).keyword == "constant" or name.startswith("gradalog.thread."):
             module.set_linkage(name, "internal")
     module.metadata.named.clear()
     text = str(Native(str(module)))

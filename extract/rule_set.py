@@ -63,7 +63,8 @@ _TABLES = (
     "fixed_point_loop", "zeroing_allocator", "calls_pointer", "fortran_substitute", "throws",
     "stays_closed", "always_inlined", "writes_result", "runs_formatters", "parallel_runtime",
     "wraps_instances", "wraps_call", "unchanged_instance", "passive_instance", "returns_this",
-    "starts_region", "deals_chunks", "copies_in", *_FAULTS,
+    "starts_region", "deals_chunks", "copies_in", "manages_thread", "uses_thread_storage",
+    *_FAULTS,
 )  # fmt: skip
 
 

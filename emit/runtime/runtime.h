@@ -35,8 +35,10 @@ void defer(void *block, Tape *tape, Action *action, void *detail) RUNTIME("defer
 // For the threads of a team. None waits long for a lock, unless its holder has lost the processor.
 int sched_yield(void);
 
+enum { PAUSES = 200 };  // before a thread gives its processor up
+
 static inline void wait_a_little(unsigned *tries) {
-  if (++*tries > 200) sched_yield();
+  if (++*tries > PAUSES) sched_yield();
 #ifdef __x86_64__
   __asm__ volatile("pause");
 #endif

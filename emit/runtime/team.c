@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape.h"
 #include "team.h"
 
 // Launching
@@ -51,8 +50,6 @@ DEFINE("team.launch", void launch(Launcher *launcher, void (*run)(void *), void 
 
 // Tapes
 
-typedef struct { char fields[offsetof(Tape, tracked)]; uint32_t runs; } Mark;
-
 // Deferred calls are made oldest first, so the later marks are already gone.
 static void rewind_helper(void *block, void *detail) {
   Tape *helper = block;
@@ -62,14 +59,16 @@ static void rewind_helper(void *block, void *detail) {
   helper->runs = mark->runs;
 }
 
-static Tape *next_helper(Tape *leader, Tape *last, bool may_rewind) {
-  Tape *helper = last->helper;
-  if (!helper) (helper = last->helper = create_tape())->leader = leader;
-  if (!may_rewind) return helper;
-  Mark *mark = memcpy(take(leader, sizeof *mark), helper, sizeof mark->fields);
-  mark->runs = helper->runs++;
-  defer(helper, leader, rewind_helper, mark);
-  return helper;
+// A team may have room for many more members than it gets, so their tapes are found as they come.
+static void find_tapes(Team *team, int count) {
+  for (; team->members->tape && team->tapes < count; team->tapes++) {
+    Member *member = &team->members[team->tapes];
+    Tape *last = member[-1].tape;
+    if (!last->helper) (last->helper = create_tape())->leader = team->members->tape;
+    member->tape = last->helper;
+    memcpy(member->mark.fields, member->tape, sizeof member->mark.fields);
+    if (team->may_rewind) member->mark.runs = member->tape->runs++;
+  }
 }
 
 // One run of a team
@@ -84,16 +83,17 @@ DEFINE("team.open", NOINLINE Team *open_team(Member **current, Tape *tape, bool 
   stop_if(!team || count >> SIZE_BITS, NO_ROOM_FOR_TEAM);
   memset(team, 0, bytes);
   team->room = count, team->outer = *current;
-  for (int i = 0; i < count; i++) {
-    Tape *own = i && tape ? next_helper(tape, team->members[i - 1].tape, may_rewind) : tape;
-    team->members[i].team = team, team->members[i].tape = own;
-  }
+  team->members->tape = tape, team->tapes = 1, team->may_rewind = may_rewind;
+  find_tapes(team, MIN(count, 2));  // A tape that has a helper takes its lock.
   return team;
 }
 
 // Gives what the reverse sweep must know to `reopen` it.
 DEFINE("team.close", NOINLINE uint64_t close_team(Team *team)) {
   uint64_t record = team->turn << SIZE_BITS | team->size;
+  Tape *leader = team->members->tape;
+  for (Member *each = team->members + 1; team->may_rewind && each < team->members + team->tapes; each++)
+    defer(each->tape, leader, rewind_helper, memcpy(take(leader, sizeof(Mark)), &each->mark, sizeof(Mark)));
   free(team);
   return record;
 }
@@ -112,8 +112,13 @@ DEFINE("team.join", NOINLINE Tape *join(Team *team, Tape *shared, Member **curre
           "gradalog: the reverse of a parallel region got another number of threads than its first "
           "run; switch OMP_DYNAMIC off, and run both halves outside other regions\n");
   Member *member = &team->members[thread.index];
-  member->size = thread.size;
-  if (!thread.index && !team->is_exact) team->size = thread.size;
+  member->team = team, member->size = thread.size;
+  if (!team->is_exact) {
+    take_lock(&team->claims_are_locked);
+    team->size = MAX(team->size, thread.index + 1);
+    find_tapes(team, team->size);
+    drop_lock(&team->claims_are_locked);
+  }
   *current = team->outer ?: member;
   return member->tape;
 }
@@ -137,13 +142,33 @@ DEFINE("team.ticket", uint64_t ticket(Member **current)) {
   return member ? __atomic_add_fetch(&member->team->turn, 1, __ATOMIC_ACQ_REL) : 0;
 }
 
+static bool is_due(Team *team, uint64_t ticket) {
+  return __atomic_load_n(&team->turn, __ATOMIC_SEQ_CST) == ticket;
+}
+
+// Only one member can go on, so where there are more than processors the others must sleep.
 DEFINE("team.await", void await(Member **current, uint64_t ticket)) {
-  for (unsigned tries = 0; ticket; wait_a_little(&tries))
-    if (__atomic_load_n(&(*current)->team->turn, __ATOMIC_ACQUIRE) == ticket) return;
+  if (!ticket) return;
+  Team *team = (*current)->team;
+  for (unsigned tries = 0; tries < PAUSES; wait_a_little(&tries))
+    if (is_due(team, ticket)) return;
+  Berth *berth = &team->berths[ticket % BERTHS];
+  pthread_mutex_lock(&berth->lock.mutex);
+  __atomic_add_fetch(&berth->sleepers, 1, __ATOMIC_SEQ_CST);
+  while (!is_due(team, ticket)) pthread_cond_wait(&berth->bell.condition, &berth->lock.mutex);
+  __atomic_sub_fetch(&berth->sleepers, 1, __ATOMIC_RELAXED);
+  pthread_mutex_unlock(&berth->lock.mutex);
 }
 
 DEFINE("team.pass", void pass(Member **current, uint64_t ticket)) {
-  if (ticket) __atomic_store_n(&(*current)->team->turn, ticket - 1, __ATOMIC_RELEASE);
+  if (!ticket) return;
+  Team *team = (*current)->team;
+  __atomic_store_n(&team->turn, ticket - 1, __ATOMIC_SEQ_CST);
+  Berth *berth = &team->berths[(ticket - 1) % BERTHS];
+  if (!__atomic_load_n(&berth->sleepers, __ATOMIC_SEQ_CST)) return;
+  pthread_mutex_lock(&berth->lock.mutex);
+  pthread_cond_broadcast(&berth->bell.condition);
+  pthread_mutex_unlock(&berth->lock.mutex);
 }
 
 // For what one member does for all

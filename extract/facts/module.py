@@ -290,7 +290,8 @@ class _Extraction:
         }
         for trait in (trait for trait, holds in traits.items() if holds):
             rows.add("global_trait", address, trait)
-        if not variable.is_defined and (stem := self.rules.stem(symbol(name))) != symbol(name):
+        is_library = not variable.is_defined or name.startswith("gradalog.")
+        if is_library and (stem := self.rules.stem(symbol(name))) != symbol(name):
             rows.add("global_stem", address, stem)
         if size:
             self.declared(address, ir_layout(variable.type, self.layout, traits["constant"]))

@@ -23,7 +23,7 @@ from gradalog.ir.code import Function
 from gradalog.ir.llvm import Native
 from gradalog.ir.module import Module, renamed
 from gradalog.ir.targets import call_of
-from gradalog.ir.types import VOID, Integer
+from gradalog.ir.types import VOID, Integer, Type
 from gradalog.ir.values import spell, symbol, zero
 
 _FOLDER = RULES_FOLDER / "library" / "bodies"
@@ -67,6 +67,11 @@ def declare_body(module: Module, body: str) -> Function:
     if body not in module:
         _declare(module, header)
     return header
+
+
+def variable_type(name: str) -> Type:
+    """Of a variable in one of our files."""
+    return _file(name.split(".")[1]).variable(name).type
 
 
 class _Library:
