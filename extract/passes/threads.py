@@ -1,8 +1,8 @@
 """Makes a team of the threads that a function starts and joins.
 
-The span from its first creation to its last join becomes the first member's work, so the creator may
-talk to its threads as it likes. The team grows by a member wherever a thread is created. All members
-run one team function, which does the span or the routine that a creation has left in a table."""
+The span from its first creation to its last join becomes the first member's work, so the creator
+may talk to its threads as it likes. The team grows by a member at each creation. All members run
+one team function, which does the span or the routine that a creation has left in a table."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
