@@ -91,8 +91,9 @@ _TEXTS = {
     "unknown origin; keep the address in a pointer",
     "two_addresses": "two addresses are combined as integers; add an offset to one pointer instead",
     "parallel": "`{0}` hands values with derivatives to other threads or processes, which is not "
-    "supported there; join each thread in the differentiated function, or differentiate the work of "
-    "one thread, and call that in parallel",
+    "supported; differentiate the work of one thread, and call that in parallel",
+    "unjoined": "values with derivatives reach a thread that no join is seen to follow; join each "
+    "thread in the differentiated function, or differentiate the work of one thread",
     "custom_pointer": "`{0}` has a rule or a summary and returns a pointer to floats, whose shadow "
     "is not known; have it fill memory that it is given",
     "mpi_feature": "`{0}` is not among the calls of MPI that derivatives follow, which "

@@ -26,7 +26,7 @@ def test_a_thread_that_is_never_joined_is_refused(gradalog):
         y[0] = x[0], pthread_create(&thread, 0, square, y), pthread_detach(thread);
     }"""
     words = "-O2", "-pthread", write("case.c", text), DRIVER, "-DMODE_forward"
-    gradalog("cc", *words).refused(r"case\.c:5: in `kernel`: `pthread_create` .* join each thread")
+    gradalog("cc", *words).refused(r"case\.c:5: in `kernel`: .* no join is seen to follow")
 
 
 def test_threads_run_beside_their_creator_and_misuse_stops(gradalog):
