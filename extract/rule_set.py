@@ -64,7 +64,7 @@ _TABLES = (
     "stays_closed", "always_inlined", "writes_result", "runs_formatters", "parallel_runtime",
     "wraps_instances", "wraps_call", "unchanged_instance", "passive_instance", "returns_this",
     "starts_region", "deals_chunks", "copies_in", "manages_thread", "uses_thread_storage",
-    *_FAULTS,
+    "starts_task", *_FAULTS,
 )  # fmt: skip
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from zlib import crc32
 
+from gradalog.base.errors import InputError
 from gradalog.base.graphs import breadth_first, postorder
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.library import declare_body, variable_type
@@ -232,9 +233,24 @@ def _return_for_exit(context: Context, module: Module, calls: _Calls) -> None:
         prune_phis(function)
 
 
+def _refuse_tasks(context: Context, module: Module) -> None:
+    rules = context.rules
+    tasks = {n for n in module.functions if rules.stem(symbol(n)) in rules.tables["starts_task"]}
+    for name in context.called_from(module, [context.root]) if tasks else ():
+        for call in (i for i in module.function(name).instructions() if i.callee_name in tasks):
+            raise InputError(
+                f"{module.metadata.place(call.attached('dbg')) or symbol(name)}: `std::async` is "
+                "not supported in differentiated code; start a `std::thread` and join it, or move "
+                "the task into a function with an `inactive_function` rule"
+            )
+
+
 def gather_threads(context: Context, module: Module) -> Module:
     """A batch runs them as they are, lane by lane."""
-    if context.mode == "batch" or not (calls := _Calls(context, module)).users:
+    if context.mode == "batch":
+        return module
+    _refuse_tasks(context, module)
+    if not (calls := _Calls(context, module)).users:
         return module
     others = [name for name in context.taken if context.root not in module.reachable([name])]
     if not calls.owners([context.root, *others]):

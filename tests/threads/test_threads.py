@@ -60,3 +60,10 @@ def test_threads_run_beside_their_creator_and_misuse_stops(gradalog):
         outcome = run("./case", fault)
         assert outcome.status == -signal.SIGABRT
         assert message in outcome.err
+
+
+def test_async_is_refused_by_name(gradalog):
+    text = """namespace std { template <class F> double async(F task) { return task(); } }
+    extern "C" void kernel(const double *x, double *y) { *y = std::async([&] { return *x; }); }"""
+    words = "-O2", write("case.cpp", text), DRIVER, "-DMODE_forward"
+    gradalog("cc", *words).refused(r"case\.cpp:2: `std::async` is not supported")
