@@ -14,7 +14,7 @@ from gradalog.extract.passes.atomics import ADDS
 from gradalog.extract.passes.context import Context
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
-from gradalog.ir.code import Function, Instruction
+from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.module import Module
 from gradalog.ir.teams import team_functions
 from gradalog.ir.types import VOID, Float
@@ -51,7 +51,7 @@ def _retried(function: Function) -> dict[Value, str]:
                 first for phi in block.phis if phi.value in expected for first in phi.operands
             )
             found |= {first: exits[0] for first in firsts if first in loads}
-    before = {
+    before: dict[Value, Block] = {
         each.value: block
         for block in function.blocks
         for each in block.instructions

@@ -257,12 +257,13 @@ def gather_threads(context: Context, module: Module) -> Module:
         return module
     _return_for_exit(context, module, calls)
     calls = _Calls(context, module)
-    owners, hidden = calls.owners([context.root, *others]), calls.owners(others)
+    owners = calls.owners([context.root, *others])
+    hidden = [name for name in others if calls.kinds[name]]
     teams = _Teams(context, module, calls)
     for owner in owners:
         teams.open_span(owner)
     # A call through a pointer may lead any team to the hidden ones.
-    roots = {name: [teams.spans[each][0].name for each in (name, *hidden)] for name in owners}
+    roots = {name: [teams.spans[name][0].name, *hidden] for name in owners}
     for owner, sites in [(name, teams.sites_beneath(roots[name])) for name in owners]:
         teams.write_team(owner, sites)
     return module

@@ -35,6 +35,7 @@ def test_threads_run_beside_their_creator_and_misuse_stops(gradalog):
     double __enzyme_autodiff(void *, ...);
     static int fault, was_beside;
     static pthread_t creator;
+    __attribute__((enzyme_inactive)) static void join(pthread_t t) { pthread_join(t, 0); }
     static void leave(void) { pthread_exit(0); }
     static void *scale(void *y) {
         if (fault == 'e') leave();
@@ -45,7 +46,8 @@ def test_threads_run_beside_their_creator_and_misuse_stops(gradalog):
         for (int step = 0; step < 1100; step++) {  /* more threads than a team has room for */
             pthread_t thread;
             if (pthread_create(&thread, 0, scale, &y) || fault == 'l') return y;
-            pthread_join(thread, 0);
+            if (fault == 'j' && step == 9) join(thread);
+            else pthread_join(thread, 0);
         }
         return y;
     }
@@ -56,7 +58,8 @@ def test_threads_run_beside_their_creator_and_misuse_stops(gradalog):
     }"""
     gradalog("cc", "-O2", "-pthread", write("case.c", text), "-o", "case").succeeded()
     assert run("./case", "-").succeeded().out == f"{1.001**1100:.9f} 1"
-    for fault, message in ("l", "a thread outlives"), ("e", "exited below its start routine"):
+    stops = {"l": "a thread outlives", "j": "a thread outlives", "e": "below its start routine"}
+    for fault, message in stops.items():
         outcome = run("./case", fault)
         assert outcome.status == -signal.SIGABRT
         assert message in outcome.err

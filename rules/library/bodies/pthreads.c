@@ -12,6 +12,8 @@ int pthread_create(Handle *, const void *, void *(*)(void *), void *), pthread_j
 int pthread_key_create(unsigned *, void (*)(void *)), pthread_key_delete(unsigned);
 int pthread_setspecific(unsigned, const void *);
 int sem_init(Semaphore *, int, unsigned), sem_wait(Semaphore *), sem_post(Semaphore *);
+typedef struct { long seconds, nanoseconds; } Time;
+int clock_gettime(int clock, Time *), sem_timedwait(Semaphore *, const Time *);
 void stop_if(_Bool condition, const char *message) OURS("stop_if");
 void want(int size) OURS("team.want");
 
@@ -33,6 +35,7 @@ typedef struct {
   int is_new;     // it has not yet asked for its first job
   int is_busy;    // it has been created, and not joined
   int is_shared;  // it may stand for a later thread, so that a long loop needs few members
+  int is_met;     // a join has seen its job end
 } Member;
 
 struct Crew {
@@ -93,7 +96,9 @@ DEFINE("launch", void launch(int size, Start *start, void *job)) {
             "joins threads; join each one there, and detach none\n");
     each->site = 0, sem_post(&each->go);
   }
-  for (int i = 1; i < crew->count; i++) pthread_join(crew->members[i].handle, 0);
+  sem_post(&crew->lock);
+  for (int i = 1; i < crew->count; i++)
+    if (size != ROOM || crew->members[i].is_shared) pthread_join(crew->members[i].handle, 0);
   pthread_key_delete(crew->key);
   free(crew);
 }
@@ -111,7 +116,18 @@ DEFINE("first_job", int first_job(void)) {
 // Gives 0 if there is none.
 DEFINE("next_job", int next_job(int finished)) {
   if (!finished) return 0;
+  int stays = own->is_shared;
+  own->is_met = 0;
   sem_post(&own->done);
+  if (!stays) return 0;
+  // Code that we cannot see may be joining the thread itself, so it does not stay unasked for long.
+  Time limit;
+  clock_gettime(0, &limit), limit.seconds++;
+  if (!sem_timedwait(&own->go, &limit)) return own->site;
+  take(&own->crew->lock);
+  if (!(stays = own->is_met)) own->is_shared = 0;
+  sem_post(&own->crew->lock);
+  if (!stays) return 0;
   take(&own->go);
   return own->site;
 }
@@ -163,6 +179,11 @@ DEFINE("await", int await(Handle handle)) {
           "gradalog: a differentiated function joins a thread that it has not started, or has "
           "joined before\n");
   take(&member->done);
+  take(&crew->lock);
+  int stays = member->is_shared;
+  member->is_met = 1;
+  sem_post(&crew->lock);
+  if (!stays) pthread_join(handle, 0);
   return member - crew->members;
 }
 
