@@ -266,9 +266,11 @@ class _EntryWriter:
 
 
 def _settle_tests(module: Module, plan: Plan) -> None:
-    """A call that asks for a derivative which this request has says yes from now on, and the
-    program's own caches miss. Each keeps its name and its place, by which the relations know it."""
-    asking, outcomes = {call for _, call in plan.finds_derivative}, dict(plan.forced_miss)
+    """A call that asks for a derivative which this request has says yes from now on, the
+    program's own caches miss, and a redone team is told to repeat itself. Each keeps its name and
+    its place, by which the relations know it."""
+    asking = {call for _, call in plan.finds_derivative}
+    outcomes = dict(plan.forced_miss) | dict.fromkeys(plan.must_repeat, 1)
     for owner in {plan.function_of(name) for name in (*asking, *outcomes)}:
         names = Names(function := module.function(spell(owner)))
         for block in function.blocks:

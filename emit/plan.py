@@ -308,6 +308,8 @@ class Plan(LoopPlan):
     known_to_tape: Set[Name]
     rewinds: Set[Name]
     keeps_modes: Set[Name]
+    keeps_setting: dict[Name, tuple[Name, Name]]
+    must_repeat: Set[Name]
     keeps_state: Set[Name]
     restores_last_state: Set[Name]
     may_hold_constants: Set[Name]

@@ -186,6 +186,7 @@ class Native:
                 if not function.is_declaration:
                     builder = _pass_builder(machine, unroll=True)
                     builder.getFunctionPassManager().run(function, builder)
+            native.name_globals()  # The pass for OpenMP makes some without names.
 
         return self._changed(change)
 

@@ -18,7 +18,7 @@ from gradalog.emit.teams.turns import taking_turn
 from gradalog.emit.transport import open_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I64, PTR, Struct
+from gradalog.ir.types import I32, I64, PTR, Struct
 from gradalog.ir.values import NULL, Value, integer, zero
 
 
@@ -79,6 +79,8 @@ class _FirstRun:
         frames.set("iteration", header, integer(-1))
         if header in plan.keeps_modes:
             frames.save("modes", header, builder.call("llvm.get.fpmode.i64", I64))
+        if setting := plan.keeps_setting.get(header):
+            frames.save("setting", header, builder.call(setting[0], I32))
         if header in plan.copies_outer_state:
             frames.save("copy", header, builder.call("gradalog.checkpoints.copy", PTR, tape))
         if header not in plan.keeps_state:

@@ -103,6 +103,7 @@ class FrameLayout:
             ("trips", I64, plan.taped_trips),
             ("tape", PTR, plan.redone),
             ("modes", I64, plan.keeps_modes),
+            ("setting", I32, plan.keeps_setting),
             ("checkpoints", PTR, plan.keeps_state),
             ("registers", PTR, plan.keeps_state),
             ("log", PTR, plan.keeps_log),

@@ -14,7 +14,7 @@ from gradalog.emit.shadows.memory import Carried
 from gradalog.emit.transport import tell, use_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
-from gradalog.ir.types import I1, I64, VOID
+from gradalog.ir.types import I1, I32, I64, VOID
 from gradalog.ir.values import NULL, Local, Value, integer
 
 Leave = Callable[[str], None]
@@ -67,6 +67,9 @@ class Recomputation:
         if self.header in self.plan.keeps_modes:
             self.frames.set("modes", self.header, self.builder.call("llvm.get.fpmode.i64", I64))
             self.builder.call("llvm.set.fpmode.i64", VOID, self._kept("modes"))
+        if setting := self.plan.keeps_setting.get(self.header):
+            self.frames.set("setting", self.header, self.builder.call(setting[0], I32))
+            self.builder.call(setting[1], VOID, self._kept("setting"))
         if self.header in self.plan.restores_last_state:
             self.checkpoints.call("checkpoints.hold", self._kept("checkpoints"))
         if self.header in self.plan.keeps_state:
@@ -90,6 +93,8 @@ class Recomputation:
             self._put_back(leaving=True)
         if self.header in self.plan.keeps_modes:
             self.builder.call("llvm.set.fpmode.i64", VOID, self.frames.get("modes", self.header))
+        if setting := self.plan.keeps_setting.get(self.header):
+            self.builder.call(setting[1], VOID, self.frames.get("setting", self.header))
 
     def write(self, leave: Leave) -> None:
         """Fills the block `start`, and those that follow it."""

@@ -9,7 +9,8 @@
 
 // Launching
 
-typedef struct { int wanted, index, size; } Thread;  // The size is 0 outside all teams.
+// The size is 0 outside all teams. The thread is in company if it is over 1 here or further out.
+typedef struct { int wanted, index, size; bool in_company; } Thread;
 _Thread_local Thread thread NAMED("team.thread");
 
 DEFINE("team.want", INLINE void want(int size)) { thread.wanted = size; }
@@ -18,10 +19,19 @@ DEFINE("team.want_otherwise", INLINE void want_otherwise(int size)) {
   if (thread.wanted <= 0) thread.wanted = size;
 }
 
-// A team inside another has one member, so that no update is shared unknown to the outer one.
+// Of two teams inside each other only one has several members, so no update is shared unknown to it.
 DEFINE("team.room", INLINE int room(void)) {
-  return thread.size || thread.wanted <= 0 ? 1 : thread.wanted;
+  return thread.in_company || thread.wanted <= 0 ? 1 : thread.wanted;
 }
+
+DEFINE("team.expect_no_nest", INLINE void expect_no_nest(int level, int most_levels)) {
+  stop_if(thread.in_company && thread.wanted > 1 && level && level < most_levels,
+          "gradalog: a differentiated function has a parallel region inside another, and nested "
+          "parallelism is on; set OMP_MAX_ACTIVE_LEVELS=1\n");
+}
+
+// The emitter answers the calls in a loop that is redone.
+DEFINE("team.must_repeat", INLINE int must_repeat(void)) { return 0; }
 
 DEFINE("team.index", INLINE int own_index(void)) { return thread.index; }
 
@@ -31,13 +41,13 @@ DEFINE("team.expect_own", INLINE void expect_own(int size)) {
           "it; differentiate a function that holds the whole region\n");
 }
 
-typedef struct { void (*run)(void *); void *arguments; } Job;
+typedef struct { void (*run)(void *); void *arguments; bool in_company; } Job;
 typedef void Launcher(int size, void (*start)(void *, int index, int size), void *job);
 
 static void start(void *given, int index, int size) {
   Job *job = given;
   Thread before = thread;
-  thread = (Thread){0, index, size};
+  thread = (Thread){0, index, size, size > 1 || job->in_company};
   job->run(job->arguments);
   thread = before;
 }
@@ -45,7 +55,7 @@ static void start(void *given, int index, int size) {
 DEFINE("team.launch", void launch(Launcher *launcher, void (*run)(void *), void *arguments)) {
   int size = room();
   thread.wanted = 0;
-  launcher(size, start, &(Job){run, arguments});
+  launcher(size, start, &(Job){run, arguments, thread.in_company});
 }
 
 // Tapes
@@ -119,7 +129,7 @@ DEFINE("team.join", NOINLINE Tape *join(Team *team, Tape *shared, Member **curre
     find_tapes(team, team->size);
     drop_lock(&team->claims_are_locked);
   }
-  *current = team->outer ?: member;
+  *current = in_company(&team->outer) ?: member;
   return member->tape;
 }
 

@@ -8,7 +8,7 @@ from gradalog.ir.llvm import after_passes
 from gradalog.ir.module import Module
 from gradalog.ir.types import I32
 from gradalog.ir.unwinding import separate_pads
-from gradalog.ir.values import integer
+from gradalog.ir.values import Local, integer
 
 _CANONICAL = ["unify_function_exit_nodes", "loop_simplify", "lcssa", "instruction_namer"]
 
@@ -35,8 +35,17 @@ def _make_reducible(module: Module, function: Function) -> None:
                 block.instructions[-1] = block.terminator.retargeted({entry: builder.block.name})
 
 
+def _hoist_variables(function: Function) -> None:
+    """Those of a fixed size in the entry block last for the call, but not once that is split."""
+    function.blocks[0].instructions.sort(
+        key=lambda each: each.opcode != "alloca" or any(isinstance(n, Local) for n in each.operands)
+    )
+
+
 def canonicalise_flow(context: Context, module: Module) -> Module:
     """Leaves one return in each function, and natural loops in loop-closed form."""
+    for name in context.lowered:
+        _hoist_variables(module.function(name))
     tangled = [name for name in context.lowered if _tangled_entries(module.function(name))]
     if not tangled:
         return after_passes(module, *_CANONICAL)

@@ -62,10 +62,10 @@ def _retried(function: Function) -> dict[Value, str]:
     }
 
 
-def _mark(builder: Builder) -> None:
+def _mark(builder: Builder, locks: bool) -> None:
     function = builder.function
     used = {operand for each in function.instructions() for operand in each.operands}
-    retried = _retried(function)
+    retried = _retried(function) if locks else {}
 
     def visit(each: Instruction) -> bool:
         is_atomic = each.opcode in ("atomicrmw", "cmpxchg") or "atomic" in each.flags
@@ -76,6 +76,8 @@ def _mark(builder: Builder) -> None:
             suffix = f"{ADDS} monotonic, align {each.alignment}"
             builder.add(replace(each, flags=("volatile", each.flags[-1]), suffix=suffix))
             return True
+        if not locks:
+            return False
         enter(builder)
         builder.add(each)
         if each.value not in retried:
@@ -90,10 +92,12 @@ def _mark(builder: Builder) -> None:
 
 
 def mark_atomics(context: Context, module: Module) -> Module:
-    if context.mode != "batch" and team_functions(module):
-        for name in module.bodies():
-            if "atomic" in (text := module.text(name)) or "cmpxchg" in text:
-                _mark(Builder(module, module.function(name)))
+    """Without a team only the additions, which the threads of the request's caller may share."""
+    has_team = bool(team_functions(module))
+    signs = ("atomic", "cmpxchg") if has_team else ("atomicrmw fadd", "atomicrmw fsub")
+    for name in module.bodies() if context.mode != "batch" else ():
+        if any(sign in module.text(name) for sign in signs):
+            _mark(Builder(module, module.function(name)), has_team)
     return module
 
 

@@ -1,6 +1,7 @@
 """Derivatives through OpenMP, against finite differences. Each kernel runs on several threads."""
 
 import os
+import re
 import signal
 from functools import cache
 from pathlib import Path
@@ -49,6 +50,15 @@ def test_kernel(gradalog, monkeypatch, name, mode, flags):
         run("./case").succeeded()
 
 
+def test_a_redone_team_does_as_it_first_did(gradalog, monkeypatch):
+    words = "-O2", "-fopenmp", "--tape-budget", "20K", HERE / "redone.c", DRIVER, "-DMODE_reverse"
+    said = gradalog("cc", *words, "-o", "case").succeeded().err
+    assert re.findall(r"warning: .*? in `(\w+)`.*\((\w+)\)", said) == [("shuffled", "race")]
+    for threads in "25":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        run("./case").succeeded()
+
+
 def test_why_explains_each_way_to_add(gradalog):
     source = HERE / "updates.c", "-O2", "-fopenmp", "--function", "kernel"
     gradalog("facts", *source, "-o", "snapshot").succeeded()
@@ -77,18 +87,27 @@ def test_offloading_is_refused_by_name(gradalog):
     gradalog("cc", *words).refused(r"case\.c:\d: in `kernel`: OpenMP's offloading")
 
 
-def test_a_share_of_the_callers_region_stops(gradalog):
-    text = """void __enzyme_autodiff(void *, ...);
+def test_requests_in_the_callers_region(gradalog):
+    text = """#include <stdio.h>
+    void __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
+    static void add(const double *x, double *y) {
+        for (int i = 0; i < 500000; i++)
+            #pragma omp atomic
+            y[i & 1] += x[0] * x[0];
+    }
     static void square(const double *x, double *y) {
-        #pragma omp for
+        #pragma omp for nowait
         for (int i = 0; i < 4; i++) y[i] = x[0] * x[i];
     }
     int main(void) {
-        double x[4] = {1, 2, 3, 4}, dx[4] = {0}, y[4], dy[4] = {1, 1, 1, 1};
+        double x[4] = {1, 2, 3, 4}, dx[4] = {1}, y[4] = {0}, dy[4] = {0};
+        #pragma omp parallel num_threads(4)
+        __enzyme_fwddiff(add, x, dx, y, dy);
+        printf("%.0f %.0f", y[0], dy[0]), fflush(stdout);
         #pragma omp parallel num_threads(2)
         __enzyme_autodiff(square, x, dx, y, dy);
     }"""
     gradalog("cc", "-O2", "-fopenmp", write("case.c", text), "-o", "case").succeeded()
     outcome = run("./case")
-    assert outcome.status == -signal.SIGABRT
+    assert (outcome.out, outcome.status) == ("1000000 2000000", -signal.SIGABRT)
     assert "differentiate a function that holds the whole region" in outcome.err

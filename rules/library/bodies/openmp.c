@@ -8,6 +8,9 @@ typedef struct { int reserved, flags, more[2]; const char *source; } Place;
 static const Place nowhere = {.flags = 2, .source = ";unknown;unknown;0;0;;"};
 
 int omp_get_thread_num(void), omp_get_num_threads(void), omp_get_max_threads(void);
+int omp_get_active_level(void), omp_get_max_active_levels(void);
+int __kmpc_single(const Place *, int);
+void __kmpc_end_single(const Place *, int);
 int __kmpc_global_thread_num(const Place *);
 void __kmpc_push_num_threads(const Place *, int, int), __kmpc_barrier(const Place *, int);
 void __kmpc_fork_call(const Place *, int, void *, ...);
@@ -18,11 +21,14 @@ void __kmpc_critical(const Place *, int, void *), __kmpc_end_critical(const Plac
 void want(int size) OURS("team.want");
 void want_otherwise(int size) OURS("team.want_otherwise");
 void expect_own(int size) OURS("team.expect_own");
+void expect_no_nest(int level, int most_levels) OURS("team.expect_no_nest");
+int must_repeat(void) OURS("team.must_repeat");
 
 INLINE void choose_size(int many) OURS("openmp.choose_size");
 void choose_size(int many) {
   if (!many) want(1);
   want_otherwise(omp_get_max_threads());
+  expect_no_nest(omp_get_active_level(), omp_get_max_active_levels());
 }
 
 INLINE void gradalog_want_threads(const Place *place, int thread, int size) { want(size); }
@@ -49,7 +55,26 @@ INLINE void gradalog_barrier(const Place *place, int thread) {
   __kmpc_barrier(place, thread);
 }
 
-// Loops. The runtime writes to fresh variables, so that the loop's own bounds stay in registers.
+// Worksharing. In a loop that is redone, each thread gets the same work in every run.
+
+INLINE int gradalog___kmpc_single(const Place *place, int thread) {
+  expect_own(omp_get_num_threads());
+  return must_repeat() ? !omp_get_thread_num() : __kmpc_single(place, thread);
+}
+
+INLINE void gradalog___kmpc_end_single(const Place *place, int thread) {
+  if (!must_repeat()) __kmpc_end_single(place, thread);
+}
+
+// An ordered schedule has the number of its plain one, plus 32.
+enum { CHUNKED = 33, STATIC = 34, DYNAMIC = 35, ORDERED = 64, MODIFIERS = 3 << 29 };
+
+static INLINE int static_kin(int schedule) {
+  int kind = schedule & ~MODIFIERS, added = kind & ORDERED ? 32 : 0;
+  return added + (kind - added == CHUNKED || kind - added == DYNAMIC ? CHUNKED : STATIC);
+}
+
+// The runtime writes to fresh variables, so that a loop's own bounds stay in registers.
 
 #define BOUNDS(bits, Index)                                                                       \
   void __kmpc_for_static_init_##bits(void *, int, int, int *, Index *, Index *, Index *, Index,   \
@@ -59,9 +84,17 @@ INLINE void gradalog_barrier(const Place *place, int thread) {
                                                      Index *stride, Index step, Index chunk) {    \
     int is_last = 0;                                                                              \
     Index from = *lower, to = *upper, apart = *stride;                                            \
+    expect_own(omp_get_num_threads());                                                            \
     __kmpc_for_static_init_##bits(place, thread, schedule, &is_last, &from, &to, &apart, step,    \
                                   chunk);                                                         \
     *last = is_last, *lower = from, *upper = to, *stride = apart;                                 \
+  }                                                                                               \
+  void __kmpc_dispatch_init_##bits(void *, int, int, Index, Index, Index, Index);                 \
+  INLINE void gradalog___kmpc_dispatch_init_##bits(void *place, int thread, int schedule,         \
+                                                   Index from, Index to, Index step, Index chunk) {\
+    expect_own(omp_get_num_threads());                                                            \
+    schedule = must_repeat() ? static_kin(schedule) : schedule;                                   \
+    __kmpc_dispatch_init_##bits(place, thread, schedule, from, to, step, chunk);                  \
   }                                                                                               \
   int __kmpc_dispatch_next_##bits(void *, int, int *, Index *, Index *, Index *);                 \
   INLINE int gradalog___kmpc_dispatch_next_##bits(void *place, int thread, int *last,             \
