@@ -71,6 +71,12 @@ def open_log(context: Context, builder: Builder, tape: Value) -> Value:
     return log
 
 
+def replay_log(context: Context, builder: Builder, log: Value) -> Value:
+    use_log(context, builder, log)
+    tell(context, builder, "replay", log)
+    return log
+
+
 def mark_transfers(context: Context) -> None:
     """Before any derivative is written, so that each copy has the mark."""
     plan = context.plan

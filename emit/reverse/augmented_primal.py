@@ -97,7 +97,8 @@ class _FirstRun:
             frames.save("writes", header, log)
         kept: list[tuple[Value, Value, str]] = [(self._record, integer(size), "each")]
         if header in plan.keeps_log:
-            frames.save("log", header, received := open_log(self.primal.context, builder, tape))
+            opening = partial(open_log, self.primal.context, builder, tape)
+            frames.save("log", header, received := self.registers.checkpoints.once(opening))
             kept.append((received, integer(8), "each"))
         kept += [(*frames.extent(name), when) for name, when in plan.saves_object[header]]
         self.registers.checkpoints.keep(self._handle, kept)

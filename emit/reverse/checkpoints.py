@@ -21,7 +21,7 @@ class Checkpoints:
         if self.is_shared:
             self.builder.call("gradalog.team.gather", I1, self._member())
 
-    def _once(self, work: Callable[[], Value]) -> Value:
+    def once(self, work: Callable[[], Value]) -> Value:
         """What `work` writes runs on one member. All get its result."""
         if not self.is_shared:
             return work()
@@ -37,7 +37,7 @@ class Checkpoints:
         return result if result.type == VOID else builder.reinterpret(told, result.type)
 
     def call(self, action: str, *arguments: Value) -> None:
-        self._once(lambda: self.builder.call(f"gradalog.{action}", VOID, *arguments))
+        self.once(lambda: self.builder.call(f"gradalog.{action}", VOID, *arguments))
 
     def create(self, tape: Value, budget: Value, count: Value) -> tuple[Value, Value]:
         """Gives the handle, and the one by which this thread notes the bytes that it touches."""
@@ -54,7 +54,7 @@ class Checkpoints:
                 builder.call("gradalog.blocks.create", VOID, handle)
             return handle
 
-        handle = self._once(work)
+        handle = self.once(work)
         if self.is_shared and finds_state:
             return handle, builder.call("gradalog.spans.join_for_good", PTR, handle, tape)
         return handle, handle
@@ -79,10 +79,10 @@ class Checkpoints:
                 self.builder.call("gradalog.blocks.turn", VOID, handle)
             return self.builder.call("gradalog.checkpoints.visit", VOID, handle, iteration)
 
-        self._once(work)
+        self.once(work)
 
     def seek(self, handle: Value, iteration: Value) -> Value:
         """Gives the iteration that the state is then at."""
-        return self._once(
+        return self.once(
             lambda: self.builder.call("gradalog.checkpoints.seek", I64, handle, iteration)
         )

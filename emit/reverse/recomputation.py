@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from gradalog.emit import runtime
 from gradalog.emit.primal import Primal
@@ -11,7 +12,7 @@ from gradalog.emit.reverse.following import Follower
 from gradalog.emit.reverse.frames import PrimalLookup
 from gradalog.emit.reverse.printing import set_silent
 from gradalog.emit.shadows.memory import Carried
-from gradalog.emit.transport import tell, use_log
+from gradalog.emit.transport import replay_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop
 from gradalog.ir.types import I1, I32, I64, VOID
@@ -60,8 +61,9 @@ class Recomputation:
         """Before the last iteration is redone."""
         set_silent(self.lookup.context, self.builder, True)
         if self.header in self.plan.keeps_log:
-            use_log(self.lookup.context, self.builder, self._kept("log"))
-            tell(self.lookup.context, self.builder, "replay", self._kept("log"))
+            self.checkpoints.once(
+                partial(replay_log, self.lookup.context, self.builder, self._kept("log"))
+            )
         self._tell_tape(True)
         self._unwind(is_reversed=False)
         if self.header in self.plan.keeps_modes:

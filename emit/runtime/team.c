@@ -32,6 +32,7 @@ DEFINE("team.expect_no_nest", INLINE void expect_no_nest(int level, int most_lev
 
 // The emitter answers the calls in a loop that is redone.
 DEFINE("team.must_repeat", INLINE int must_repeat(void)) { return 0; }
+DEFINE("team.had_to_repeat", INLINE int had_to_repeat(void)) { return 0; }
 
 DEFINE("team.index", INLINE int own_index(void)) { return thread.index; }
 

@@ -49,6 +49,25 @@ CASE pipeline(const double *x) {
   return state * got[STEPS % 2] * report;
 }
 
+#ifdef _OPENMP
+// The steps are inside a parallel region, and any one thread may communicate.
+CASE hybrid(const double *x) {
+  double u[N + 2], next[N + 2];
+  memcpy(u + 1, x, N * sizeof *x);
+#pragma omp parallel num_threads(3)
+  for (int step = 0; step < STEPS; step++) {
+#pragma omp single
+    exchange(u);
+#pragma omp for
+    for (int i = 1; i <= N; i++) next[i] = u[i] + 0.1 * sin(u[i - 1] - 2 * u[i] + u[i + 1]);
+#pragma omp for
+    for (int i = 1; i <= N; i++) u[i] = next[i];
+  }
+  return u[1] * u[N];
+}
+#define diffusion hybrid
+#endif
+
 static double objective(int which, const double *x) { return which ? pipeline(x) : diffusion(x); }
 
 int main(void) { return MPI_Init(0, 0), check(2); }

@@ -69,6 +69,13 @@ def test_checkpoints_in_vector_mode(gradalog):
 
 
 @needs("openmpi")
+def test_checkpoints_inside_a_parallel_region(gradalog):
+    flags = "-DREVERSE", "-fopenmp", "--tape-budget", "20K", *flags_of("openmpi")
+    assert gradalog("cc", HERE / "steps.c", *flags, "-o", "program").succeeded().err == ""
+    assert launch("openmpi", 2) == "2 values, 0 wrong\n"
+
+
+@needs("openmpi")
 def test_a_gradient_sends_twice_as_much_also_with_checkpoints(gradalog):
     flags = "-DSTEPS=6", "--tape-budget", "100K", *flags_of("openmpi")
     built = gradalog("cc", ROOT / "benchmarks" / "ranks.c", *flags, "-o", "program")

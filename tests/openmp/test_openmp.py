@@ -66,7 +66,7 @@ def test_why_explains_each_way_to_add(gradalog):
         ("next[i] =", "in a range that its thread claims"),
         ("return other->mass", "goes to private pages"),
         ("now[i * 7", "is added atomically"),
-        ("bodies[i].push +=", "its thread also writes there"),
+        ("bodies[i].push = 0.9", "its thread also writes there"),
     ]:
         lines = (HERE / "updates.c").read_text().splitlines()
         number = next(n for n, text in enumerate(lines, 1) if line in text)

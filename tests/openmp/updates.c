@@ -23,7 +23,8 @@ void kernel(const double *x, double *y) {
     now = next, next = old;
   }
 #pragma omp parallel for schedule(dynamic, 50)
-  for (int i = 0; i < CELLS; i++) bodies[i].push += pull(&bodies[i], &bodies[i * 37 % CELLS]);
+  for (int i = 0; i < CELLS; i++)
+    bodies[i].push = 0.9 * bodies[i].push + pull(&bodies[i], &bodies[i * 37 % CELLS]);
 #pragma omp parallel for
   for (int i = 1; i < CELLS - 1; i += 2) now[i] *= now[i - 1] + now[i + 1];
 #pragma omp parallel for

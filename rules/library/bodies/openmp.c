@@ -22,7 +22,7 @@ void want(int size) OURS("team.want");
 void want_otherwise(int size) OURS("team.want_otherwise");
 void expect_own(int size) OURS("team.expect_own");
 void expect_no_nest(int level, int most_levels) OURS("team.expect_no_nest");
-int must_repeat(void) OURS("team.must_repeat");
+int must_repeat(void) OURS("team.must_repeat"), had_to_repeat(void) OURS("team.had_to_repeat");
 
 INLINE void choose_size(int many) OURS("openmp.choose_size");
 void choose_size(int many) {
@@ -63,7 +63,7 @@ INLINE int gradalog___kmpc_single(const Place *place, int thread) {
 }
 
 INLINE void gradalog___kmpc_end_single(const Place *place, int thread) {
-  if (!must_repeat()) __kmpc_end_single(place, thread);
+  if (!had_to_repeat()) __kmpc_end_single(place, thread);
 }
 
 // An ordered schedule has the number of its plain one, plus 32.
