@@ -8,6 +8,8 @@ from gradalog.ir.module import Module
 
 TEAM = '"gradalog.team"'
 """Its attribute. The value names the launcher, which starts threads on the user's runtime."""
+ADDS = ' syncscope("gradalog.adds")'
+"""The mark of an atomic addition whose result is unused, and of the store that stands for one."""
 _LAUNCHER = re.compile(f'{TEAM}="([^"]*)"')
 
 

@@ -16,7 +16,7 @@ from gradalog.emit.loops import Counting, ValueOf, itself
 from gradalog.emit.primal import Primal
 from gradalog.emit.shadows.memory import ATOMIC
 from gradalog.emit.summaries import call_with_tangent
-from gradalog.emit.teams.turns import taking_turn
+from gradalog.emit.teams.locking import holding_lock
 from gradalog.ir.code import Function, Instruction
 from gradalog.ir.layout import POINTER_BYTES
 from gradalog.ir.types import I1, I32, PTR, VOID, Type, mangled
@@ -69,7 +69,7 @@ class _Tangents:
                     if name in self.plan.journalled:
                         self._handed_out(instruction, self.context.pieces(name))
                 first = len(self.builder.block.instructions)
-                with taking_turn(self.primal, name):
+                with holding_lock(self.primal, name):
                     self._follow(name, instruction)
                 if self.role == UNGUARDED and name in self.plan.unguarded:
                     self._drop_guards(first)

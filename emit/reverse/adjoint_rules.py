@@ -9,12 +9,12 @@ from gradalog.emit.context import Interface
 from gradalog.emit.fixed_points import reverse_repeatedly
 from gradalog.emit.reverse.custom import ReverseRule, put_back
 from gradalog.emit.reverse.frames import PrimalLookup
+from gradalog.emit.reverse.shared_updates import Updates
 from gradalog.emit.reverse.summaries import reverse_call
+from gradalog.emit.reverse.turns import retracing_turn
 from gradalog.emit.shadows.blocks import shadow_block
 from gradalog.emit.shadows.memory import unless_pointer
 from gradalog.emit.teams.calls import TeamCall
-from gradalog.emit.teams.turns import retracing_turn
-from gradalog.emit.teams.updates import Updates
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import I1, PTR, Struct, Type
 from gradalog.ir.values import Value, integer, spell, zero

@@ -7,14 +7,14 @@ from gradalog.emit import runtime
 from gradalog.emit.fixed_points import solve
 from gradalog.emit.primal import Primal
 from gradalog.emit.reverse.checkpoints import Checkpoints
+from gradalog.emit.reverse.claims import measure_ranges
 from gradalog.emit.reverse.custom import ReverseRule, keep_before_write
 from gradalog.emit.reverse.following import Follower
 from gradalog.emit.reverse.frames import Frames
 from gradalog.emit.reverse.instrumentation import WriteTracker
 from gradalog.emit.reverse.summaries import call_and_keep
+from gradalog.emit.reverse.turns import taking_turn
 from gradalog.emit.shadows.memory import Carried, Pointers
-from gradalog.emit.teams.claims import measure_ranges
-from gradalog.emit.teams.turns import taking_turn
 from gradalog.emit.transport import open_log
 from gradalog.ir.code import Block, Instruction
 from gradalog.ir.flow import Loop

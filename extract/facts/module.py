@@ -13,7 +13,6 @@ from gradalog.extract.facts.hidden import HiddenFacts
 from gradalog.extract.facts.rows import LARGEST_OFFSET, Rows
 from gradalog.extract.frontends.fortran_declarations import FORTRAN
 from gradalog.extract.frontends.toolchain import toolchain
-from gradalog.extract.passes.atomics import ADDS
 from gradalog.extract.requests.request import Request
 from gradalog.extract.rule_set import CATCHER, REGISTER_FORM, Rules
 from gradalog.ir import views
@@ -24,7 +23,7 @@ from gradalog.ir.module import Module, references, taken_functions
 from gradalog.ir.names import Names, global_name
 from gradalog.ir.parser import Words, hidden_result
 from gradalog.ir.targets import features_of, offers_variants, target_of
-from gradalog.ir.teams import launcher_of
+from gradalog.ir.teams import ADDS, launcher_of
 from gradalog.ir.trampolines import pointer_signature
 from gradalog.ir.types import Signature, Type
 from gradalog.ir.values import Literal, Local, Value, spell, symbol, unescape

@@ -10,12 +10,11 @@ from dataclasses import replace
 from gradalog.ir import lines
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module
+from gradalog.ir.teams import ADDS
 from gradalog.ir.types import PTR, Float, Type, mangled
 from gradalog.ir.values import Global
 
 _MARK = ' syncscope("gradalog")'
-ADDS = ' syncscope("gradalog.adds")'
-"""The mark of an addition that needs none of this."""
 
 _NEW_VALUES = {
     "xchg": "select i1 true, {T} %given, {T} %given",

@@ -10,13 +10,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from gradalog.extract.passes.atomics import ADDS
 from gradalog.extract.passes.context import Context
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Block, Function, Instruction
 from gradalog.ir.module import Module
-from gradalog.ir.teams import team_functions
+from gradalog.ir.teams import ADDS, team_functions
 from gradalog.ir.types import VOID, Float
 from gradalog.ir.values import Value
 

@@ -57,7 +57,10 @@ CASE hybrid(const double *x) {
 #pragma omp parallel num_threads(3)
   for (int step = 0; step < STEPS; step++) {
 #pragma omp single
-    exchange(u);
+    {
+      MPI_Sendrecv(u + N, 1, MPI_DOUBLE, right(), 0, u, 1, MPI_DOUBLE, left(), 0, WORLD, MPI_STATUS_IGNORE);
+      u[N + 1] = u[N];
+    }
 #pragma omp for
     for (int i = 1; i <= N; i++) next[i] = u[i] + 0.1 * sin(u[i - 1] - 2 * u[i] + u[i + 1]);
 #pragma omp for

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from functools import partial
 
 from gradalog.emit.loops import access_size
+from gradalog.emit.reverse.claims import Claims
 from gradalog.emit.reverse.frames import PrimalLookup
 from gradalog.emit.shadows.memory import ATOMIC, UNSHARED, Sharing
-from gradalog.emit.teams.claims import Claims
 from gradalog.ir.code import Instruction
 from gradalog.ir.types import PTR, VOID, Type, scalar_of
 from gradalog.ir.values import NULL, Value, integer
