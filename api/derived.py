@@ -86,9 +86,10 @@ class Derivative(Derived):
         budget: int | None = None,
         has_aux: bool = False,
         mode: str | None = None,
+        workers: int = 1,
     ) -> None:
         """The `verb` names the transformation. A "jvp" or a "vjp" takes its vector last."""
-        super().__init__(inner, verb, choice, budget, has_aux, mode)
+        super().__init__(inner, verb, choice, budget, has_aux, mode, workers)
         self.__name__, self._choice = f"{verb}({inner.__name__})", choice
         if name := _VECTORS.get(verb):
             self._names += (name + "'" * len(self._names) if name in self._names else name,)
@@ -103,7 +104,7 @@ class Derivative(Derived):
     def _kernel(self, types: Types, settings: Settings) -> "Kernel":
         from gradalog.kernels.transformations import gradient, jacobian, product
 
-        verb, choice, budget, has_aux, mode = self._options
+        verb, choice, budget, has_aux, mode, workers = self._options
         settings = replace(settings, tape_budget=budget or settings.tape_budget)
         inner = self._inner._kernel(self._own(types), replace(settings, nested=True))
         chosen = [inner.arguments[position] for position in choice.positions]
@@ -111,18 +112,24 @@ class Derivative(Derived):
         if verb in _VECTORS:
             return product(inner, wrt, types[-1], verb == "jvp", settings)
         if verb == "jacobian":
-            return jacobian(inner, wrt, mode, has_aux, settings)
+            return jacobian(inner, wrt, mode, has_aux, workers, settings)
         return gradient(inner, wrt, verb == "value_and_grad", has_aux, settings)
 
 
 class Mapped(Derived):
     def __init__(
-        self, inner: Function, in_axes: Sequence[int | None], lenient: bool, out_axis: int
+        self,
+        inner: Function,
+        in_axes: Sequence[int | None],
+        lenient: bool,
+        out_axis: int,
+        workers: int,
     ) -> None:
         """If `lenient`, a number where an array should be mapped is shared by all rows."""
-        super().__init__(inner, in_axes, lenient, out_axis)
+        super().__init__(inner, in_axes, lenient, out_axis, workers)
         self.__name__ = f"vmap({inner.__name__})"
         self._in_axes, self._lenient, self._out_axis = in_axes, lenient, out_axis
+        self._workers = workers
 
     def _axes(self, types: Types) -> dict[str, int]:
         axes = {}
@@ -159,4 +166,4 @@ class Mapped(Derived):
         axes = self._axes(types)
         inner = self._inner._kernel(self._own(types), replace(settings, nested=True))
         rows = next(leaf.shape[axes[leaf.name]] for leaf in leaves(*types) if leaf.name in axes)
-        return over_rows(inner, axes, self._out_axis, rows, settings)
+        return over_rows(inner, axes, self._out_axis, rows, self._workers, settings)

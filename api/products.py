@@ -9,6 +9,7 @@ import numpy as np
 from gradalog.calls import arrays_of, each_array
 from gradalog.derived import Choice, Derivative, derive
 from gradalog.functions import Function
+from gradalog.kernels.interface import REORDERING
 from gradalog.transforms import Outputs, RuleOption, Wrt, as_function, budget_of, choice_of
 
 _SEQUENCES = (tuple, list)
@@ -125,6 +126,12 @@ def _same(first: Any, second: Any) -> bool:
     return all(np.array_equal(a, b, equal_nan=a.dtype.kind == "f") for a, b in pairs)
 
 
+def _close(first: Any, second: Any) -> bool:
+    pairs = zip(arrays_of(first), arrays_of(second), strict=True)
+    allowed = ((a, b, REORDERING.get(a.dtype.name, 0)) for a, b in pairs)
+    return all(np.allclose(a, b, gap, gap, equal_nan=True) for a, b, gap in allowed)
+
+
 def _copied(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else np.array(value).tolist()
 
@@ -137,7 +144,8 @@ def _pull_back(
         cotangent = cotangent, each_array(np.zeros_like, result[1])
     again, slopes = backward(*point, cotangent)
     # Two builds of a function may round differently, but one build may not.
-    if not (_same(again, result) or _same(backward._inner(*point), result)):
+    agree = _close if any(x.build.has_teams for x in backward._calls.values()) else _same
+    if not (agree(again, result) or agree(backward._inner(*point), result)):
         raise RuntimeError(
             f"`{backward._inner.__name__}` gives another result each time, so it has no "
             "pullback; seed its random numbers inside it"

@@ -16,6 +16,7 @@ Outputs = str | Sequence[str] | None
 RuleOption = str | os.PathLike[str] | Sequence[Any] | None
 
 _SIMPLE = (int, str, type(None))
+_MOST_WORKERS = 4096
 
 
 def as_function(
@@ -99,6 +100,16 @@ def budget_of(size: int | str | None) -> int | None:
         raise ValueError(f"tape_budget: {error}") from None
 
 
+def _workers(count: object) -> int:
+    if not isinstance(count, int | Integral) or isinstance(count, bool):
+        raise TypeError(f"workers takes a number of threads, or -1 for all cores, not {count!r}")
+    if not (count == -1 or 0 < int(count) <= _MOST_WORKERS):
+        raise ValueError(
+            f"workers is {count}; it must be 1 to {_MOST_WORKERS}, or -1 for all cores"
+        )
+    return int(count)
+
+
 def grad(
     fun: Callable[..., Any],
     wrt: Wrt = None,
@@ -169,6 +180,7 @@ def jacobian(
     has_aux: bool = False,
     *,
     mode: Literal["forward", "reverse"] | None = None,
+    workers: int = 1,
     argnums: Wrt = None,
     outputs: Outputs = None,
     tape_budget: int | str | None = None,
@@ -177,8 +189,8 @@ def jacobian(
     """The Jacobian, with the axes of the result before those of the argument.
 
     Vector mode finds several columns or rows at once. Without a `mode`, each call takes forward
-    mode unless the arguments have over twice as many elements as the results. The other options
-    are `grad`'s.
+    mode unless the arguments have over twice as many elements as the results. `workers`
+    threads share the columns or rows, as in `vmap`. The other options are `grad`'s.
 
     >>> import gradalog
     >>> lib = gradalog.load('''
@@ -191,7 +203,9 @@ def jacobian(
         raise ValueError(f'mode is {mode!r}; it must be "forward", "reverse" or None')
     inner = as_function(fun, outputs, rules)
     choice, budget = choice_of(inner, wrt, argnums), budget_of(tape_budget)
-    return derive(Derivative, inner, "jacobian", choice, budget, bool(has_aux), mode)
+    return derive(
+        Derivative, inner, "jacobian", choice, budget, bool(has_aux), mode, _workers(workers)
+    )
 
 
 def jacfwd(fun: Callable[..., Any], wrt: Wrt = None, **options: Any) -> Function:
@@ -221,13 +235,14 @@ def hessian(
     wrt: Wrt = None,
     has_aux: bool = False,
     *,
+    workers: int = 1,
     argnums: Wrt = None,
     outputs: Outputs = None,
     rules: RuleOption = None,
 ) -> Function:
     """The second derivatives, by vector forward mode over reverse mode.
 
-    A tuple as `wrt` gives a tuple of tuples of blocks. The options are `grad`'s.
+    A tuple as `wrt` gives a tuple of tuples of blocks. The options are `jacobian`'s.
 
     >>> import gradalog
     >>> lib = gradalog.load("double f(const double x[2]) { return x[0] * x[0] * x[1]; }")
@@ -236,7 +251,7 @@ def hessian(
            [2., 0.]])
     """
     first = jacrev(fun, wrt, has_aux=has_aux, argnums=argnums, outputs=outputs, rules=rules)
-    return jacfwd(first, wrt, has_aux=has_aux, argnums=argnums)
+    return jacfwd(first, wrt, has_aux=has_aux, argnums=argnums, workers=workers)
 
 
 def _in_axes(inner: Function, in_axes: object, wrt: Wrt) -> list[Any]:
@@ -263,6 +278,7 @@ def vmap(
     out_axes: int = 0,
     *,
     wrt: Wrt = None,
+    workers: int = 1,
     outputs: Outputs = None,
     rules: RuleOption = None,
 ) -> Function:
@@ -275,6 +291,8 @@ def vmap(
             plain numbers are shared.
         out_axes: where the results get the mapped axis.
         wrt: the parameters to map, if not all.
+        workers: the number of threads that share the rows, or -1 for one on each core. The results
+            are the same for any number.
         outputs, rules: as in `grad`.
 
     >>> import gradalog
@@ -288,4 +306,5 @@ def vmap(
         raise TypeError(f"in_axes must hold an integer or None for each parameter, not {in_axes!r}")
     if not isinstance(out_axes, int):
         raise TypeError(f"out_axes must be one integer, not {out_axes!r}")
-    return derive(Mapped, inner, tuple(axes), isinstance(in_axes, int) and wrt is None, out_axes)
+    lenient = isinstance(in_axes, int) and wrt is None
+    return derive(Mapped, inner, tuple(axes), lenient, out_axes, _workers(workers))

@@ -37,7 +37,7 @@ class Statics:
         local = (
             name for name in self._shadowed if "thread_local" in module.variable(name).placement
         )
-        self._own = [name for name in local if not _shared([name])]
+        self._own = [name for name in local if not shared_statics([name])]
         self._ranges = 0
 
     def _variable(self, builder: Builder, stem: str, type_: Type, alignment: int) -> Value:
@@ -131,10 +131,15 @@ def _find_at_start(
     entry.instructions = [*variables, *start.instructions, *others]
 
 
-def _shared(names: Iterable[str]) -> list[str]:
+def shared_statics(names: Iterable[str]) -> list[str]:
     """Those among the names that a team shares."""
     ours = (name for name in names if symbol(name).startswith(_PREFIX))
     return sorted(name for name in ours if not symbol(name).startswith(_PREFIX + _OWN))
+
+
+def is_of_member(name: str) -> bool:
+    """The variable is a pointer that is null on a thread outside all teams."""
+    return symbol(name).startswith((f"{_PREFIX}{_OWN}member", f"{_PREFIX}{_OWN}lent"))
 
 
 def _accessors(module: Module, name: str) -> tuple[str, str]:
@@ -155,7 +160,9 @@ def _accessors(module: Module, name: str) -> tuple[str, str]:
 def lend_statics(module: Module, reached: set[str]) -> dict[str, tuple[str, str]]:
     """Lets the functions among `reached` use another thread's variables. Gives for each a function
     that finds it, and one that takes its address and gives the one before."""
-    accessors = {name: _accessors(module, name) for name in _shared(reached & {*module.variables})}
+    accessors = {
+        name: _accessors(module, name) for name in shared_statics(reached & {*module.variables})
+    }
     finders: dict[str, Callable[[Builder], Value]] = {
         name: partial(Builder.call, name=find, result=PTR) for name, (find, _) in accessors.items()
     }

@@ -1,22 +1,30 @@
 """From a kernel to object code that guard.c can enter."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import count
 
 from gradalog.driver.native.back_end import compiled
 from gradalog.driver.pipeline import with_bodies
 from gradalog.driver.program import Program
+from gradalog.emit.statics import is_of_member
+from gradalog.emit.teams.launching import launch_teams
 from gradalog.ir import lines
 from gradalog.ir.builder import Builder
 from gradalog.ir.code import Instruction
 from gradalog.ir.module import Module, renamed, taken_functions
+from gradalog.ir.teams import team_functions
 from gradalog.ir.types import I1, I64, PTR, VOID, Type
 from gradalog.ir.values import NULL, Global, Value, integer, integer_of
-from gradalog.kernels.interface import CAPSULE, IMPORT, UNKNOWN, Build, Fault, Linkage, table
+from gradalog.kernels.guarded_teams import guard_teams
+from gradalog.kernels.interface import CAPSULE, IMPORT, LAYER, UNKNOWN, Build, Fault, Linkage, table
 from gradalog.kernels.kernel import Kernel, declare_guard, fail_if
 
 _MOST_ON_STACK = 64 << 10
 _KERNEL, _ONE_AT_A_TIME = "gradalog_kernel", "gradalog_one_at_a_time"
+_STARTS_THREADS = "gradalog_starts_threads"
 _LEVEL = 3
+_Verbs = tuple[str, ...]
 
 
 def _size(module: Module, alloca: Instruction) -> int:
@@ -106,26 +114,40 @@ def redirect(module: Module, names: dict[str, str]) -> None:
     module.rename_in([*module.variables, *module.functions], names)
 
 
+def rename_declared(module: Module, pairs: Iterable[tuple[str, str]]) -> None:
+    """Calls of the first of each pair go to the second, which need not be declared yet."""
+    names = {old: new for old, new in pairs if old in module and old != new}
+    for old, new in names.items():
+        module.functions.setdefault(new, replace(module.header(old), name=new))
+    redirect(module, names)
+
+
 def _guard_runtime(module: Module) -> None:
-    """Has the derivative's stops end the call, and tells the guard which tapes are open."""
+    """Has the derivative's stops end the call, and tells the guard what it would have to close."""
     builder, (condition, text) = Builder.define(module, "gradalog.stop_if", VOID, [I1, PTR])
     fail_if(builder, condition, Fault.STOP, text)
     builder.ret()
     builder.function.prefix, builder.function.suffix = ("hidden",), "alwaysinline"
-    starts = "gradalog.tape.open", "gradalog.tape.create"
-    close, release = "gradalog.tape.close", "gradalog.tape.release"
-    held = {name: f"{name}.held" for name in (*starts, close, release) if name in module}
+    _hold(module, "gradalog.tape", ("open", "create"), ("close", "release"), VOID)
+    _hold(module, "gradalog.team", ("open", "reopen"), ("close",), I64)
+
+
+def _hold(module: Module, kind: str, starts: _Verbs, ends: _Verbs, closed: Type) -> None:
+    """What a start gives, or else takes first, is closed at a failure. That gives a `closed`."""
+    close, verbs = f"{kind}.close", {f"{kind}.{verb}": verb for verb in (*starts, *ends)}
+    held = {name: f"{name}.held" for name in verbs if name in module}
     module.rename_in(module.bodies(), held)
     for name, wrapper in held.items():
         header = module.header(name)
         types = header.signature.parameters
         builder, values = Builder.define(module, wrapper, header.result, types, "alwaysinline")
-        if name not in starts:
+        if verbs[name] in ends:
             builder.call("gradalog_drop", VOID, *values)
         result = builder.call(name, header.result, *values)
-        if name in starts:
-            builder.declare(close, VOID, [PTR])
-            builder.call("gradalog_hold", VOID, values[0] if values else result, Global(PTR, close))
+        if verbs[name] in starts:
+            builder.declare(close, closed, [PTR])
+            thing = result if header.result == PTR else values[0]
+            builder.call("gradalog_hold", VOID, thing, Global(PTR, close))
         builder.ret(result)
 
 
@@ -140,17 +162,22 @@ def finish(kernel: Kernel, warnings: list[str]) -> Build:
     for name in filter(module.__contains__, linkage.shared):
         module.declare(name)
     module.keep_reachable([_KERNEL])
+    has_teams = bool(team_functions(module))
+    launch_teams(module)
+    if any(name in module for (name,) in table("waits_for_member")):
+        rename_declared(module, table("guarded_launcher"))
     # The library's bodies take imports and buffers too.
     module = kernel.program.module = with_bodies(module)
     # What is left to write to are the shadows of globals, of which there is one set.
-    writes = any(_is_mutable(module, name) for name in module.variables)
+    writes = any(_is_mutable(module, name) and not is_of_member(name) for name in module.variables)
     module.variables[_ONE_AT_A_TIME] = f"@{_ONE_AT_A_TIME} = constant i8 {writes:d}"
-    capsules = [name for name in module.functions if name.startswith(CAPSULE)]
-    imports = [*filter(module.__contains__, linkage.imports), *capsules]
+    module.variables[_STARTS_THREADS] = f"@{_STARTS_THREADS} = constant i8 {guard_teams(module):d}"
+    found = [name for name in module.functions if name.startswith((CAPSULE, LAYER))]
+    imports = list(dict.fromkeys([*filter(module.__contains__, linkage.imports), *found]))
     cells = {f"{IMPORT}{index}": name for index, name in enumerate(imports)}
     for cell, name in cells.items():
         _add_import(module, name, cell)
-    module.hide_all_but([_KERNEL, _ONE_AT_A_TIME, *cells])
+    module.hide_all_but([_KERNEL, _ONE_AT_A_TIME, _STARTS_THREADS, *cells])
     _guard_runtime(module)
     declare_guard(module)
     for name in module.bodies():
@@ -158,7 +185,7 @@ def finish(kernel: Kernel, warnings: list[str]) -> Build:
     redirect(module, dict(table("guarded_function") + table("guarded_heap") * linkage.owns_heap))
     code = _object_code(kernel.program, linkage)
     wanted = [linkage.imports.get(name, name) for name in imports]
-    needs = linkage.states, linkage.flags
+    needs = linkage.states, linkage.flags, has_teams
     return Build(code, kernel.inputs, kernel.result, unknown, wanted, warnings, *needs)
 
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef __cplusplus
@@ -20,6 +21,7 @@ extern "C" {
 #define ENDS HIDDEN __attribute__((noreturn))
 
 enum { STOP = 1, MEMORY = 2, VALUE = 3, SHAPES = 4 }; // as `Fault` in interface.py
+enum { GAVE_UP = -1 };                                // after another member's failure
 enum { MOST_NOTES = 256, MOST_TAPES = 64, ALIGNMENT = 64 };
 enum { SPARES = 8, LEAST_SPARE = 256 << 10, LARGEST_SPARE = 16 << 20 };
 
@@ -27,6 +29,7 @@ typedef struct block {
   struct block *next, **before;
   void *start;
   size_t size; // from `start`
+  struct call *owner;
 } block;
 
 // It is followed by `size` bytes that stood at `place` when the call began.
@@ -42,20 +45,33 @@ typedef struct {
   char text[1024];
 } report;
 
-typedef struct {
+// What one member of a team does is a call too. Its leader launched the team.
+typedef struct call {
   jmp_buf *way_out;
-  int fault, tapes;
+  struct call *leader;
+  char is_locked; // against its members
+  int fault, failed_member, tapes, held_teams;
   struct { void *tape; void (*close)(void *); } held[MOST_TAPES];
   block *blocks;
   memento *mementos;
   report said;
 } call;
 
-static __thread call current;
+static __thread call outermost, *member;
+#define current (*(member ? member : &outermost))
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
-HIDDEN void gradalog_kernel(const int64_t *words);
-HIDDEN extern const char gradalog_one_at_a_time;
+HIDDEN void gradalog_kernel(void *words);
+HIDDEN extern const char gradalog_one_at_a_time, gradalog_starts_threads;
+
+int PyGILState_Check(void);
+void *PyEval_SaveThread(void), PyEval_RestoreThread(void *);
+
+static void lock(call *own) {
+  while (__atomic_test_and_set(&own->is_locked, __ATOMIC_ACQUIRE)) syscall(SYS_sched_yield);
+}
+
+static void unlock(call *own) { __atomic_clear(&own->is_locked, __ATOMIC_RELEASE); }
 
 HIDDEN void gradalog_note(int64_t number) {
   if (current.said.count < MOST_NOTES) current.said.notes[current.said.count++] = number;
@@ -67,7 +83,8 @@ static void describe(int fault, const char *text, const char *detail) {
 }
 
 ENDS static void leave(void) {
-  if (!current.way_out) { // a thread that the function started, or a constructor
+  // in a thread that the function started, a region of OpenMP, or a constructor
+  if (!current.way_out || current.held_teams) {
     fprintf(stderr, "%s\n", current.said.text);
     raise(SIGABRT);
     _exit(134);
@@ -135,14 +152,19 @@ __attribute__((destructor)) static void free_spares(void) {
   for (size_t slot = 0; slot < SPARES; slot++) put_spare(slot, 0);
 }
 
+static void enlist(block *own, call *owner) {
+  own->owner = owner, own->next = owner->blocks, own->before = &owner->blocks;
+  if (own->next) own->next->before = &own->next;
+  owner->blocks = own;
+}
+
 HIDDEN void *gradalog_take(size_t size) {
   size_t more = sizeof(block) + ALIGNMENT;
   char *start = size <= PTRDIFF_MAX - more ? (char *)spare_or_new(size + more) : 0;
   if (!start) gradalog_fail(MEMORY, "there is no memory for an array");
-  block *own = (block *)((uintptr_t)(start + more) & -ALIGNMENT) - 1, **first = &current.blocks;
-  own->start = start, own->size = size + more, own->next = *first, own->before = first;
-  if (own->next) own->next->before = &own->next;
-  *first = own;
+  block *own = (block *)((uintptr_t)(start + more) & -ALIGNMENT) - 1;
+  own->start = start, own->size = size + more;
+  enlist(own, &current);
   return own + 1;
 }
 
@@ -155,8 +177,11 @@ HIDDEN void *gradalog_take_zeroed(size_t count, size_t size) {
 HIDDEN void gradalog_give(void *data) {
   if (!data) return;
   block *own = (block *)data - 1;
+  int is_shared = own->owner != &current;
+  if (is_shared) lock(own->owner);
   *own->before = own->next;
   if (own->next) own->next->before = own->before;
+  if (is_shared) unlock(own->owner);
   if (is_worth_keeping(own->size)) keep_spare(own);
   else free(own->start);
 }
@@ -177,36 +202,92 @@ void gradalog_clear(void) {
 
 report *gradalog_report(void) { return &current.said; }
 
-int gradalog_enter(const int64_t *words) {
+typedef void task(void *arguments);
+
+static void attempt(task *run, void *arguments) {
   jmp_buf way_out;
-  call *own = &current;
-  if (gradalog_one_at_a_time) pthread_mutex_lock(&turn);
-  own->way_out = &way_out, own->fault = 0;
-  if (!_setjmp(way_out)) {
+  current.way_out = &way_out, current.fault = 0;
+  if (_setjmp(way_out)) return;
 #ifdef __cplusplus
-    try {
-      gradalog_kernel(words);
-    } catch (const std::bad_alloc &) {
-      describe(MEMORY, "the function threw std::bad_alloc", "");
-    } catch (const std::exception &error) {
-      describe(STOP, "the function threw a C++ exception: ", error.what());
-    } catch (...) {
-      describe(STOP, "the function threw a C++ exception", "");
-    }
-#else
-    gradalog_kernel(words);
-#endif
+  try {
+    run(arguments);
+  } catch (const std::bad_alloc &) {
+    describe(MEMORY, "the function threw std::bad_alloc", "");
+  } catch (const std::exception &error) {
+    describe(STOP, "the function threw a C++ exception: ", error.what());
+  } catch (...) {
+    describe(STOP, "the function threw a C++ exception", "");
   }
-  own = &current;
+#else
+  run(arguments);
+#endif
+}
+
+int gradalog_enter(void *words) {
+  // Jitted code may hold the GIL, which a member needs to print.
+  void *python = gradalog_starts_threads && PyGILState_Check() ? PyEval_SaveThread() : 0;
+  if (gradalog_one_at_a_time) pthread_mutex_lock(&turn);
+  attempt(gradalog_kernel, words);
+  call *own = &current;
   for (memento *each = own->mementos; each && own->fault == SHAPES; each = each->next)
     memcpy(each->place, each + 1, each->size);
   own->way_out = 0, own->tapes = 0, own->mementos = 0;
   if (gradalog_one_at_a_time) pthread_mutex_unlock(&turn);
   if (!own->fault && own->blocks) gradalog_clear();
+  if (python) PyEval_RestoreThread(python);
   return own->fault;
 }
 
+// Teams
+
+typedef struct {
+  call *leader;
+  task *run;
+  void *arguments;
+  int (*index)(void);
+  void (*reset)(void);
+} team;
+
+// The leader gets its blocks, and the first member's failure, which one thread would have met first.
+static void run_member(void *given) {
+  team *job = (team *)given;
+  call own, *before = member, *leader = job->leader;
+  own.leader = leader, own.is_locked = 0, own.tapes = own.held_teams = 0;
+  own.blocks = 0, own.said.count = 0;
+  int index = job->index();
+  member = &own;
+  attempt(job->run, job->arguments);
+  member = before;
+  if (own.fault) job->reset();
+  if (!own.fault && !own.blocks) return;
+  lock(leader);
+  for (block *each = own.blocks, *next; each; each = next) next = each->next, enlist(each, leader);
+  if (own.fault > 0 && (!leader->fault || index < leader->failed_member)) {
+    leader->said = own.said, leader->failed_member = index;
+    __atomic_store_n(&leader->fault, own.fault, __ATOMIC_RELAXED);
+  }
+  unlock(leader);
+}
+
+HIDDEN void gradalog_launch(void *launcher, task *run, void *arguments,
+                            void (*launch)(void *, task *, void *), int (*index)(void),
+                            void (*reset)(void)) {
+  team job = {&current, run, arguments, index, reset};
+  launch(launcher, run_member, &job);
+  if (current.fault) leave();
+}
+
+HIDDEN void gradalog_hold_members(int more) { current.held_teams += more; }
+
 // These take the place of libc's for all code in this library, the runtimes of Rust and Fortran too.
+
+// A member that waits comes here, and what it waits for may have failed.
+HIDDEN int gradalog_yield(void) __asm__("sched_yield");
+int gradalog_yield(void) {
+  if (member && __atomic_load_n(&member->leader->fault, __ATOMIC_RELAXED))
+    gradalog_fail(GAVE_UP, "");
+  return syscall(SYS_sched_yield);
+}
 
 ENDS void gradalog_abort(void) __asm__("abort");
 void gradalog_abort(void) {

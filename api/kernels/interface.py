@@ -36,6 +36,13 @@ IMPORT = "gradalog.import."
 """The prefix of a variable that the loader sets. The position among the `imports` follows."""
 CAPSULE = "capsule."
 """The prefix of a function that a module of Python exports to Cython. Its full name follows."""
+LAYER = "threading_layer."
+"""The prefix of a function of Numba's threading layer."""
+MEMBER_INDEX, MEMBER_COUNT = "gradalog.workers.index", "gradalog.workers.count"
+"""Of the team that is running."""
+REORDERING = {"float64": 2.0**-30, "float32": 2.0**-13}
+"""Times one more than a result's size, this is how far two runs of it on several threads may lie
+apart, since they add in another order."""
 _GUARD = Path(__file__).with_name("guard.c")
 
 
@@ -118,6 +125,7 @@ class Build:
     warnings: list[str]
     states: tuple[State, ...] = ()
     flags: tuple[str, ...] = ()
+    has_teams: bool = False
 
     @property
     def lengths(self) -> list[str]:

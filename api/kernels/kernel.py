@@ -63,6 +63,8 @@ class Kernel:
     result: Tree
     name: str = ""
     linkage: Linkage = Linkage()  # noqa: RUF009
+    users: "Kernel | None" = None
+    """The plain call of the user's function, if this is built on that."""
 
     @property
     def inputs(self) -> list[Leaf]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from gradalog.emit.entries import Entry, Slot
+from gradalog.engine import unescape_symbol
 from gradalog.extract.declared import DeclaredLayout, Source
 from gradalog.extract.requests.markers import requesting_functions
 from gradalog.extract.requests.request import Argument, Request
@@ -19,6 +20,13 @@ _LAYOUTS = {
     "float64": DeclaredLayout([(0, 8, "double", 2)]),
     "float32": DeclaredLayout([(0, 4, "float", 2)]),
     **{f"int{8 * size}": DeclaredLayout([(0, size, "integer", 2)]) for size in (2, 4, 8)},
+}
+HAS_THREADS = "runs on several threads itself"
+_SHARING = {
+    "teams": HAS_THREADS,
+    "assigns": "writes to the global variable `{}`",
+    "calls": "calls `{}`, which may keep state",
+    "unknown": "may write to memory that outlives its call",
 }
 
 
@@ -61,6 +69,16 @@ def batch(kernel: Kernel, varying: Collection[str], width: int, settings: Settin
     return _entry(kernel, request, settings)
 
 
+def shared_state(kernel: Kernel) -> str:
+    """What the kernel does that its runs on other threads might see, if anything."""
+    inputs, outputs = (["vector"] * len(each) for each in (kernel.inputs, kernel.outputs))
+    program, request = kernel.program.draft(), _request(kernel, "batch", inputs, outputs, width=2)
+    facts = program.analyse(request, kernel.label).facts
+    rows = program.rules.derive(facts, ["shares_state"])["shares_state"]
+    way, name = min(rows, key=lambda row: [*_SHARING].index(str(row[0])), default=("", ""))
+    return _SHARING.get(str(way), "").format(unescape_symbol(str(name)).removeprefix("@"))
+
+
 def _needs_one_lane(kernel: Kernel, request: Request) -> bool:
     program = kernel.program
     if request.width == 1 or not program.rules.companions:
@@ -86,6 +104,7 @@ class Derivative:
             request = replace(request, width=1)
         self.kernel, self.active, self.is_forward = kernel, active, mode == "forward"
         self.width, self._entry = request.width, _entry(kernel, request, settings)
+        self.name = self._entry.name
 
     def call(self, writer: Writer, of_inputs: Named, of_outputs: Named) -> Value:
         """Each derivative is given by the address of its lanes, which lie one after the other.

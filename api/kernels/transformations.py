@@ -4,12 +4,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from gradalog.ir.types import VOID
+from gradalog.ir.types import VOID, mangled
 from gradalog.ir.values import Value, integer
-from gradalog.kernels.interface import Fault, Settings
+from gradalog.kernels.interface import REORDERING, Fault, Settings
 from gradalog.kernels.kernel import Kernel, Named, Writer, fail_if, scalar_type
 from gradalog.kernels.requests import Derivative, batch
-from gradalog.kernels.trees import Leaf, Node, Tree, floats, group, mapped, matched, over_floats
+from gradalog.kernels.trees import (
+    Leaf,
+    Node,
+    Tree,
+    floats,
+    group,
+    leaves,
+    mapped,
+    matched,
+    over_floats,
+)
+from gradalog.kernels.workers import Worker, starts_teams
 
 _LANES = 4
 """For arrays, whose lengths are not known when compiling."""
@@ -22,7 +33,7 @@ _ROWS = 8
 
 def pure(kernel: Kernel, outputs: Sequence[str] | None) -> Kernel:
     """It leaves its arrays alone. Its result is the chosen `outputs`."""
-    result = kernel.chosen(outputs)
+    result, kernel = kernel.chosen(outputs), replace(kernel, users=kernel.users or kernel)
     changed = [leaf for leaf in kernel.inputs if leaf.is_stored_to or leaf.exposed]
     if result == kernel.result and not changed:
         return kernel
@@ -137,6 +148,11 @@ def _block(inner: Kernel, result: Leaf, argument: Leaf) -> Leaf:
     return Leaf(name, max(result.dtype, argument.dtype), (*result.shape, *argument.shape))
 
 
+def _kept(inner: Kernel, leaf: Leaf) -> Leaf:
+    """Each worker has its own room for a result, and one copies it here."""
+    return Leaf(f"kept {leaf.name}/{inner.name}", leaf.dtype, leaf.shape)
+
+
 def _total(writer: Writer, counted: list[Leaf]) -> Value:
     return reduce(partial(writer.builder.binary, "add"), map(writer.count, counted))
 
@@ -144,7 +160,10 @@ def _total(writer: Writer, counted: list[Leaf]) -> Value:
 class _Passes:
     """Of vector mode, each with some unit vectors as its seeds."""
 
-    def __init__(self, writer: Writer, derivative: Derivative, results: list[Leaf]) -> None:
+    def __init__(
+        self, writer: Worker, derivative: Derivative, results: list[Leaf], rest: Tree
+    ) -> None:
+        self.rest = leaves(rest)
         self.writer, self.builder, self.derivative = writer, writer.builder, derivative
         self.inner, width = derivative.kernel, derivative.width
         for leaf in self.inner.outputs:
@@ -191,15 +210,27 @@ class _Passes:
                 builder.copy_bytes(first, now, writer.bytes(leaf))
             with builder.repeat(writer.count(leaf)) as index:
                 old, new = (writer.load(leaf, writer.at(leaf, x, index)) for x in (first, now))
-                fail_if(builder, builder.compare("one", old, new), Fault.STOP, text)
+                fail_if(builder, self._differ(leaf, old, new), Fault.STOP, text)
+
+    def _differ(self, leaf: Leaf, old: Value, new: Value) -> Value:
+        builder, type_ = self.builder, old.type
+        if not starts_teams(replace(self.inner, name=self.derivative.name)):
+            return builder.compare("one", old, new)
+        size = partial(builder.call, f"llvm.fabs.{mangled(type_)}", type_)
+        scale = builder.binary("fadd", size(old), builder.real(1, type_))
+        allowed = builder.binary("fmul", scale, builder.real(REORDERING[leaf.dtype], type_))
+        return builder.compare("ogt", size(builder.binary("fsub", old, new)), allowed)
+
+    def count(self, writer: Writer) -> Value:
+        """One pass at least, since only a run tells the lengths of a result."""
+        builder, width = writer.builder, self.derivative.width
+        total = builder.binary("add", _total(writer, self.seeded), width - 1)
+        passes = builder.binary("udiv", total, width)
+        return builder.select(builder.compare("eq", passes, 0), integer(1), passes)
 
     def write(self) -> None:
         builder, writer, width = self.builder, self.writer, self.derivative.width
-        total = _total(writer, self.seeded)
-        passes = builder.binary("udiv", builder.binary("add", total, width - 1), width)
-        # One pass at least, since only a run tells the lengths of a result.
-        passes = builder.select(builder.compare("eq", passes, 0), integer(1), passes)
-        with builder.repeat(passes) as number:
+        with writer.share(self.count(writer)) as (number, is_first):
             for leaf in self.derivative.active:
                 writer.clear(leaf, self.of_inputs[leaf.name], width)
             for leaf in floats(self.inner.result):
@@ -209,13 +240,23 @@ class _Passes:
                 seeds = writer.row(leaf, self.seeds[leaf.name], lane)
                 builder.store(builder.real(1, scalar_type(leaf)), writer.at(leaf, seeds, element))
             self.derivative.call(writer, self.of_inputs, self.of_outputs)
-            self._require_same_values(builder.compare("eq", number, 0))
+            self._require_same_values(is_first)
+            for leaf in self.rest:
+                with builder.when(builder.compare("eq", number, 0)):
+                    kept = writer.place(_kept(self.inner, leaf))
+                    builder.copy_bytes(kept, writer.place(leaf), writer.bytes(leaf))
             for unit in self._units(start):
                 self._collect(*unit)
 
 
+def _suits(writer: Writer, inputs: list[Leaf], outputs: list[Leaf], is_forward: bool) -> Value:
+    """Whether that mode is the faster."""
+    limit = writer.builder.binary("mul", _total(writer, outputs), _FORWARD_ADVANTAGE)
+    return writer.builder.compare("ule" if is_forward else "ugt", _total(writer, inputs), limit)
+
+
 def jacobian(
-    inner: Kernel, wrt: Tree, mode: str | None, has_aux: bool, settings: Settings
+    inner: Kernel, wrt: Tree, mode: str | None, has_aux: bool, workers: int, settings: Settings
 ) -> Kernel:
     """For each float result, a tree like `wrt`, with the result's axes before the argument's."""
     main, rest = _main_and_rest(inner, has_aux)
@@ -227,19 +268,29 @@ def jacobian(
     writer = Writer(replace(inner, result=group(slopes, rest) if has_aux else slopes), "jacobian")
     if not set(inner.lengths) <= set(writer.lengths):
         raise TypeError(f"`{inner.label}` also returns an array of integers; leave that out")
-    builder, passes = writer.builder, [_Passes(writer, each, results) for each in derivatives]
+    outline = replace(inner, result=group(slopes, mapped(partial(_kept, inner), rest)))
+    worker = Worker(outline, inner, [each.name for each in derivatives], workers, settings)
+    builder, passes = worker.builder, [_Passes(worker, x, results, rest) for x in derivatives]
     if len(passes) == 1:
         passes[0].write()
-        return writer.finish()
-    limit = builder.binary("mul", _total(writer, results), _FORWARD_ADVANTAGE)
-    for each, predicate in zip(passes, ("ule", "ugt"), strict=True):
-        with builder.when(builder.compare(predicate, _total(writer, active), limit)):
-            each.write()
+        tasks = passes[0].count(writer)
+    else:
+        for each, is_forward in zip(passes, (True, False), strict=True):
+            with builder.when(_suits(worker, active, results, is_forward)):
+                each.write()
+        counts = (each.count(writer) for each in passes)
+        tasks = writer.builder.select(_suits(writer, active, results, True), *counts)
+    worker.run_from(writer, tasks, {}, list(map(writer.place, writer.kernel.outputs)))
     return writer.finish()
 
 
 def over_rows(
-    inner: Kernel, axes: Mapping[str, int], out_axis: int, rows: str, settings: Settings
+    inner: Kernel,
+    axes: Mapping[str, int],
+    out_axis: int,
+    rows: str,
+    workers: int,
+    settings: Settings,
 ) -> Kernel:
     """Maps it in batches, and then one by one for the rest. `axes` has the mapped axis of each
     input that has one, and `rows` names their length."""
@@ -263,29 +314,36 @@ def over_rows(
         """For one row, or for a batch from there on."""
 
         def passed(leaf: Leaf, base: Value, by_address: bool = True) -> Value:
-            first = writer.row(leaf, base, row)
+            first = worker.row(leaf, base, row)
             if callee == inner.name:
-                return first if by_address else writer.load(leaf, first)
-            return writer.row_addresses(leaf, first, _ROWS) if by_address else first
+                return first if by_address else worker.load(leaf, first)
+            return worker.row_addresses(leaf, first, _ROWS) if by_address else first
 
         varying = (leaf for leaf in inner.inputs if leaf.name in axes)
-        inputs = {leaf.name: passed(leaf, starts[leaf.name], bool(leaf.shape)) for leaf in varying}
-        outputs = list(map(passed, inner.outputs, ends))
-        builder.call(callee, VOID, *writer.operands(inner, inputs, outputs))
+        inputs = {
+            leaf.name: passed(leaf, worker.inputs[leaf.name], bool(leaf.shape)) for leaf in varying
+        }
+        outputs = [passed(leaf, worker.place(leaf)) for leaf in inner.outputs]
+        builder.call(callee, VOID, *worker.operands(inner, inputs, outputs))
 
     result = mapped(lambda leaf: stacked(leaf, position(leaf)), inner.result)
-    entry = None if settings.nested else batch(inner, axes, _ROWS, settings)
+    # Each launch of a team needs the size that was chosen just before it.
+    entry = None if settings.nested or starts_teams(inner) else batch(inner, axes, _ROWS, settings)
     outline = inner.with_inputs(lambda leaf: stacked(leaf, axes.get(leaf.name)))
     writer = Writer(replace(outline, result=result), "rows")
-    builder, count = writer.builder, writer.lengths[rows]
     starts = {leaf.name: rows_first(leaf) for leaf in outline.inputs if leaf.name in axes}
     ends = [(writer.scratch if position(x) else writer.place)(stacked(x, 0)) for x in inner.outputs]
+    in_rows = inner.with_inputs(lambda leaf: stacked(leaf, 0 if leaf.name in axes else None))
+    in_rows = replace(in_rows, result=mapped(lambda leaf: stacked(leaf, 0), inner.result))
+    worker = Worker(in_rows, inner, [inner.name], workers, settings)
+    builder, count = worker.builder, worker.lengths[rows]
     done = builder.binary("and", count, -_ROWS) if entry else integer(0)
     if entry:
-        with builder.repeat(builder.binary("udiv", count, _ROWS)) as number:
+        with worker.share(builder.binary("udiv", count, _ROWS)) as (number, _):
             call_at(builder.binary("mul", number, _ROWS), entry.name)
-    with builder.repeat(builder.binary("sub", count, done)) as number:
+    with worker.share(builder.binary("sub", count, done)) as (number, _):
         call_at(builder.binary("add", done, number), inner.name)
+    worker.run_from(writer, writer.lengths[rows], starts, ends)
     for leaf, end in zip(inner.outputs, ends, strict=True):
         if axis := position(leaf):
             order = [*range(1, axis + 1), 0, *range(axis + 1, len(leaf.shape) + 1)]

@@ -6,9 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from llvmlite import binding
+
 from gradalog.extract.rule_set import Rules
 from gradalog.ir.module import Module
 from gradalog.ir.values import spell, symbol
+from gradalog.kernels.interface import LAYER, table
 from gradalog.numba.symbols import FOREIGN, address_of, foreign
 
 _LIBM = ctypes.CDLL("libm.so.6")
@@ -41,7 +44,10 @@ def _address_in(library: ctypes.CDLL, name: str) -> int | None:
 
 
 def symbol_at(address: int, value: object) -> str:
-    """libm's name for the function there, or else one by which the loader knows the address."""
+    """The rules' name for the function there, or else one by which the loader knows it."""
+    for (name,) in table("layer_function"):
+        if binding.address_of_symbol(name) == address:
+            return LAYER + str(name)
     (file, exported), hint = _found(address), getattr(value, "__name__", "")
     # In its API mode, cffi gives a static function that passes the call on.
     is_passed_on = type(getattr(value, "__self__", None)).__module__ == "_cffi_backend"

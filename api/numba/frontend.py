@@ -24,7 +24,7 @@ from gradalog.ir.module import Module, renamed
 from gradalog.ir.types import I64, PTR
 from gradalog.ir.values import Global, spell, symbol
 from gradalog.kernels.bounds import Lender
-from gradalog.kernels.finishing import redirect
+from gradalog.kernels.finishing import redirect, rename_declared
 from gradalog.kernels.interface import Linkage, RuleText, Settings, table
 from gradalog.kernels.kernel import Kernel, declare_guard
 from gradalog.kernels.linking import Host, combined
@@ -36,6 +36,7 @@ from gradalog.numba.described import Described
 from gradalog.numba.fixed_points import with_fixed_points
 from gradalog.numba.frozen import Watches, refusal_at
 from gradalog.numba.lowering import Twins, lowering_raw, new_twin, raw_context
+from gradalog.numba.parallel import mark_teams
 from gradalog.numba.reference_counts import drop_counts, root_facts
 from gradalog.numba.scipy_symbols import PREFIX
 from gradalog.numba.symbols import ENVIRONMENT, address_of
@@ -119,6 +120,7 @@ def _typed(
 def _untied(module: Module, rules: Rules) -> Module:
     """Without what Numba's JIT would fill in."""
     environments = {}
+    mark_teams(module)
     for variable in list(map(module.variable, module.variables)):
         name, is_mutable = variable.name, variable.keyword == "global"
         if symbol(name).startswith(_UNRESOLVED):
@@ -204,6 +206,8 @@ def _simplified(outline: Kernel, kept: list[str], budgeted: bool) -> Module:
     module.keep_reachable(roots)
     module = outline.program.module = simplify(module, None, roots, rules, unroll=False)
     drop_counts(outline, with_rings=budgeted)
+    if not any(name in module for (name,) in table("sets_destructor")):
+        rename_declared(module, table("runs_destructor"))
     # Here, so that plain and batched kernels too have our bodies for Numba's runtime.
     module = simplify(module.copy(), module, roots, rules, unroll=False)
     module.keep_reachable(roots)

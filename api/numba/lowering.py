@@ -33,6 +33,7 @@ from gradalog.ir import lines
 from gradalog.numba.adapter import first_class, native, special_at
 from gradalog.numba.bindings import python_function
 from gradalog.numba.linear_algebra import replacement
+from gradalog.numba.parallel import lowering_to_teams
 from gradalog.numba.scipy_symbols import special_name
 from gradalog.numba.symbols import LINKED_BODY, foreign
 
@@ -243,7 +244,6 @@ def new_twin(original: Any) -> Any:
             arguments, result, flags, variables = rest
             flags = flags.copy()
             flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.auto_parallel = cpu.ParallelOptions(False)
             flags.debuginfo = flags.dbg_directives_only = has_lines
             flags.dbg_optnone = flags.dbg_extend_lifetimes = False
             super().__init__(typing, raw_context(), library, arguments, result, flags, variables)
@@ -278,9 +278,11 @@ def lowering_raw() -> Iterator[Twins]:
         patch.object(lowering.Lower, _FIRST_CLASS_CALL, _call_by_address),
         patch.object(npyimpl._ArrayIndexingHelper, "update_indices", _update_indices),
         patch.object(arrayobj, "maybe_copy_source", _maybe_copy_source),
+        lowering_to_teams(),
     ):
         warnings.simplefilter("ignore", errors.NumbaDebugInfoWarning)  # of code that has no file
         warnings.simplefilter("ignore", errors.NumbaExperimentalFeatureWarning)
+        warnings.simplefilter("ignore", errors.NumbaPerformanceWarning)
         raw_context().refresh()
         _RawContext.twins = twins
         yield twins

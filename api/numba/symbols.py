@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from llvmlite import binding, ir
 from numba import _dynfunc, _helperlib
 from numba.extending import get_cython_function_address
+from numba.np.ufunc import parallel
 
 from gradalog.ir.values import symbol
-from gradalog.kernels.interface import CAPSULE
+from gradalog.kernels.interface import CAPSULE, LAYER
 from gradalog.numba.scipy_symbols import PREFIX, special_address
 
 ENVIRONMENT = "gradalog.environment"
@@ -33,6 +34,9 @@ def address_of(name: str) -> int | None:
         return int(symbol(name).rpartition(FOREIGN)[2], 16)
     if name.startswith(PREFIX):
         return special_address(name)
+    if name.startswith(LAYER):
+        parallel._launch_threads()
+        return int(binding.address_of_symbol(name.removeprefix(LAYER)))
     if name.startswith(CAPSULE):
         return int(get_cython_function_address(*name.removeprefix(CAPSULE).rsplit(".", 1)))
     helper = name.removeprefix("numba_").removeprefix("complex_")  # see bodies/numba_lapack.c

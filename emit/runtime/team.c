@@ -36,6 +36,8 @@ DEFINE("team.had_to_repeat", INLINE int had_to_repeat(void)) { return 0; }
 
 DEFINE("team.index", INLINE int own_index(void)) { return thread.index; }
 
+DEFINE("team.size", INLINE int own_size(void)) { return thread.size ?: 1; }
+
 DEFINE("team.expect_own", INLINE void expect_own(int size)) {
   stop_if(size > 1 && !thread.size,
           "gradalog: a differentiated function shares work with a parallel region that is outside "

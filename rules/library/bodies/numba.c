@@ -1,5 +1,6 @@
 // Bodies for Numba's runtime. No block passes between this code and Numba's own: arguments come
-// without an owner, and results are copied out. So no count needs to be atomic.
+// without an owner, and results are copied out. The members of a team share no owner either. So no
+// count needs to be atomic.
 #include "prelude.h"
 
 typedef void destructor(void *data, size_t size, void *detail);
@@ -43,12 +44,15 @@ INLINE void gradalog_nrt_retain(owner *own) {
   own->count++;
 }
 
-INLINE void gradalog_nrt_release(owner *own) {
+static INLINE void release(owner *own, _Bool may_destroy) {
   if (!own || --own->count > 0) return;
-  if (own->destroy) own->destroy(own->data, own->size, 0);
+  if (may_destroy && own->destroy) own->destroy(own->data, own->size, 0);
   free(own->data);
   free(own);
 }
+
+INLINE void gradalog_nrt_release(owner *own) { release(own, 1); }
+INLINE void gradalog_nrt_release_plain(owner *own) { release(own, 0); }
 
 // The caller discards the old data itself.
 INLINE void *gradalog_nrt_replace(owner *own, size_t size) {
@@ -81,4 +85,49 @@ INLINE int gradalog_reshape(extent rank, const extent *shape, const extent *stri
 #pragma clang loop unroll(full)
   for (extent axis = new_rank - 1; axis >= 0; item *= new_shape[axis--]) new_strides[axis] = item;
   return fits || step == 0;
+}
+
+// Parallel loops, on Numba's threading layer
+
+#define OURS(name) __asm__("gradalog." name)
+#define LAYER(name) __asm__("threading_layer." name)
+
+typedef void Start(void *job, int index, int size);
+typedef void Kernel(char **arguments, size_t *counts, size_t *steps, void *data);
+
+int get_num_threads(void) LAYER("get_num_threads");
+void set_num_threads(int count) LAYER("set_num_threads");
+void parallel_for(Kernel *kernel, char **arguments, size_t *counts, size_t *steps, void *data,
+                  size_t inner_rank, size_t argument_count, int threads) LAYER("numba_parallel_for");
+void want(int size) OURS("team.want");
+
+INLINE extent most_threads(void) OURS("numba.most_threads");
+extent most_threads(void) {
+  int count = get_num_threads();
+  __builtin_assume(count > 0);
+  return count;
+}
+
+void choose_size(void) OURS("numba.choose_size");
+void choose_size(void) { want(get_num_threads()); }
+
+typedef struct { Start *start; void *job; int size; } Members;
+
+// The layer moves the one argument on by a byte for each member, which tells its index.
+static void run_members(char **arguments, size_t *counts, size_t *steps, void *data) {
+  Members *members = data;
+  int first = *arguments - (char *)data;
+  for (size_t each = 0; each < *counts; each++)
+    members->start(members->job, first + each, members->size);
+}
+
+void launch(int size, Start *start, void *job) OURS("numba.launch");
+void launch(int size, Start *start, void *job) {
+  if (size == 1) return start(job, 0, 1);  // as inside a team, where not every layer may be used
+  Members members = {start, job, size};
+  char *argument = (char *)&members;
+  size_t count = size, step = 1;
+  int usual = get_num_threads();
+  parallel_for(run_members, &argument, &count, &step, &members, 0, 1, size);
+  set_num_threads(usual);  // The layer leaves it at `size`.
 }
