@@ -33,22 +33,22 @@ def _held(module: Module, call: Instruction) -> list[Instruction]:
 
 
 def guard_teams(module: Module) -> bool:
-    """Tells whether there are any that guard.c now launches."""
+    """Tells whether there are any that guard.c now launches. No failure may leave the others."""
     for (name,) in table("holds_members"):
         if name in module:
             lines.rewrite(module, module.bodies(), lines.calls_of(f"{name}("), _held)
-    launchers = [Global(PTR, name) for name, _ in table("guarded_launcher") if name in module]
-    if not launchers:
+    if _LAUNCH not in module:
         return False
+    launchers = [Global(PTR, name) for name, _ in table("guarded_launcher") if name in module]
     module.functions.setdefault(_INDEX, Function(_INDEX, I32, []))
     helpers = tuple(Global(PTR, name) for name in (_LAUNCH, _INDEX, _define_reset(module)))
     module.add(Function(_GUARDED, VOID, [Parameter(PTR)] * 6))
 
     def guarded(_: Module, call: Instruction) -> list[Instruction]:
         if call.operands[0] not in launchers:
-            return [call]
+            return _held(module, call)
         operands = *call.operands, *helpers
         return [replace(call, operands=operands, callee=Global(PTR, _GUARDED), attributes=())]
 
     lines.rewrite(module, module.bodies(), lines.calls_of(f"{_LAUNCH}("), guarded)
-    return True
+    return bool(launchers)

@@ -4,6 +4,7 @@
 // derivative's, which says what member the thread is.
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "team.h"
 
@@ -166,11 +167,17 @@ DEFINE("team.await", void await(Member **current, uint64_t ticket)) {
   for (unsigned tries = 0; tries < PAUSES; wait_a_little(&tries))
     if (is_due(team, ticket)) return;
   Berth *berth = &team->berths[ticket % BERTHS];
-  pthread_mutex_lock(&berth->lock.mutex);
-  __atomic_add_fetch(&berth->sleepers, 1, __ATOMIC_SEQ_CST);
-  while (!is_due(team, ticket)) pthread_cond_wait(&berth->bell.condition, &berth->lock.mutex);
-  __atomic_sub_fetch(&berth->sleepers, 1, __ATOMIC_RELAXED);
-  pthread_mutex_unlock(&berth->lock.mutex);
+  while (!is_due(team, ticket)) {
+    struct timespec limit = {time(NULL) + 2};
+    int is_late = 0;
+    pthread_mutex_lock(&berth->lock.mutex);
+    __atomic_add_fetch(&berth->sleepers, 1, __ATOMIC_SEQ_CST);
+    while (!is_late && !is_due(team, ticket))
+      is_late = pthread_cond_timedwait(&berth->bell.condition, &berth->lock.mutex, &limit);
+    __atomic_sub_fetch(&berth->sleepers, 1, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&berth->lock.mutex);
+    if (is_late) sched_yield();  // Under Python, a member learns there that another has failed.
+  }
 }
 
 DEFINE("team.pass", void pass(Member **current, uint64_t ticket)) {

@@ -79,6 +79,14 @@ def with_a_best_state(k, steps):
     return np.sum(u * best)
 
 
+@njit
+def with_a_history(k, steps):
+    states = [k.copy()]
+    for _ in range(steps):
+        states.append(states[-1] + 0.01 * (k - states[-1] ** 3))
+    return np.sum(states[-1] * states[3])
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -89,6 +97,7 @@ def with_a_best_state(k, steps):
         from_the_argument,
         with_three_levels,
         with_a_best_state,
+        with_a_history,
     ],
 )
 def test_the_budget_is_kept_or_else_warned_of(function):
@@ -99,7 +108,7 @@ def test_the_budget_is_kept_or_else_warned_of(function):
     after, before = (function.py_func(k + step * direction, 50) for step in (1e-6, -1e-6))
     assert_allclose(value, function.py_func(k, 50), equal_nan=False)
     assert_allclose(slopes @ direction, (after - before) / 2e-6, rtol=1e-5, equal_nan=False)
-    assert any("taped whole" in str(x.message) for x in said) == (function is with_a_best_state)
+    assert any("taped whole" in str(x.message) for x in said) == (function is with_a_history)
 
 
 def test_a_state_that_grows():
