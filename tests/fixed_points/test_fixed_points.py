@@ -79,7 +79,8 @@ def test_refusals_name_the_loop_and_its_row(build):
         r"refused.c:11: .*refused.c:9, marked at marks.dl:1, and this may have an effect",
         r"count of iterations.*refused.c:13, marked at marks.dl:2",
         r"refused.c:16, marked at marks.dl:3, as in bisection",
-        *(rf"refused.c:{line}: .*skips a fixed-point loop" for line in (21, 38, 41)),
+        r"refused.c:21: .*skips a fixed-point loop",
+        r"refused.c:38: .*skips a fixed-point loop.*also at \S*refused.c:41",
     )
 
 

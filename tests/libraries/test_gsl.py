@@ -30,7 +30,7 @@ def test_an_order_has_no_slope_but_the_users(gradalog):
         int main(void) { return __enzyme_autodiff((void *)f, 0.5) != 5; }""",
     )
     build = "cc", source, *LIBRARIES, "-o", "program"
-    gradalog(*build).refused(r"order.c:5: .*`gsl_sf_bessel_Jnu` has no built-in", "order.c:6: ")
+    gradalog(*build).refused(r"order.c:5: .*_bessel_Jnu` has no built-in.*also at order.c:6")
     rules = write("own.dl", 'partial("gsl_sf_bessel_Jnu", 0, "x1").')
     gradalog(*build, "--rules", rules).succeeded()
     run("./program").succeeded()
@@ -57,5 +57,5 @@ def test_an_integrand_may_keep_no_float_that_it_computes_once(gradalog):
         }
         int main(void) { return __enzyme_autodiff((void *)f, 0.5); }""",
     )
-    places = (f"lazy.c:{line}: .*an integrand keeps this value" for line in (6, 7, 8))
-    gradalog("cc", source, *LIBRARIES, "-o", "program").refused(*places)
+    message = "lazy.c:6: .*an integrand keeps this value.*also at lazy.c:7.*lazy.c:8"
+    gradalog("cc", source, *LIBRARIES, "-o", "program").refused(message)
