@@ -6,15 +6,16 @@ VENV_PYTHON := .venv/bin/python -P
 MODULES := clingo gradalog importlinter jinja2 lark llvmlite mypy numba numpy pytest ruff xdist ziglang
 PACKAGES := base cli driver emit engine extract ir rules workbench
 
-.PHONY: demo test lint venv
+.PHONY: demo test thorough lint venv
 
 demo: venv
 	.venv/bin/gradalog grad examples/heat.c --function misfit --wrt conductivity,cooling --check \
 	    --at conductivity=0.8,1.1,0.9,1.3 cooling=0.2 measured=0.6,0.4,0.2,0.1 cells=4 steps=200
 
 # OpenBLAS's idle threads would spin in every process that the tests start.
-test: venv
-	PATH="$$PWD/.venv/bin:$$PATH" OPENBLAS_NUM_THREADS=1 $(VENV_PYTHON) -m pytest -n auto --dist worksteal
+thorough: TESTS = --thorough
+test thorough: venv
+	PATH="$$PWD/.venv/bin:$$PATH" OPENBLAS_NUM_THREADS=1 $(VENV_PYTHON) -m pytest -n auto --dist worksteal $(TESTS)
 
 # mypy and import-linter cannot follow setuptools' mapping of folders, so they get a tree of links.
 lint: venv

@@ -1,6 +1,8 @@
 """Options and fixtures for the whole suite."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from analysing import Relations, built_in_rules
@@ -20,6 +22,15 @@ def pytest_addoption(parser):
         action="store_true",
         help="rewrite the folders of tests/snapshots, and the proofs that the manual shows",
     )
+    parser.addoption("--thorough", action="store_true", help="also run those of tests/thorough.txt")
+
+
+def pytest_collection_modifyitems(config, items):
+    lines = Path(__file__).with_name("thorough.txt").read_text().splitlines()
+    pattern = re.compile("|".join(line for line in lines if not line.startswith("#")))
+    for item in items:
+        if pattern.search(item.nodeid) and not config.getoption("thorough"):
+            item.add_marker(pytest.mark.skip(reason="slow; `make thorough` runs it"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,7 @@ from gradalog.workbench.steps import DEEPEST_ABSENCE, Explainer, Step
 
 _FOLDED = 1_000_000
 """Steps are opened in the order of their depth, which is this for those that stay shut."""
-_FEW_FAILURES = 3
+_FEW_FAILURES = 4
 _WIDEST = 72
 
 

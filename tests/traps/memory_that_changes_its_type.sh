@@ -132,8 +132,8 @@ int main(int count, char **words) {
 }
 END
 gradalog cc -O2 case.c -o case
-for right in 0 1 2 8 10; do ./case $right; done
-for stopped in 3 4 5 6 7 9 11; do
+for right in 0 1 2 3 8 10; do ./case $right; done
+for stopped in 4 5 6 7 9 11; do
     status=0
     ./case $stopped 2> log || status=$?
     [ $status = 134 ]

@@ -93,8 +93,8 @@ gradalog cc -O2 case.c -o case
 ./case behind 3
 ./case indexed 0
 stops ./case walked 4
-stops ./case filled 4
-stops ./case behind 4
+./case filled 4
+./case behind 4
 stops ./case low 0
 stops ./case indexed 1
 

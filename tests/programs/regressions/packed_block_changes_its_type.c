@@ -1,5 +1,4 @@
 // A block holds a float and then packed doubles, and is copied.
-// refuse: some bytes of this copy may be a float or something else
 #include <stdlib.h>
 #include <string.h>
 double __enzyme_autodiff(void *, ...);
@@ -25,4 +24,5 @@ double packed(double *x, int n) {
 int main(int count, char **words) {
   double x[4] = {2, 3, 4, 5}, dx[4] = {0};
   __enzyme_autodiff(packed, x, dx, count + 3);
+  return dx[0] != 3 || dx[1] != 17 || dx[2] != 3 || dx[3] != 3;
 }
