@@ -38,3 +38,14 @@ def test_decompositions_keep_the_slopes_of_zeros(tmp_path):
     at_identity = run(program, "identity")
     assert at_identity.status < 0
     assert "a vector of a repeated eigenvalue" in at_identity.err
+
+
+@pytest.mark.skipif(not EIGEN.is_dir(), reason="Eigen is not installed")
+def test_single_steps_stop_at_a_zero(tmp_path):
+    source, program = Path(__file__).with_name("shortcuts.cpp"), tmp_path / "shortcuts"
+    gradalog_process("cc", *FLAGS, "-O0", source, "-o", program).succeeded()
+    run(program).succeeded()
+    for which in range(3):
+        at_zero = run(program, which)
+        assert at_zero.status < 0
+        assert "skips a step at a zero" in at_zero.err

@@ -36,6 +36,31 @@ WRAPPER(void *, qz, TAKES_SHAPE, void *(*compute)(void *, void *, void *, bool, 
   return compute(solver, a, b, has_factors, 0);
 }
 
+WRAPPER(void *, from_hessenberg, TAKES_SHAPE, void *(*run)(void *, void *, void *, bool, void *),
+        void *solver, void *reduced, void *u, bool has_u) {
+  stop_if(F(has_zero)(SHAPE, reduced, 1, 1), SKIPS("computeFromHessenberg"));
+  return run(solver, reduced, u, has_u, 0);
+}
+
+#if IS_COMPLEX
+static INLINE void F(expect_no_zero)(const R *number) {
+  R size = ABS(number[0]) + ABS(number[1]);
+  stop_if(has_derivative(size) && size == 0, SKIPS("complex rotation"));
+}
+
+WRAPPER(void, complex_givens, long, void (*make)(R *, R *, R *, R *, void *), R *rotation, R *p, R *q,
+        R *length) {
+  F(expect_no_zero)(p), F(expect_no_zero)(q);
+  make(rotation, p, q, length, 0);
+}
+
+WRAPPER(bool, complex_jacobi, long, bool (*make)(R *, R *, R *, R *, void *), R *rotation, R *x, R *y,
+        R *z) {
+  F(expect_no_zero)(y);
+  return make(rotation, x, y, z, 0);
+}
+#endif
+
 #ifndef HAS_SOLVERS
 WRAPPER(void *, other_svd, TAKES_SHAPE, TAKES_SVD) {
   stop_if(asked && F(has_zero)(SHAPE, matrix, -__INT_MAX__, __INT_MAX__), SKIPS("SVD"));
