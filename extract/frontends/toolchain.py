@@ -180,7 +180,8 @@ def _zig_setting(zig: str, target: str) -> list[str]:
         c, cxx = job("cc", "c"), job("c++", "cpp")
         flags = [f"--target={c.value('-triple')}", "-nostdinc", "-fPIC"]
         for folder in cxx.values("-isystem"):
-            flags += ["-idirafter" if folder in c.values("-isystem") else "-cxx-isystem", folder]
+            kind = "-idirafter" if folder in c.values("-isystem") else "-cxx-isystem"
+            flags += [kind, os.path.abspath(folder)]  # zig shortens those below the current one.
         return flags + [f"-D{macro}" for macro in cxx.values("-D") if macro != "NDEBUG"]
 
     key = ascii((zig, os.stat(zig).st_mtime_ns, target, platform.libc_ver()))

@@ -16,3 +16,9 @@ int main(void) {
 END
 GRADALOG_CLANG=zig gradalog cc -O2 main.c -o main
 test "$(./main)" = "0.12 1.2 1 1 0"
+
+# What is learnt about ziglang in a folder above it also holds in another.
+export XDG_CACHE_HOME="$PWD/cache" GRADALOG_CLANG=zig
+here=$PWD
+(cd / && gradalog cc -fsyntax-only "$here/main.c")
+gradalog cc -fsyntax-only main.c
