@@ -20,5 +20,6 @@ test "$(./main)" = "0.12 1.2 1 1 0"
 # What is learnt about ziglang in a folder above it also holds in another.
 export XDG_CACHE_HOME="$PWD/cache" GRADALOG_CLANG=zig
 here=$PWD
-(cd / && gradalog cc -fsyntax-only "$here/main.c")
+above=$(python -c 'import ziglang; print(ziglang.__path__[0])')/..
+(cd "$above" && gradalog cc -fsyntax-only "$here/main.c")
 gradalog cc -fsyntax-only main.c
