@@ -1,6 +1,7 @@
 // Bodies for Numba's runtime. No block passes between this code and Numba's own: arguments come
 // without an owner, and results are copied out. The members of a team share no owner either. So no
 // count needs to be atomic.
+#include "launcher.h"
 #include "prelude.h"
 
 typedef void destructor(void *data, size_t size, void *detail);
@@ -89,17 +90,14 @@ INLINE int gradalog_reshape(extent rank, const extent *shape, const extent *stri
 
 // Parallel loops, on Numba's threading layer
 
-#define OURS(name) __asm__("gradalog." name)
 #define LAYER(name) __asm__("threading_layer." name)
 
-typedef void Start(void *job, int index, int size);
 typedef void Kernel(char **arguments, size_t *counts, size_t *steps, void *data);
 
 int get_num_threads(void) LAYER("get_num_threads");
 void set_num_threads(int count) LAYER("set_num_threads");
 void parallel_for(Kernel *kernel, char **arguments, size_t *counts, size_t *steps, void *data,
                   size_t inner_rank, size_t argument_count, int threads) LAYER("numba_parallel_for");
-void want(int size) OURS("team.want");
 
 INLINE extent most_threads(void) OURS("numba.most_threads");
 extent most_threads(void) {

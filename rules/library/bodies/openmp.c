@@ -1,8 +1,7 @@
 // What differentiated code does in place of some calls of LLVM's OpenMP runtime, and how it starts
 // a team there.
+#include "launcher.h"
 #include "prelude.h"
-
-#define OURS(name) __asm__("gradalog." name)
 
 typedef struct { int reserved, flags, more[2]; const char *source; } Place;
 static const Place nowhere = {.flags = 2, .source = ";unknown;unknown;0;0;;"};
@@ -18,7 +17,6 @@ void __kmpc_critical(const Place *, int, void *), __kmpc_end_critical(const Plac
 
 // Teams
 
-void want(int size) OURS("team.want");
 void want_otherwise(int size) OURS("team.want_otherwise");
 void expect_own(int size) OURS("team.expect_own");
 void expect_no_nest(int level, int most_levels) OURS("team.expect_no_nest");
@@ -37,8 +35,6 @@ INLINE void number_thread(int *global, int *local) OURS("openmp.number_thread");
 void number_thread(int *global, int *local) {
   *global = __kmpc_global_thread_num(&nowhere), *local = 0;
 }
-
-typedef void Start(void *job, int index, int size);
 
 static void run_member(int *global, int *local, Start *start, void *job) {
   start(job, omp_get_thread_num(), omp_get_num_threads());

@@ -1,8 +1,8 @@
 // What differentiated code does in place of creating and joining threads, and the team that they
 // form. Each is a real thread, which starts when the program says so.
+#include "launcher.h"
 #include "prelude.h"
 
-#define OURS(name) __asm__("gradalog." name)
 #define DEFINE(name, ...) __VA_ARGS__ OURS("pthreads." name); __VA_ARGS__
 
 typedef unsigned long Handle;
@@ -15,7 +15,6 @@ int sem_init(Semaphore *, int, unsigned), sem_wait(Semaphore *), sem_post(Semaph
 typedef struct { long seconds, nanoseconds; } Time;
 int clock_gettime(int clock, Time *), sem_timedwait(Semaphore *, const Time *);
 void stop_if(_Bool condition, const char *message) OURS("stop_if");
-void want(int size) OURS("team.want");
 
 // A team with room for so many starts with one member, and grows. Its reverse has fewer.
 enum { ROOM = 1024 };
@@ -24,7 +23,6 @@ DEFINE("choose_size", INLINE void choose_size(void)) { want(ROOM); }
 
 // The team
 
-typedef void Start(void *job, int index, int size);
 typedef struct Crew Crew;
 
 typedef struct {

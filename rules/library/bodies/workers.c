@@ -1,14 +1,11 @@
 // Teams on plain threads, which last for one run: the workers of `vmap` and `jacobian`.
+#include "launcher.h"
 #include "prelude.h"
 
-#define OURS(name) __asm__("gradalog." name)
-
-typedef void Start(void *job, int index, int size);
 typedef unsigned long Thread;
 
 int pthread_create(Thread *, const void *, void *(*)(void *), void *), pthread_join(Thread, void **);
 int sched_getaffinity(int, size_t, void *);
-void want(int size) OURS("team.want");
 int team_index(void) OURS("team.index");
 int team_size(void) OURS("team.size");
 
