@@ -3,8 +3,9 @@
 The first thread copies its variable onto itself while the others read it. That race leaves the
 value as it is, but not the derivative."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from gradalog.base.graphs import breadth_first
 from gradalog.extract.passes.context import Context
 from gradalog.extract.passes.team_atomics import enter, leave
 from gradalog.ir.builder import Builder
@@ -29,11 +30,12 @@ def _lends_own(function: Function, finds_own: Test) -> bool:
 
 def _reached(region: Function, start: Block, stops: Test) -> list[Block]:
     """The blocks that follow `start`, up to those that stop."""
-    blocks, found = {each.name: each for each in region.blocks}, [*dict.fromkeys(start.successors)]
-    for label in found:
-        if not any(map(stops, blocks[label].instructions)):
-            found += [each for each in dict.fromkeys(blocks[label].successors) if each not in found]
-    return [blocks[label] for label in found]
+    blocks = {each.name: each for each in region.blocks}
+
+    def following(label: str) -> Iterable[str]:
+        return () if any(map(stops, blocks[label].instructions)) else blocks[label].successors
+
+    return [blocks[label] for label in breadth_first(start.successors, following)]
 
 
 def _next(region: Function, block: Block, at: int, stops: Test) -> tuple[Block, int] | None:
